@@ -1,0 +1,63 @@
+"""The one place where failures become HTTP answers."""
+
+import logging
+from http import HTTPStatus
+from typing import Any
+
+import falcon
+
+from api.responses import send
+from domain.errors import InvalidError, NotFoundError, StaleError, UnavailableError
+
+log = logging.getLogger(__name__)
+
+METHODS_PREFIX = "/services/"
+
+_CODES = {
+    400: "BAD_REQUEST",
+    404: "NOT_FOUND",
+    405: "METHOD_NOT_ALLOWED",
+    412: "PRECONDITION_FAILED",
+    413: "PAYLOAD_TOO_LARGE",
+    503: "UNAVAILABLE",
+}
+
+
+def answer_error(
+    req: falcon.Request, resp: falcon.Response, error: Exception, params: dict[str, Any]
+) -> None:
+    message, members = str(error), dict[str, object]()
+    match error:
+        case InvalidError():
+            status, members = 400, {"field": error.field} if error.field else {}
+        case NotFoundError():
+            status = 404
+        case StaleError():
+            status, members = 412, {"current": error.current}
+        case UnavailableError():
+            # The cause may name hosts and users, so only the operator's log gets it.
+            log.warning("%s", error)
+            status, message = 503, f"The {error.dependency} is unavailable; try again shortly"
+            resp.retry_after = 1
+        case falcon.HTTPError():
+            status = error.status_code
+            message = error.description or _no_route(req, status)
+            resp.set_headers(error.headers or {})
+        case _:
+            log.exception("Unhandled error")
+            status, message = 500, "rp-dag failed; its log has the cause"
+
+    resp.status, code = status, _CODES.get(status, "INTERNAL")
+    resp.delete_header("ETag")
+    if req.path.startswith(METHODS_PREFIX):
+        send(resp, {"error": message, "code": code})
+    else:
+        resp.content_type = "application/problem+json"
+        problem = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
+        send(resp, problem | {"detail": message, "code": code} | members)
+
+
+def _no_route(req: falcon.Request, status: int) -> str:
+    if status == 405:
+        return f"This route does not take {req.method}; the Allow header lists what it takes"
+    return "There is no such route or method; /openapi.json lists them"

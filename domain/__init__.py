@@ -1,0 +1,1 @@
+"""The rules of triggers and of the execution log. Nothing here does I/O."""

@@ -1,0 +1,41 @@
+"""Every way a request can fail. Messages are written for the caller and hold no payloads."""
+
+
+class RpDagError(Exception):
+    """A failure with a cause that the caller can act on."""
+
+
+class InvalidError(RpDagError):
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class NotFoundError(RpDagError):
+    pass
+
+
+class StaleError(RpDagError):
+    """The caller's edit rests on a version that someone else has since changed."""
+
+    def __init__(self, message: str, current: object = None) -> None:
+        super().__init__(message)
+        self.current = current
+
+
+class UnavailableError(RpDagError):
+    """A server that the request needs did not answer. Trying again is safe."""
+
+    def __init__(self, dependency: str, cause: str) -> None:
+        super().__init__(f"The {dependency} is unavailable: {cause}")
+        self.dependency = dependency
+        self.cause = cause
+
+
+class SetupError(RpDagError):
+    """The service cannot start as configured."""
+
+
+def quoted(text: str) -> str:
+    """The caller's own text, made short and printable for a message."""
+    return repr(text if len(text) <= 80 else text[:80] + "...")

@@ -1,0 +1,105 @@
+"""Reading JSON that other programs wrote, without rewriting it."""
+
+import json
+import re
+from array import array
+from decimal import Decimal
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import msgspec
+
+from domain.errors import InvalidError
+
+T = TypeVar("T")
+
+MAX_NESTING = 256
+NULL = msgspec.Raw(b"null")
+
+Fields = dict[str, msgspec.Raw]
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_SURROGATE_ESCAPES = re.compile(
+    rb"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
+)
+_FIELDS = msgspec.json.Decoder(Fields)
+
+
+def parse(text: bytes, decoder: msgspec.json.Decoder[T]) -> T:
+    """Decode untrusted bytes, or raise an InvalidError that says why not."""
+    if len(text) > MAX_NESTING and _nests_too_deeply(text):
+        raise InvalidError(f"JSON is nested more than {MAX_NESTING} levels deep")
+    try:
+        if not text.isascii():
+            text.decode()  # msgspec does not check the fields that it skips.
+        return decode(text, decoder)
+    except UnicodeDecodeError as error:
+        raise InvalidError(f"JSON is not valid UTF-8 (byte {error.start})") from None
+    except msgspec.DecodeError as error:
+        raise InvalidError(str(error)) from None
+
+
+def decode(text: bytes, decoder: msgspec.json.Decoder[T]) -> T:
+    """Decode, reading half a surrogate pair as U+FFFD.
+
+    JavaScript writes one after cutting a string. It is legal JSON, but msgspec refuses it.
+    """
+    try:
+        return decoder.decode(text)
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError:
+        return decoder.decode(_SURROGATE_ESCAPES.sub(lambda match: match[1] or rb"\ufffd", text))
+
+
+def fields_of(text: bytes | msgspec.Raw, what: str) -> Fields:
+    """An object's members, each still as it was written."""
+    text = bytes(text)
+    try:
+        fields = parse(text, _FIELDS)
+    except InvalidError as error:
+        raise InvalidError(f"{what} must be a JSON object: {error}") from None
+    return fields
+
+
+def has_lone_surrogate(text: bytes) -> bool:
+    return any(not match[1] for match in _SURROGATE_ESCAPES.finditer(text))
+
+
+def value_of(text: msgspec.Raw, kind: type[T], field: str) -> T:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.DecodeError as error:
+        raise InvalidError(f"{field}: {error}", field) from None
+
+
+def compact(text: bytes | msgspec.Raw) -> msgspec.Raw:
+    """The same JSON on one line; numbers, escapes and key order stay as written."""
+    return msgspec.Raw(msgspec.json.format(bytes(text), indent=-1))
+
+
+def same_value(left: msgspec.Raw, right: msgspec.Raw) -> bool:
+    """Whether two texts say the same thing, whatever their key order and number spelling."""
+    return left == right or (bool(left and right) and _meaning(left) == _meaning(right))
+
+
+def _meaning(text: msgspec.Raw) -> Any:
+    return json.loads(bytes(text), parse_int=_number, parse_float=_number)
+
+
+def _number(spelling: str) -> tuple[Decimal | str]:
+    # In a tuple, because Python holds 1 equal to True.
+    try:
+        return (Decimal(spelling),)
+    except ArithmeticError:
+        return (spelling,)
+
+
+def _nests_too_deeply(text: bytes) -> bool:
+    if text.count(b"[") + text.count(b"{") <= MAX_NESTING:
+        return False
+    unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    structure = unescaped.translate(_DEPTH_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
+    steps = array("b", re.sub(rb'"[^"]*"?', b"", structure))
+    return max(accumulate(steps), default=0) > MAX_NESTING

@@ -1,0 +1,167 @@
+"""The aggregate: all triggers as one, so that its version is the stream's gapless revision."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import ClassVar, Self
+from uuid import UUID
+
+import msgspec
+from eventsourcing.domain import Aggregate
+
+from domain.chain import FIRST_PREVIOUS_HASH, Edit, EditType, SealedEdit, hash_of
+from domain.errors import InvalidError, NotFoundError, quoted
+from domain.times import from_ms, iso
+from domain.triggers import REQUIRED_FIELDS, Settings, Trigger, changed_fields
+
+MAX_TRIGGERS = 10_000
+STREAM_ID = UUID("6f1c1d0e-7b0a-4c55-9d53-0d6a9a7e5b01")
+
+_TRIGGER = msgspec.json.Decoder(Trigger)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Who makes an edit, why and when."""
+
+    actor: str
+    reason: str | None
+    at: datetime
+
+
+class TriggerSet(Aggregate):
+    # Topics are stored with each event. They are pinned so that a rename cannot orphan history.
+    TOPIC = "TriggerSet"
+
+    triggers: dict[str, Trigger]
+    head_hash: str
+
+    class Edited(Aggregate.Event):
+        TOPIC = "TriggerEdited"
+        TYPE: ClassVar[EditType]
+
+        trigger_id: str
+        actor: str
+        reason: str | None
+        # JSON text: the transcoder would respell numbers and act on users' "_type_" keys.
+        before: str | None
+        after: str | None
+        previous_hash: str
+        hash: str
+
+        def apply(self, aggregate: "TriggerSet") -> None:
+            if self.after is None:
+                aggregate.triggers.pop(self.trigger_id, None)
+            else:
+                aggregate.triggers[self.trigger_id] = _TRIGGER.decode(self.after)
+            aggregate.head_hash = self.hash
+
+        def as_edit(self) -> SealedEdit:
+            return SealedEdit(
+                self.originator_version,
+                self.TYPE,
+                self.trigger_id,
+                iso(self.timestamp),
+                self.actor,
+                self.reason,
+                msgspec.Raw(self.before or "null"),
+                msgspec.Raw(self.after or "null"),
+                self.previous_hash,
+                self.hash,
+            )
+
+    class TriggerCreated(Edited):
+        TOPIC = "TriggerCreated"
+        TYPE = "created"
+
+    class TriggerUpdated(Edited):
+        TOPIC = "TriggerUpdated"
+        TYPE = "updated"
+
+    class TriggerDeleted(Edited):
+        TOPIC = "TriggerDeleted"
+        TYPE = "deleted"
+
+    @classmethod
+    def from_latest(cls, events: Sequence["TriggerSet.Edited"]) -> Self:
+        """The set, given the last event of each trigger in stream order.
+
+        Every event carries its whole trigger, so the earlier ones add nothing.
+        """
+        version, at = (events[-1].originator_version, events[-1].timestamp) if events else (0, None)
+        restored = cls._at(version, at or from_ms(0), {}, FIRST_PREVIOUS_HASH)
+        for event in events:
+            event.apply(restored)
+        return restored
+
+    @classmethod
+    def _at(cls, version: int, at: datetime, triggers: dict[str, Trigger], head_hash: str) -> Self:
+        aggregate = cls.__new__(cls)
+        aggregate.__base_init__(STREAM_ID, version, at)
+        aggregate.triggers, aggregate.head_hash = triggers, head_hash
+        return aggregate
+
+    def copy(self) -> Self:
+        return self._at(self.version, self.modified_on, dict(self.triggers), self.head_hash)
+
+    def get(self, trigger_id: str) -> Trigger:
+        if trigger_id not in self.triggers:
+            raise NotFoundError(f"No trigger has the id {quoted(trigger_id)}")
+        return self.triggers[trigger_id]
+
+    def create(self, trigger_id: str, settings: Settings, signature: Signature) -> Trigger:
+        for field in REQUIRED_FIELDS:
+            if field not in settings:
+                raise InvalidError(f"{field} is required", field)
+        if len(self.triggers) >= MAX_TRIGGERS:
+            raise InvalidError(f"There are already {MAX_TRIGGERS:,} triggers, which is the limit")
+        at, complete = iso(self._time(signature)), Settings(enabled=True) | settings
+        trigger = Trigger(
+            id=trigger_id, created_at=at, updated_at=at, revision=self.version + 1, **complete
+        )
+        self._append(self.TriggerCreated, trigger_id, trigger, signature)
+        return trigger
+
+    def update(self, trigger_id: str, settings: Settings, signature: Signature) -> Trigger:
+        before = self.get(trigger_id)
+        after = msgspec.structs.replace(
+            before, updated_at=iso(self._time(signature)), revision=self.version + 1, **settings
+        )
+        if changed_fields(before, after):
+            self._append(self.TriggerUpdated, trigger_id, after, signature)
+        return self.triggers[trigger_id]
+
+    def delete(self, trigger_id: str, signature: Signature) -> None:
+        self._append(self.TriggerDeleted, self.get(trigger_id).id, None, signature)
+
+    def _time(self, signature: Signature) -> datetime:
+        # Replicas' clocks differ, and replay by time needs times that never run backwards.
+        return max(signature.at, self.modified_on)
+
+    def _append(
+        self, kind: type[Edited], trigger_id: str, after: Trigger | None, signature: Signature
+    ) -> None:
+        at, before = self._time(signature), self.triggers.get(trigger_id)
+        old, new = msgspec.json.encode(before), msgspec.json.encode(after)
+        edit = Edit(
+            self.version + 1,
+            kind.TYPE,
+            trigger_id,
+            iso(at),
+            signature.actor,
+            signature.reason,
+            msgspec.Raw(old),
+            msgspec.Raw(new),
+            self.head_hash,
+        )
+        self.trigger_event(
+            kind,
+            timestamp=at,
+            trigger_id=trigger_id,
+            actor=edit.actor,
+            reason=edit.reason,
+            before=old.decode() if before else None,
+            after=new.decode() if after else None,
+            previous_hash=edit.previous_hash,
+            hash=hash_of(edit),
+        )

@@ -1,0 +1,1 @@
+"""Adapters: SQLite, PostgreSQL, Valkey, NATS, gunicorn and local server processes."""

@@ -1,0 +1,123 @@
+"""Announcing trigger edits on NATS, from a thread of its own so that no edit waits for it."""
+
+import asyncio
+import logging
+import threading
+from contextlib import suppress
+
+import msgspec
+from nats.aio.client import Client
+from nats.errors import Error as NatsError
+
+from domain.errors import UnavailableError
+from domain.topics import CHANGES_TOPIC
+from projections.announcements import Announcement, Announcements
+
+log = logging.getLogger(__name__)
+
+_TIMEOUT_SECONDS = 2
+_RETRY_SECONDS = 0.5
+_IDLE_CHECK_SECONDS = 1.0
+
+
+class Bus:
+    """Reconnects by itself: nats-py's own reconnection buffers and then reports success."""
+
+    def __init__(self, urls: list[str], announcements: Announcements) -> None:
+        self.connected = False
+        self._urls = urls
+        self._announcements = announcements
+        self._outbox: asyncio.Queue[Announcement] = asyncio.Queue()
+        self._last_fault: str | None = None
+        self._loop = asyncio.new_event_loop()
+        self._task = self._loop.create_task(self._keep_announcing())
+        self._thread = threading.Thread(target=self._run, name="bus", daemon=True)
+        self._thread.start()
+
+    def announce(self, revision: int, trigger_ids: list[str]) -> None:
+        self._loop.call_soon_threadsafe(
+            self._outbox.put_nowait, Announcement(revision, trigger_ids)
+        )
+
+    def check(self) -> None:
+        if not self.connected:
+            raise UnavailableError("bus", self._last_fault or "not connected yet")
+
+    def close(self) -> None:
+        if self.connected:
+            with suppress(TimeoutError):
+                asyncio.run_coroutine_threadsafe(self._outbox.join(), self._loop).result(1)
+        self._loop.call_soon_threadsafe(self._task.cancel)
+        self._thread.join(1)
+
+    def _run(self) -> None:
+        with suppress(asyncio.CancelledError):
+            self._loop.run_until_complete(self._task)
+
+    async def _keep_announcing(self) -> None:
+        while True:
+            client = Client()
+            try:
+                await self._connect(client)
+                await self._announce_on(client)
+            except (NatsError, OSError, UnavailableError) as error:
+                self._report(error)
+            except Exception:
+                log.exception("Announcing failed")
+            finally:
+                self.connected = False
+                with suppress(Exception):
+                    await asyncio.wait_for(client.close(), 0.5)
+            self._discard_outbox()
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _connect(self, client: Client) -> None:
+        async def ignore(_: Exception) -> None:
+            """A fault that matters also fails a call. The default prints a traceback."""
+
+        await client.connect(
+            self._urls,
+            name="rp-dag",
+            error_cb=ignore,
+            allow_reconnect=False,
+            max_reconnect_attempts=1,
+            reconnect_time_wait=0,
+            connect_timeout=_TIMEOUT_SECONDS,
+        )
+
+    async def _announce_on(self, client: Client) -> None:
+        self._discard_outbox()
+        if missed := await asyncio.to_thread(self._announcements.catch_up):
+            await self._publish(client, missed)
+        if self._last_fault:
+            log.info("The bus is back")
+        self.connected, self._last_fault = True, None
+        while True:
+            try:
+                announcement = await asyncio.wait_for(self._outbox.get(), _IDLE_CHECK_SECONDS)
+            except TimeoutError:
+                await client.flush(_TIMEOUT_SECONDS)
+                continue
+            try:
+                if not missed or announcement.revision > missed.revision:
+                    await self._publish(client, announcement)
+            finally:
+                self._outbox.task_done()
+
+    async def _publish(self, client: Client, announcement: Announcement) -> None:
+        await client.publish(CHANGES_TOPIC, msgspec.json.encode(announcement))
+        await client.flush(_TIMEOUT_SECONDS)
+        if self._outbox.empty():
+            await asyncio.to_thread(self._announcements.delivered, announcement)
+
+    def _discard_outbox(self) -> None:
+        """The catch-up on the next connection covers whatever waits here."""
+        while not self._outbox.empty():
+            self._outbox.get_nowait()
+            self._outbox.task_done()
+
+    def _report(self, error: Exception) -> None:
+        fault = str(error) or type(error).__name__
+        if self._last_fault is None:
+            log.warning("Announcements wait for the bus: %s", fault)
+        self._last_fault = fault

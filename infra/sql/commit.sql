@@ -1,0 +1,53 @@
+-- Writers lock rows in the order of this file, sorted within each table, so they cannot deadlock.
+
+-- name: upsert_members
+INSERT INTO members (run_id, tree_id, heard_at, record_commits, last_seq, largest_entry)
+ROWS(text, text, float8, bigint, integer, integer)
+ON CONFLICT (run_id) DO UPDATE SET
+    heard_at = greatest(members.heard_at, excluded.heard_at),
+    record_commits = members.record_commits + excluded.record_commits,
+    last_seq = greatest(members.last_seq, excluded.last_seq),
+    largest_entry = greatest(members.largest_entry, excluded.largest_entry)
+RETURNING run_id, tree_id, record_commits;
+
+-- name: upsert_runs
+-- The WHERE keeps a late replay harmless: only a new attempt reopens what is closed.
+INSERT INTO runs (
+    id, workflow, status, started_at, ended_at, parent_id, parent_node, trigger_id, node_count,
+    error, entry
+)
+ROWS(text, text, text, float8, float8, text, text, text, integer, text, bytea)
+ON CONFLICT (id) DO UPDATE SET
+    workflow = excluded.workflow, status = excluded.status, started_at = excluded.started_at,
+    ended_at = excluded.ended_at, parent_id = excluded.parent_id,
+    parent_node = excluded.parent_node, trigger_id = excluded.trigger_id,
+    node_count = excluded.node_count, error = excluded.error, entry = excluded.entry
+WHERE excluded.status <> 'running' OR runs.status = 'running'
+    OR excluded.started_at > runs.started_at;
+
+-- name: upsert_nodes
+INSERT INTO nodes (run_id, seq, name, state, started_at, ended_at, child_id, entry)
+ROWS(text, integer, text, text, float8, float8, text, bytea)
+ON CONFLICT (run_id, seq) DO UPDATE SET
+    name = excluded.name, state = excluded.state, started_at = excluded.started_at,
+    ended_at = excluded.ended_at, child_id = excluded.child_id, entry = excluded.entry
+WHERE excluded.state <> 'running' OR nodes.state = 'running'
+    OR excluded.started_at > nodes.started_at;
+
+-- name: relabel_members
+WITH moved (old_id, new_id) AS (ROWS(text, text))
+UPDATE members SET tree_id = moved.new_id FROM moved WHERE members.tree_id = moved.old_id;
+
+-- name: trees_by_size
+SELECT id, runs, entries FROM trees WHERE id IN :ids ORDER BY entries DESC;
+
+-- name: upsert_trees
+INSERT INTO trees (id, heard_at, runs, entries)
+ROWS(text, float8, bigint, bigint)
+ON CONFLICT (id) DO UPDATE SET
+    heard_at = greatest(trees.heard_at, excluded.heard_at),
+    runs = trees.runs + excluded.runs,
+    entries = trees.entries + excluded.entries;
+
+-- name: count_opened
+UPDATE run_counts SET opened = opened + :runs, kept = kept + :runs RETURNING opened;

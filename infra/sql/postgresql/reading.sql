@@ -1,0 +1,18 @@
+-- name: descendants
+WITH RECURSIVE reached (id) AS (
+    SELECT CAST(:run_id AS text) COLLATE "C"
+    UNION
+    SELECT child.id FROM reached, LATERAL (
+        SELECT child_id FROM nodes WHERE nodes.run_id = reached.id AND child_id IS NOT NULL
+        UNION ALL
+        SELECT runs.id FROM runs WHERE runs.parent_id = reached.id
+    ) AS child (id)
+)
+SELECT run_id, heard_at, last_seq, largest_entry,
+    status, started_at, ended_at, parent_id, parent_node, node_count
+FROM reached JOIN members ON members.run_id = reached.id
+LEFT JOIN runs ON runs.id = reached.id;
+
+-- name: counts_by_day
+SELECT CAST(floor(started_at / 86400000) AS bigint) AS day, status, count(*) FROM runs
+WHERE started_at >= :since GROUP BY day, status;

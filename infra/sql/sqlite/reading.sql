@@ -1,0 +1,19 @@
+-- name: descendants
+-- CROSS JOIN fixes the join order, which keeps SQLite from building an index for each call.
+WITH RECURSIVE reached (id) AS (
+    VALUES (:run_id)
+    UNION
+    SELECT child_id FROM reached CROSS JOIN nodes INDEXED BY nodes_with_child
+    ON nodes.run_id = reached.id AND child_id IS NOT NULL
+    UNION
+    SELECT runs.id FROM reached CROSS JOIN runs INDEXED BY runs_by_parent
+    ON runs.parent_id = reached.id
+)
+SELECT run_id, heard_at, last_seq, largest_entry,
+    status, started_at, ended_at, parent_id, parent_node, node_count
+FROM reached CROSS JOIN members ON members.run_id = reached.id
+LEFT JOIN runs ON runs.id = reached.id;
+
+-- name: counts_by_day
+SELECT CAST(started_at AS INTEGER) / 86400000 AS day, status, count(*) FROM runs
+WHERE started_at >= :since GROUP BY day, status;

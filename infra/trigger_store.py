@@ -1,0 +1,100 @@
+"""The trigger stream: eventsourcing's event store, recording into the service's own database."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+from uuid import UUID
+
+from eventsourcing.persistence import (
+    AggregateRecorder,
+    DatetimeAsISO,
+    EventStore,
+    IntegrityError,
+    JSONTranscoder,
+    Mapper,
+    StoredEvent,
+)
+
+from domain.entries import column_text
+from domain.times import to_ms
+from domain.trigger_set import STREAM_ID, TriggerSet
+from infra.database import Access, Database, DuplicateError, Row
+
+_NO_BOUND = 2**62
+
+
+class _Recorder(AggregateRecorder):
+    """The library's own recorders would bring a second pool, with timeouts of its own."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> None:
+        rows = [
+            (stored.originator_version, stored.topic, *columns, stored.state)
+            for stored, columns in zip(stored_events, kwargs["columns"], strict=True)
+        ]
+        try:
+            with self._database.session(Access.WRITE) as session:
+                session.bulk("append_events", rows)
+        except DuplicateError as error:
+            raise IntegrityError from error
+
+    def select_events(
+        self,
+        originator_id: UUID | str,
+        *,
+        gt: int | None = None,
+        lte: int | None = None,
+        desc: bool = False,
+        limit: int | None = None,
+    ) -> list[StoredEvent]:
+        with self._database.session(Access.READ) as session:
+            rows = session.rows(
+                "events_between",
+                {"direction": "DESC" if desc else "ASC"},
+                after=gt or 0,
+                through=_NO_BOUND if lte is None else lte,
+                limit=_NO_BOUND if limit is None else limit,
+            )
+        return [StoredEvent(originator_id, *row) for row in rows]
+
+
+class TriggerStore:
+    def __init__(self, database: Database) -> None:
+        transcoder = JSONTranscoder()
+        transcoder.register(DatetimeAsISO())
+        self._database = database
+        self._store = EventStore[UUID](Mapper(transcoder), _Recorder(database))
+
+    def append(self, events: Sequence[TriggerSet.Edited]) -> None:
+        columns = [(e.trigger_id, column_text(e.actor), to_ms(e.timestamp)) for e in events]
+        self._store.put(events, columns=columns)
+
+    def head(self) -> int:
+        return int(self._read("head_revision")[0][0])
+
+    def after(self, revision: int, limit: int) -> list[TriggerSet.Edited]:
+        events = self._store.get(STREAM_ID, gt=revision, limit=limit)
+        return cast(list[TriggerSet.Edited], list(events))
+
+    def last_of_each_trigger(self, revision: int) -> list[TriggerSet.Edited]:
+        return self._events(self._read("last_event_of_each_trigger", revision=revision))
+
+    def changed_since(self, revision: int, limit: int) -> list[str]:
+        rows = self._read("triggers_changed_since", revision=revision, limit=limit)
+        return [trigger_id for (trigger_id,) in reversed(rows)]
+
+    def announced(self) -> int:
+        return int(self._read("announced")[0][0])
+
+    def mark_announced(self, revision: int) -> None:
+        with self._database.session(Access.WRITE) as session:
+            session.rows("mark_announced", revision=revision)
+
+    def _read(self, query: str, **parameters: object) -> list[Row]:
+        with self._database.session(Access.READ) as session:
+            return session.rows(query, **parameters)
+
+    def _events(self, rows: list[Row]) -> list[TriggerSet.Edited]:
+        events = [self._store.mapper.to_domain_event(StoredEvent(STREAM_ID, *row)) for row in rows]
+        return cast(list[TriggerSet.Edited], events)

@@ -1,0 +1,83 @@
+"""What the read models need from storage. Any of these calls may raise UnavailableError."""
+
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+from domain.filters import Filter
+from domain.trigger_set import TriggerSet
+
+# Joins entries that are fetched as one value. Valid JSON cannot hold this byte.
+SEPARATOR = b"\x1e"
+
+
+class TriggerEvents(Protocol):
+    def head(self) -> int:
+        """The latest revision; 0 before the first edit."""
+
+    def after(self, revision: int, limit: int) -> list[TriggerSet.Edited]: ...
+
+    def last_of_each_trigger(self, revision: int) -> list[TriggerSet.Edited]:
+        """Each trigger's last event up to a revision, in stream order."""
+
+    def changed_since(self, revision: int, limit: int) -> list[str]:
+        """The ids of the triggers edited after a revision."""
+
+    def announced(self) -> int:
+        """The latest revision that any worker has put on the bus."""
+
+    def mark_announced(self, revision: int) -> None: ...
+
+
+class RunHead(NamedTuple):
+    """A run without its payloads. The fields from `status` on are None if its record is lost."""
+
+    id: str
+    heard_at: float
+    last_seq: int
+    largest_entry: int
+    status: str | None
+    started_at: float | None
+    ended_at: float | None
+    parent_id: str | None
+    parent_node: str | None
+    node_count: int | None
+
+
+class ListedRun(NamedTuple):
+    id: str
+    started_at: float
+    largest_entry: int
+
+
+class LogView(Protocol):
+    """The log at one moment."""
+
+    def tree_version(self, run_id: str) -> str | None:
+        """Changes with every commit to the run's tree. None unless the run's record is stored."""
+
+    def descendants(self, run_id: str) -> list[RunHead]:
+        """The run and every run that a chain of links, of either kind, leads down to."""
+
+    def links(self, run_ids: Collection[str]) -> list[tuple[str, int, str]]:
+        """(run id, seq, child id) of the nodes that name a child."""
+
+    def spans(self, spans: Sequence[tuple[str, int, int]]) -> list[bytes]:
+        """For each (run id, first seq, last seq), those entries in order, joined by SEPARATOR."""
+
+    def records(self, run_ids: Collection[str]) -> dict[str, bytes]: ...
+
+    def list_runs(self, selection: Filter, offset: int, limit: int) -> list[ListedRun]:
+        """Latest start first; runs that started together in descending order of id."""
+
+    def count_runs(self, selection: Filter) -> int: ...
+
+    def counts_by_workflow(self) -> list[tuple[str, str, int]]:
+        """(workflow, status, count)."""
+
+    def counts_by_day(self, since: float) -> list[tuple[int, str, int]]:
+        """(days since the epoch, status, count)."""
+
+
+class LogReader(Protocol):
+    def view(self) -> AbstractContextManager[LogView]: ...

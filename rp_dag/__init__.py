@@ -1,0 +1,1 @@
+"""Settings, the one place that wires the service together, and the command line."""

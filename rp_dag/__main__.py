@@ -1,0 +1,3 @@
+from rp_dag.cli import main
+
+main()

@@ -1,0 +1,135 @@
+import json
+import sqlite3
+from contextlib import ExitStack, closing
+
+import psycopg
+import pytest
+import redis
+from hypothesis import HealthCheck, settings
+
+from domain.catalogue import read_catalogue
+from infra import databases
+from rp_dag.settings import Settings
+from rp_dag.wiring import open_app
+from tests.support import servers
+from tests.support.callers import SCRIPT, InProcess, OverHttp
+from tests.support.entries import T0
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+CATALOGUE = {"WORKFLOWS": json.dumps([{"name": "a", "script": SCRIPT}])}
+
+
+class Clock:
+    """The service's own clock. It ticks a millisecond a reading, and tests move it."""
+
+    def __init__(self):
+        self.now = T0
+
+    def __call__(self):
+        self.now += 1
+        return self.now
+
+    def advance(self, minutes=0, hours=0):
+        self.now += (minutes + hours * 60) * 60_000
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with servers.postgres_server("fsync=off") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def cache_server(tmp_path_factory):
+    with servers.cache_server(tmp_path_factory.mktemp("cache")) as server:
+        yield server
+
+
+@pytest.fixture
+def bus_server(tmp_path):
+    with servers.bus_server(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture
+def cache(cache_server):
+    with redis.Redis.from_url(cache_server.url) as client:
+        yield client
+        client.flushall()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        yield f"sqlite:///{tmp_path / 'test.db'}"
+    else:
+        server = request.getfixturevalue("postgres")
+        url = server.new_database()
+        yield url
+        server.drop_database(url)
+
+
+@pytest.fixture
+def sql(database_url):
+    """Runs a statement behind the service's back."""
+
+    def execute(statement):
+        if databases.is_postgres(database_url):
+            connection = psycopg.connect(database_url, autocommit=True)
+        else:
+            connection = sqlite3.connect(
+                database_url.removeprefix("sqlite:///"), isolation_level=None
+            )
+        with closing(connection):
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    return execute
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def start(database_url, cache_server, cache, clock):
+    """Starts a worker in this process. Each call gives another, on the same database."""
+    with ExitStack() as stack:
+
+        def start_worker(environment=CATALOGUE, **options):
+            databases.migrate(database_url)
+            options = {"database_url": database_url, "cache_url": cache_server.url} | options
+            app = open_app(Settings(**options), read_catalogue(environment), clock)
+            return InProcess(stack.enter_context(app), cache)
+
+        yield start_worker
+
+
+@pytest.fixture
+def api(start):
+    return start()
+
+
+@pytest.fixture
+def serve(database_url, cache_server, cache, tmp_path):
+    """Starts `rp-dag serve` as a real process, and gives a caller with `.service`."""
+    with ExitStack() as stack:
+
+        def start_service(environment=CATALOGUE, **options):
+            options = {"database_url": database_url, "cache_url": cache_server.url} | options
+            service = servers.RunningService(tmp_path, environment=environment, **options)
+            caller = OverHttp(stack.enter_context(service).url, cache)
+            caller.service = service
+            return caller
+
+        yield start_service

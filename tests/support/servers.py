@@ -1,0 +1,178 @@
+"""Real servers, started privately on loopback. A missing one fails the run."""
+
+import itertools
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+import urllib3
+
+from infra import local_servers
+from infra.local_servers import LOOPBACK, LocalServer
+
+# Below the kernel's ephemeral range, so that no outgoing connection takes the port of a
+# server that a test has stopped; and apart for each pytest worker.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+_PORTS = itertools.count(11_000 + (os.getpid() // 16 % 4) * 4000 + _WORKER % 4 * 1000)
+
+
+def free_port():
+    return next(port for port in _PORTS if local_servers.free_port(port) == port)
+
+
+def wait_for(condition, seconds=15):
+    """The condition's first truthy result."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return result
+
+
+def required(program, name):
+    assert program, f"{name} is not installed; `make test` installs it"
+    return program
+
+
+def cache_server(folder, *options):
+    program = required(local_servers.find_cache_server(), "valkey-server or redis-server")
+    server = local_servers.cache_server(program, free_port(), folder, *options)
+    server.url = f"redis://{LOOPBACK}:{server.port}"
+    return server
+
+
+def bus_server(folder, *options):
+    program = required(local_servers.find_program("nats-server"), "nats-server")
+    server = local_servers.bus_server(program, free_port(), folder, *options)
+    server.url = f"nats://{LOOPBACK}:{server.port}"
+    return server
+
+
+def postgres_program(name):
+    patterns = ("usr/lib/postgresql/*", "opt/homebrew/opt/postgresql*", "usr/local/opt/postgresql*")
+    installed = [path for pattern in patterns for path in Path("/").glob(f"{pattern}/bin/initdb")]
+    initdb = required(shutil.which("initdb") or max(installed, default=None), "PostgreSQL")
+    return str(Path(initdb).resolve().with_name(name))
+
+
+class Postgres(LocalServer):
+    def __init__(self, folder, *settings):
+        self.folder, self._names = folder, itertools.count()
+        # PostgreSQL refuses to run as root.
+        nobody = pwd.getpwnam("nobody")
+        self.owner = {"user": nobody.pw_uid, "group": nobody.pw_gid} if os.geteuid() == 0 else {}
+        if self.owner:
+            shutil.chown(folder, **self.owner)
+        initdb = [
+            postgres_program("initdb"),
+            "-U",
+            "rp",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--no-locale",
+        ]
+        subprocess.run(
+            [*initdb, "--no-sync", "data"],
+            cwd=folder,
+            check=True,
+            capture_output=True,
+            **self.owner,
+        )
+        port = free_port()
+        command = [
+            postgres_program("postgres"),
+            "-D",
+            "data",
+            "-h",
+            LOOPBACK,
+            "-p",
+            str(port),
+            "-k",
+            "",
+        ]
+        command += [part for setting in settings for part in ("-c", setting)]
+        super().__init__(command, port, folder / "log", signal.SIGINT, cwd=folder, **self.owner)
+
+    def start(self):
+        super().start()
+        ready = [
+            postgres_program("pg_isready"),
+            "-q",
+            "-h",
+            LOOPBACK,
+            "-p",
+            str(self.port),
+            "-U",
+            "rp",
+        ]
+        wait_for(lambda: subprocess.run(ready).returncode == 0, 60)
+
+    def url(self, database="postgres"):
+        return f"postgresql://rp@{LOOPBACK}:{self.port}/{database}"
+
+    def new_database(self, options=""):
+        name = f"test{next(self._names)}"
+        self.execute(f"CREATE DATABASE {name} {options}")
+        return self.url(name)
+
+    def drop_database(self, url):
+        self.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def execute(self, statement):
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(statement)
+
+
+@contextmanager
+def postgres_server(*settings):
+    # Not under pytest's folder, which only its owner may enter.
+    with tempfile.TemporaryDirectory() as folder, Postgres(Path(folder), *settings) as server:
+        yield server
+
+
+def clean_environment(**variables):
+    """The environment less whatever the developer has set for rp-dag."""
+    ours = ("RP_DAG_", "WORKFLOW", "MODULE_PROXY", "ACCESS_JWT_")
+    return {k: v for k, v in os.environ.items() if not k.startswith(ours)} | variables
+
+
+class RunningService(LocalServer):
+    """`rp-dag serve`, or another command that serves, as a real process."""
+
+    def __init__(
+        self,
+        folder,
+        command=("serve",),
+        program=(sys.executable, "-m", "rp_dag"),
+        environment=None,
+        **settings,
+    ):
+        port = free_port()
+        self.url = f"http://{LOOPBACK}:{port}"
+        variables = {f"RP_DAG_{name.upper()}": str(value) for name, value in settings.items()}
+        variables |= {"RP_DAG_BIND": f"{LOOPBACK}:{port}", **(environment or {})}
+        log = folder / f"service-{port}.log"
+        super().__init__(
+            [*program, *command], port, log, env=clean_environment(**variables), cwd=folder
+        )
+
+    def start(self):
+        super().start()
+        wait_for(self._answers, 60)
+
+    def _answers(self):
+        assert self.process.poll() is None, self.log.read_text()
+        try:
+            return urllib3.request("GET", f"{self.url}/healthz", retries=False).status == 200
+        except urllib3.exceptions.HTTPError:
+            return False

@@ -1,0 +1,59 @@
+import json
+
+import pytest
+
+from domain.catalogue import read_catalogue
+from domain.errors import SetupError
+
+
+def test_the_catalogue_is_republished_with_source_urls(start, caplog):
+    schema = {"type": "object", "properties": {"n": {"maximum": 2**70}}}
+    workflows = [
+        {"name": "a", "script": "a.js", "periodMs": 5, "parameters": schema, "brief": "A"},
+        {"id": "bee", "name": "b", "script": "b.js", "description": None},
+        {"name": "c", "script": "c.js"},
+        {"name": "no script"},
+        "junk",
+    ]
+    api = start(
+        {
+            "WORKFLOWS": json.dumps(workflows),
+            "WORKFLOW_DIGESTS": '{"a.js": "sha-a", "b.js": "sha-b"}',
+            "WORKFLOW_ENDPOINTS": '{"b.js": "https://own.example/b"}',
+            "MODULE_PROXY": "https://proxy.example//",
+        }
+    )
+
+    assert api.call("listAvailableWorkflows") == api.get("/v1/workflows")
+    assert api.get("/v1/workflows")["items"] == [
+        {
+            "id": "a",
+            "name": "a",
+            "script": "a.js",
+            "brief": "A",
+            "parameters": schema,
+            "sourceUrl": "https://proxy.example/sha-a",
+        },
+        {"id": "bee", "name": "b", "script": "b.js", "sourceUrl": "https://own.example/b"},
+        {"id": "c", "name": "c", "script": "c.js"},
+    ]
+    assert "WORKFLOWS[3] is skipped" in caplog.text
+
+
+def test_empty_means_unset():
+    assert read_catalogue({"WORKFLOWS": " ", "WORKFLOW_DIGESTS": ""}).workflows == []
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("WORKFLOWS", "[{"),
+        ("WORKFLOWS", "{}"),
+        ("WORKFLOWS", '[{"name": "a", "script": "a", "parameters": {"type": "array"}}]'),
+        ("WORKFLOW_DIGESTS", "[]"),
+        ("WORKFLOW_ENDPOINTS", '{"a.js": 1}'),
+    ],
+)
+def test_a_malformed_variable_is_named(name, value):
+    with pytest.raises(SetupError, match=f"^{name}"):
+        read_catalogue({name: value})

@@ -1,0 +1,76 @@
+"""What is stored must open in every later release."""
+
+import sqlite3
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from domain.errors import SetupError
+from infra import databases
+
+FIXTURES = Path(__file__).with_name("fixtures")
+
+
+def test_stored_events_stay_readable(start, database_url, sql):
+    """The rows in the fixture are the stored format. Add to them; never change them."""
+    databases.migrate(database_url)
+    for row in (FIXTURES / "stored_events.tsv").read_text("utf-8").splitlines():
+        *columns, state = row.split("\t")
+        blob = "'\\x{}'" if databases.is_postgres(database_url) else "x'{}'"
+        values = ", ".join([*map(repr, columns), blob.format(state.encode().hex())])
+        sql(
+            f"INSERT INTO trigger_events (revision, topic, trigger_id, actor, at_ms, state) VALUES ({values})"
+        )
+
+    api = start()
+    history = api.get("/v1/history")["items"]
+    assert [event["type"] for event in history] == ["created", "created", "updated", "deleted"]
+    [trigger] = api.get("/v1/triggers")["items"]
+    assert (trigger["name"], trigger["params"], trigger["enabled"]) == (
+        "Déballer",
+        {"n": 2**70},
+        False,
+    )
+    api.delete(trigger)
+    assert api.get("/v1/history", after=4)["items"][0]["previousHash"] == history[-1]["hash"]
+
+
+def test_the_database_refuses_to_rewrite_history(api, sql, database_url):
+    api.create()
+    own = (
+        "TRUNCATE trigger_events"
+        if databases.is_postgres(database_url)
+        else "INSERT OR REPLACE INTO trigger_events SELECT * FROM trigger_events"
+    )
+    for statement in ("UPDATE trigger_events SET actor = 'x'", "DELETE FROM trigger_events", own):
+        with pytest.raises((sqlite3.Error, psycopg.Error), match="append-only"):
+            sql(statement)
+
+
+def test_processes_that_start_together_migrate_once(database_url, sql):
+    with ProcessPoolExecutor(6) as processes:
+        list(processes.map(databases.migrate, [database_url] * 6))
+    assert sql("SELECT count(*) FROM run_counts") == [(1,)]
+
+
+def test_a_database_from_a_newer_release_is_refused_untouched(database_url, sql):
+    sql("CREATE TABLE schema_migrations (version integer PRIMARY KEY)")
+    sql("INSERT INTO schema_migrations VALUES (9999)")
+    path = Path(database_url.removeprefix("sqlite:///"))
+
+    def contents():
+        if databases.is_postgres(database_url):
+            return sql("SELECT tablename FROM pg_tables"), sql("SELECT * FROM schema_migrations")
+        return path.read_bytes()
+
+    before = contents()
+    with pytest.raises(SetupError, match="newer release"):
+        databases.migrate(database_url)
+    assert contents() == before
+
+
+def test_postgres_must_store_utf8(postgres):
+    with pytest.raises(SetupError, match="LATIN1"):
+        databases.migrate(postgres.new_database("ENCODING 'LATIN1' TEMPLATE template0"))
