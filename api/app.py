@@ -25,7 +25,7 @@ ROUTES: dict[str, type[Resource]] = {
 }
 
 
-def create_app(service: Service) -> falcon.App:
+def create_app(service: Service) -> falcon.App[falcon.Request, falcon.Response]:
     app = falcon.App(middleware=[RawPaths()])
     app.add_error_handler((Exception, falcon.HTTPError), answer_error)
     for path, resource in ROUTES.items():

@@ -95,7 +95,7 @@ def read_run(run_id: str, cached: bytes) -> RunRow:
         run.ended_at,
         _link(run.parent_execution_id, "parentExecutionId") if run.parent_execution_id else None,
         run.parent_node and column_text(run.parent_node),
-        run.trigger and column_text(run.trigger.id),
+        column_text(run.trigger.id) if run.trigger else None,
         run.node_count,
         _error_text(run.error),
         entry,

@@ -72,9 +72,10 @@ def _next_batch(shelf: Shelf, max_runs: int | None) -> tuple[list[StoredTree], b
     newest = shelf.newest()
     candidates = shelf.oldest(live=False, except_id=newest.id, limit=_TREES_PER_BATCH)
     if not candidates:
-        # Live trees go only as far as they alone exceed the cap.
+        # Live trees go only as far as they alone exceed the cap, and the last one never:
+        # a single large run in flight is the one that someone is watching.
         excess -= 0 if newest.live else newest.runs
-        candidates = shelf.oldest(live=True, except_id=newest.id, limit=_TREES_PER_BATCH)
+        candidates = shelf.oldest(live=True, except_id="", limit=_TREES_PER_BATCH + 1)[:-1]
     return _short_batch(candidates, excess)
 
 

@@ -1,14 +1,27 @@
-"""The two spellings of time: ISO text for triggers, epoch milliseconds for the log."""
+"""Time: ISO text for triggers, epoch milliseconds for the log, and what people type."""
 
+import re
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
+
+from domain.errors import InvalidError, quoted
 
 Clock = Callable[[], float]
 
 DAY_MS = 86_400_000
 LAST_MS = 253_402_300_799_999  # The end of the year 9999.
 
+_UNITS = {
+    1: "ms",
+    1000: "s sec secs second seconds",
+    60_000: "m min mins minute minutes",
+    3_600_000: "h hr hrs hour hours",
+    DAY_MS: "d day days",
+    7 * DAY_MS: "w week weeks",
+}
+_UNIT_MS = {word: size for size, words in _UNITS.items() for word in words.split()}
+_AMOUNT = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,6})?) ?([a-z]+) ?")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -27,3 +40,40 @@ def to_ms(moment: datetime) -> int:
 def iso(moment: datetime) -> str:
     """UTC with exactly three decimals and Z: older clients parse nothing else."""
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def duration_ms(text: str) -> int | None:
+    """The length of "90s", "1.5h", "1h30m" or "2 days". None for anything else."""
+    text = text.strip()
+    if len(text) > 64 or not text or _AMOUNT.sub("", text):
+        return None
+    amounts = _AMOUNT.findall(text)
+    if not all(unit in _UNIT_MS for _, unit in amounts):
+        return None
+    return round(sum(float(number) * _UNIT_MS[unit] for number, unit in amounts))
+
+
+def read_instant(text: str, now: float, field: str, zone: tzinfo | None = UTC) -> int:
+    """The epoch milliseconds that a person meant. `zone` None is this machine's."""
+    typed = text.strip()
+    days_ago = {"today": 0, "yesterday": 1}.get(typed.lower())
+    ago = 0 if typed.lower() == "now" else duration_ms(typed.removeprefix("-").removesuffix(" ago"))
+    try:
+        if ago is not None:
+            return max(int(now) - ago, 0)
+        if re.fullmatch("[0-9]{13}", typed):
+            return int(typed)
+        if days_ago is not None:
+            typed = str(from_ms(now).astimezone(zone).date() - timedelta(days=days_ago))
+        # An unescaped + reaches a query as a space.
+        typed = re.sub(r"(:[0-9.]+) +\+?([0-9]{2}:?[0-9]{2})$", r"\1+\2", typed.upper())
+        moment = datetime.fromisoformat(re.sub(r" ?UTC$", "Z", typed))
+        milliseconds = to_ms(
+            moment if moment.tzinfo else moment.replace(tzinfo=zone).astimezone(UTC)
+        )
+        return min(max(milliseconds, 0), LAST_MS)
+    except (ValueError, OverflowError):
+        examples = "2026-09-01, 2026-09-01T10:00+02:00, yesterday or 2h"
+        raise InvalidError(
+            f"{field} must be a time such as {examples}, not {quoted(text)}", field
+        ) from None

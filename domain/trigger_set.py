@@ -36,6 +36,11 @@ class TriggerSet(Aggregate):
     triggers: dict[str, Trigger]
     head_hash: str
 
+    class Created(Aggregate.Created):
+        """Never stored: the set has always existed, so that the first edit is revision 1."""
+
+        TOPIC = "TriggerSetCreated"
+
     class Edited(Aggregate.Event):
         TOPIC = "TriggerEdited"
         TYPE: ClassVar[EditType]

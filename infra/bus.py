@@ -106,7 +106,8 @@ class Bus:
 
     async def _publish(self, client: Client, announcement: Announcement) -> None:
         await client.publish(CHANGES_TOPIC, msgspec.json.encode(announcement))
-        await client.flush(_TIMEOUT_SECONDS)
+        for _ in range(2):  # nats-py sends its ping ahead of what it has buffered.
+            await client.flush(_TIMEOUT_SECONDS)
         if self._outbox.empty():
             await asyncio.to_thread(self._announcements.delivered, announcement)
 

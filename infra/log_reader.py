@@ -34,7 +34,8 @@ class SqlLogView:
         return self._session.rows("links", ids=list(run_ids))
 
     def spans(self, spans: Sequence[tuple[str, int, int]]) -> list[bytes]:
-        found = dict(self._session.bulk("spans", [(n, *span) for n, span in enumerate(spans)]))
+        numbered = [(position, *span) for position, span in enumerate(spans)]
+        found: dict[int, bytes | None] = dict(self._session.bulk("spans", numbered))
         return [found[position] or b"" for position in range(len(spans))]
 
     def records(self, run_ids: Collection[str]) -> dict[str, bytes]:

@@ -81,7 +81,7 @@ def _settle_labels(
 ) -> dict[str, str]:
     """Give each tree one label, from (proposed, stored) pairs. Returns old label to final label."""
     fresh, in_use = {proposed for proposed, _ in pairs}, {stored for _, stored in pairs}
-    settled = {}
+    settled: dict[str, str] = {}
     for labels in families((), pairs):
         existing = [label for label in labels if label not in fresh] or labels
         if len(existing) > 1 and access is not Access.RESHAPE_LOG:

@@ -14,7 +14,7 @@ _MAX_CATCH_UP = 500
 
 
 class ShownTrigger(Trigger, frozen=True, kw_only=True, omit_defaults=True):
-    warnings: list[TriggerWarning] = []
+    warnings: list[TriggerWarning] = msgspec.field(default_factory=list)
 
 
 class TriggerTable:

@@ -4,16 +4,18 @@ import ipaddress
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
 
 from domain.errors import SetupError, quoted
+from domain.times import duration_ms
 
 DEFAULT_BIND = "127.0.0.1:8470"
 DEFAULT_MAX_RUNS = 5000
+DEFAULT_SILENT_AFTER = "15m"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,30 @@ class Settings:
     bus_url: str | None = field(default=None, repr=False)
     workers: int | None = None
     max_runs: int = DEFAULT_MAX_RUNS
+    silent_after: str = DEFAULT_SILENT_AFTER
+    no_auth: bool = False
+    scope: str | None = None
+    cors_origins: str | None = None
+    log_level: str | None = None
+
+    def as_environment(self) -> dict[str, str]:
+        values = asdict(self).items()
+        return {f"RP_DAG_{name.upper()}": "" if v is None else str(v) for name, v in values}
+
+    @property
+    def silent_after_ms(self) -> int:
+        if not (milliseconds := duration_ms(self.silent_after)):
+            raise SetupError(f"use a duration such as 90s or 15m, not {quoted(self.silent_after)}")
+        return milliseconds
+
+    @property
+    def origins(self) -> frozenset[str]:
+        origins = {o.strip().rstrip("/").lower() for o in (self.cors_origins or "").split(",")} - {
+            ""
+        }
+        if not all(re.fullmatch(r"https?://[a-z0-9.:\[\]-]+", origin) for origin in origins):
+            raise SetupError("use origins such as https://ops.example.com, with commas between")
+        return frozenset(origins)
 
     @property
     def address(self) -> tuple[str, int]:

@@ -30,7 +30,7 @@ from rp_dag.settings import Settings
 @contextmanager
 def open_app(
     settings: Settings, catalogue: Catalogue, clock: Clock = now_ms
-) -> Iterator[falcon.App]:
+) -> Iterator[falcon.App[falcon.Request, falcon.Response]]:
     """The application of one worker, on a database that has been migrated."""
     with ExitStack() as stack:
         database = stack.enter_context(closing(open_database(settings.database)))

@@ -54,7 +54,12 @@ def test_each_key_gets_one_verdict_and_the_cache_is_left_alone(api, cache):
 
 def test_a_key_of_another_form_is_refused_without_being_read(api, cache):
     keys = ["dag:log:pending", "session:1", "dag:log::exec", "dag:log:r:n:1", "dag:log:r:n:000000"]
-    keys += ["dag:log:r:n:0000001", "dag:log:r:n:٠٠٠٠٠١", "dag:log:r:exec\n", "dag:log:a\x00b:exec"]
+    keys += [
+        "dag:log:r:n:0000001",
+        "dag:log:r:n:" + "\u0661" * 6,
+        "dag:log:r:exec\n",
+        "dag:log:a\x00b:exec",
+    ]
     keys += [f"dag:log:{'x' * 201}:exec", ""]
     cache.config_resetstat()
 

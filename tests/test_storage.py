@@ -20,9 +20,8 @@ def test_stored_events_stay_readable(start, database_url, sql):
         *columns, state = row.split("\t")
         blob = "'\\x{}'" if databases.is_postgres(database_url) else "x'{}'"
         values = ", ".join([*map(repr, columns), blob.format(state.encode().hex())])
-        sql(
-            f"INSERT INTO trigger_events (revision, topic, trigger_id, actor, at_ms, state) VALUES ({values})"
-        )
+        names = "revision, topic, trigger_id, actor, at_ms, state"
+        sql(f"INSERT INTO trigger_events ({names}) VALUES ({values})")
 
     api = start()
     history = api.get("/v1/history")["items"]

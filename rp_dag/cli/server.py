@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from rp_dag.settings import DEFAULT_BIND, DEFAULT_MAX_RUNS, Settings
+from rp_dag.settings import DEFAULT_BIND, DEFAULT_MAX_RUNS, DEFAULT_SILENT_AFTER, Settings
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -23,6 +23,17 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "max-runs": {
         "type": click.IntRange(min=1),
         "help": f"How many runs to keep; {DEFAULT_MAX_RUNS} by default.",
+    },
+    "silent-after": {
+        "metavar": "DURATION",
+        "help": f"When a quiet run reads as silent; {DEFAULT_SILENT_AFTER} by default.",
+    },
+    "no-auth": {"is_flag": True, "help": "Listen beyond loopback with no access control."},
+    "scope": {"help": "Refuse tokens whose scope claim differs."},
+    "cors-origins": {"metavar": "ORIGINS", "help": "Sites whose pages may call, with commas."},
+    "log-level": {
+        "type": click.Choice(["info", "warning", "error"], case_sensitive=False),
+        "help": "info logs each request, and is the default of serve.",
     },
 }
 

@@ -40,12 +40,16 @@ class BusClient:
             received.put(json.loads(message.data))
 
         self.run(self.connection.subscribe(topic, cb=receive))
-        self.run(self.connection.flush())
+        self.flush()
         return received
 
     def publish(self, topic, payload):
         self.run(self.connection.publish(topic, json.dumps(payload).encode()))
-        self.run(self.connection.flush())
+        self.flush()
+
+    def flush(self):
+        for _ in range(2):  # The first ping may overtake what is buffered.
+            self.run(self.connection.flush())
 
 
 async def _ignore(error):

@@ -1,0 +1,25 @@
+"""What a runtime needs from rp-dag: a log writer, a trigger cache and a plain API client."""
+
+from rp_dag_client.api import Client
+from rp_dag_client.log import Counts, LogWriter
+from rp_dag_client.redaction import hide
+from rp_dag_client.runs import ChildRun, Node, Run
+from rp_dag_client.topics import matches
+from rp_dag_client.transport import ApiError, Document
+from rp_dag_client.triggers import Event, Trigger, TriggerCache
+
+__all__ = [
+    "ApiError",
+    "ChildRun",
+    "Client",
+    "Counts",
+    "Document",
+    "Event",
+    "LogWriter",
+    "Node",
+    "Run",
+    "Trigger",
+    "TriggerCache",
+    "hide",
+    "matches",
+]

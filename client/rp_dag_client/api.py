@@ -1,0 +1,170 @@
+"""The REST API as methods."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+from urllib.parse import quote
+from uuid import uuid4
+
+from rp_dag_client.transport import Document, Transport
+
+
+class Client:
+    """Each method is one route. Further keywords are its query parameters, in snake case.
+
+    `url` and `token` default to RP_DAG_URL and RP_DAG_TOKEN. Failures raise ApiError, after
+    `retries` further tries where repeating the request is safe.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        timeout: float = 60,
+        retries: int = 2,
+    ) -> None:
+        self._http = Transport(url, token, timeout, retries)
+        self.url = self._http.url
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def workflows(self) -> Document:
+        return self._get("/v1/workflows")
+
+    def triggers(self, held: Document | None = None, **query: object) -> Document:
+        """`held` is an earlier answer; it is returned itself if nothing has changed."""
+        return self._get("/v1/triggers", held, **query)
+
+    def trigger(self, trigger_id: str) -> Document:
+        return self._get(_path("/v1/triggers", trigger_id))
+
+    def create_trigger(self, fields: Mapping[str, Any], *, reason: str | None = None) -> Document:
+        once = {"Idempotency-Key": uuid4().hex}
+        return self._http.call("POST", "/v1/triggers", {"reason": reason}, fields, once)
+
+    def update_trigger(
+        self,
+        trigger_id: str,
+        fields: Mapping[str, Any],
+        *,
+        reason: str | None = None,
+        if_revision: int | None = None,
+    ) -> Document:
+        return self._edit("PATCH", _path("/v1/triggers", trigger_id), fields, reason, if_revision)
+
+    def delete_trigger(
+        self, trigger_id: str, *, reason: str | None = None, if_revision: int | None = None
+    ) -> None:
+        self._edit("DELETE", _path("/v1/triggers", trigger_id), None, reason, if_revision)
+
+    def apply_triggers(
+        self,
+        triggers: object,
+        *,
+        prune: bool = False,
+        dry_run: bool = False,
+        reason: str | None = None,
+        if_revision: int | None = None,
+    ) -> Document:
+        path = "/v1/triggers/apply"
+        return self._edit("POST", path, triggers, reason, if_revision, prune=prune, dryRun=dry_run)
+
+    def restore_triggers(
+        self,
+        to: int | str | None = None,
+        *,
+        trigger_id: str | None = None,
+        dry_run: bool = False,
+        reason: str | None = None,
+        if_revision: int | None = None,
+    ) -> Document:
+        """`to` is a revision or a time. Without it, a deleted trigger returns as it last was."""
+        query = {"to": to, "trigger": trigger_id, "dryRun": dry_run}
+        return self._edit("POST", "/v1/triggers/restore", None, reason, if_revision, **query)
+
+    def match(self, topic: str, **query: object) -> Document:
+        return self._get("/v1/triggers/match", topic=topic, **query)
+
+    def trigger_activity(self) -> Document:
+        return self._get("/v1/stats/triggers")
+
+    def history(self, **query: object) -> Document:
+        return self._get("/v1/history", **query)
+
+    def history_diff(self, start: int | str, end: int | str | None = None) -> Document:
+        return self._http.call("GET", "/v1/history/diff", {"from": start, "to": end})
+
+    def export_history(self, through: int | None = None) -> Iterator[bytes]:
+        """JSON Lines, in chunks of any size."""
+        return self._http.stream("/v1/history/export", {"through": through})
+
+    def commit(self, keys: Sequence[str]) -> Document:
+        return self._http.call("POST", "/v1/commits", body={"keys": keys})
+
+    def runs(self, **query: object) -> Document:
+        return self._get("/v1/executions", **query)
+
+    def run(self, run_id: str) -> Document:
+        return self._get(_path("/v1/executions", run_id))
+
+    def node(self, run_id: str, seq: int) -> Document:
+        return self._get(_path("/v1/executions", run_id, "nodes", str(seq)))
+
+    def tree(self, run_id: str, held: Document | None = None, **query: object) -> Document:
+        """One page of a run's tree."""
+        return self._get(_path("/v1/executions", run_id, "tree"), held, **query)
+
+    def tree_pages(self, run_id: str, **query: Any) -> Iterator[Document]:
+        yield (page := self.tree(run_id, **query))
+        while page["nextCursor"]:
+            following: dict[str, Any] = {"cursor": page["nextCursor"], "offset": None}
+            yield (page := self.tree(run_id, **query | following))
+
+    def why(self, run_id: str) -> Document:
+        return self._get(_path("/v1/executions", run_id, "why"))
+
+    def export_run(self, run_id: str, format: str = "json") -> Iterator[bytes]:
+        """The whole tree as `json` or `otlp`, in chunks of any size."""
+        return self._http.stream(_path("/v1/executions", run_id, "export"), {"format": format})
+
+    def stats(self) -> Document:
+        return self._get("/v1/stats")
+
+    def workflow_stats(self, **query: object) -> Document:
+        return self._get("/v1/stats/workflows", **query)
+
+    def _get(self, path: str, held: Document | None = None, /, **query: object) -> Document:
+        return self._http.call("GET", path, {_camel(k): v for k, v in query.items()}, held=held)
+
+    def _edit(
+        self,
+        method: str,
+        path: str,
+        body: object,
+        reason: str | None,
+        if_revision: int | None,
+        **query: object,
+    ) -> Document:
+        guard = {} if if_revision is None else {"If-Match": f'"{if_revision}"'}
+        # Repeated after a lost answer, these would report a conflict with themselves.
+        return self._http.call(
+            method, path, query | {"reason": reason}, body, guard, repeatable=False
+        )
+
+
+def _path(collection: str, *segments: str) -> str:
+    # HTTP libraries resolve the segments "." and "..", so the API also takes ";." and ";..".
+    escaped = (quote(segment, safe="", errors="replace") for segment in segments)
+    return "/".join([collection, *(f";{s}" if s in (".", "..") else s for s in escaped)])
+
+
+def _camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.title() for word in rest)

@@ -1,0 +1,156 @@
+"""HTTP to rp-dag: one request, its answer or its error."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+import msgspec
+import urllib3
+
+DEFAULT_URL = "http://127.0.0.1:8470"
+
+_MAX_INT_DIGITS = 4300  # Python refuses to convert longer ones.
+
+
+class ApiError(Exception):
+    """The service refused a request, or could not be reached (`status` is then None)."""
+
+    def __init__(
+        self, message: str, status: int | None = None, problem: Mapping[str, Any] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.problem = problem or {}
+
+
+class Document(dict[str, Any]):
+    """A JSON answer as a dict. `raw` is the answer as it came, with every digit."""
+
+    def __init__(self, raw: bytes, etag: str | None = None) -> None:
+        super().__init__(_decode(raw))
+        self.raw = raw
+        self.etag = etag
+
+
+class Transport:
+    def __init__(self, url: str | None, token: str | None, timeout: float, retries: int) -> None:
+        self.url = _checked(url or os.environ.get("RP_DAG_URL") or DEFAULT_URL)
+        token = (token or os.environ.get("RP_DAG_TOKEN", "")).strip()
+        if not (token.isascii() and token.isprintable()):
+            raise ApiError("The token holds characters that no token has")
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._pool = urllib3.PoolManager(
+            maxsize=8, timeout=urllib3.Timeout(connect=min(timeout, 5), read=timeout)
+        )
+        self._retry = urllib3.Retry(
+            retries,
+            redirect=False,
+            allowed_methods=None,
+            status_forcelist=[502, 503, 504],
+            backoff_factor=0.2,
+            raise_on_status=False,
+        )
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, object] | None = None,
+        body: object = None,
+        headers: Mapping[str, str] | None = None,
+        held: Document | None = None,
+        repeatable: bool = True,
+    ) -> Document:
+        """`held` is an earlier answer, which comes back itself if nothing has changed."""
+        if held is not None and held.etag:
+            headers = {"If-None-Match": held.etag}
+        with self.open(method, path, query, body, headers, repeatable) as response:
+            content = response.read()
+        if held is not None and response.status == 304:
+            return held
+        try:
+            return Document(content or b"{}", response.headers.get("ETag"))
+        except (ValueError, TypeError):
+            raise ApiError(f"{self.url} does not answer like rp-dag", response.status) from None
+
+    def stream(self, path: str, query: Mapping[str, object]) -> Iterator[bytes]:
+        with self.open("GET", path, query) as response:
+            yield from response.stream()
+
+    @contextmanager
+    def open(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, object] | None = None,
+        body: object = None,
+        headers: Mapping[str, str] | None = None,
+        repeatable: bool = True,
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
+        try:
+            response = self._pool.request(
+                method,
+                self.url + path + _query_string(query or {}),
+                body=None if body is None else msgspec.json.encode(body),
+                headers={"Content-Type": "application/json", **self._headers, **(headers or {})},
+                retries=self._retry if repeatable else False,
+                redirect=False,
+                preload_content=False,
+            )
+            with response:
+                if response.status >= 300 and response.status != 304:
+                    raise _refusal(response)
+                yield response
+        except urllib3.exceptions.HTTPError as error:
+            raise ApiError(f"Cannot reach rp-dag at {self.url}: {_cause(error)}") from None
+        except UnicodeEncodeError:
+            raise ApiError("The request holds text that is not valid Unicode") from None
+
+    def close(self) -> None:
+        self._pool.clear()
+
+
+def _checked(url: str) -> str:
+    url = url.strip().rstrip("/")
+    url = url if "://" in url else f"http://{url}"
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and "@" not in parts.netloc:
+            return url
+    except ValueError:
+        pass
+    raise ApiError(f"The service's URL must look like {DEFAULT_URL}, with no password in it")
+
+
+def _query_string(query: Mapping[str, object]) -> str:
+    given = {
+        name: str(value).lower() if isinstance(value, bool) else value
+        for name, value in query.items()
+        if value is not None
+    }
+    return f"?{urlencode(given)}" if given else ""
+
+
+def _decode(raw: bytes) -> Any:
+    try:
+        return msgspec.json.decode(raw)
+    except msgspec.DecodeError:
+        # Entries are served as they came, and may hold half a surrogate pair or 1e999.
+        return json.loads(raw, parse_int=lambda n: int(n) if len(n) <= _MAX_INT_DIGITS else n)
+
+
+def _refusal(response: urllib3.BaseHTTPResponse) -> ApiError:
+    try:
+        problem = json.loads(response.read())
+        return ApiError(problem["detail"], response.status, problem)
+    except (ValueError, KeyError, TypeError):
+        return ApiError(f"The server answered {response.status} {response.reason}", response.status)
+
+
+def _cause(error: BaseException) -> str:
+    while error.__cause__:
+        error = error.__cause__
+    return getattr(error, "strerror", None) or str(error)

@@ -1,0 +1,57 @@
+"""A whole runtime: it follows the triggers, runs workflows and logs them.
+
+Start `rp-dag dev`, paste the `export` line that it prints, and run this file. Then:
+
+    rp-dag triggers create Greet --topic 'user.>' --script workflows/welcome.py
+    nats pub user.joined '{"name": "Ada"}'
+    rp-dag runs list
+"""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from rp_dag_client import Event, LogWriter, Run, Trigger, TriggerCache, hide
+
+
+def welcome(run: Run, user: dict[str, Any]) -> None:
+    with run.node("write greeting", input=user) as node:
+        node.result = text = f"Welcome, {user['name']}!"
+
+    with run.sub("deliver", "workflows/send-mail.py", params={"text": text}) as child:
+        child.result = send_mail(child, {"text": text})
+
+
+def send_mail(run: Run, mail: dict[str, Any]) -> int:
+    with run.node("render", input=mail) as node:
+        node.result = body = f"<p>{mail['text']}</p>"
+
+    with run.node("send") as node:
+        node.result = {"bytes": len(body)}
+    return len(body)
+
+
+WORKFLOWS: dict[str, Callable[[Run, dict[str, Any]], object]] = {
+    "workflows/welcome.py": welcome,
+    "workflows/send-mail.py": send_mail,
+}
+
+
+def main() -> None:
+    log = LogWriter(redact=hide("password"))
+
+    def execute(trigger: Trigger, event: Event) -> None:
+        params = trigger.params | event.json()
+        # An exception closes the node and the run as failed on its way out.
+        with log.run(trigger.script, params, trigger=trigger) as run:
+            WORKFLOWS[trigger.script](run, params)
+
+    # Replicas that share a queue name share the events.
+    with log, TriggerCache(execute, queue="example"), suppress(KeyboardInterrupt):
+        print("Waiting for events. Ctrl-C stops.", flush=True)
+        threading.Event().wait()
+
+
+if __name__ == "__main__":
+    main()

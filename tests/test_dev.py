@@ -1,0 +1,124 @@
+"""`rp-dag dev`, and the ways to install it."""
+
+import json
+import re
+import shutil
+import signal
+import site
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from infra.local_servers import free_port
+from tests.support.callers import OverHttp
+from tests.support.servers import RunningService, clean_environment, wait_for
+
+ROOT = Path(__file__).parents[1]
+
+
+def dev(folder, *flags, **options):
+    # Ports of its own, so that tests side by side do not race for the usual ones.
+    service = RunningService(folder, ("dev", *flags), data_dir=folder / "data", **options)
+    (folder / "data").mkdir(exist_ok=True)
+    ports = {"cache": free_port(), "bus": free_port()}
+    (folder / "data" / f"ports-{service.port}.json").write_text(json.dumps(ports))
+    return service
+
+
+def banner(service):
+    wait_for(lambda: "another terminal" in service.log.read_text() or service.process.poll(), 90)
+    assert service.process.poll() is None, service.log.read_text()
+    return service.log.read_text()
+
+
+def interrupt(service):
+    ports = set(re.findall(r"127\.0\.0\.1:(\d+)", banner(service)))
+    service.process.send_signal(signal.SIGINT)
+    assert service.process.wait(30) == 0
+    assert "Traceback" not in service.log.read_text()
+    service.log.unlink()
+    for port in ports:
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection(("127.0.0.1", int(port)))
+    return ports
+
+
+def test_data_and_ports_last_and_ctrl_c_leaves_nothing_behind(tmp_path):
+    with dev(tmp_path) as service:
+        api = OverHttp(service.url)
+        trigger = api.create()
+        ports = interrupt(service)
+        assert len(ports) == 3
+
+        service.start()
+        assert api.get("/v1/triggers")["items"] == [trigger]
+        assert interrupt(service) == ports
+
+
+def test_the_demo_needs_no_server_and_keeps_to_its_own_store(tmp_path):
+    no_servers = "import infra.local_servers as s; s.find_program = lambda *names: None"
+    program = (sys.executable, "-c", f"{no_servers}; import rp_dag.__main__")
+    with dev(tmp_path, "--demo", program=program, database_url="sqlite:///real.db") as service:
+        assert re.search(r"Cache .*embedded.*\n +Bus +off", banner(service))
+        api = OverHttp(service.url)
+        assert all(api.get("/v1/stats")["executions"].values())
+        assert max(row["depth"] for row in api.tree("demo-unpack")["rows"]) == 1
+        assert len({event["actor"] for event in api.get("/v1/history")["items"]}) > 1
+        interrupt(service)
+    assert not (tmp_path / "real.db").exists()
+
+
+def install(folder, source):
+    """A new environment with `source` in it. It borrows only the dependencies from this one."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    [packages] = folder.glob("lib/python*/site-packages")
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    pip = [sys.executable, "-m", "pip", "--python", folder / "bin" / "python", "install", "-q"]
+    subprocess.run([*pip, "--no-deps", "--ignore-installed", source], check=True)
+    return folder / "bin"
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """The work tree as a repository of its own."""
+    copy = tmp_path / "checkout"
+    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "node_modules"))
+    git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):
+        subprocess.run([*git, *arguments], check=True)
+    return copy
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_an_installed_copy_runs_outside_the_checkout(tmp_path, checkout, way):
+    source = f"git+{checkout.as_uri()}"
+    if way == "wheel":
+        subprocess.run([sys.executable, "-m", "build", checkout], check=True, capture_output=True)
+        [source] = (checkout / "dist").glob("*.whl")
+    programs = install(tmp_path / "env", source)
+    shutil.rmtree(checkout)
+
+    with dev(tmp_path, "--demo", program=[programs / "rp-dag"]) as service:
+        banner(service)
+        api = OverHttp(service.url)
+        assert api.tree("demo-unpack")["rows"]
+        assert api.get("/openapi.json")["paths"]
+
+
+def test_the_client_installs_alone(tmp_path, checkout):
+    programs = install(tmp_path / "env", f"git+{checkout.as_uri()}#subdirectory=client")
+
+    def imports(module):
+        command = [programs / "python", "-c", f"import {module}"]
+        return (
+            subprocess.run(
+                command, cwd=tmp_path, env=clean_environment(), capture_output=True
+            ).returncode
+            == 0
+        )
+
+    assert imports("rp_dag_client.courier")
+    assert not imports("domain")
