@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench lock
+.PHONY: run test lint soak bench screenshot lock
 
 run: .venv/run.installed
 	$(BIN)/rp-dag dev --demo
@@ -15,6 +15,10 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+soak: .venv/dev.installed
+	scripts/install-test-servers
+	$(BIN)/pytest -n 2 --timeout 0 --rounds $(or $(ROUNDS),30) tests/test_faults.py -k nothing_is_lost
 
 bench: .venv/dev.installed
 	scripts/install-test-servers

@@ -1,22 +1,30 @@
 """The one place where failures become HTTP answers."""
 
-import logging
 from http import HTTPStatus
 from typing import Any
 
 import falcon
 
 from api.responses import send
-from domain.errors import InvalidError, NotFoundError, StaleError, UnavailableError
-
-log = logging.getLogger(__name__)
+from domain.errors import (
+    ConflictError,
+    ForbiddenError,
+    InvalidError,
+    NotFoundError,
+    StaleError,
+    UnauthorizedError,
+    UnavailableError,
+)
 
 METHODS_PREFIX = "/services/"
 
 _CODES = {
     400: "BAD_REQUEST",
+    401: "UNAUTHORIZED_INVALID_TOKEN",
+    403: "FORBIDDEN_PERMISSION",
     404: "NOT_FOUND",
     405: "METHOD_NOT_ALLOWED",
+    409: "CONFLICT",
     412: "PRECONDITION_FAILED",
     413: "PAYLOAD_TOO_LARGE",
     503: "UNAVAILABLE",
@@ -32,11 +40,18 @@ def answer_error(
             status, members = 400, {"field": error.field} if error.field else {}
         case NotFoundError():
             status = 404
+        case UnauthorizedError():
+            status = 401
+            resp.set_header("WWW-Authenticate", "Bearer")
+        case ForbiddenError():
+            status = 403
+        case ConflictError():
+            status = 409
         case StaleError():
-            status, members = 412, {"current": error.current}
+            status, members = 412, {"current": error.current} if error.current else {}
         case UnavailableError():
             # The cause may name hosts and users, so only the operator's log gets it.
-            log.warning("%s", error)
+            req.context.outage = error
             status, message = 503, f"The {error.dependency} is unavailable; try again shortly"
             resp.retry_after = 1
         case falcon.HTTPError():
@@ -44,11 +59,14 @@ def answer_error(
             message = error.description or _no_route(req, status)
             resp.set_headers(error.headers or {})
         case _:
-            log.exception("Unhandled error")
+            req.context.crash = error
             status, message = 500, "rp-dag failed; its log has the cause"
 
     resp.status, code = status, _CODES.get(status, "INTERNAL")
+    if isinstance(error, UnauthorizedError) and not error.token_given:
+        code = "UNAUTHORIZED_MISSING_TOKEN"
     resp.delete_header("ETag")
+    resp.content_type = falcon.MEDIA_JSON
     if req.path.startswith(METHODS_PREFIX):
         send(resp, {"error": message, "code": code})
     else:

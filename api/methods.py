@@ -10,8 +10,8 @@ import msgspec
 from api import requests
 from api.executions import commit
 from api.responses import send
-from api.service import Resource, Service
-from domain import filters, jsontext
+from api.service import PUBLIC, LaneName, Needs, Resource, Service
+from domain import access, filters, jsontext
 from domain.errors import InvalidError, NotFoundError, quoted
 from domain.triggers import read_settings
 from projections.trigger_table import oldest_first
@@ -119,7 +119,8 @@ def _create_trigger(service: Service, req: falcon.Request) -> object:
     body = requests.edit_body(req)
     reason = _reason(body)
     fields = jsontext.fields_of(body["input"], "input") if "input" in body else body
-    trigger = service.editor.create(read_settings(fields), requests.author(req, reason))
+    author, key = requests.author(req, reason), req.get_header("Idempotency-Key")
+    trigger = service.editor.create(read_settings(fields), author, key)
     warnings = service.catalogue.warnings_for(trigger)
     return {"id": trigger.id, "warnings": warnings} if warnings else {"id": trigger.id}
 
@@ -149,29 +150,37 @@ def _reason(body: jsontext.Fields) -> str | None:
     return None if text == jsontext.NULL else jsontext.value_of(text, str, "reason")
 
 
-METHODS: dict[str, Handler] = {
-    "listAvailableWorkflows": lambda service, _: service.catalogue.answer,
-    "listWorkflows": _OBJECT_TYPES["dag.workflow"].list,
-    "listTriggers": _OBJECT_TYPES["dag.trigger"].list,
-    "listExecutions": _OBJECT_TYPES["dag.execution"].list,
-    "activeTriggers": _active_triggers,
-    "createTrigger": _create_trigger,
-    "updateTrigger": _update_trigger,
-    "deleteTrigger": _delete_trigger,
-    "commitLog": commit,
-    "executionTree": lambda service, req: service.trees.whole(
-        requests.body_as(req, _IDENTIFIED).id
-    ),
-    "stats": lambda service, _: service.stats.overview(),
-    "describeSelection": _describe_selection,
-    "inspectSelection": _inspect_selection,
+def _execution_tree(service: Service, req: falcon.Request) -> object:
+    return service.trees.whole(requests.body_as(req, _IDENTIFIED).id)
+
+
+METHODS: dict[str, tuple[Handler, Needs, LaneName | None]] = {
+    "listAvailableWorkflows": (lambda service, _: service.catalogue.answer, PUBLIC, None),
+    "listWorkflows": (_OBJECT_TYPES["dag.workflow"].list, (access.READ_WORKFLOWS,), None),
+    "listTriggers": (_OBJECT_TYPES["dag.trigger"].list, (access.READ_TRIGGERS,), "reads"),
+    "listExecutions": (_OBJECT_TYPES["dag.execution"].list, (access.READ_RUNS,), "reads"),
+    "activeTriggers": (_active_triggers, (access.READ_ACTIVE_TRIGGERS,), "reads"),
+    "createTrigger": (_create_trigger, (access.CREATE,), "edits"),
+    "updateTrigger": (_update_trigger, (access.UPDATE,), "edits"),
+    "deleteTrigger": (_delete_trigger, (access.DELETE,), "edits"),
+    "commitLog": (commit, (access.COMMIT,), "commits"),
+    "executionTree": (_execution_tree, (access.READ_TREES,), "trees"),
+    "stats": (lambda service, _: service.stats.overview(), (access.READ_STATS,), "reads"),
+    "describeSelection": (_describe_selection, (access.DESCRIBE_SELECTION,), None),
+    "inspectSelection": (_inspect_selection, (access.INSPECT_SELECTION,), "reads"),
 }
 
 
 class Method(Resource):
-    def __init__(self, service: Service, handler: Handler) -> None:
-        super().__init__(service)
+    def __init__(
+        self, service: Service, handler: Handler, needs: Needs, lane: LaneName | None
+    ) -> None:
+        super().__init__(service, POST=needs)
+        self.lane = lane
         self._handler = handler
+
+    def lane_of(self, verb: str) -> LaneName | None:
+        return self.lane
 
     def on_post(self, req: falcon.Request, resp: falcon.Response) -> None:
         send(resp, self._handler(self.service, req))

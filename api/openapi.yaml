@@ -5,6 +5,9 @@ info:
   description: >-
     Triggers and the execution log of a workflow platform. Bodies are read as JSON whatever their
     Content-Type, up to 4 MiB. Reads carry an ETag and answer If-None-Match with 304.
+    A token is needed only where the service has a key. A time is ISO 8601 (UTC if it has no
+    offset), epoch milliseconds, or an age such as 2h.
+security: [{bearer: []}, {}]
 tags:
   - {name: triggers}
   - {name: history}
@@ -28,6 +31,14 @@ x-shared:
   reason: &reason {name: reason, in: query, schema: {type: string, maxLength: 1000}, description: Why; kept in the history.}
   ifMatch: &ifMatch {name: If-Match, in: header, schema: {type: string}, description: "The trigger's ETag or its revision in quotes. If it has changed since, the answer is 412."}
   cursor: &cursor {name: cursor, in: query, schema: {type: string}, description: The nextCursor of the page before.}
+  revision: &revision {name: revision, in: query, schema: {type: integer, minimum: 0}, description: "As it stood at this revision."}
+  at: &at {name: at, in: query, schema: {type: string}, description: "As it stood at this time."}
+  since: &since {name: since, in: query, schema: {type: string}, description: "The earliest time, inclusive."}
+  until: &until {name: until, in: query, schema: {type: string}, description: "The latest time, inclusive."}
+  dryRun: &dryRun {name: dryRun, in: query, schema: {type: boolean}, description: "Give the plan and change nothing."}
+  payloads: &payloads {name: payloads, in: query, schema: {type: boolean, default: true}, description: "False leaves out params, input, result and unknown fields, and shortens long errors."}
+  ifStream: &ifStream {name: If-Match, in: header, schema: {type: string}, description: "The stream's revision in quotes, such as a dry run's. If it has moved on, the answer is 412."}
+  once: &once {name: Idempotency-Key, in: header, schema: {type: string}, description: Sent again by the same subject with the same trigger it creates nothing; with another it is a 409.}
   listBody: &listBody
     content: {application/json: {schema: {$ref: "#/components/schemas/ListBody"}}}
 
@@ -45,6 +56,9 @@ paths:
       summary: The triggers, oldest first
       parameters:
         - {name: enabled, in: query, schema: {type: boolean}}
+        - {name: deleted, in: query, schema: {type: boolean}, description: "The deleted ones instead, each as it last stood."}
+        - *revision
+        - *at
       responses:
         <<: *read
         "200":
@@ -57,11 +71,12 @@ paths:
                 properties:
                   items: {$ref: "#/components/schemas/Triggers"}
                   revision: {type: integer}
+                  at: {$ref: "#/components/schemas/Instant"}
     post:
       operationId: postTrigger
       tags: [triggers]
       summary: Create a trigger
-      parameters: [*reason]
+      parameters: [*reason, *once]
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/NewTrigger"}}}
@@ -88,6 +103,60 @@ paths:
       summary: Delete a trigger; its history stays
       parameters: [*reason, *ifMatch]
       responses: {<<: *edit, "204": {description: Deleted.}}
+  /v1/triggers/match:
+    get:
+      operationId: matchTopic
+      tags: [triggers]
+      summary: What a topic runs, and why the triggers that come close do not
+      parameters:
+        - {name: topic, in: query, required: true, schema: {type: string, examples: [file.uploaded]}}
+        - *revision
+        - *at
+      responses:
+        <<: *read
+        "200":
+          description: The triggers that fire, and the misses.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Match"}}}
+  /v1/triggers/apply:
+    post:
+      operationId: applyTriggers
+      tags: [triggers]
+      summary: Make the triggers agree with a list, all or nothing
+      parameters:
+        - {name: prune, in: query, schema: {type: boolean}, description: "Delete the triggers that the list lacks."}
+        - *dryRun
+        - *reason
+        - *ifStream
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              anyOf:
+                - &entries {type: array, items: {$ref: "#/components/schemas/TriggerSettings", properties: {id: {type: string}}}}
+                - {type: object, required: [triggers], properties: {triggers: *entries}}
+                - {type: object, required: [items], properties: {items: *entries}}
+      responses:
+        <<: *edit
+        "200":
+          description: The changes.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}
+  /v1/triggers/restore:
+    post:
+      operationId: restoreTriggers
+      tags: [history]
+      summary: Put one trigger, or all, back as they stood, with new events
+      parameters:
+        - {name: to, in: query, schema: {type: string}, description: "A revision or a time. A deleted trigger needs none."}
+        - {name: trigger, in: query, schema: {type: string}, description: "Only the trigger with this id."}
+        - *dryRun
+        - *reason
+        - *ifStream
+      responses:
+        <<: *edit
+        "200":
+          description: The changes.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}
   /v1/history:
     get:
       operationId: getHistory
@@ -95,12 +164,20 @@ paths:
       summary: Trigger events, oldest first
       parameters:
         - {name: after, in: query, schema: {type: integer, minimum: 0}, description: Only later revisions.}
+        - {name: trigger, in: query, schema: {type: string}, description: "A trigger's id; it may be deleted."}
+        - {name: actor, in: query, schema: {type: string}}
+        - *since
+        - *until
+        - {name: order, in: query, schema: {enum: [oldest, newest], default: oldest}}
+        - {name: format, in: query, schema: {enum: [json, csv], default: json}, description: CSV holds every match unless there is a limit.}
+        - *cursor
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
       responses:
         <<: *read
         "200":
           description: A page of events and the stream's latest revision.
           content:
+            text/csv: {}
             application/json:
               schema:
                 type: object
@@ -108,6 +185,46 @@ paths:
                 properties:
                   items: {type: array, items: {$ref: "#/components/schemas/Event"}}
                   revision: {type: integer}
+                  nextCursor: {type: [string, "null"]}
+                  since: {type: [string, "null"], description: The instant that was understood.}
+                  until: {type: [string, "null"]}
+  /v1/history/diff:
+    get:
+      operationId: diffHistory
+      tags: [history]
+      summary: How the triggers differ between two revisions or times
+      parameters:
+        - {name: from, in: query, required: true, schema: {type: string, examples: ['0']}, description: "A revision or a time."}
+        - {name: to, in: query, schema: {type: string}, description: "The latest by default."}
+      responses:
+        <<: *read
+        "200":
+          description: The changes.
+          content: {application/json: {schema: {type: object, required: [from, to, items], properties: {from: {$ref: "#/components/schemas/Point"}, to: {$ref: "#/components/schemas/Point"}, items: {$ref: "#/components/schemas/Changes"}}}}}
+  /v1/history/export:
+    get:
+      operationId: exportHistory
+      tags: [history]
+      summary: Every event, as the lines that the hashes cover
+      parameters:
+        - {name: through, in: query, schema: {type: integer, minimum: 0}, description: "The last revision to include."}
+      responses:
+        <<: *read
+        "200":
+          description: JSON Lines.
+          content: {application/jsonl: {}}
+  /v1/history/verification:
+    get:
+      operationId: verifyHistory
+      tags: [history]
+      summary: Check the chain, and that its replay equals the triggers being served
+      parameters:
+        - {name: head, in: query, schema: {type: string}, description: "A hash kept earlier, which must be in the chain."}
+      responses:
+        <<: *read
+        "200":
+          description: The verdict.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Verification"}}}
   /v1/commits:
     post:
       operationId: postCommit
@@ -129,7 +246,15 @@ paths:
       tags: [log]
       summary: Runs, latest start first
       parameters:
-        - {name: status, in: query, schema: {$ref: "#/components/schemas/State"}}
+        - {name: status, in: query, schema: {enum: [running, done, failed, silent]}, description: "Silent runs are also running."}
+        - {name: trigger, in: query, schema: {type: string}, description: "A trigger's id."}
+        - *since
+        - *until
+        - {name: minDuration, in: query, schema: {type: string}, description: "Milliseconds, or such as 5m. Only runs that have ended have one."}
+        - {name: maxDuration, in: query, schema: {type: string}}
+        - {name: roots, in: query, schema: {type: boolean}, description: "Only runs that name no parent."}
+        - {name: error, in: query, schema: {type: string}, description: "Text in the error, in either case of A to Z."}
+        - *payloads
         - {name: workflow, in: query, schema: {type: string}, description: The script path.}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
         - *cursor
@@ -161,12 +286,48 @@ paths:
       operationId: getTree
       tags: [log]
       summary: A run's nodes and those of its descendants, depth first
-      parameters: [*runId]
+      parameters:
+        - *runId
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}, description: "A page also ends once it passes 8 MiB."}
+        - *cursor
+        - {name: offset, in: query, schema: {type: integer, minimum: 0}, description: "Start at this row number."}
+        - {name: row, in: query, schema: {type: string}, description: "Start at this row: executionId:seq."}
+        - *payloads
+        - {name: failures, in: query, schema: {type: boolean}, description: "Only failed nodes and their ancestors."}
+        - {name: find, in: query, schema: {type: string}, description: "Only nodes with this text in their name, and their ancestors."}
+        - {name: depth, in: query, schema: {type: integer, minimum: 0}, description: "No rows deeper than this."}
+        - {name: unfold, in: query, schema: {type: array, items: {type: string}}, description: "Child runs to show beyond that depth."}
+        - {name: fold, in: query, schema: {type: array, items: {type: string}}, description: "Child runs to hide."}
       responses:
         <<: *read
         "200":
-          description: The tree.
-          content: {application/json: {schema: {$ref: "#/components/schemas/Tree"}}}
+          description: A page of rows. `executions` holds the root and the runs that these rows belong or lead to.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TreePage"}}}
+  /v1/executions/{id}/why:
+    get:
+      operationId: getWhy
+      tags: [log]
+      summary: The path to the failed node, or to the one now running
+      parameters:
+        - *runId
+      responses:
+        <<: *read
+        "200":
+          description: The path, root first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Why"}}}
+  /v1/executions/{id}/export:
+    get:
+      operationId: exportExecution
+      tags: [log]
+      summary: The whole tree, at any size
+      parameters:
+        - *runId
+        - {name: format, in: query, schema: {enum: [json, otlp], default: json}}
+      responses:
+        <<: *edit
+        "200":
+          description: The tree, or OTLP/JSON traces.
+          content: {application/json: {schema: {anyOf: [{$ref: "#/components/schemas/Tree"}, {type: object, required: [resourceSpans]}]}}}
   /v1/executions/{id}/nodes/{seq}:
     get:
       operationId: getNode
@@ -186,7 +347,71 @@ paths:
       tags: [log]
       summary: Counts over the runs that are kept
       responses: {<<: *read, "200": {$ref: "#/components/responses/Stats"}}
+  /v1/stats/workflows:
+    get:
+      operationId: getWorkflowStats
+      tags: [log]
+      summary: Figures for each workflow, most failures first
+      parameters:
+        - *since
+      responses:
+        <<: *read
+        "200":
+          description: The figures.
+          content: {application/json: {schema: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/WorkflowFigures"}}}}}}
+  /v1/stats/triggers:
+    get:
+      operationId: getTriggerStats
+      tags: [log]
+      summary: When each trigger last fired, among the runs that are kept
+      responses:
+        <<: *read
+        "200":
+          description: The latest run of each.
+          content: {application/json: {schema: {type: object, required: [items], properties: {items: {type: array, items: {$ref: "#/components/schemas/Firing"}}}}}}
 
+  /v1/me:
+    get:
+      operationId: getMe
+      tags: [operations]
+      summary: Who the token says the caller is, and the methods it grants
+      responses:
+        <<: *read
+        "200":
+          description: The caller.
+          content: {application/json: {schema: {type: object, required: [subject, methods, accessControl]}}}
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [operations]
+      summary: Prometheus metrics, summed over workers
+      responses:
+        <<: *edit
+        "200":
+          description: The text format.
+          content: {text/plain: {}}
+  /:
+    get:
+      operationId: getConsole
+      tags: [operations]
+      summary: The web console
+      responses:
+        <<: *read
+        "200":
+          description: Its page.
+          content: {text/html: {}}
+  /console/{name}:
+    get:
+      operationId: getConsoleFile
+      tags: [operations]
+      summary: One of the console's files
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      responses:
+        <<: *read
+        "200":
+          description: The file.
+          content: {text/css: {}, text/html: {}, text/javascript: {}, image/svg+xml: {}}
   /healthz:
     get:
       operationId: getHealth
@@ -261,6 +486,7 @@ paths:
     post:
       operationId: createTrigger
       tags: [methods]
+      parameters: [*once]
       requestBody:
         required: true
         content:
@@ -365,6 +591,8 @@ paths:
           content: {application/json: {schema: {type: object, required: [totalCount], properties: {totalCount: {type: integer}}}}}
 
 components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, bearerFormat: JWT}
   responses:
     Problem:
       description: An RFC 9457 problem. A 503 carries Retry-After, and trying again is safe.
@@ -498,6 +726,57 @@ components:
         after: {$ref: "#/components/schemas/TriggerOrNull"}
         previousHash: {$ref: "#/components/schemas/Hash"}
         hash: {$ref: "#/components/schemas/Hash"}
+        name: {type: string}
+        changes: {$ref: "#/components/schemas/FieldChanges"}
+    FieldChanges: {type: array, items: {type: object, required: [field, before, after]}}
+    Changes:
+      type: array
+      items:
+        type: object
+        required: [type, triggerId, name, changes]
+        properties:
+          type: {enum: [created, updated, deleted]}
+          changes: {$ref: "#/components/schemas/FieldChanges"}
+    Point:
+      type: object
+      required: [revision]
+      properties: {revision: {type: integer}, at: {$ref: "#/components/schemas/Instant"}}
+    Plan:
+      type: object
+      required: [items, revision, dryRun]
+      properties:
+        items: {$ref: "#/components/schemas/Changes"}
+        revision: {type: integer, description: "The stream's, after the changes unless this is a dry run."}
+        dryRun: {type: boolean}
+        to: {$ref: "#/components/schemas/Point"}
+    Match:
+      $ref: "#/components/schemas/Point"
+      required: [topic, fires, misses]
+      properties:
+        fires: {$ref: "#/components/schemas/Triggers"}
+        misses:
+          type: array
+          items:
+            type: object
+            required: [trigger, reasons]
+            properties:
+              trigger: {$ref: "#/components/schemas/Trigger"}
+              reasons:
+                type: array
+                items:
+                  type: object
+                  required: [code, message]
+                  properties: {code: {enum: [disabled, deleted, workflow_missing, letter_case, one_segment_off]}}
+    Verification:
+      type: object
+      required: [verified, revision, head, triggers, keptHeadRevision, fault]
+      properties:
+        verified: {type: boolean}
+        revision: {type: integer, description: The last good one.}
+        head: {$ref: "#/components/schemas/Hash"}
+        triggers: {type: integer}
+        keptHeadRevision: {type: [integer, "null"]}
+        fault: {type: [object, "null"], required: [revision, message]}
     State: {enum: [running, done, failed]}
     Run:
       type: object
@@ -544,6 +823,79 @@ components:
         execution: {$ref: "#/components/schemas/Run"}
         rows: {type: array, items: {$ref: "#/components/schemas/Row"}}
         executions: {$ref: "#/components/schemas/Runs"}
+    TreePage:
+      $ref: "#/components/schemas/Tree"
+      required: [offset, totalRows, nextCursor, derived]
+      properties:
+        offset: {type: integer, description: The number of the first row.}
+        totalRows: {type: integer, description: Among the rows asked for.}
+        nextCursor: {type: [string, "null"]}
+        derived: {$ref: "#/components/schemas/TreeFacts"}
+        execution: {properties: {derived: {$ref: "#/components/schemas/RunFacts"}}}
+        rows: {items: {required: [derived], properties: {derived: {$ref: "#/components/schemas/RowFacts"}}}}
+    RowFacts:
+      type: object
+      description: Computed when read. A fact that does not apply is absent.
+      additionalProperties: false
+      properties:
+        rowsBelow: {type: integer, description: The rows of the child run that is expanded here.}
+        failedBelow: {const: true}
+        childExecutionId: {type: string, description: "A child that names this node, which does not name it yet."}
+        gap: {type: integer, description: How many nodes are missing just before this one.}
+        lostTail: {type: integer, description: How many are missing after this one.}
+        unclosed: {const: true}
+        clockSkew: {const: true}
+        childMissing: {const: true}
+        recordLost: {const: true}
+        cycle: {const: true}
+        repeated: {const: true, description: Its child is expanded earlier in the tree.}
+        silent: {const: true}
+        lastHeardAt: {type: integer}
+    RunFacts:
+      type: object
+      description: Computed when read. A fact that does not apply is absent.
+      properties:
+        silent: {const: true}
+        lastHeardAt: {type: integer}
+        openNode: {type: object, required: [seq, node]}
+        lostTail: {type: integer}
+        clockSkew: {const: true}
+        ancestors: {$ref: "#/components/schemas/Ancestors"}
+        triggerEdit: {$ref: "#/components/schemas/Event"}
+    TreeFacts:
+      type: object
+      required: [verdict, holes, holeCounts, rows, runs, failedNodes, firstAt, lastAt, lastHeardAt]
+      properties:
+        verdict: {enum: [complete, in_flight, incomplete]}
+        holes:
+          type: array
+          description: The first hundred or so; holeCounts counts them all.
+          items:
+            type: object
+            required: [code, executionId, seq, message]
+            properties:
+              code: {enum: [gap, lost_tail, unclosed, clock_skew, child_missing, record_lost, child_detached, cycle, silent]}
+        holeCounts: {type: object, additionalProperties: {type: integer}}
+    Ancestors: {type: array, description: The root first., items: {type: object, required: [id, workflow, status, node]}}
+    Why:
+      type: object
+      required: [execution, outcome, path, error, ancestors, derived]
+      properties:
+        execution: {$ref: "#/components/schemas/Run"}
+        outcome: {enum: [running, done, failed, silent]}
+        path: {type: array, items: {$ref: "#/components/schemas/Row"}}
+        error: {description: "The error nearest the cause, whole."}
+        ancestors: {$ref: "#/components/schemas/Ancestors"}
+        derived: {$ref: "#/components/schemas/TreeFacts"}
+    WorkflowFigures:
+      type: object
+      required: [workflow, total, running, done, failed, failureRate, medianMs, p95Ms, failingNodes]
+      properties:
+        failureRate: {type: [number, "null"], description: Among the runs that have ended.}
+        medianMs: {type: [number, "null"]}
+        p95Ms: {type: [number, "null"]}
+        failingNodes: {type: array, items: {type: object, required: [node, failures]}}
+    Firing: {type: object, required: [triggerId, lastFiredAt, executionId, status]}
     Counted: {type: object, required: [items, totalCount], properties: {totalCount: {type: integer}}}
     Filter:
       type: object

@@ -1,32 +1,32 @@
-"""What a platform asks of any service: health, readiness and a description of itself."""
+"""What a platform asks of any service: health, readiness, metrics and a description of itself."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.resources import files
 
 import falcon
 import msgspec
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from ruamel.yaml import YAML
 
+from api import requests
+from api.observing import Observer
 from api.responses import send, send_read
-from api.service import Resource
-from domain.errors import UnavailableError
+from api.service import Needs, Resource, Service
+from domain.access import ANYONE
 
 
 class Health(Resource):
+    lane = None
+
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
         send(resp, {"status": "ok"})
 
 
 class Readiness(Resource):
+    lane = None
+
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        probes = self.service.probes
-        # Side by side, so that two frozen servers cost one timeout.
-        with ThreadPoolExecutor(len(probes)) as threads:
-            checks = {"bus": "off"} | dict(
-                zip(probes, threads.map(_state, probes.values()), strict=True)
-            )
+        checks = {"bus": "off"} | self.service.dependency_states()
         # Edits are announced when the bus returns, so nothing has to wait for it.
         ready = all(state == "up" for name, state in checks.items() if name != "bus")
         if not ready:
@@ -34,7 +34,33 @@ class Readiness(Resource):
         send(resp, {"ready": ready, "checks": checks})
 
 
+class Metrics(Resource):
+    lane = None
+
+    def __init__(self, service: Service, observer: Observer, **needs: Needs) -> None:
+        super().__init__(service, **needs)
+        self._observer = observer
+
+    def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
+        resp.content_type, resp.data = CONTENT_TYPE_PLAIN_0_0_4, self._observer.exposition()
+
+
+class Me(Resource):
+    lane = None
+
+    def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
+        caller = requests.caller(req)
+        methods = sorted(right.method for right in caller.rights)
+        send_read(
+            req,
+            resp,
+            {"subject": caller.subject, "methods": methods, "accessControl": caller is not ANYONE},
+        )
+
+
 class OpenApi(Resource):
+    lane = None
+
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
         send_read(req, resp, openapi_document())
 
@@ -43,11 +69,3 @@ class OpenApi(Resource):
 def openapi_document() -> bytes:
     document = YAML(typ="safe").load((files("api") / "openapi.yaml").read_bytes())
     return msgspec.json.encode(document)
-
-
-def _state(probe: Callable[[], object]) -> str:
-    try:
-        probe()
-    except UnavailableError:
-        return "down"
-    return "up"

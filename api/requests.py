@@ -2,15 +2,17 @@
 
 import re
 from codecs import BOM_UTF8
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import unquote_to_bytes
 
 import falcon
 import msgspec
 
 from domain import jsontext
-from domain.editing import Author
+from domain.access import EDITS, Caller
+from domain.editing import Author, Expected
 from domain.errors import InvalidError, quoted
+from domain.times import duration_ms, read_instant
 
 T = TypeVar("T")
 
@@ -37,7 +39,9 @@ class RawPaths:
             )
 
 
-def body_bytes(req: falcon.Request) -> bytes:
+def read_body(req: falcon.Request) -> bytes:
+    if req.method == "GET":
+        return b"{}"
     if (req.content_length or 0) <= MAX_BODY_BYTES:
         try:
             # Not bounded_stream, which sees a chunked body as empty.
@@ -52,26 +56,65 @@ def body_bytes(req: falcon.Request) -> bytes:
 
 def body_as(req: falcon.Request, decoder: msgspec.json.Decoder[T]) -> T:
     try:
-        return jsontext.parse(body_bytes(req), decoder)
+        return jsontext.parse(req.context.body, decoder)
     except InvalidError as error:
         raise InvalidError(f"Invalid request body: {error}") from None
 
 
-def edit_body(req: falcon.Request) -> jsontext.Fields:
-    body = body_bytes(req)
+def edit_bytes(req: falcon.Request) -> bytes:
+    body: bytes = req.context.body
     if jsontext.has_lone_surrogate(body):
         raise InvalidError(
             "The body holds half a surrogate pair (such as \\ud83d), which is not text"
         )
-    return jsontext.fields_of(body, "The request body")
+    return body
+
+
+def edit_body(req: falcon.Request) -> jsontext.Fields:
+    return jsontext.fields_of(edit_bytes(req), "The request body")
+
+
+def caller(req: falcon.Request) -> Caller:
+    return cast(Caller, req.context.caller)
 
 
 def author(req: falcon.Request, reason: str | None = None) -> Author:
-    return Author("anonymous", reason or text(req, "reason"))
+    who = caller(req)
+    return Author(who.subject, reason or text(req, "reason"), lambda kind: who.require(EDITS[kind]))
+
+
+def expected(req: falcon.Request) -> Expected:
+    """The revisions that If-Match names. Weak tags count, since proxies weaken what they gzip."""
+    if req.if_match is None or "*" in req.if_match:
+        return None
+    matches = (re.fullmatch("([0-9]{1,16})(-.*)?", tag) for tag in req.if_match)
+    return [int(match[1]) for match in matches if match]
 
 
 def text(req: falcon.Request, name: str) -> str | None:
     return req.get_param(name) or None
+
+
+def required_text(req: falcon.Request, name: str) -> str:
+    if (value := text(req, name)) is None:
+        raise InvalidError(f"{name} is required", name)
+    return value
+
+
+def instant(req: falcon.Request, name: str, now: float) -> int | None:
+    value = text(req, name)
+    return None if value is None else read_instant(value, now, name)
+
+
+def duration(req: falcon.Request, name: str) -> int | None:
+    """Milliseconds, given bare or with a unit."""
+    if (value := text(req, name)) is None:
+        return None
+    if (milliseconds := duration_ms(f"{value}ms" if value.isdigit() else value)) is None:
+        raise InvalidError(
+            f"{name} must be a duration such as 250ms or 5m, not {quoted(value)}", name
+        )
+    return milliseconds
 
 
 def number(req: falcon.Request, name: str, least: int = 0, most: int = MAX_NUMBER) -> int | None:

@@ -1,9 +1,13 @@
 """Writing answers."""
 
-from hashlib import blake2b
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+from itertools import chain
 
 import falcon
 import msgspec
+
+_CHUNK_BYTES = 64 * 1024
 
 
 def send(resp: falcon.Response, answer: object) -> None:
@@ -18,6 +22,22 @@ def send_read(req: falcon.Request, resp: falcon.Response, answer: object) -> Non
         resp.data = body
 
 
+def send_stream(resp: falcon.Response, parts: Iterable[bytes]) -> None:
+    """The first chunk is made now, so that an early failure still gets its status."""
+    chunks = _gathered(parts)
+    resp.stream = chain([next(chunks)], chunks)
+
+
+def _gathered(parts: Iterable[bytes]) -> Iterator[bytes]:
+    chunk = bytearray()
+    for part in parts:
+        chunk += part
+        if len(chunk) >= _CHUNK_BYTES:
+            yield bytes(chunk)
+            chunk.clear()
+    yield bytes(chunk)
+
+
 def unchanged(req: falcon.Request, resp: falcon.Response, etag: str) -> bool:
     """Set the ETag. If the caller holds that version, make the answer a 304 and say so."""
     resp.etag = etag
@@ -29,4 +49,4 @@ def unchanged(req: falcon.Request, resp: falcon.Response, etag: str) -> bool:
 
 
 def digest(content: bytes) -> str:
-    return blake2b(content, digest_size=12).hexdigest()
+    return sha256(content).hexdigest()[:24]

@@ -1,18 +1,25 @@
 """REST: the catalogue and the triggers."""
 
-import re
+from collections.abc import Iterable
 
 import falcon
+import msgspec
 
 from api import requests
 from api.responses import send, send_read, unchanged
-from api.service import Resource
-from domain.editing import Expected
-from domain.triggers import read_settings
+from api.service import Resource, Service
+from domain import access, triggers
+from domain.declaring import declare, read_entries
+from domain.errors import InvalidError
+from domain.topics import check_topic
+from projections.history import Point
+from projections.matching import explain
 from projections.trigger_table import ShownTrigger, oldest_first
 
 
 class Workflows(Resource):
+    lane = None
+
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
         send_read(req, resp, self.service.catalogue.answer)
 
@@ -20,14 +27,22 @@ class Workflows(Resource):
 class Triggers(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
         enabled, table = requests.flag(req, "enabled"), self.service.triggers
-        state = table.latest()
-        wanted = (t for t in state.triggers.values() if enabled in (None, t.enabled))
-        items = [table.show(trigger) for trigger in oldest_first(wanted)]
-        send_read(req, resp, {"items": items, "revision": state.version})
+        past, deleted = _past(self.service, req), requests.flag(req, "deleted")
+        if deleted:
+            requests.caller(req).require(access.READ_HISTORY)
+        elif not past and not enabled:
+            requests.caller(req).require(access.READ_TRIGGERS)
+        elif not past:
+            requests.caller(req).require(access.READ_TRIGGERS, access.READ_ACTIVE_TRIGGERS)
+        state = table.at(past.revision) if past else table.latest()
+        found = table.deleted(state.version) if deleted else state.triggers.values()
+        items = _shown(self.service, (t for t in found if enabled in (None, t.enabled)))
+        send_read(req, resp, {"items": items} | msgspec.to_builtins(past or Point(state.version)))
 
     def on_post(self, req: falcon.Request, resp: falcon.Response) -> None:
-        settings = read_settings(requests.edit_body(req))
-        trigger = self.service.editor.create(settings, requests.author(req))
+        settings = triggers.read_settings(requests.edit_body(req))
+        key = req.get_header("Idempotency-Key")
+        trigger = self.service.editor.create(settings, requests.author(req), key)
         resp.status, resp.location = falcon.HTTP_201, f"/v1/triggers/{trigger.id}"
         _send_trigger(resp, self.service.triggers.show(trigger))
 
@@ -39,13 +54,63 @@ class Trigger(Resource):
             send(resp, trigger)
 
     def on_patch(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        settings = read_settings(requests.edit_body(req))
-        trigger = self.service.editor.update(id, settings, requests.author(req), _expected(req))
+        settings = triggers.read_settings(requests.edit_body(req))
+        author, expected = requests.author(req), requests.expected(req)
+        trigger = self.service.editor.update(id, settings, author, expected)
         _send_trigger(resp, self.service.triggers.show(trigger))
 
     def on_delete(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        self.service.editor.delete(id, requests.author(req), _expected(req))
+        self.service.editor.delete(id, requests.author(req), requests.expected(req))
         resp.status = falcon.HTTP_204
+
+
+class Match(Resource):
+    def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
+        topic, table = check_topic(requests.required_text(req, "topic")), self.service.triggers
+        past = _past(self.service, req)
+        state = table.at(past.revision) if past else table.latest()
+        # A deleted trigger is history.
+        deleted = (
+            table.deleted(state.version)
+            if access.READ_HISTORY in requests.caller(req).rights
+            else []
+        )
+        present, gone = _shown(self.service, state.triggers.values()), _shown(self.service, deleted)
+        fires, misses = explain(topic, present, gone, today=not past)
+        answer = {"topic": topic, "fires": fires, "misses": misses}
+        send_read(req, resp, answer | msgspec.to_builtins(past or Point(state.version)))
+
+
+class Apply(Resource):
+    def on_post(self, req: falcon.Request, resp: falcon.Response) -> None:
+        prune, dry_run = bool(requests.flag(req, "prune")), bool(requests.flag(req, "dryRun"))
+        requests.caller(req).require(
+            *([access.READ_TRIGGERS] if dry_run else access.EDITS.values())
+        )
+        entries = read_entries(requests.edit_bytes(req), prune)
+        plan = self.service.editor.edit_many(
+            lambda draft, signature: declare(draft, entries, prune, signature),
+            requests.author(req),
+            dry_run,
+            requests.expected(req),
+        )
+        send(resp, plan)
+
+
+def _past(service: Service, req: falcon.Request) -> Point | None:
+    revision, at = requests.number(req, "revision"), req.get_param("at")
+    if revision is None and at is None:
+        return None
+    requests.caller(req).require(access.READ_HISTORY)
+    if at is None:
+        return service.history.at_revision(revision)
+    if revision is not None:
+        raise InvalidError("Give revision or at, not both", "at")
+    return service.history.at_time(at, "at")
+
+
+def _shown(service: Service, found: Iterable[triggers.Trigger]) -> list[ShownTrigger]:
+    return [service.triggers.show(trigger) for trigger in oldest_first(found)]
 
 
 def _send_trigger(resp: falcon.Response, trigger: ShownTrigger) -> None:
@@ -56,11 +121,3 @@ def _send_trigger(resp: falcon.Response, trigger: ShownTrigger) -> None:
 def _etag(trigger: ShownTrigger) -> str:
     # Warnings follow the catalogue, so they can change while the revision does not.
     return "-".join([str(trigger.revision), *(warning.code for warning in trigger.warnings)])
-
-
-def _expected(req: falcon.Request) -> Expected:
-    """The revisions that If-Match names. Weak tags count, since proxies weaken what they gzip."""
-    if req.if_match is None or "*" in req.if_match:
-        return None
-    matches = (re.fullmatch("([0-9]{1,16})(-.*)?", tag) for tag in req.if_match)
-    return [int(match[1]) for match in matches if match]

@@ -18,6 +18,7 @@ class Member:
     has_record: bool = False
     last_seq: int = 0
     largest_entry: int = 0
+    saw_failure: bool = False
 
 
 @dataclass
@@ -36,6 +37,8 @@ class Batch:
         member = self._note(node.run_id, node.entry, node.child_id)
         if node.seq > member.last_seq:
             member.last_seq = node.seq
+        if node.state == "failed":
+            member.saw_failure = True
 
     def _note(self, run_id: str, entry: bytes, relative: str | None) -> Member:
         member = self.members.get(run_id) or self.members.setdefault(run_id, Member())

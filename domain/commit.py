@@ -1,7 +1,7 @@
 """commitLog: read the named entries from the cache, store them, give a verdict on each."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
@@ -16,8 +16,12 @@ from domain.times import Clock
 MAX_KEYS = 5000
 
 
+FailureCode = Literal["invalid_key", "missing", "invalid_entry", "too_large"]
+FAILURE_CODES = get_args(FailureCode)
+
+
 class Reason(msgspec.Struct, frozen=True):
-    code: Literal["invalid_key", "missing", "invalid_entry", "too_large"]
+    code: FailureCode
     message: str
 
 

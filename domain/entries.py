@@ -128,8 +128,8 @@ def _link(run_id: str, field: str) -> str:
 
 
 def _error_text(error: msgspec.Raw) -> str | None:
-    if error == jsontext.NULL:
-        return None
-    text = bytes(error)
-    readable = msgspec.json.decode(text, type=str) if text.startswith(b'"') else text.decode()
-    return column_text(readable, ERROR_COLUMN_LENGTH)
+    return (
+        None
+        if error == jsontext.NULL
+        else column_text(jsontext.readable(error), ERROR_COLUMN_LENGTH)
+    )

@@ -23,6 +23,20 @@ class StaleError(RpDagError):
         self.current = current
 
 
+class ConflictError(RpDagError):
+    pass
+
+
+class UnauthorizedError(RpDagError):
+    def __init__(self, message: str, token_given: bool = True) -> None:
+        super().__init__(message)
+        self.token_given = token_given
+
+
+class ForbiddenError(RpDagError):
+    pass
+
+
 class UnavailableError(RpDagError):
     """A server that the request needs did not answer. Trying again is safe."""
 

@@ -24,6 +24,7 @@ _SURROGATE_ESCAPES = re.compile(
     rb"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
 )
 _FIELDS = msgspec.json.Decoder(Fields)
+_TEXT = msgspec.json.Decoder(str)
 
 
 def parse(text: bytes, decoder: msgspec.json.Decoder[T]) -> T:
@@ -72,6 +73,12 @@ def value_of(text: msgspec.Raw, kind: type[T], field: str) -> T:
         return msgspec.json.decode(text, type=kind)
     except msgspec.DecodeError as error:
         raise InvalidError(f"{field}: {error}", field) from None
+
+
+def readable(text: msgspec.Raw) -> str:
+    """A string's own text; any other value as JSON."""
+    data = bytes(text)
+    return decode(data, _TEXT) if data.startswith(b'"') else data.decode()
 
 
 def compact(text: bytes | msgspec.Raw) -> msgspec.Raw:

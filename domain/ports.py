@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from domain.batch import Batch
 from domain.trigger_set import TriggerSet
+from domain.triggers import Trigger
 
 # An entry's bytes; its size, when that is past the limit; or None when the key is absent.
 Cached = bytes | int | None
@@ -17,8 +18,10 @@ class EntryCache(Protocol):
 
 
 class TriggerStream(Protocol):
-    def append(self, events: Sequence[TriggerSet.Edited]) -> None:
+    def append(self, events: Sequence[TriggerSet.Edited], request_key: str | None) -> None:
         """Store all or none. Raises eventsourcing's IntegrityError if a revision is taken."""
+
+    def created_by_request(self, request_key: str) -> Trigger | None: ...
 
 
 class StoredTree(NamedTuple):

@@ -16,6 +16,15 @@ def check_pattern(pattern: str) -> str:
     return pattern
 
 
+def check_topic(topic: str) -> str:
+    """A topic as it is published, which names no wildcard."""
+    if {"*", ">"} & set(check_pattern(topic).split(".")):
+        raise InvalidError(
+            f"topic {quoted(topic)} is a pattern; give one that is published", "topic"
+        )
+    return topic
+
+
 def matches(pattern: str, topic: str) -> bool:
     wanted, given = pattern.split("."), topic.split(".")
     if wanted[-1] == ">" and len(given) >= len(wanted):
@@ -23,6 +32,27 @@ def matches(pattern: str, topic: str) -> bool:
     return len(wanted) == len(given) and all(
         segment in ("*", other) for segment, other in zip(wanted, given, strict=True)
     )
+
+
+def near_miss(pattern: str, topic: str) -> tuple[str, str] | None:
+    """A code and a message, if a pattern that does not match almost does."""
+    if matches(pattern.casefold(), topic.casefold()):
+        return "letter_case", "It differs only in letter case"
+    wanted, given = pattern.split("."), topic.split(".")
+    if not any(segment in given for segment in wanted):
+        return None
+    for n in range(max(len(wanted), len(given))):
+        before, own = given[:n], wanted[n : n + 1]
+        if n < len(given) and own and matches(pattern, ".".join(before + own + given[n + 1 :])):
+            return (
+                "one_segment_off",
+                f"It wants {quoted(own[0])} where the topic has {quoted(given[n])}",
+            )
+        if own and matches(pattern, ".".join(before + own + given[n:])):
+            return "one_segment_off", f"It wants one more segment, for {quoted(own[0])}"
+        if n < len(given) and matches(pattern, ".".join(before + given[n + 1 :])):
+            return "one_segment_off", f"It has no place for the segment {quoted(given[n])}"
+    return None
 
 
 def _fault(pattern: str) -> str | None:

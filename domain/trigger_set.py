@@ -12,12 +12,16 @@ from eventsourcing.domain import Aggregate
 from domain.chain import FIRST_PREVIOUS_HASH, Edit, EditType, SealedEdit, hash_of
 from domain.errors import InvalidError, NotFoundError, quoted
 from domain.times import from_ms, iso
-from domain.triggers import REQUIRED_FIELDS, Settings, Trigger, changed_fields
+from domain.triggers import (
+    MAX_TRIGGERS,
+    REQUIRED_FIELDS,
+    TRIGGER,
+    Settings,
+    Trigger,
+    changed_fields,
+)
 
-MAX_TRIGGERS = 10_000
 STREAM_ID = UUID("6f1c1d0e-7b0a-4c55-9d53-0d6a9a7e5b01")
-
-_TRIGGER = msgspec.json.Decoder(Trigger)
 
 
 @dataclass(frozen=True)
@@ -55,11 +59,17 @@ class TriggerSet(Aggregate):
         hash: str
 
         def apply(self, aggregate: "TriggerSet") -> None:
-            if self.after is None:
-                aggregate.triggers.pop(self.trigger_id, None)
+            if trigger := self.new_trigger():
+                aggregate.triggers[self.trigger_id] = trigger
             else:
-                aggregate.triggers[self.trigger_id] = _TRIGGER.decode(self.after)
+                aggregate.triggers.pop(self.trigger_id, None)
             aggregate.head_hash = self.hash
+
+        def old_trigger(self) -> Trigger | None:
+            return TRIGGER.decode(self.before) if self.before else None
+
+        def new_trigger(self) -> Trigger | None:
+            return TRIGGER.decode(self.after) if self.after else None
 
         def as_edit(self) -> SealedEdit:
             return SealedEdit(
@@ -135,6 +145,10 @@ class TriggerSet(Aggregate):
         if changed_fields(before, after):
             self._append(self.TriggerUpdated, trigger_id, after, signature)
         return self.triggers[trigger_id]
+
+    def put(self, trigger_id: str, settings: Settings, signature: Signature) -> None:
+        edit = self.update if trigger_id in self.triggers else self.create
+        edit(trigger_id, settings, signature)
 
     def delete(self, trigger_id: str, signature: Signature) -> None:
         self._append(self.TriggerDeleted, self.get(trigger_id).id, None, signature)

@@ -8,6 +8,7 @@ from domain import jsontext
 from domain.errors import InvalidError, quoted
 from domain.topics import check_pattern
 
+MAX_TRIGGERS = 10_000
 MAX_PARAMS_BYTES = 64 * 1024
 MAX_TEXT_LENGTH = 1000
 NO_PARAMS = msgspec.Raw()
@@ -27,6 +28,9 @@ class Trigger(msgspec.Struct, frozen=True, kw_only=True, rename="camel", omit_de
     created_at: str
     updated_at: str
     revision: int
+
+
+TRIGGER = msgspec.json.Decoder(Trigger)
 
 
 class Settings(TypedDict, total=False):

@@ -2,8 +2,8 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, cast
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import redis
 from redis._parsers import _HiredisParser
@@ -45,41 +45,52 @@ class _MeteredParser(_HiredisParser):
 
 class Cache:
     def __init__(self, url: str) -> None:
+        self._url = url
         try:
-            self._client = redis.Redis.from_url(
-                url,
-                parser_class=_MeteredParser,
-                protocol=2,
-                socket_timeout=_TIMEOUT_SECONDS,
-                socket_connect_timeout=_TIMEOUT_SECONDS,
-                # Once more after a restart has closed the connection; never after a timeout.
-                retry=Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,)),
-            )
-            self._client.connection_pool.make_connection()
+            self._server = redis.Redis.from_url(url, parser_class=_MeteredParser, **_options())
+            self._server.connection_pool.make_connection()
         except (ValueError, TypeError, redis.RedisError):
             raise SetupError("it is not a valid redis://, rediss:// or unix:// URL") from None
+        self._known_client: Any = None
         self._large_commits = threading.Semaphore(_LARGE_COMMITS_AT_ONCE)
 
     def read(self, keys: list[str], take: Callable[[dict[str, Cached]], None]) -> None:
-        try:
-            values = self._get(keys, _USUAL_REPLY_BYTES)
-        except _ReplyTooLargeError:
-            values = None
+        values, sizes = None, None
+        if self._client() is not self._server:  # A cluster's replies are not metered.
+            sizes = self._sizes(keys)
+        if sizes is None or sum(sizes.values()) <= _USUAL_REPLY_BYTES:
+            with suppress(_ReplyTooLargeError):
+                values = self._get(keys, _USUAL_REPLY_BYTES)
         if values is not None:
             take(values)
             return
         with self._large_commits:
-            self._read_in_portions(keys, take)
+            self._read_in_portions(sizes or self._sizes(keys), take)
 
     def ping(self) -> None:
         with _reaching_cache():
-            self._client.ping()
+            self._client().ping()
 
     def close(self) -> None:
-        self._client.close()
+        self._server.close()
+        if self._known_client:
+            self._known_client.close()
 
-    def _read_in_portions(self, keys: list[str], take: Callable[[dict[str, Cached]], None]) -> None:
-        sizes = self._sizes(keys)
+    def _client(self) -> Any:
+        """The one server, or the cluster that it turns out to be part of."""
+        if self._known_client is None:
+            with _reaching_cache():
+                try:
+                    self._server.execute_command("CLUSTER", "SLOTS")  # type: ignore[no-untyped-call]
+                except redis.ResponseError:
+                    self._known_client = self._server
+                else:
+                    self._known_client = redis.RedisCluster.from_url(self._url, **_options())
+        return self._known_client
+
+    def _read_in_portions(
+        self, sizes: dict[str, int], take: Callable[[dict[str, Cached]], None]
+    ) -> None:
         take({key: size for key, size in sizes.items() if size > MAX_ENTRY_BYTES})
         for portion in _portions({k: size for k, size in sizes.items() if size <= MAX_ENTRY_BYTES}):
             try:
@@ -96,18 +107,35 @@ class Cache:
 
     def _get(self, keys: list[str], allowance: int) -> dict[str, Cached]:
         _MeteredParser.allowance.bytes = allowance
+        client = self._client()
+        # The log's keys have no hash tag, so in a cluster they lie in many slots.
+        mget: Any = client.mget if client is self._server else client.mget_nonatomic
         with _reaching_cache():
-            return dict(zip(keys, cast(list[Cached], self._client.mget(keys)), strict=True))
+            return dict(zip(keys, mget(keys), strict=True))
 
     def _sizes(self, keys: list[str]) -> dict[str, int]:
-        with _reaching_cache(), self._client.pipeline(transaction=False) as pipeline:
+        with _reaching_cache(), self._client().pipeline(transaction=False) as pipeline:
             for key in keys:
                 pipeline.strlen(key)
             sizes = pipeline.execute(raise_on_error=False)
         # A key of another type gives an error here, and reads as missing in MGET.
+        if fault := next(
+            (s for s in sizes if not isinstance(s, int) and "WRONGTYPE" not in str(s)), None
+        ):
+            raise UnavailableError("cache", str(fault))
         return {
             k: size if isinstance(size, int) else 0 for k, size in zip(keys, sizes, strict=True)
         }
+
+
+def _options() -> dict[str, Any]:
+    return {
+        "protocol": 2,
+        "socket_timeout": _TIMEOUT_SECONDS,
+        "socket_connect_timeout": _TIMEOUT_SECONDS,
+        # Once more after a restart has closed the connection; never after a timeout.
+        "retry": Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,)),
+    }
 
 
 def _portions(sizes: dict[str, int]) -> Iterator[list[str]]:
@@ -127,5 +155,5 @@ def _portions(sizes: dict[str, int]) -> Iterator[list[str]]:
 def _reaching_cache() -> Iterator[None]:
     try:
         yield
-    except redis.RedisError as error:
+    except (redis.RedisError, redis.exceptions.RedisClusterException) as error:
         raise UnavailableError("cache", str(error)) from error

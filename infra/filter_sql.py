@@ -8,6 +8,11 @@ _COLUMNS = {
     "workflow": "workflow",
     "status": "status",
     "startedAt": "started_at",
+    "trigger": "trigger_id",
+    "parent": "parent_id",
+    "error": "error",
+    "duration": "ended_at - started_at + 0",  # The + 0 keeps it off its index.
+    "heardAt": "(SELECT heard_at FROM members WHERE run_id = runs.id)",
     "position": "(started_at, id)",
 }
 # Not LIKE: it ignores case in SQLite, and gives % and _ a meaning.
@@ -23,6 +28,8 @@ _OPERATORS = {
     "lt": "{column} < {}",
     "lte": "{column} <= {}",
     "between": "{column} BETWEEN {} AND {}",
+    "absent": "{column} IS NULL",
+    "mentions": "strpos(lower({column}), {}) > 0",
     "before": "{column} < ({}, {})",
 }
 _FAR = 10**300
@@ -39,12 +46,18 @@ def where_clause(selection: Filter) -> tuple[str, dict[str, object]]:
     def sql(part: Filter) -> str:
         if isinstance(part, Condition):
             template = _OPERATORS[part.operator]
-            values = part.value if template.count("{}") == 2 else [part.value]
+            value = folded(part.value) if part.operator == "mentions" else part.value
+            values = value if template.count("{}") == 2 else [value] * template.count("{}")
             return template.format(*map(bind, values), column=_COLUMNS[part.field])
         inner = f" {'OR' if part.joiner == 'OR' else 'AND'} ".join(map(sql, part.parts)) or "true"
         return f"NOT ({inner})" if part.joiner == "NOT" else f"({inner})"
 
     return sql(selection), parameters
+
+
+def folded(text: str) -> str:
+    """As SQL's lower() leaves it in both databases: only A to Z change."""
+    return text.encode().lower().decode()
 
 
 def _as_stored(value: object) -> object:

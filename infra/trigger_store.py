@@ -17,7 +17,9 @@ from eventsourcing.persistence import (
 from domain.entries import column_text
 from domain.times import to_ms
 from domain.trigger_set import STREAM_ID, TriggerSet
+from domain.triggers import Trigger
 from infra.database import Access, Database, DuplicateError, Row
+from projections.ports import EventQuery
 
 _NO_BOUND = 2**62
 
@@ -66,9 +68,30 @@ class TriggerStore:
         self._database = database
         self._store = EventStore[UUID](Mapper(transcoder), _Recorder(database))
 
-    def append(self, events: Sequence[TriggerSet.Edited]) -> None:
-        columns = [(e.trigger_id, column_text(e.actor), to_ms(e.timestamp)) for e in events]
+    def append(self, events: Sequence[TriggerSet.Edited], request_key: str | None) -> None:
+        columns = [
+            (e.trigger_id, column_text(e.actor), to_ms(e.timestamp), request_key) for e in events
+        ]
         self._store.put(events, columns=columns)
+
+    def created_by_request(self, request_key: str) -> Trigger | None:
+        events = self._events(self._read("event_of_request", request_key=request_key))
+        return events[0].new_trigger() if events else None
+
+    def search(self, query: EventQuery, limit: int) -> list[TriggerSet.Edited]:
+        given = {"trigger_id": query.trigger_id, "actor": query.actor}
+        values = {column: column_text(value) for column, value in given.items() if value}
+        fragments = {
+            "where": " AND ".join(f"{column} = :{column}" for column in values) or "true",
+            "direction": "DESC" if query.newest_first else "ASC",
+        }
+        bounds = {"after": query.after, "through": query.through, "limit": limit}
+        with self._database.session(Access.READ) as session:
+            return self._events(session.rows("search_events", fragments, **bounds, **values))
+
+    def revision_at(self, instant: int) -> int:
+        rows = self._read("revision_at", instant=instant)
+        return int(rows[0][0]) if rows else 0
 
     def head(self) -> int:
         return int(self._read("head_revision")[0][0])

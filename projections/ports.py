@@ -11,11 +11,24 @@ from domain.trigger_set import TriggerSet
 SEPARATOR = b"\x1e"
 
 
+class EventQuery(NamedTuple):
+    after: int
+    through: int
+    trigger_id: str | None
+    actor: str | None
+    newest_first: bool
+
+
 class TriggerEvents(Protocol):
     def head(self) -> int:
         """The latest revision; 0 before the first edit."""
 
     def after(self, revision: int, limit: int) -> list[TriggerSet.Edited]: ...
+
+    def search(self, query: EventQuery, limit: int) -> list[TriggerSet.Edited]: ...
+
+    def revision_at(self, instant: int) -> int:
+        """The last revision made at or before these epoch milliseconds."""
 
     def last_of_each_trigger(self, revision: int) -> list[TriggerSet.Edited]:
         """Each trigger's last event up to a revision, in stream order."""
@@ -47,7 +60,29 @@ class RunHead(NamedTuple):
 class ListedRun(NamedTuple):
     id: str
     started_at: float
+    status: str
+    heard_at: float
     largest_entry: int
+
+
+class NodeHead(NamedTuple):
+    run_id: str
+    seq: int
+    name: str
+    state: str
+    started_at: float
+    ended_at: float | None
+
+
+class Lineage(NamedTuple):
+    id: str
+    workflow: str | None
+    status: str | None
+    parent_id: str | None
+    parent_node: str | None
+
+
+Link = tuple[str, int, str]  # A node's run id and seq, and the id of the child that it names.
 
 
 class LogView(Protocol):
@@ -56,11 +91,28 @@ class LogView(Protocol):
     def tree_version(self, run_id: str) -> str | None:
         """Changes with every commit to the run's tree. None unless the run's record is stored."""
 
-    def descendants(self, run_id: str) -> list[RunHead]:
-        """The run and every run that a chain of links, of either kind, leads down to."""
+    def descendants(self, run_ids: Collection[str]) -> list[RunHead]:
+        """The runs, and every run that a chain of links, of either kind, leads down to."""
 
-    def links(self, run_ids: Collection[str]) -> list[tuple[str, int, str]]:
-        """(run id, seq, child id) of the nodes that name a child."""
+    def lineage(self, run_id: str) -> list[Lineage]:
+        """The run and those above it, in no order."""
+
+    def links(self, run_ids: Collection[str]) -> list[Link]: ...
+
+    def childless_nodes(
+        self, run_ids: Collection[str], names: Collection[str]
+    ) -> list[NodeHead]: ...
+
+    def notable_nodes(self, run_ids: Collection[str]) -> list[NodeHead]:
+        """Nodes that are open, have failed, or end before they start."""
+
+    def named_nodes(self, run_ids: Collection[str], part: str) -> list[tuple[str, int]]:
+        """(run id, seq) of the nodes whose name holds this text, in either case of A to Z."""
+
+    def node_counts(self, run_ids: Collection[str]) -> dict[str, int]: ...
+
+    def gaps(self, run_ids: Collection[str]) -> list[tuple[str, int, int]]:
+        """(run id, first seq, last seq) of each stretch that is missing before a stored node."""
 
     def spans(self, spans: Sequence[tuple[str, int, int]]) -> list[bytes]:
         """For each (run id, first seq, last seq), those entries in order, joined by SEPARATOR."""
@@ -72,11 +124,27 @@ class LogView(Protocol):
 
     def count_runs(self, selection: Filter) -> int: ...
 
-    def counts_by_workflow(self) -> list[tuple[str, str, int]]:
+    def counts_by_workflow(self, since: float) -> list[tuple[str, str, int]]:
         """(workflow, status, count)."""
 
     def counts_by_day(self, since: float) -> list[tuple[int, str, int]]:
         """(days since the epoch, status, count)."""
+
+    def durations(self, since: float) -> list[tuple[str, float, float]]:
+        """(workflow, median, 95th percentile) over the runs that have ended."""
+
+    def node_failures(self, since: float) -> list[tuple[str, str, int]]:
+        """(workflow, node name, count)."""
+
+    def last_firings(self, trigger_ids: Collection[str]) -> list[tuple[str, float, str, str]]:
+        """(trigger id, start, run id, status) of each trigger's latest run."""
+
+
+class Totals(NamedTuple):
+    revision: int
+    announced: int
+    runs_opened: int
+    runs_kept: int
 
 
 class LogReader(Protocol):

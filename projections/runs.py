@@ -1,17 +1,22 @@
 """Lists of runs, and single entries."""
 
+from collections.abc import Callable, Iterator
+
 import msgspec
 
+from domain import jsontext
+from domain.entries import RUN
 from domain.errors import InvalidError, NotFoundError, quoted
 from domain.filters import Condition, Filter, Group
 from domain.log_keys import MAX_SEQ, is_execution_id
 from projections.cursors import read_cursor, write_cursor
-from projections.ports import LogReader
-from projections.stored_bytes import array_of, fetch_records
-from projections.trees import MAX_WHOLE_BYTES, unknown_run
-
-# A page of large entries ends early, so that it costs bounded memory.
-PAGE_BYTES = 16 * 1024 * 1024
+from projections.history import ShownEdit
+from projections.known_trees import unknown_run
+from projections.payloads import bare_run
+from projections.ports import ListedRun, LogReader, LogView
+from projections.silence import Facts, Silence
+from projections.stored_bytes import PAGE_BYTES, array_of, derived_field, fetch_records, with_fields
+from projections.trees import MAX_WHOLE_BYTES
 
 
 class RunPage(msgspec.Struct, rename="camel"):
@@ -19,25 +24,44 @@ class RunPage(msgspec.Struct, rename="camel"):
     next_cursor: str | None
 
 
-class Runs:
-    def __init__(self, reader: LogReader) -> None:
-        self._reader = reader
+class Ancestor(msgspec.Struct):
+    """A run above another. `workflow` and `status` are None if its record is lost."""
 
-    def page(self, selection: Filter, cursor: str | None, limit: int) -> RunPage:
-        if cursor:
-            after = Condition("position", "before", read_cursor(cursor, tuple[float, str]))
-            selection = Group("AND", (selection, after))
+    id: str
+    workflow: str | None
+    status: str | None
+    node: str | None  # Its node that leads down.
+
+
+class Runs:
+    def __init__(self, reader: LogReader, silence: Silence) -> None:
+        self._reader = reader
+        self._silence = silence
+
+    def page(
+        self, selection: Filter, only_silent: bool, cursor: str | None, limit: int, payloads: bool
+    ) -> RunPage:
+        place = read_cursor(cursor, tuple[float, str]) if cursor else None
         items, size = [], 0
         with self._reader.view() as view:
-            listed = view.list_runs(selection, 0, limit + 1)
-            for _, record in fetch_records(view, listed[:limit]):
-                items.append(record)
-                size += len(record)
+            listed: dict[ListedRun, Facts] = {}
+            for run, facts in self._listed(view, selection, only_silent, place, limit + 1):
+                listed[run] = facts
+                if len(listed) > limit:
+                    break
+            runs = list(listed)
+            for run, (_, record) in zip(runs, fetch_records(view, runs[:limit]), strict=False):
+                items.append(
+                    with_fields(
+                        record if payloads else bare_run(record), derived_field(listed[run])
+                    )
+                )
+                size += len(items[-1])
                 if size > PAGE_BYTES:
                     break
-        if len(items) == len(listed):
+        if len(items) == len(runs):
             return RunPage(array_of(items), None)
-        last = listed[len(items) - 1]
+        last = runs[len(items) - 1]
         return RunPage(array_of(items), write_cursor((last.started_at, last.id)))
 
     def slice(self, selection: Filter, offset: int, limit: int) -> tuple[msgspec.Raw, int]:
@@ -52,12 +76,23 @@ class Runs:
                     raise InvalidError(f"These runs pass {limit_mib} MiB; lower the limit", "limit")
             return array_of(items), view.count_runs(selection)
 
-    def record(self, run_id: str) -> bytes:
+    def run(self, run_id: str, edit_at: Callable[[int], ShownEdit | None]) -> bytes:
+        """The run, with its ancestors and the edit that made the trigger that fired it."""
         with self._reader.view() as view:
-            records = view.records([run_id]) if is_execution_id(run_id) else {}
-        if not records:
-            raise unknown_run(run_id)
-        return records[run_id]
+            selection = Condition("id", "eq", run_id)
+            found = (
+                next(self._listed(view, selection, False, None, 2), None)
+                if is_execution_id(run_id)
+                else None
+            )
+            if found is None:
+                raise unknown_run(run_id)
+            record = view.records([run_id])[run_id]
+            facts = found[1] | {"ancestors": ancestors_of(view, run_id)}
+        trigger = jsontext.decode(record, RUN).trigger
+        if trigger and (edit := edit_at(trigger.revision)) and edit.trigger_id == trigger.id:
+            facts["triggerEdit"] = edit
+        return with_fields(record, derived_field(facts))
 
     def node(self, run_id: str, seq: int) -> bytes:
         if is_execution_id(run_id) and 1 <= seq <= MAX_SEQ:
@@ -65,3 +100,41 @@ class Runs:
                 if entry := view.spans([(run_id, seq, seq)])[0]:
                     return entry
         raise NotFoundError(f"Run {quoted(run_id)} has no node with that seq")
+
+    def _listed(
+        self,
+        view: LogView,
+        selection: Filter,
+        only_silent: bool,
+        place: tuple[float, str] | None,
+        step: int,
+    ) -> Iterator[tuple[ListedRun, Facts]]:
+        """SQL finds the runs that are quiet; whether their descendants are too is settled here."""
+        cutoff = self._silence.cutoff()
+        if only_silent:
+            quiet = (Condition("status", "eq", "running"), Condition("heardAt", "lt", cutoff))
+            selection = Group("AND", (selection, *quiet))
+        while True:
+            after = (Condition("position", "before", place),) if place else ()
+            runs = view.list_runs(Group("AND", (selection, *after)), 0, step)
+            quiet_ids = [
+                run.id for run in runs if run.status == "running" and run.heard_at < cutoff
+            ]
+            silent = self._silence.among(view, quiet_ids, cutoff)
+            yield from (
+                (run, silent.get(run.id, {})) for run in runs if run.id in silent or not only_silent
+            )
+            if len(runs) < step:
+                return
+            place, step = (runs[-1].started_at, runs[-1].id), step * 2
+
+
+def ancestors_of(view: LogView, run_id: str) -> list[Ancestor]:
+    """The root first."""
+    known = {step.id: step for step in view.lineage(run_id)}
+    step, ancestors = known.pop(run_id), []
+    while step.parent_id in known:
+        parent = known.pop(step.parent_id)
+        ancestors.append(Ancestor(parent.id, parent.workflow, parent.status, step.parent_node))
+        step = parent
+    return ancestors[::-1]

@@ -1,12 +1,15 @@
 """Counts over the runs that are kept."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection
 
 from domain.entries import STATES
 from domain.times import DAY_MS, Clock, from_ms
 from projections.ports import LogReader
 
 DAYS = 30
+LISTED_NODES = 5
 
 
 class Stats:
@@ -19,7 +22,7 @@ class Stats:
         days = {day: Counter[str]() for day in range(today - DAYS + 1, today + 1)}
         by_status, by_workflow = Counter[str](), Counter[str]()
         with self._reader.view() as view:
-            for workflow, status, count in view.counts_by_workflow():
+            for workflow, status, count in view.counts_by_workflow(since=0):
                 by_status[status] += count
                 by_workflow[workflow] += count
             for day, status, count in view.counts_by_day(since=min(days) * DAY_MS):
@@ -38,3 +41,48 @@ class Stats:
             ],
             "byWorkflow": dict(sorted(by_workflow.items())),
         }
+
+    def by_workflow(self, since: float) -> list[dict[str, object]]:
+        """Those that failed most come first."""
+        counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        failures: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        with self._reader.view() as view:
+            for workflow, status, count in view.counts_by_workflow(since):
+                counts[workflow][status] = count
+            for workflow, name, count in view.node_failures(since):
+                failures[workflow][_node_group(name)] += count
+            durations = {workflow: figures for workflow, *figures in view.durations(since)}
+
+        def figures(workflow: str) -> dict[str, object]:
+            runs, (median, p95) = counts[workflow], durations.get(workflow) or (None, None)
+            ended = runs["done"] + runs["failed"]
+            worst = sorted(failures[workflow].items(), key=lambda item: (-item[1], item[0]))
+            return {
+                "workflow": workflow,
+                "total": runs.total(),
+                **{state: runs[state] for state in STATES},
+                "failureRate": runs["failed"] / ended if ended else None,
+                "medianMs": median,
+                "p95Ms": p95,
+                "failingNodes": [
+                    {"node": n, "failures": count} for n, count in worst[:LISTED_NODES]
+                ],
+            }
+
+        return [
+            figures(name)
+            for name in sorted(counts, key=lambda name: (-counts[name]["failed"], name))
+        ]
+
+    def last_firings(self, trigger_ids: Collection[str]) -> list[dict[str, object]]:
+        fields = ("triggerId", "lastFiredAt", "executionId", "status")
+        with self._reader.view() as view:
+            return [
+                dict(zip(fields, row, strict=True))
+                for row in sorted(view.last_firings(trigger_ids))
+            ]
+
+
+def _node_group(name: str) -> str:
+    """Runtimes put the instance after a colon: unpack:7 and unpack:8 are both unpack:*."""
+    return re.sub(":.*", ":*", name, flags=re.DOTALL)

@@ -7,7 +7,10 @@ import msgspec
 from projections.outline import Span
 from projections.ports import SEPARATOR, ListedRun, LogView, RunHead
 
-_PORTION_BYTES = 16 * 1024 * 1024
+# A page of large entries ends early, so that it costs bounded memory.
+PAGE_BYTES = 8 * 1024 * 1024
+
+_PORTION_BYTES = 8 * 1024 * 1024
 
 
 def fetch_spans(
@@ -58,6 +61,10 @@ def with_fields(entries: bytes, fields: bytes) -> bytes:
 
 def place_fields(span: Span) -> bytes:
     return b',"depth":%d,"executionId":%b' % (span.depth, msgspec.json.encode(span.run_id))
+
+
+def derived_field(facts: Mapping[str, object]) -> bytes:
+    return b',"derived":' + msgspec.json.encode(facts)
 
 
 def array_of(items: Iterable[bytes]) -> msgspec.Raw:

@@ -44,6 +44,11 @@ class TriggerTable:
     def at(self, revision: int) -> TriggerSet:
         return TriggerSet.from_latest(self._events.last_of_each_trigger(revision))
 
+    def deleted(self, revision: int) -> list[Trigger]:
+        """The triggers that were gone at a revision, each as it last stood."""
+        events = self._events.last_of_each_trigger(revision)
+        return [old for event in events if not event.after and (old := event.old_trigger())]
+
     def show(self, trigger: Trigger) -> ShownTrigger:
         fields = msgspec.structs.asdict(trigger)
         return ShownTrigger(**fields, warnings=self._catalogue.warnings_for(trigger))

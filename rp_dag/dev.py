@@ -40,6 +40,7 @@ class _Dev:
 
     def run(self) -> None:
         settings = self._settings
+        settings.check()
         with blaming("bind"):
             listen(*settings.address).close()
         with blaming("data_dir"):

@@ -2,43 +2,55 @@
 
 import logging
 import os
+import shutil
+import tempfile
 from functools import partial
 
 from domain.catalogue import read_catalogue
 from domain.errors import SetupError
 from infra import databases
 from infra.cache import Cache
+from infra.json_log import log_as_json
 from infra.server import Server, listen
+from infra.tokens import Tokens
 from rp_dag.settings import Settings, blaming
-from rp_dag.wiring import open_app
 
 log = logging.getLogger(__name__)
 
 
 def serve(settings: Settings) -> None:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    catalogue = read_catalogue(os.environ)
+    log_as_json(settings.log_level or "info")
+    catalogue, tokens = read_catalogue(os.environ), Tokens(os.environ, settings.scope)
+    settings.check()
+    _check_exposure(settings, tokens)
     with blaming("cache_url"):
         if not settings.cache_url:
             raise SetupError("serve needs a Valkey or Redis; `rp-dag dev` starts its own")
         Cache(settings.cache_url).close()
-    with blaming("bus_url"):
-        announces = bool(settings.bus_urls)
     with blaming("bind"):
-        if not settings.on_loopback:
-            raise SetupError("there is no access control yet, so rp-dag listens on loopback only")
         listener = listen(*settings.address)
     with blaming("database_url" if settings.database_url else "data_dir"):
         databases.migrate(settings.database)
 
+    # prometheus_client reads this when it is imported.
+    counters = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="rp-dag-metrics-")
+    from rp_dag.wiring import open_app
+
     workers = settings.workers or _suitable_workers(settings)
-    log.info(
-        "Listening on http://%s with %d workers, bus %s",
-        settings.bind,
-        workers,
-        "on" if announces else "off",
-    )
-    Server(listener, workers, partial(open_app, settings, catalogue)).run()
+    state = {"workers": workers, "bus": bool(settings.bus_urls), "accessControl": tokens.required}
+    log.info("Listening on http://%s", settings.bind, extra={"fields": state})
+    open_worker = partial(open_app, settings, catalogue, tokens)
+    Server(listener, workers, open_worker, partial(shutil.rmtree, counters, True)).run()
+
+
+def _check_exposure(settings: Settings, tokens: Tokens) -> None:
+    keys = "ACCESS_JWT_SECRET or ACCESS_JWT_PUBLIC_JWKS"
+    with blaming("no_auth"):
+        if tokens.required and settings.no_auth:
+            raise SetupError(f"it contradicts {keys}; unset one")
+    with blaming("bind"):
+        if not (tokens.required or settings.no_auth or settings.on_loopback):
+            raise SetupError(f"to listen beyond loopback, set {keys}, or pass --no-auth")
 
 
 def _suitable_workers(settings: Settings) -> int:

@@ -36,6 +36,17 @@ class Settings:
     cors_origins: str | None = None
     log_level: str | None = None
 
+    def check(self) -> None:
+        readings = {
+            "bind": "address",
+            "bus_url": "bus_urls",
+            "silent_after": "silent_after_ms",
+            "cors_origins": "origins",
+        }
+        for setting, reading in readings.items():
+            with blaming(setting):
+                getattr(self, reading)
+
     def as_environment(self) -> dict[str, str]:
         values = asdict(self).items()
         return {f"RP_DAG_{name.upper()}": "" if v is None else str(v) for name, v in values}

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from domain.catalogue import read_catalogue
 from infra import databases
+from infra.tokens import Tokens
 from rp_dag.settings import Settings
 from rp_dag.wiring import open_app
 from tests.support import servers
@@ -26,6 +27,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 CATALOGUE = {"WORKFLOWS": json.dumps([{"name": "a", "script": SCRIPT}])}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--rounds", type=int, default=1, help="How many times to inflict each fault.")
 
 
 class Clock:
@@ -107,9 +112,10 @@ def start(database_url, cache_server, cache, clock):
     with ExitStack() as stack:
 
         def start_worker(environment=CATALOGUE, **options):
-            databases.migrate(database_url)
             options = {"database_url": database_url, "cache_url": cache_server.url} | options
-            app = open_app(Settings(**options), read_catalogue(environment), clock)
+            databases.migrate(options["database_url"])
+            tokens = Tokens(environment, options.get("scope"))
+            app = open_app(Settings(**options), read_catalogue(environment), tokens, clock)
             return InProcess(stack.enter_context(app), cache)
 
         yield start_worker

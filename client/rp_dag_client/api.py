@@ -98,6 +98,9 @@ class Client:
     def history(self, **query: object) -> Document:
         return self._get("/v1/history", **query)
 
+    def history_csv(self, **query: object) -> Iterator[bytes]:
+        return self._http.stream("/v1/history", query | {"format": "csv"})
+
     def history_diff(self, start: int | str, end: int | str | None = None) -> Document:
         return self._http.call("GET", "/v1/history/diff", {"from": start, "to": end})
 

@@ -20,9 +20,11 @@ SELECT position, (
 SELECT id, entry FROM runs WHERE id IN :ids;
 
 -- name: list_runs
-SELECT id, started_at, (SELECT largest_entry FROM members WHERE run_id = page.id)
+SELECT id, started_at, status,
+    (SELECT heard_at FROM members WHERE run_id = page.id),
+    (SELECT largest_entry FROM members WHERE run_id = page.id)
 FROM (
-    SELECT id, started_at FROM runs WHERE {where}
+    SELECT id, started_at, status FROM runs WHERE {where}
     ORDER BY started_at DESC, id DESC LIMIT :limit OFFSET :offset
 ) AS page
 ORDER BY started_at DESC, id DESC;
@@ -30,5 +32,42 @@ ORDER BY started_at DESC, id DESC;
 -- name: count_runs
 SELECT count(*) FROM runs WHERE {where};
 
--- name: counts_by_workflow
-SELECT workflow, status, count(*) FROM runs GROUP BY workflow, status;
+-- name: runs_lasting
+SELECT id FROM runs
+WHERE ended_at IS NOT NULL AND ended_at - started_at BETWEEN :least AND :most LIMIT :limit;
+
+-- name: lineage
+-- A run names its parent, or failing that a node names the run.
+WITH RECURSIVE above (id) AS (
+    SELECT run_id FROM members WHERE run_id = :run_id
+    UNION
+    SELECT coalesce(
+        (SELECT parent_id FROM runs WHERE runs.id = above.id),
+        (SELECT min(run_id || '') FROM nodes WHERE child_id = above.id)
+    ) FROM above WHERE above.id IS NOT NULL
+)
+SELECT above.id, workflow, status,
+    coalesce(parent_id, (SELECT min(run_id || '') FROM nodes WHERE child_id = above.id)),
+    coalesce(parent_node, (SELECT min(name) FROM nodes WHERE child_id = above.id))
+FROM above LEFT JOIN runs ON runs.id = above.id WHERE above.id IS NOT NULL;
+
+-- name: childless_nodes
+SELECT run_id, seq, name, state, started_at, ended_at FROM nodes
+WHERE run_id IN :ids AND name IN :names AND child_id IS NULL;
+
+-- name: notable_nodes
+SELECT run_id, seq, name, state, started_at, ended_at FROM nodes
+WHERE run_id IN :ids AND (state <> 'done' OR ended_at < started_at);
+
+-- name: named_nodes
+SELECT run_id, seq FROM nodes WHERE run_id IN :ids AND strpos(lower(name), :part) > 0;
+
+-- name: node_counts
+SELECT run_id, count(*) FROM nodes WHERE run_id IN :ids GROUP BY run_id;
+
+-- name: gaps
+SELECT run_id, previous + 1, seq - 1 FROM (
+    SELECT run_id, seq, lag(seq, 1, 0) OVER (PARTITION BY run_id ORDER BY seq) AS previous
+    FROM nodes WHERE run_id IN :ids
+) AS steps
+WHERE seq > previous + 1;

@@ -1,11 +1,23 @@
 -- name: append_events
-INSERT INTO trigger_events (revision, topic, trigger_id, actor, at_ms, state)
-ROWS(bigint, text, text, text, bigint, bytea);
+INSERT INTO trigger_events (revision, topic, trigger_id, actor, at_ms, request_key, state)
+ROWS(bigint, text, text, text, bigint, text, bytea);
 
 -- name: events_between
 SELECT revision, topic, state FROM trigger_events
 WHERE revision > :after AND revision <= :through
 ORDER BY revision {direction} LIMIT :limit;
+
+-- name: search_events
+SELECT revision, topic, state FROM trigger_events
+WHERE revision > :after AND revision <= :through AND {where}
+ORDER BY revision {direction} LIMIT :limit;
+
+-- name: event_of_request
+SELECT revision, topic, state FROM trigger_events WHERE request_key = :request_key;
+
+-- name: revision_at
+SELECT revision FROM trigger_events WHERE at_ms <= :instant
+ORDER BY at_ms DESC, revision DESC LIMIT 1;
 
 -- name: head_revision
 SELECT coalesce(max(revision), 0) FROM trigger_events;

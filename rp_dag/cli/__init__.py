@@ -3,22 +3,58 @@
 import sys
 
 import click
+from click.shell_completion import get_completion_class
 
 from domain.errors import RpDagError
-from rp_dag.cli import server
+from rp_dag.cli import history, overview, runs, server, trigger_sets, triggers
+from rp_dag.cli.options import connection_options
+from rp_dag.cli.output import note
+from rp_dag_client import ApiError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="rp-dag", message="rp-dag %(version)s")
-def cli() -> None:
-    """Triggers and the execution log of a workflow platform."""
+@connection_options
+def cli(**inherited: object) -> None:
+    """Triggers and the execution log of a workflow platform.
+
+    \b
+    Examples:
+      rp-dag dev --demo
+      rp-dag runs list --status failed --since 2h
+      rp-dag runs why demo-unpack
+      rp-dag triggers disable 'Unpack uploads' --reason 'The disk is full'
+    """
 
 
-for command in (server.serve, server.dev):
+@cli.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes commands, trigger names and run ids.
+
+    \b
+    Example, for ~/.bashrc:
+      eval "$(rp-dag completion bash)"
+    """
+    if completer := get_completion_class(shell):
+        click.echo(completer(cli, {}, "rp-dag", "_RP_DAG_COMPLETE").source())
+
+
+for command in trigger_sets.COMMANDS:
+    triggers.triggers.add_command(command)
+for command in (
+    *server.COMMANDS,
+    *overview.COMMANDS,
+    triggers.triggers,
+    history.history,
+    runs.runs,
+):
     cli.add_command(command)
 
 
 def main() -> None:
+    # A terminal that cannot show a character shows its escape.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         sys.exit(cli.main(prog_name="rp-dag", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
@@ -26,12 +62,20 @@ def main() -> None:
         sys.exit(error.exit_code)
     except click.ClickException as error:
         _fail(error.format_message(), error.exit_code)
-    except RpDagError as error:
+    except ApiError as error:
+        _fail(f"{error}{_HINTS.get(error.status, '')}", 1)
+    except (RpDagError, OSError) as error:
         _fail(str(error), 1)
     except click.Abort:
         sys.exit(130)
 
 
+_HINTS = {
+    None: ". Start it with `rp-dag dev`, or set RP_DAG_URL",
+    401: ". Set RP_DAG_TOKEN; `rp-dag token` makes one",
+}
+
+
 def _fail(message: str, exit_code: int) -> None:
-    click.echo(f"rp-dag: {message}", err=True)
+    note(f"rp-dag: {message}")
     sys.exit(exit_code)

@@ -1,14 +1,16 @@
 """The commands that run the service. They import its libraries only when they are called."""
 
-from collections.abc import Callable
+import json
+import os
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
+from domain.access import ROLES
+from domain.times import duration_ms
+from rp_dag.cli.options import F
 from rp_dag.settings import DEFAULT_BIND, DEFAULT_MAX_RUNS, DEFAULT_SILENT_AFTER, Settings
-
-F = TypeVar("F", bound=Callable[..., object])
 
 _SETTINGS: dict[str, dict[str, Any]] = {
     "bind": {"metavar": "HOST:PORT", "help": f"Where to listen; {DEFAULT_BIND} by default."},
@@ -76,3 +78,29 @@ def dev(demo: bool, **options: Any) -> None:
     from rp_dag.dev import run_dev
 
     run_dev(_settings(options), demo)
+
+
+@click.command()
+@click.option("--role", type=click.Choice(list(ROLES)), required=True)
+@click.option("--subject", required=True, help="Who holds it; the history names them.")
+@click.option("--expires", default="30d", show_default=True, help="How long it lasts.")
+@click.option("--scope", envvar="RP_DAG_SCOPE", show_envvar=True)
+@click.option("--json", "as_json", is_flag=True, help="Print it as JSON.")
+def token(role: str, subject: str, expires: str, scope: str | None, as_json: bool) -> None:
+    """Make a token, signed with ACCESS_JWT_SECRET.
+
+    \b
+    Example:
+      export RP_DAG_TOKEN=$(rp-dag token --role operator --subject "$USER" --expires 8h)
+    """
+    from infra.tokens import Tokens
+
+    if (milliseconds := duration_ms(expires) or 0) < 1000:
+        raise click.UsageError("--expires is a duration such as 8h or 30d")
+    if not subject.strip():
+        raise click.UsageError("--subject must not be blank")
+    minted = Tokens(os.environ, scope).mint(role, subject, milliseconds / 1000)
+    click.echo(json.dumps({"token": minted}) if as_json else minted)
+
+
+COMMANDS = (serve, dev, token)

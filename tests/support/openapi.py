@@ -38,5 +38,5 @@ def _validator(template, method, status, media_type):
         response = DOCUMENT["components"]["responses"][response["$ref"].rpartition("/")[2]]
     if not media_type:
         return None
-    schema = response["content"][media_type]["schema"]
+    schema = response["content"][media_type].get("schema", {})
     return Draft202012Validator({**schema, "components": DOCUMENT["components"]})

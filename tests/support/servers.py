@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -35,6 +35,18 @@ def wait_for(condition, seconds=15):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return result
+
+
+def children(server):
+    listed = subprocess.run(["pgrep", "-P", str(server.process.pid)], capture_output=True)
+    return [int(pid) for pid in listed.stdout.split()]
+
+
+def signal_family(server, number):
+    """PostgreSQL's backends leave its process group, so each is signalled by its id."""
+    for pid in [server.process.pid, *children(server)]:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
 
 
 def required(program, name):

@@ -1,6 +1,6 @@
 -- name: descendants
 WITH RECURSIVE reached (id) AS (
-    SELECT CAST(:run_id AS text) COLLATE "C"
+    SELECT run_id FROM members WHERE run_id IN :ids
     UNION
     SELECT child.id FROM reached, LATERAL (
         SELECT child_id FROM nodes WHERE nodes.run_id = reached.id AND child_id IS NOT NULL

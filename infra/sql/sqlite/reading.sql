@@ -1,7 +1,7 @@
 -- name: descendants
 -- CROSS JOIN fixes the join order, which keeps SQLite from building an index for each call.
 WITH RECURSIVE reached (id) AS (
-    VALUES (:run_id)
+    SELECT value FROM json_each(:ids)
     UNION
     SELECT child_id FROM reached CROSS JOIN nodes INDEXED BY nodes_with_child
     ON nodes.run_id = reached.id AND child_id IS NOT NULL

@@ -7,9 +7,14 @@ CREATE TABLE trigger_events (
     trigger_id text COLLATE "C" NOT NULL,
     actor text COLLATE "C" NOT NULL,
     at_ms bigint NOT NULL,
+    request_key text COLLATE "C",      -- a hash of the actor and their Idempotency-Key
     state bytea NOT NULL
 );
 CREATE INDEX trigger_events_by_trigger ON trigger_events (trigger_id, revision);
+CREATE INDEX trigger_events_by_actor ON trigger_events (actor, revision);
+CREATE INDEX trigger_events_by_time ON trigger_events (at_ms, revision);
+CREATE UNIQUE INDEX trigger_events_by_request ON trigger_events (request_key)
+WHERE request_key IS NOT NULL;
 
 CREATE FUNCTION refuse_rewrite() RETURNS trigger LANGUAGE plpgsql AS
 $$ BEGIN RAISE EXCEPTION 'trigger_events is append-only'; END $$;
@@ -28,11 +33,15 @@ CREATE TABLE runs (
     parent_node text COLLATE "C",
     trigger_id text COLLATE "C",
     node_count integer,
-    error text,
+    error text COLLATE "C",
     entry bytea NOT NULL
 );
 CREATE INDEX runs_by_start ON runs (started_at, id);
 CREATE INDEX runs_by_parent ON runs (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX runs_by_status ON runs (status, started_at, id);
+CREATE INDEX runs_by_workflow ON runs (workflow, started_at, id);
+CREATE INDEX runs_by_trigger ON runs (trigger_id, started_at, id) WHERE trigger_id IS NOT NULL;
+CREATE INDEX runs_by_duration ON runs ((ended_at - started_at)) WHERE ended_at IS NOT NULL;
 
 CREATE TABLE nodes (
     run_id text COLLATE "C" NOT NULL,
@@ -46,6 +55,7 @@ CREATE TABLE nodes (
     PRIMARY KEY (run_id, seq)
 );
 CREATE INDEX nodes_with_child ON nodes (run_id, seq, child_id) WHERE child_id IS NOT NULL;
+CREATE INDEX nodes_by_child ON nodes (child_id) WHERE child_id IS NOT NULL;
 
 -- One row for every execution id that an entry has named, whether or not its record arrived.
 CREATE TABLE members (
@@ -54,7 +64,8 @@ CREATE TABLE members (
     heard_at float8 NOT NULL,          -- by rp-dag's clock; 0 if only named by a relative
     record_commits bigint NOT NULL,    -- 1 on the commit that opens the run
     last_seq integer NOT NULL,
-    largest_entry integer NOT NULL     -- lets a reader bound the size of what it fetches
+    largest_entry integer NOT NULL,    -- lets a reader bound the size of what it fetches
+    saw_failure integer NOT NULL       -- 1 once a node has failed; an index on nodes would cost more
 ) WITH (fillfactor = 70);
 CREATE INDEX members_by_tree ON members (tree_id);
 

@@ -6,9 +6,14 @@ CREATE TABLE trigger_events (
     trigger_id TEXT NOT NULL,
     actor TEXT NOT NULL,
     at_ms INTEGER NOT NULL,
+    request_key TEXT,
     state BLOB NOT NULL
 ) STRICT;
 CREATE INDEX trigger_events_by_trigger ON trigger_events (trigger_id, revision);
+CREATE INDEX trigger_events_by_actor ON trigger_events (actor, revision);
+CREATE INDEX trigger_events_by_time ON trigger_events (at_ms, revision);
+CREATE UNIQUE INDEX trigger_events_by_request ON trigger_events (request_key)
+WHERE request_key IS NOT NULL;
 
 CREATE TRIGGER trigger_events_refuse_update BEFORE UPDATE ON trigger_events
 BEGIN SELECT RAISE(ABORT, 'trigger_events is append-only'); END;
@@ -34,6 +39,10 @@ CREATE TABLE runs (
 ) STRICT;
 CREATE INDEX runs_by_start ON runs (started_at, id);
 CREATE INDEX runs_by_parent ON runs (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX runs_by_status ON runs (status, started_at, id);
+CREATE INDEX runs_by_workflow ON runs (workflow, started_at, id);
+CREATE INDEX runs_by_trigger ON runs (trigger_id, started_at, id) WHERE trigger_id IS NOT NULL;
+CREATE INDEX runs_by_duration ON runs ((ended_at - started_at)) WHERE ended_at IS NOT NULL;
 
 CREATE TABLE nodes (
     run_id TEXT NOT NULL,
@@ -47,6 +56,7 @@ CREATE TABLE nodes (
     PRIMARY KEY (run_id, seq)
 ) STRICT;
 CREATE INDEX nodes_with_child ON nodes (run_id, seq, child_id) WHERE child_id IS NOT NULL;
+CREATE INDEX nodes_by_child ON nodes (child_id) WHERE child_id IS NOT NULL;
 
 CREATE TABLE members (
     run_id TEXT PRIMARY KEY,
@@ -54,7 +64,8 @@ CREATE TABLE members (
     heard_at REAL NOT NULL,
     record_commits INTEGER NOT NULL,
     last_seq INTEGER NOT NULL,
-    largest_entry INTEGER NOT NULL
+    largest_entry INTEGER NOT NULL,
+    saw_failure INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX members_by_tree ON members (tree_id);
 

@@ -1,0 +1,99 @@
+"""Who may call what. A grant gives modes on one of the original's methods, or on all."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from domain.errors import ForbiddenError
+
+
+class Right(NamedTuple):
+    method: str
+    mode: str
+
+    def __str__(self) -> str:
+        return f"dag/{self.method}({self.mode})"
+
+
+# The original's rule, odd as `w` on three reads looks.
+READ_WORKFLOWS = Right("listWorkflows", "r")
+READ_TRIGGERS = Right("listTriggers", "r")
+READ_ACTIVE_TRIGGERS = Right("activeTriggers", "w")
+READ_HISTORY = Right("listTriggerHistory", "r")
+READ_RUNS = Right("listExecutions", "r")
+READ_TREES = Right("executionTree", "w")
+READ_STATS = Right("stats", "r")
+DESCRIBE_SELECTION = Right("describeSelection", "r")
+INSPECT_SELECTION = Right("inspectSelection", "w")
+COMMIT = Right("commitLog", "w")
+CREATE = Right("createTrigger", "w")
+UPDATE = Right("updateTrigger", "w")
+DELETE = Right("deleteTrigger", "w")
+
+EDITS = {"created": CREATE, "updated": UPDATE, "deleted": DELETE}
+
+_VIEWER = (
+    READ_WORKFLOWS,
+    READ_TRIGGERS,
+    READ_ACTIVE_TRIGGERS,
+    READ_RUNS,
+    READ_TREES,
+    READ_STATS,
+    DESCRIBE_SELECTION,
+    INSPECT_SELECTION,
+)
+ROLES = {
+    "runtime": (COMMIT, READ_WORKFLOWS, READ_TRIGGERS, READ_ACTIVE_TRIGGERS),
+    "operator": (*_VIEWER, READ_HISTORY, *EDITS.values()),
+    "auditor": (*_VIEWER, READ_HISTORY),
+    "viewer": _VIEWER,
+}
+RIGHTS = (*ROLES["operator"], COMMIT)
+
+_WILDCARDS = ("*", "all")
+_LISTED_GRANT = re.compile(r"([^/()]+)/([^/()]+)(?:\(([a-z]*)\))?")
+
+
+@dataclass(frozen=True)
+class Caller:
+    subject: str
+    rights: frozenset[Right]
+
+    def require(self, *any_of: Right) -> None:
+        if self.rights.isdisjoint(any_of):
+            wanted = " or ".join(map(str, any_of)) or "a right that nobody has"
+            raise ForbiddenError(f"This needs {wanted}, which the token does not grant")
+
+
+# The caller where no key is configured.
+ANYONE = Caller("anonymous", frozenset(RIGHTS))
+
+
+def rights_in(perm: object) -> frozenset[Right]:
+    """What a token's `perm` claim grants. Whatever is malformed in it grants nothing."""
+    return frozenset(
+        right
+        for service, method, modes in _grants(perm)
+        for right in RIGHTS
+        if service in ("dag", *_WILDCARDS)
+        and method in (right.method.lower(), *_WILDCARDS)
+        and re.fullmatch("[rwx]+", modes)
+        and right.mode in modes
+    )
+
+
+def _grants(perm: object) -> Iterator[tuple[str, str, str]]:
+    """(service, method, modes), in lower case."""
+    for listed in perm if isinstance(perm, list) else ():
+        if isinstance(listed, str) and (match := _LISTED_GRANT.fullmatch(listed.strip().lower())):
+            yield match[1], match[2], "rw" if match[3] is None else match[3]
+    for kind, services in _members(perm):
+        for service, methods in _members(services) if kind in ("rp", *_WILDCARDS) else ():
+            for method, modes in _members({"*": methods} if isinstance(methods, str) else methods):
+                if isinstance(modes, str):
+                    yield service, method, modes.lower()
+
+
+def _members(value: object) -> list[tuple[str, object]]:
+    return [(key.lower(), item) for key, item in value.items()] if isinstance(value, dict) else []

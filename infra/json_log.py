@@ -1,0 +1,31 @@
+"""The service's own log: one JSON object a line, on standard error."""
+
+import json
+import logging
+import traceback
+
+from domain.times import from_ms, iso
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": iso(from_ms(record.created * 1000)),
+            "level": record.levelname.lower(),
+            "message": record.getMessage(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info and (error := record.exc_info[1]):
+            # Its type and place, without its message, which can quote a payload.
+            frames = traceback.extract_tb(error.__traceback__)
+            line["exception"] = type(error).__name__
+            line["stack"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
+        return json.dumps(line, separators=(",", ":"))
+
+
+def log_as_json(level: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonLines())
+    logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
+    # The pool warns of each failed attempt; the 503 that follows is logged once, with its cause.
+    logging.getLogger("psycopg").setLevel(logging.ERROR)

@@ -1,0 +1,95 @@
+"""What a worker remembers of recently read trees, until a commit changes them."""
+
+import threading
+from bisect import bisect_left
+from collections import OrderedDict
+from functools import cached_property
+
+from domain.errors import NotFoundError, quoted
+from domain.log_keys import is_execution_id
+from projections.outline import Outline, read_outline
+from projections.ports import LogView
+from projections.row_order import RowOrder
+from projections.silence import last_heard
+from projections.survey import Survey
+
+_MAX_TREES = 256
+_MAX_WEIGHT = 150_000
+
+
+class KnownTree:
+    def __init__(self, version: str, outline: Outline) -> None:
+        self.version = version
+        self.outline = outline
+        # The last subset of rows that was asked for, since its next page is likely to follow.
+        self.last_subset: tuple[object, RowOrder] | None = None
+        self._survey: Survey | None = None
+
+    def survey(self, view: LogView) -> Survey:
+        self._survey = self._survey or Survey(view, self.outline)
+        return self._survey
+
+    @cached_property
+    def heard(self) -> dict[str, float]:
+        return last_heard(self.outline.heads.values(), self.outline.links)
+
+    @cached_property
+    def running(self) -> list[tuple[float, str]]:
+        """(last heard from, run id), earliest first."""
+        runs = self.outline.runs.values()
+        return sorted((self.heard[head.id], head.id) for head in runs if head.status == "running")
+
+    @cached_property
+    def extent(self) -> tuple[float, float]:
+        runs = self.outline.runs.values()
+        times = [
+            time for head in runs for time in (head.started_at, head.ended_at) if time is not None
+        ]
+        return min(times), max(times)
+
+    def silent_count(self, cutoff: float) -> int:
+        return bisect_left(self.running, (cutoff, ""))
+
+    def is_silent(self, run_id: str, cutoff: float) -> bool:
+        return self.outline.runs[run_id].status == "running" and self.heard[run_id] < cutoff
+
+    @property
+    def weight(self) -> int:
+        """Roughly its memory, in units of 300 bytes."""
+        surveyed = self._survey
+        noted = (
+            len(surveyed.failed) + len(surveyed.open) + surveyed.hole_counts.total()
+            if surveyed
+            else 0
+        )
+        return len(self.outline.spans) + 4 * len(self.outline.heads) + noted
+
+
+class KnownTrees:
+    def __init__(self) -> None:
+        self._recent: OrderedDict[str, KnownTree] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def of(self, view: LogView, run_id: str) -> KnownTree:
+        version = view.tree_version(run_id) if is_execution_id(run_id) else None
+        if version is None:
+            raise unknown_run(run_id)
+        tree = self._recent.get(run_id)
+        if tree is None or tree.version != version:
+            tree = KnownTree(version, read_outline(view, run_id))
+            self._remember(run_id, tree)
+        return tree
+
+    def _remember(self, run_id: str, tree: KnownTree) -> None:
+        with self._lock:
+            self._recent[run_id] = tree
+            self._recent.move_to_end(run_id)
+            weight = sum(known.weight for known in self._recent.values())
+            while len(self._recent) > 1 and (
+                weight > _MAX_WEIGHT or len(self._recent) > _MAX_TREES
+            ):
+                weight -= self._recent.popitem(last=False)[1].weight
+
+
+def unknown_run(run_id: str) -> NotFoundError:
+    return NotFoundError(f"No run has the id {quoted(run_id)}; it may have been pruned")

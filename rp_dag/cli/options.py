@@ -1,0 +1,119 @@
+"""What the commands that call the API share: connecting, `--json`, times and trigger names."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, TypeVar
+
+import click
+
+from domain.errors import InvalidError, NotFoundError, quoted
+from domain.times import from_ms, iso, now_ms, read_instant
+from rp_dag.cli.output import note, write_json
+from rp_dag_client import ApiError, Client, Document
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_LARGEST_PAGE = 1000
+
+
+@dataclass(frozen=True)
+class Session:
+    api: Client
+    as_json: bool
+
+    def printed_json(self, answer: Document) -> bool:
+        """With --json, print the API's answer. Otherwise the caller prints it for people."""
+        if self.as_json:
+            write_json(answer.raw)
+        return self.as_json
+
+    def items(
+        self, fetch: Callable[..., Document], limit: int | None, **query: object
+    ) -> Iterator[Any]:
+        """A list's items, page after page. With --json each page is printed instead."""
+        cursor, left = None, limit or float("inf")
+        while left > 0:
+            page = fetch(limit=min(left, _LARGEST_PAGE), cursor=cursor, **query)
+            if not self.printed_json(page):
+                yield from page["items"]
+            if not (cursor := page["nextCursor"]):
+                return
+            left -= len(page["items"])
+        if not self.as_json:
+            more = f"There are more than these {limit}; use --limit or --all."
+            click.get_current_context().call_on_close(lambda: note(more))
+
+    def trigger(self, name_or_id: str, deleted_too: bool = False) -> dict[str, Any]:
+        for deleted in (None, True) if deleted_too else (None,):
+            triggers = self.api.triggers(deleted=deleted)["items"]
+            found: list[dict[str, Any]] = [t for t in triggers if t["id"] == name_or_id.upper()]
+            found = found or [t for t in triggers if t["name"] == name_or_id]
+            if len(found) > 1:
+                ids = ", ".join(trigger["id"] for trigger in found[:5])
+                raise InvalidError(
+                    f"{len(found)} triggers are named {quoted(name_or_id)}; use an id: {ids}"
+                )
+            if found:
+                return found[0]
+        raise NotFoundError(f"No trigger has the id or name {quoted(name_or_id)}")
+
+
+def connection_options(command: F) -> F:
+    url = click.option("--url", help="The service; RP_DAG_URL by default.")
+    token = click.option("--token", help="A bearer token; RP_DAG_TOKEN by default.")
+    as_json = click.option("--json", "as_json", is_flag=True, help="Print the API's answer.")
+    return url(token(as_json(command)))
+
+
+def with_session(command: Callable[..., object]) -> Callable[..., object]:
+    """Give a command its Session. The options may stand before or after the command's name."""
+
+    @connection_options
+    @wraps(command)
+    def connected(url: str | None, token: str | None, as_json: bool, **arguments: object) -> object:
+        outer = click.get_current_context().find_root().params
+        with Client(url or outer["url"], token or outer["token"]) as api:
+            return command(Session(api, as_json or outer["as_json"]), **arguments)
+
+    return connected
+
+
+class Moment(click.ParamType[str]):
+    """A time as people type it. One without an offset is this machine's."""
+
+    name = "time"
+
+    def __init__(self, or_revision: bool = False) -> None:
+        self._or_revision = or_revision
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: object) -> str:
+        if self._or_revision and value.isdigit():
+            return value
+        return iso(from_ms(read_instant(value, now_ms(), param.opts[0] if param else "it", None)))
+
+
+def completing(fetch: Callable[[Client], Document], field: str) -> Callable[..., list[str]]:
+    def complete(ctx: click.Context, param: object, typed: str) -> list[str]:
+        with suppress(ApiError), Client(timeout=2, retries=0) as api:
+            values = (item[field] for item in fetch(api)["items"])
+            return [value for value in values if value.startswith(typed) and value.isprintable()]
+        return []
+
+    return complete
+
+
+trigger_names = completing(Client.triggers, "name")
+scripts = completing(Client.workflows, "script")
+
+reason_option = click.option("--reason", "-m", help="Why; kept in the history.")
+at_option = click.option("--at", type=Moment(), help="As it stood then: 2026-09-01, yesterday, 2h.")
+revision_option = click.option(
+    "--revision", type=click.IntRange(min=0), help="As it stood at this revision."
+)
+since_option = click.option(
+    "--since", type=Moment(), help="From this time: 2026-09-01, yesterday, 2h."
+)
+until_option = click.option("--until", type=Moment(), help="Up to this time.")
+all_option = click.option("--all", "everything", is_flag=True, help="No limit.")

@@ -1,0 +1,143 @@
+"""Printing: tables and colour on a terminal, plain lines in a pipe, and users' text as text."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from domain.times import from_ms, iso
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+# Plain text, or text with a style.
+Part = str | tuple[str, str]
+
+STATE_STYLES = {
+    "done": "green",
+    "failed": "red",
+    "running": "cyan",
+    "silent": "yellow",
+    "unclosed": "yellow",
+}
+
+# Controls, line and paragraph separators, changes of direction, and halves of surrogate pairs.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def on_terminal() -> bool:
+    return sys.stdout.isatty()
+
+
+@cache
+def console() -> "Console":
+    from rich.console import Console
+
+    return Console(highlight=False, markup=False, emoji=False)
+
+
+def styled(*parts: Part) -> "Text":
+    from rich.text import Text
+
+    return Text.assemble(*((_plain(p), "" if isinstance(p, str) else p[1]) for p in parts))
+
+
+def line(*parts: Part) -> None:
+    if on_terminal():
+        console().print(styled(*parts), soft_wrap=True)
+    else:
+        print("".join(map(_plain, parts)))
+
+
+def note(message: str) -> None:
+    sys.stdout.flush()
+    print(_plain(message), file=sys.stderr)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Part]], if_empty: str = "") -> None:
+    """In a pipe: tab-separated, with no header. A column named ID is never cut short."""
+    if not on_terminal():
+        for row in rows:
+            print("\t".join(map(_plain, row)))
+        return
+    from rich.table import Table
+
+    grid = Table(box=None, pad_edge=False, header_style="dim")
+    for header in headers:
+        grid.add_column(header, no_wrap=header == "ID", overflow="fold")
+    for row in rows:
+        grid.add_row(*map(styled, row))
+    if grid.row_count:
+        console().print(grid)
+    elif if_empty:
+        note(if_empty)
+
+
+def details(fields: dict[str, Any]) -> None:
+    width = max(map(len, fields), default=0) + 2
+    for label, value in fields.items():
+        if value is not None:
+            first, *rest = as_text(value, indent=2).split("\n")
+            line((label.ljust(width), "dim"), first)
+            for following in rest:
+                line(" " * width, following)
+
+
+def write_json(raw: bytes) -> None:
+    if on_terminal():
+        raw = re.sub("[\x7f-\x9f]", lambda m: f"\\u{ord(m[0]):04x}", raw.decode()).encode()
+    write_bytes([raw, b"\n"])
+
+
+def write_bytes(chunks: Iterable[bytes]) -> None:
+    sys.stdout.flush()
+    for chunk in chunks:
+        if on_terminal():  # Exports hold users' text, which must not drive the terminal.
+            chunk = re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xc2[\x80-\x9f]", _escaped_bytes, chunk)
+        sys.stdout.buffer.write(chunk)
+    sys.stdout.buffer.flush()
+
+
+def as_text(value: object, indent: int | None = None) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
+
+
+def brief(value: object, width: int = 100) -> str:
+    text = "" if value is None else as_text(value)
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def when(time: float | str) -> str:
+    """Local time on a terminal; UTC, in full, in a pipe."""
+    moment = datetime.fromisoformat(time) if isinstance(time, str) else from_ms(time)
+    if on_terminal() and moment.year < 9999:
+        return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+    return iso(moment)
+
+
+def duration(milliseconds: float | None) -> str:
+    if milliseconds is None or milliseconds < 0:
+        return ""
+    if milliseconds < 1000:
+        return f"{milliseconds:.0f}ms"
+    if milliseconds < 60_000:
+        return f"{milliseconds / 1000:.1f}s"
+    minutes, seconds = divmod(int(milliseconds / 1000), 60)
+    return f"{minutes}m{seconds:02d}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02d}m"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _plain(part: Part) -> str:
+    text = part if isinstance(part, str) else part[0]
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def _escaped_bytes(match: re.Match[bytes]) -> bytes:
+    return b"\\u%04x" % match[0][-1]

@@ -1,0 +1,89 @@
+"""A tree's rows and its verdict as lines of text."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from domain.times import now_ms
+from rp_dag.cli.output import STATE_STYLES, Part, brief, counted, duration, when
+
+Line = list[Part]
+
+_DEEPEST_INDENT = 20
+_NAME_COLUMN = 40
+_SYMBOLS = {"done": "✓", "failed": "✗", "running": "▶", "silent": "?", "unclosed": "?"}
+_REMARKS = {
+    "clockSkew": "ends before it starts",
+    "cycle": "cycle: delegates to a run that it is part of",
+    "repeated": "its child run is shown above",
+    "childMissing": "its child run is missing",
+    "recordLost": "its child run's own record is lost",
+}
+_VERDICT_STYLES = {"complete": "green", "in_flight": "cyan", "incomplete": "yellow"}
+
+
+def state_of(entry: dict[str, Any]) -> str:
+    doubts = (fact for fact in ("unclosed", "silent") if entry.get("derived", {}).get(fact))
+    return str(next(doubts, entry["state"] if "seq" in entry else entry["status"]))
+
+
+def elapsed(entry: dict[str, Any]) -> str:
+    """The timer runs only while there is reason to think that the work does."""
+    if state_of(entry) == "running":
+        return duration(now_ms() - entry["startedAt"])
+    return "" if entry.get("endedAt") is None else duration(entry["endedAt"] - entry["startedAt"])
+
+
+def heading(run: dict[str, Any]) -> Line:
+    state = state_of(run)
+    summary: Line = [
+        (f"{_SYMBOLS[state]} {state}", STATE_STYLES[state]),
+        f" {elapsed(run)}".rstrip(),
+    ]
+    return [
+        (run["workflow"], "bold"),
+        (f"  {run['id']}  ", "dim"),
+        *summary,
+        (f"  {brief(run.get('error'))}".rstrip(), "red"),
+    ]
+
+
+def row_lines(row: dict[str, Any]) -> Iterator[Line]:
+    facts, state, depth = row["derived"], state_of(row), row["depth"]
+    indent = "  " * min(depth, _DEEPEST_INDENT) + (f"[{depth}] " if depth > _DEEPEST_INDENT else "")
+    if "gap" in facts:
+        yield [indent, (f"… {counted(facts['gap'], 'node')} missing", "yellow")]
+    remarks = [text for fact, text in _REMARKS.items() if fact in facts]
+    if "lastHeardAt" in facts:
+        remarks.append(f"last heard {when(facts['lastHeardAt'])}")
+    if facts.get("failedBelow") and state != "failed":
+        remarks.append("something failed below")
+    child_id = row.get("childExecutionId") or facts.get("childExecutionId")
+    label = f" {brief(row['node'], 200)}"
+    padding = " " * max(_NAME_COLUMN - len(f"{indent}{label} #{row['seq']}"), 1)
+    notes = [
+        (brief(row.get("error"), 200), "red"),
+        ("; ".join(remarks), "yellow"),
+        (f"→ {child_id}" if child_id else "", "dim"),
+    ]
+    yield [
+        indent,
+        (_SYMBOLS[state], STATE_STYLES[state]),
+        label,
+        (f" #{row['seq']}{padding}", "dim"),
+        (f"{state:<8}", STATE_STYLES[state]),
+        f"{elapsed(row):>8}",
+        *((f"  {text}", style) for text, style in notes if text),
+    ]
+    if "lostTail" in facts:
+        yield [indent, (f"… {counted(facts['lostTail'], 'later node')} missing", "yellow")]
+
+
+def verdict_lines(facts: dict[str, Any]) -> Iterator[Line]:
+    verdict, listed = facts["verdict"], facts["holes"][:10]
+    size = f"{counted(facts['rows'], 'node')} in {counted(facts['runs'], 'run')}"
+    yield [(f"The log is {verdict.replace('_', ' ')}", _VERDICT_STYLES[verdict]), f": {size}."]
+    for hole in listed:
+        place = hole["executionId"] + (f" #{hole['seq']}" if hole["seq"] else "")
+        yield [f"  {hole['message']}", (f" ({place})", "dim")]
+    if more := sum(facts["holeCounts"].values()) - len(listed):
+        yield [f"  and {more:,} more"]

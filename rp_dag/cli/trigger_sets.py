@@ -1,0 +1,85 @@
+"""`rp-dag triggers match|export|apply`: the triggers as a whole."""
+
+from typing import Any, BinaryIO
+
+import click
+import msgspec
+
+from domain.errors import InvalidError
+from rp_dag.cli.changes import print_plan
+from rp_dag.cli.options import Session, at_option, reason_option, revision_option, with_session
+from rp_dag.cli.output import note, table, write_bytes
+from rp_dag.cli.triggers import say_which_point
+
+
+@click.command()
+@click.argument("topic")
+@at_option
+@revision_option
+@with_session
+def match(session: Session, topic: str, **query: Any) -> None:
+    """Show what a topic runs, and why the triggers that come close do not.
+
+    \b
+    Example:
+      rp-dag triggers match file.uploaded.inbox --at 2h
+    """
+    if session.printed_json(answer := session.api.match(topic, **query)):
+        return
+    say_which_point(answer, query)
+    rows = [(("fires", "green"), t["name"], t["topic"], t["script"], "") for t in answer["fires"]]
+    for miss in answer["misses"]:
+        trigger, why = miss["trigger"], "; ".join(r["message"] for r in miss["reasons"])
+        rows.append((("no", "yellow"), trigger["name"], trigger["topic"], trigger["script"], why))
+    table(("", "NAME", "TOPIC", "SCRIPT", "WHY NOT"), rows)
+    if not answer["fires"]:
+        note("Nothing fires on this topic.")
+
+
+@click.command()
+@at_option
+@revision_option
+@with_session
+def export(session: Session, **query: Any) -> None:
+    """Print the triggers as YAML that `apply` takes.
+
+    \b
+    Example:
+      rp-dag triggers export > triggers.yaml
+    """
+    from rp_dag.cli.trigger_files import as_yaml
+
+    if not session.printed_json(answer := session.api.triggers(**query)):
+        say_which_point(answer, query)
+        write_bytes(f"{text}\n".encode() for text in as_yaml(answer.raw))
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@click.option("--dry-run", is_flag=True, help="Show the plan and change nothing.")
+@click.option("--prune", is_flag=True, help="Delete the triggers that the file lacks.")
+@click.option("--if-revision", type=int, help="Fail if any trigger has changed since this.")
+@reason_option
+@with_session
+def apply(session: Session, file: BinaryIO, **options: Any) -> None:
+    """Make the triggers agree with a YAML or JSON file, all or nothing.
+
+    An entry is matched by id if it has one, else by name. A field that it omits keeps its value.
+
+    \b
+    Example:
+      rp-dag triggers apply triggers.yaml --prune --dry-run
+    """
+    from rp_dag.cli.trigger_files import MAX_FILE_BYTES, as_json
+
+    try:
+        document = as_json(file.read(MAX_FILE_BYTES + 1))
+    except InvalidError as error:
+        raise InvalidError(f"{file.name}: {error}") from None
+    if not session.printed_json(
+        plan := session.api.apply_triggers(msgspec.Raw(document), **options)
+    ):
+        print_plan(plan)
+
+
+COMMANDS = (match, export, apply)

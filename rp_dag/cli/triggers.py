@@ -1,0 +1,202 @@
+"""`rp-dag triggers`: reading and editing one trigger at a time."""
+
+from contextlib import suppress
+from typing import Any
+
+import click
+import msgspec
+
+from domain import jsontext
+from domain.errors import InvalidError
+from rp_dag.cli.options import (
+    F,
+    Session,
+    at_option,
+    reason_option,
+    revision_option,
+    scripts,
+    trigger_names,
+    with_session,
+)
+from rp_dag.cli.output import Part, details, line, note, table, when, write_json
+from rp_dag_client import ApiError, Document
+
+_trigger_argument = click.argument("trigger", shell_complete=trigger_names)
+
+
+@click.group()
+def triggers() -> None:
+    """What runs on which topic. TRIGGER is an id, or a name that only one has."""
+
+
+@triggers.command("list")
+@click.option("--enabled/--disabled", default=None, help="Only these.")
+@click.option("--deleted", is_flag=True, default=None, help="The deleted ones instead.")
+@at_option
+@revision_option
+@with_session
+def list_triggers(session: Session, **query: Any) -> None:
+    """List the triggers, now or as they stood.
+
+    \b
+    Examples:
+      rp-dag triggers list
+      rp-dag triggers list --at yesterday
+    """
+    if session.printed_json(answer := session.api.triggers(**query)):
+        return
+    say_which_point(answer, query)
+    rows = (
+        (t["id"], t["name"], t["topic"], t["script"], _state(t), _warnings(t))
+        for t in answer["items"]
+    )
+    table(("ID", "NAME", "TOPIC", "SCRIPT", "STATE", ""), rows, "There are no triggers.")
+
+
+@triggers.command()
+@_trigger_argument
+@with_session
+def show(session: Session, trigger: str) -> None:
+    """Show a trigger, and its latest runs."""
+    if session.printed_json(found := session.api.trigger(session.trigger(trigger)["id"])):
+        return
+    fields = {
+        name: found.get(name)
+        for name in ("id", "name", "topic", "script", "params", "enabled", "revision")
+    }
+    fields |= {"created": when(found["createdAt"]), "updated": when(found["updatedAt"])}
+    with suppress(ApiError):  # A token may read triggers and not runs.
+        runs = session.api.runs(trigger=found["id"], limit=5, payloads=False)["items"]
+        fields["last fired"] = when(runs[0]["startedAt"]) if runs else "not in any run that is kept"
+        fields["runs"] = "\n".join(f"{run['id']}  {run['status']}" for run in runs) or None
+    details(fields)
+    _warn(found)
+
+
+def _field_options(command: F) -> F:
+    name = click.option("--name")
+    topic = click.option("--topic", help="A pattern, such as 'file.uploaded.>'.")
+    script = click.option("--script", shell_complete=scripts, help="The workflow's path.")
+    params = click.option("--params", help="A JSON object, or null for none.")
+    enabled = click.option("--enabled/--disabled", default=None)
+    return name(topic(script(params(enabled(reason_option(command))))))
+
+
+@triggers.command()
+@click.argument("given_name", metavar="[NAME]", required=False)
+@_field_options
+@with_session
+def create(session: Session, given_name: str | None, reason: str | None, **options: Any) -> None:
+    """Create a trigger.
+
+    \b
+    Example:
+      rp-dag triggers create 'Unpack uploads' --topic 'file.uploaded.>' \\
+        --script workflows/file-unpack.js --params '{"keep": true}'
+    """
+    fields = _fields(options | {"name": options["name"] or given_name})
+    _report(session, "Created", session.api.create_trigger(fields, reason=reason))
+
+
+@triggers.command()
+@_trigger_argument
+@_field_options
+@click.option("--if-revision", type=int, help="Fail if the trigger has changed since this.")
+@with_session
+def update(
+    session: Session, trigger: str, reason: str | None, if_revision: int | None, **options: Any
+) -> None:
+    """Change the fields that you name.
+
+    \b
+    Example:
+      rp-dag triggers update 'Unpack uploads' --topic 'file.>' --reason 'All file events'
+    """
+    if not (fields := _fields(options)):
+        raise click.UsageError("Name a field to change, such as --topic")
+    _update(session, "Updated", trigger, fields, reason, if_revision)
+
+
+@triggers.command()
+@_trigger_argument
+@reason_option
+@with_session
+def enable(session: Session, trigger: str, reason: str | None) -> None:
+    """Let a trigger fire."""
+    _update(session, "Enabled", trigger, {"enabled": True}, reason)
+
+
+@triggers.command()
+@_trigger_argument
+@reason_option
+@with_session
+def disable(session: Session, trigger: str, reason: str | None) -> None:
+    """Stop a trigger from firing."""
+    _update(session, "Disabled", trigger, {"enabled": False}, reason)
+
+
+@triggers.command()
+@_trigger_argument
+@reason_option
+@with_session
+def delete(session: Session, trigger: str, reason: str | None) -> None:
+    """Delete a trigger. `rp-dag history restore --trigger` brings it back."""
+    found = session.trigger(trigger)
+    session.api.delete_trigger(found["id"], reason=reason)
+    if session.as_json:
+        write_json(msgspec.json.encode({"id": found["id"], "deleted": True}))
+    else:
+        line("Deleted ", (found["name"], "bold"), f" ({found['id']})")
+
+
+def say_which_point(answer: Document, query: dict[str, Any]) -> None:
+    if query["at"] or query["revision"] is not None:
+        instant = f" at {answer['at']}" if "at" in answer else ""
+        note(f"As it stood{instant}: revision {answer['revision']}.")
+
+
+def _fields(options: dict[str, Any]) -> dict[str, Any]:
+    fields = {name: value for name, value in options.items() if value is not None}
+    if "params" in fields:
+        text = fields["params"].encode(errors="surrogateescape")
+        try:
+            fields["params"] = jsontext.parse(text, msgspec.json.Decoder(msgspec.Raw))
+        except InvalidError as error:
+            raise InvalidError(f"--params must be a JSON object: {error}") from None
+    return fields
+
+
+def _update(
+    session: Session,
+    verb: str,
+    trigger: str,
+    fields: dict[str, Any],
+    reason: str | None,
+    if_revision: int | None = None,
+) -> None:
+    before = session.trigger(trigger)
+    after = session.api.update_trigger(before["id"], fields, reason=reason, if_revision=if_revision)
+    _report(session, verb if after["revision"] != before["revision"] else "No change to", after)
+
+
+def _report(session: Session, verb: str, trigger: Document) -> None:
+    if not session.printed_json(trigger):
+        line(
+            f"{verb} ",
+            (trigger["name"], "bold"),
+            f" ({trigger['id']}), revision {trigger['revision']}",
+        )
+    _warn(trigger)
+
+
+def _warn(trigger: Document) -> None:
+    for warning in trigger.get("warnings", ()):
+        note(f"Warning: {warning['message']}")
+
+
+def _state(trigger: dict[str, Any]) -> Part:
+    return ("enabled", "green") if trigger["enabled"] else ("disabled", "dim")
+
+
+def _warnings(trigger: dict[str, Any]) -> Part:
+    return ", ".join(w["code"].replace("_", " ") for w in trigger.get("warnings", ())), "yellow"

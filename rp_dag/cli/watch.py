@@ -1,0 +1,75 @@
+"""`rp-dag runs tree --watch`: following a tree until it is no longer in flight."""
+
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from rp_dag.cli.options import Session
+from rp_dag.cli.output import console, line, on_terminal, styled
+from rp_dag.cli.tree_lines import heading, row_lines, state_of, verdict_lines
+from rp_dag_client import ApiError, Document
+
+_POLL_SECONDS = 0.5
+
+
+def watch(session: Session, run_id: str, query: dict[str, Any]) -> None:
+    if on_terminal() and not session.as_json:
+        _redraw(session, run_id, query)
+    else:
+        _print_news(session, run_id, query)
+
+
+def _polls(session: Session, run_id: str, query: dict[str, Any]) -> Iterator[tuple[Document, bool]]:
+    """The tree's first row and figures, again and again, with whether they have changed."""
+    held = None
+    while True:
+        try:
+            latest = session.api.tree(run_id, held, **query | {"limit": 1})
+        except ApiError as error:
+            if held is None or error.status not in (None, 503):  # Sit out a restart.
+                raise
+        else:
+            yield latest, latest is not held
+            if (held := latest)["derived"]["verdict"] != "in_flight":
+                return
+        time.sleep(_POLL_SECONDS)
+
+
+def _redraw(session: Session, run_id: str, query: dict[str, Any]) -> None:
+    """Show the end of the tree, where the work is, in as many rows as fit."""
+    from rich.console import Group
+    from rich.live import Live
+
+    with Live(console=console(), auto_refresh=False) as live:
+        for first, changed in _polls(session, run_id, query):
+            if changed:
+                room = max(console().height - 6, 1)
+                page = session.api.tree(
+                    run_id,
+                    None,
+                    **query | {"limit": room, "offset": max(first["totalRows"] - room, 0)},
+                )
+            lines = [heading(page["execution"])]
+            lines += [[(f"… {page['offset']:,} rows above", "dim")]] if page["offset"] else []
+            lines += [text for row in page["rows"] for text in row_lines(row)]
+            texts = [styled(*parts) for parts in (*lines, *verdict_lines(page["derived"]))]
+            for text in texts:
+                text.no_wrap, text.overflow = True, "ellipsis"
+            live.update(Group(*texts), refresh=True)
+
+
+def _print_news(session: Session, run_id: str, query: dict[str, Any]) -> None:
+    """In a pipe, print each row when it appears and when its state changes."""
+    printed: dict[tuple[str, int], str] = {}
+    for first, changed in _polls(session, run_id, query):
+        for page in session.api.tree_pages(run_id, **query) if changed else ():
+            for row in () if session.printed_json(page) else page["rows"]:
+                if printed.get(place := (row["executionId"], row["seq"])) != state_of(row):
+                    printed[place] = state_of(row)
+                    for parts in row_lines(row):
+                        line(*parts)
+        if first["derived"]["verdict"] != "in_flight" and not session.as_json:
+            for parts in (heading(first["execution"]), *verdict_lines(first["derived"])):
+                line(*parts)
+        sys.stdout.flush()

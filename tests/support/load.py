@@ -1,0 +1,79 @@
+"""Commits and edits from several threads, and an audit of what was acknowledged."""
+
+import itertools
+import threading
+import time
+from collections import Counter
+
+import redis
+import urllib3
+
+from tests.support.entries import node, run
+from tests.support.servers import wait_for
+
+NODES_A_RUN = 20
+
+
+class Load:
+    def __init__(self, *apis):
+        self.committed, self.created, self.surprises = set(), [], []
+        self._numbers, self._stopping = itertools.count(), threading.Event()
+        self._threads = [
+            threading.Thread(target=self._repeat, args=[step, api])
+            for api in apis
+            for step in (self._commit, self._commit, self._edit)
+        ]
+
+    def __enter__(self):
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *exception):
+        self._stopping.set()
+        for thread in self._threads:
+            thread.join()
+
+    def wait_for_progress(self):
+        commits, edits = len(self.committed), len(self.created)
+        wait_for(lambda: len(self.committed) > commits + 2 and len(self.created) > edits, 30)
+
+    def audit(self, api):
+        assert self.surprises == []
+        for run_id in self.committed:
+            assert len(api.tree(run_id)["rows"]) == NODES_A_RUN
+        rows = api.request("GET", "/v1/history", format="csv").content.decode().splitlines()
+        events = Counter(row.split('","')[4] for row in rows if '","topic","' in row)
+        assert max(events.values()) == 1
+        assert events.keys() >= set(self.created)
+        assert api.get("/v1/history/verification")["verified"]
+
+    def _repeat(self, step, api):
+        while not self._stopping.wait(0.05):
+            try:
+                step(api, f"n{next(self._numbers)}")
+            except (redis.RedisError, urllib3.exceptions.HTTPError):
+                pass
+            except Exception as error:
+                self.surprises.append(error)
+
+    def _commit(self, api, name):
+        keys = api.put(run(name), *(node(name, seq + 1) for seq in range(NODES_A_RUN)))
+        answer = api.request("POST", "/v1/commits", {"keys": keys})
+        assert answer.status in (200, 503), answer.content
+        if answer.status == 200 and answer.json["committed"] == keys:
+            self.committed.add(name)
+
+    def _edit(self, api, name):
+        """Retried until it is answered, as a client with an Idempotency-Key would."""
+        trigger = {"name": name, "topic": "t", "script": "s"}
+        while not self._stopping.is_set():
+            try:
+                answer = api.request("POST", "/v1/triggers", trigger, {"Idempotency-Key": name})
+                if answer.status != 503:
+                    assert answer.status == 201, answer.content
+                    self.created.append(name)
+                    time.sleep(0.1)
+                    return
+            except urllib3.exceptions.HTTPError:
+                time.sleep(0.05)

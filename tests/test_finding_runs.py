@@ -1,0 +1,66 @@
+from tests.support.entries import T0, node, run
+
+
+def test_each_filter_finds_its_runs(api):
+    api.store(
+        run("slow", endedAt=T0 + 90_000, trigger={"id": "T", "revision": 1}),
+        run("broken", "failed", T0 + 1000, error={"message": "Disk 100% FULL"}, workflow="b"),
+        run("child", "running", T0 + 2000, parentExecutionId="slow"),
+    )
+    for query, expected in [
+        ({"status": "failed"}, ["broken"]),
+        ({"workflow": "b"}, ["broken"]),
+        ({"trigger": "T"}, ["slow"]),
+        ({"since": T0 + 1000, "until": T0 + 1999}, ["broken"]),
+        ({"minDuration": "1m"}, ["slow"]),
+        ({"maxDuration": "500"}, ["broken"]),
+        ({"minDuration": "1h"}, []),
+        ({"roots": "true"}, ["broken", "slow"]),
+        ({"error": "% full"}, ["broken"]),
+        ({"error": "_"}, []),
+    ]:
+        assert [item["id"] for item in api.get("/v1/executions", **query)["items"]] == expected, (
+            query
+        )
+
+
+def test_a_common_duration_pages_like_a_rare_one(api):
+    api.store(*(run(f"r{n}", started=T0 + n, endedAt=T0 + 2 * n) for n in range(400)))
+    for least in (10, 390):
+        items = api.get("/v1/executions", minDuration=least, limit=1000)["items"]
+        assert [item["id"] for item in items] == [f"r{n}" for n in range(399, least - 1, -1)]
+
+
+def test_figures_for_each_workflow(api):
+    api.store(*(run(f"r{n}", "failed" if n <= 5 else "done", endedAt=T0 + n) for n in range(1, 21)))
+    api.store(
+        *(node(f"r{n}", 1, "failed", node=f"unpack:{n}") for n in range(1, 5)),
+        node("r9", 1, "failed"),
+    )
+    api.store(run("open", "running", workflow="other"))
+
+    first, second = api.get("/v1/stats/workflows")["items"]
+
+    assert (first["total"], first["failureRate"], first["medianMs"], first["p95Ms"]) == (
+        20,
+        0.25,
+        10.5,
+        19,
+    )
+    assert first["failingNodes"] == [
+        {"node": "unpack:*", "failures": 4},
+        {"node": "step-1", "failures": 1},
+    ]
+    assert (second["running"], second["failureRate"], second["medianMs"]) == (1, None, None)
+
+
+def test_a_run_leads_to_its_edit_and_a_trigger_to_its_last_run(api):
+    trigger = api.update(api.create(), topic="moved", reason="renamed upstream")
+    fired = {"id": trigger["id"], "revision": 2}
+    api.store(run("old", trigger=fired), run("new", started=T0 + 5, trigger=fired))
+    api.store(run("foreign", trigger={"id": "other", "revision": 2}))
+
+    assert api.get("/v1/executions/old")["derived"]["triggerEdit"]["reason"] == "renamed upstream"
+    assert "triggerEdit" not in api.get("/v1/executions/foreign")["derived"]
+    [firing] = api.get("/v1/stats/triggers")["items"]
+    assert (firing["executionId"], firing["lastFiredAt"]) == ("new", T0 + 5)
