@@ -1,28 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint soak bench screenshot lock
+.PHONY: run test lint soak bench screenshot lock programs
 
 run: .venv/run.installed
 	$(BIN)/rp-dag dev --demo
 
-test: .venv/dev.installed
-	scripts/install-test-servers
+test: .venv/dev.installed node_modules
 	$(BIN)/pytest -n 2 $(ARGS)
 
-lint: .venv/dev.installed
+lint: .venv/dev.installed node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
-soak: .venv/dev.installed
-	scripts/install-test-servers
+soak: .venv/dev.installed programs
 	$(BIN)/pytest -n 2 --timeout 0 --rounds $(or $(ROUNDS),30) tests/test_faults.py -k nothing_is_lost
 
-bench: .venv/dev.installed
-	scripts/install-test-servers
+bench: .venv/dev.installed programs
 	$(BIN)/python -m bench $(ARGS)
+
+screenshot: .venv/dev.installed programs
+	$(BIN)/python -m scripts.screenshot docs/run-view.png
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 lock:
@@ -30,6 +31,13 @@ lock:
 		pyproject.toml -o requirements/run.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml --extra dev -c requirements/run.txt -o requirements/dev.txt
+
+programs:
+	scripts/install-test-programs
+
+node_modules: package-lock.json | programs
+	npm ci --silent --no-audit --no-fund
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -21,6 +21,7 @@ class Guard:
     loopback_only: bool
 
     def process_request(self, req: falcon.Request, resp: falcon.Response) -> None:
+        req.context.access_control = bool(self.authenticate)
         if self.authenticate:
             return  # A page cannot borrow a bearer token, as it could a cookie.
         host, origin = (req.get_header("Host") or "").lower(), req.get_header("Origin")

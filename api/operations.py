@@ -12,14 +12,13 @@ from api import requests
 from api.observing import Observer
 from api.responses import send, send_read
 from api.service import Needs, Resource, Service
-from domain.access import ANYONE
 
 
 class Health(Resource):
     lane = None
 
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        send(resp, {"status": "ok"})
+        send(resp, {"status": "ok", "accessControl": req.context.access_control})
 
 
 class Readiness(Resource):
@@ -54,7 +53,11 @@ class Me(Resource):
         send_read(
             req,
             resp,
-            {"subject": caller.subject, "methods": methods, "accessControl": caller is not ANYONE},
+            {
+                "subject": caller.subject,
+                "methods": methods,
+                "accessControl": req.context.access_control,
+            },
         )
 
 

@@ -12,6 +12,7 @@ from nats.errors import Error as NatsError
 from domain.errors import UnavailableError
 from domain.topics import CHANGES_TOPIC
 from projections.announcements import Announcement, Announcements
+from rp_dag_client.bus_urls import connect_options
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +77,7 @@ class Bus:
             """A fault that matters also fails a call. The default prints a traceback."""
 
         await client.connect(
-            self._urls,
+            **connect_options(self._urls),
             name="rp-dag",
             error_cb=ignore,
             allow_reconnect=False,

@@ -27,5 +27,6 @@ def log_as_json(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
-    # The pool warns of each failed attempt; the 503 that follows is logged once, with its cause.
-    logging.getLogger("psycopg").setLevel(logging.ERROR)
+    # These warn of each failed attempt to connect; rp-dag logs the outage itself, with its cause.
+    for library in ("psycopg", "asyncio"):
+        logging.getLogger(library).setLevel(logging.ERROR)

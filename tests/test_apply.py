@@ -76,7 +76,8 @@ def test_a_bad_entry_is_named_and_nothing_is_applied(api, bad, message):
 
 
 def test_an_export_applies_without_a_change(api):
-    params = b'{"n":1180591620717411303424,"f":1.10,"e":1e400,"s":"\\ud83d\\ude00 \\/","no":[null,"no"],"<<":{}}'
+    params = b'{"n":1180591620717411303424,"f":1.10,"e":1e400,'
+    params += b'"s":"\\ud83d\\ude00 \\/","no":[null,"no"],"<<":{}}'
     api.ok("POST", "/v1/triggers", b'{"name":"a","topic":"*.>","script":"s","params":%b}' % params)
     api.create("no: #\x85\u2028\n😀 \x00")
     exported = "\n".join(as_yaml(api.request("GET", "/v1/triggers").content))

@@ -106,6 +106,7 @@ def test_an_installed_copy_runs_outside_the_checkout(tmp_path, checkout, way):
         api = OverHttp(service.url)
         assert api.tree("demo-unpack")["rows"]
         assert api.get("/openapi.json")["paths"]
+        assert api.request("GET", "/console/main.js").status == 200
 
 
 def test_the_client_installs_alone(tmp_path, checkout):

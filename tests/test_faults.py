@@ -117,7 +117,8 @@ def test_a_full_disk_is_a_503_until_there_is_room(serve, sql, database_url):
     if database_url.startswith("postgres"):
         # A test cannot fill a server's disk, so the server raises what it would raise then.
         sql(
-            "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$"
+            "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql "
+            "AS $$ BEGIN RAISE disk_full; END $$"
         )
         sql("CREATE TRIGGER no_room BEFORE INSERT ON nodes EXECUTE FUNCTION no_room()")
     else:

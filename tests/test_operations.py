@@ -100,7 +100,8 @@ def test_schemathesis_finds_no_500_and_no_undocumented_answer(serve, tmp_path):
     api = serve(log_level="error")
     api.create()
     api.store(run("0"), node("0", 1))
-    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    checks = "not_a_server_error,status_code_conformance,"
+    checks += "content_type_conformance,response_schema_conformance"
     command = [
         Path(sys.executable).with_name("schemathesis"),
         "run",

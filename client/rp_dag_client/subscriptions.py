@@ -13,6 +13,7 @@ from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.errors import Error as NatsError
 
+from rp_dag_client.bus_urls import connect_options
 from rp_dag_client.topics import CHANGES_TOPIC
 
 log = logging.getLogger("rp_dag_client")
@@ -74,7 +75,7 @@ class Subscriptions:
             self._client, self._by_pattern = Client(), {}
             try:
                 await self._client.connect(
-                    self._urls,
+                    **connect_options(self._urls),
                     name="rp-dag-client",
                     max_reconnect_attempts=-1,
                     reconnect_time_wait=_RETRY_SECONDS,  # type: ignore[arg-type]

@@ -1,0 +1,68 @@
+// Times, durations, states and values, as people read them.
+
+/** @import {Row, Run} from "./types.js" */
+import { h } from "./dom.js";
+
+const LOCAL = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+/** @type {Record<string, string>} */
+export const SYMBOLS = { done: "✓", failed: "✕", running: "▸", silent: "?", unclosed: "?" };
+
+/** @param {number | string} moment */
+export function time(moment) {
+  const date = new Date(moment);
+  return h("time", { datetime: date.toISOString(), title: date.toISOString() }, LOCAL.format(date));
+}
+
+/** @param {number | null | undefined} ms */
+export function duration(ms) {
+  if (ms == null || ms < 0) return "–";
+  if (ms < 1000) return `${ms < 10 ? +ms.toFixed(2) : Math.round(ms)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(ms < 10_000 ? 2 : 1)} s`;
+  const minutes = Math.floor(ms / 60_000);
+  if (minutes < 60) return `${minutes} m ${Math.floor(ms / 1000) % 60} s`;
+  return `${Math.floor(minutes / 60)} h ${minutes % 60} m`;
+}
+
+/** @param {Row | Run} entry */
+export function stateOf(entry) {
+  if (entry.derived.unclosed) return "unclosed";
+  if (entry.derived.silent) return "silent";
+  return "seq" in entry ? entry.state : entry.status;
+}
+
+/**
+ * The timer runs only while there is reason to think that the work does.
+ * @param {Row | Run} entry
+ */
+export function elapsed(entry) {
+  const end = stateOf(entry) === "running" ? Date.now() : entry.endedAt;
+  return end == null ? null : end - entry.startedAt;
+}
+
+/** @param {string} state */
+export function badge(state) {
+  const symbol = h("span", { "aria-hidden": true }, SYMBOLS[state]);
+  return h("span", { class: `badge ${state}` }, symbol, state);
+}
+
+/**
+ * @param {unknown} value
+ * @param {number} indent
+ */
+export function asText(value, indent = 0) {
+  return typeof value === "string" ? value : (JSON.stringify(value, null, indent) ?? "");
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export const counted = (count, noun) =>
+  `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @param {number | null} rate */
+export const percent = (rate) => (rate == null ? "–" : `${(rate * 100).toFixed(1)}%`);
+
+/** @param {import("./dom.js").Child} text */
+export const code = (text) => h("code", {}, text);

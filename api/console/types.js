@@ -1,0 +1,31 @@
+// The shapes that the console reads. /openapi.json describes them in full.
+
+/**
+ * @typedef {{code: string, message: string}} Notice
+ * @typedef {{id: string, name: string, topic: string, script: string, params?: object,
+ *   enabled: boolean, revision: number, warnings?: Notice[]}} Trigger
+ * @typedef {{name: string, script: string, brief?: string, description?: string,
+ *   parameters?: {required?: string[], properties?: Record<string, any>}}} Workflow
+ * @typedef {{field: string, before: unknown, after: unknown}} FieldChange
+ * @typedef {{type: string, triggerId: string, name: string, changes: FieldChange[]}} Change
+ * @typedef {Change & {revision: number, at: string, actor: string, reason: string | null}} Edit
+ * @typedef {{startedAt: number, endedAt?: number | null, error?: unknown,
+ *   derived: Record<string, any>}} Entry
+ * @typedef {Entry & {id: string, workflow: string, status: string, params?: unknown,
+ *   parentExecutionId?: string, trigger?: {id: string, revision: number}}} Run
+ * @typedef {Entry & {seq: number, node: string, state: string, depth: number,
+ *   executionId: string, childExecutionId?: string}} Row
+ * @typedef {{code: string, executionId: string, seq: number | null, message: string}} Hole
+ * @typedef {{verdict: string, holes: Hole[], holeCounts: Record<string, number>, rows: number,
+ *   runs: number, failedNodes: number, firstAt: number, lastAt: number,
+ *   lastHeardAt: number}} TreeFacts
+ * @typedef {{execution: Run, rows: Row[], offset: number, totalRows: number,
+ *   derived: TreeFacts}} TreePage
+ * @typedef {{workflow: string, total: number, failed: number, failureRate: number | null,
+ *   medianMs: number | null, p95Ms: number | null,
+ *   failingNodes: {node: string, failures: number}[]}} Figures
+ * @typedef {Record<string, string | number | boolean | string[] | null | undefined>} Query
+ * @typedef {{id: string, query: URLSearchParams, signal: AbortSignal}} Visit
+ */
+
+export {};
