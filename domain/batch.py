@@ -4,8 +4,11 @@ A tree is a set of runs joined by parent and child links, in whatever order thos
 Each run is labelled with its tree, so that a tree has one version and one age at any size.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 from domain.entries import NodeRow, RunRow
 
@@ -21,34 +24,23 @@ class Member:
     saw_failure: bool = False
 
 
-@dataclass
 class Batch:
-    runs: list[RunRow] = field(default_factory=list)
-    nodes: list[NodeRow] = field(default_factory=list)
-    members: dict[str, Member] = field(default_factory=dict)
-    links: list[tuple[str, str]] = field(default_factory=list)
-
-    def add_run(self, run: RunRow) -> None:
-        self.runs.append(run)
-        self._note(run.id, run.entry, run.parent_id).has_record = True
-
-    def add_node(self, node: NodeRow) -> None:
-        self.nodes.append(node)
-        member = self._note(node.run_id, node.entry, node.child_id)
-        if node.seq > member.last_seq:
-            member.last_seq = node.seq
-        if node.state == "failed":
-            member.saw_failure = True
-
-    def _note(self, run_id: str, entry: bytes, relative: str | None) -> Member:
-        member = self.members.get(run_id) or self.members.setdefault(run_id, Member())
-        member.entries += 1
-        if len(entry) > member.largest_entry:
-            member.largest_entry = len(entry)
-        if relative:
+    def __init__(self, runs: list[RunRow], nodes: list[NodeRow]) -> None:
+        # Sorted, so that writers lock rows in one order.
+        self.runs, self.nodes = sorted(runs), sorted(nodes)
+        self.members: defaultdict[str, Member] = defaultdict(Member)
+        self.links = [(run.id, run.parent_id) for run in runs if run.parent_id]
+        for run_id, own in groupby(self.nodes, itemgetter(0)):
+            _, seqs, _, states, _, _, child_ids, entries = zip(*own, strict=True)
+            largest = max(map(len, entries))
+            self.members[run_id] = Member(len(seqs), False, seqs[-1], largest, "failed" in states)
+            self.links += [(run_id, child_id) for child_id in filter(None, child_ids)]
+        for run in runs:
+            member = self.members[run.id]
+            member.entries, member.has_record = member.entries + 1, True
+            member.largest_entry = max(member.largest_entry, len(run.entry))
+        for _, relative in self.links:
             self.members.setdefault(relative, Member())
-            self.links.append((run_id, relative))
-        return member
 
 
 def families(names: Iterable[str], links: Iterable[tuple[str, str]]) -> list[list[str]]:

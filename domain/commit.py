@@ -50,36 +50,42 @@ class Committer:
                 f"A commit takes at most {MAX_KEYS:,} keys, not {len(keys):,}", "keys"
             )
         unique = dict.fromkeys(keys)
-        places = {key: place for key in unique if (place := locate(key))}
+        places = locate(unique)
         reasons = dict.fromkeys(unique.keys() - places.keys(), _INVALID_KEY)
 
         def store(values: dict[str, Cached]) -> None:
-            batch = Batch()
-            for key, value in values.items():
-                if reason := _admit(batch, places[key], value):
-                    reasons[key] = reason
+            batch = _admit(values, places, reasons)
             if batch.members:
                 self._retention.after_commit(self._writer.store(batch, self._clock()))
 
         if places:
             self._cache.read(list(places), store)
+        if not reasons:
+            return Verdict(list(unique), [], {})
         failed = [key for key in unique if key in reasons]
         committed = [key for key in unique if key not in reasons]
         return Verdict(committed, failed, {key: reasons[key] for key in failed})
 
 
-def _admit(batch: Batch, place: tuple[str, int], value: Cached) -> Reason | None:
-    if value is None:
-        return _MISSING
-    if isinstance(value, int):
-        limit = MAX_ENTRY_BYTES // 2**20
-        return Reason("too_large", f"The entry is {value:,} bytes; the limit is {limit} MiB")
-    run_id, seq = place
-    try:
-        if seq == RUN_RECORD:
-            batch.add_run(read_run(run_id, value))
-        else:
-            batch.add_node(read_node(run_id, seq, value))
-    except InvalidError as error:
-        return Reason("invalid_entry", str(error))
-    return None
+def _admit(
+    values: dict[str, Cached], places: dict[str, tuple[str, int]], reasons: dict[str, Reason]
+) -> Batch:
+    """The good entries as a batch. The others get a reason."""
+    runs, nodes = [], []
+    for key, value in values.items():
+        run_id, seq = places[key]
+        try:
+            if not isinstance(value, bytes):
+                reasons[key] = _MISSING if value is None else _too_large(value)
+            elif seq == RUN_RECORD:
+                runs.append(read_run(run_id, value))
+            else:
+                nodes.append(read_node(run_id, seq, value))
+        except InvalidError as error:
+            reasons[key] = Reason("invalid_entry", str(error))
+    return Batch(runs, nodes)
+
+
+def _too_large(size: int) -> Reason:
+    limit = MAX_ENTRY_BYTES // 2**20
+    return Reason("too_large", f"The entry is {size:,} bytes; the limit is {limit} MiB")

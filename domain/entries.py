@@ -36,15 +36,9 @@ class RunRow(NamedTuple):
     entry: bytes
 
 
-class NodeRow(NamedTuple):
-    run_id: str
-    seq: int
-    name: str
-    state: str
-    started_at: float
-    ended_at: float | None
-    child_id: str | None
-    entry: bytes
+# A plain tuple, because there is one for every key of every commit:
+# (run id, seq, name, state, started at, ended at, child id, entry).
+NodeRow = tuple[str, int, str, str, float, float | None, str | None, bytes]
 
 
 class TriggerReference(msgspec.Struct):
@@ -109,11 +103,11 @@ def read_node(run_id: str, seq: int, cached: bytes) -> NodeRow:
         raise InvalidError("seq differs from the seq in the key")
     if node.state not in STATES:
         raise InvalidError("state must be running, done or failed")
-    child_id = (
-        _link(node.child_execution_id, "childExecutionId") if node.child_execution_id else None
-    )
-    name = column_text(node.node)
-    return NodeRow(run_id, seq, name, node.state, node.started_at, node.ended_at, child_id, entry)
+    name, child_id = node.node, node.child_execution_id
+    if len(name) > NAME_COLUMN_LENGTH or "\x00" in name:
+        name = column_text(name)
+    child_id = _link(child_id, "childExecutionId") if child_id else None
+    return run_id, seq, name, node.state, node.started_at, node.ended_at, child_id, entry
 
 
 def column_text(text: str, length: int = NAME_COLUMN_LENGTH) -> str:

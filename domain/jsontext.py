@@ -29,7 +29,7 @@ _TEXT = msgspec.json.Decoder(str)
 
 def parse(text: bytes, decoder: msgspec.json.Decoder[T]) -> T:
     """Decode untrusted bytes, or raise an InvalidError that says why not."""
-    if len(text) > MAX_NESTING and _nests_too_deeply(text):
+    if len(text) > 2 * MAX_NESTING and _nests_too_deeply(text):
         raise InvalidError(f"JSON is nested more than {MAX_NESTING} levels deep")
     try:
         if not text.isascii():

@@ -1,6 +1,7 @@
 """Cache keys. The key alone decides where an entry goes."""
 
 import re
+from collections.abc import Iterable
 
 MAX_ID_LENGTH = 200
 MAX_SEQ = 999_999
@@ -16,10 +17,9 @@ _ID = re.compile(rf"[^\x00-\x1f\x7f-\x9f]{{1,{MAX_ID_LENGTH}}}")
 _KEY = re.compile(rf"dag:log:({_ID.pattern}):(?:exec|n:(?!000000)([0-9]{{6}}))")
 
 
-def locate(key: str) -> tuple[str, int] | None:
-    """The execution id and seq that a key names, or None for a key of any other form."""
-    match = _KEY.fullmatch(key)
-    return (match[1], int(match[2] or RUN_RECORD)) if match else None
+def locate(keys: Iterable[str]) -> dict[str, tuple[str, int]]:
+    """The execution id and seq that each key names. A key of any other form is left out."""
+    return {m[0]: (m[1], int(m[2] or RUN_RECORD)) for m in map(_KEY.fullmatch, keys) if m}
 
 
 def is_execution_id(text: str) -> bool:

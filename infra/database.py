@@ -9,7 +9,7 @@ Queries are shared unless a dialect's folder holds one of the same name. Each dr
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from enum import Enum, auto
 from functools import cache
@@ -46,6 +46,9 @@ class Session(Protocol):
         """Run a named query. `fragments` fill its {placeholders} with SQL, never with input."""
 
     def bulk(self, query: str, rows: Sequence[Row]) -> list[Row]: ...
+
+    def start(self, query: str, rows: Sequence[Row]) -> Callable[[], list[Row]]:
+        """As `bulk`, but it may run while the caller goes on. Call the result for its rows."""
 
 
 class Database(Protocol):

@@ -44,9 +44,11 @@ class SqlLogWriter:
             )
             for run_id, m in sorted(batch.members.items())
         ]
-        runs, nodes = sorted(batch.runs), sorted(batch.nodes)
         with self._database.session(access) as session:
-            stored = session.bulk("upsert_members", members)
+            stored_members = session.start("upsert_members", members)
+            session.start("upsert_runs", batch.runs)
+            session.start("upsert_nodes", batch.nodes)
+            stored = stored_members()
             pairs = {(proposed[run_id], label) for run_id, label, _ in stored}
             growth: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])  # runs, entries
             settled = _settle_labels(session, pairs, growth, access)
@@ -57,9 +59,7 @@ class SqlLogWriter:
                 opened += is_new
                 totals[0] += is_new
                 totals[1] += member.entries
-            session.bulk("upsert_runs", runs)
-            session.bulk("upsert_nodes", nodes)
-            session.bulk(
+            session.start(
                 "upsert_trees", [(tree, heard_at, *growth[tree]) for tree in sorted(growth)]
             )
             total = session.rows("count_opened", runs=opened)[0][0] if opened else 0
@@ -89,7 +89,7 @@ def _settle_labels(
             raise _MergeNeededError
         survivor = _merge(session, existing, growth) if len(existing) > 1 else existing[0]
         settled |= dict.fromkeys(labels, survivor)
-    session.bulk("relabel_members", [(old, settled[old]) for old in in_use if old != settled[old]])
+    session.start("relabel_members", [(old, settled[old]) for old in in_use if old != settled[old]])
     return settled
 
 

@@ -1,45 +1,21 @@
 """The scale-out database."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from functools import lru_cache
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
 
-import msgspec
 import psycopg
-from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool
 
 from domain.errors import SetupError, UnavailableError
-from infra.database import (
-    IN_LIST,
-    JOINED,
-    PATIENCE_SECONDS,
-    ROWS,
-    Access,
-    DuplicateError,
-    Row,
-    pending_migrations,
-    query_text,
-)
-
-T = TypeVar("T")
+from infra.database import PATIENCE_SECONDS, Access, DuplicateError, Row, pending_migrations
+from infra.pipeline import Pipeline
+from infra.postgres_session import PostgresSession
 
 _MIGRATION_LOCK = 0x72706461_67000001
-_LOG_LOCK = 0x72706461_67000002
-_POOL_SIZE = 10
+_POOL_SIZE = 16  # As many as can be at work in a worker.
 _CONNECT_SECONDS = 2  # The least that libpq accepts.
-
-_BEGIN = {
-    Access.READ: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-    Access.WRITE: "BEGIN ISOLATION LEVEL READ COMMITTED",
-    Access.WRITE_LOG: "BEGIN ISOLATION LEVEL READ COMMITTED;"
-    f"SELECT pg_advisory_xact_lock_shared({_LOG_LOCK})",
-    Access.RESHAPE_LOG: "BEGIN ISOLATION LEVEL READ COMMITTED;"
-    f"SELECT pg_advisory_xact_lock({_LOG_LOCK})",
-}
 
 _SESSION_SETTINGS = """
     -- Compiling costs more than any of these queries.
@@ -54,24 +30,11 @@ _SESSION_SETTINGS = """
 """
 
 
-class _Connection(psycopg.Connection[Row]):
-    """Gives up on a server that is frozen: its kernel still answers, so TCP never would."""
-
-    patience = PATIENCE_SECONDS
-
-    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
-        try:
-            return super().wait(gen, interval, timeout or self.patience)
-        except psycopg.errors._WaitTimeout:
-            self.pgconn.finish()
-            raise psycopg.errors.ConnectionTimeout("it did not answer in time") from None
-
-
 class PostgresDatabase:
     def __init__(self, url: str) -> None:
         self._pool = ConnectionPool(
             url,
-            connection_class=_Connection,
+            connection_class=Pipeline,
             kwargs=_options(url),
             configure=_configure,
             min_size=1,
@@ -83,16 +46,11 @@ class PostgresDatabase:
         )
 
     @contextmanager
-    def session(self, access: Access) -> Iterator["_Session"]:
+    def session(self, access: Access) -> Iterator[PostgresSession]:
         try:
-            connection = self._begin(access)
-            try:
-                yield _Session(connection)
-                connection.commit()
-            finally:
-                with suppress(psycopg.Error):
-                    connection.rollback()
-                self._pool.putconn(connection)
+            with closing(PostgresSession(self._pool, access)) as session:
+                yield session
+                session.commit()
         except psycopg.errors.UniqueViolation as error:
             raise DuplicateError from error
         except (
@@ -104,22 +62,6 @@ class PostgresDatabase:
 
     def close(self) -> None:
         self._pool.close(timeout=0.5)
-
-    def _begin(self, access: Access, first_try: bool = True) -> _Connection:
-        connection = self._pool.getconn()
-        try:
-            connection.patience = PATIENCE_SECONDS
-            connection.execute(_BEGIN[access], prepare=False)
-        except psycopg.OperationalError as error:
-            self._pool.putconn(connection)
-            # After a restart every pooled connection is dead; finding out one by one is slow.
-            self._pool.drain()
-            if first_try and not isinstance(error, psycopg.errors.ConnectionTimeout):
-                return self._begin(access, first_try=False)
-            raise
-        if access is Access.RESHAPE_LOG:
-            connection.patience = 120  # A tree goes whole, however large.
-        return connection
 
 
 def migrate(url: str) -> None:
@@ -156,55 +98,11 @@ def _options(url: str) -> dict[str, Any]:
     return options | {"autocommit": True, "client_encoding": "UTF8"}
 
 
-def _configure(connection: _Connection) -> None:
+def _configure(connection: Pipeline) -> None:
     connection.execute(_SESSION_SETTINGS, prepare=False)
+    connection.open_pipeline()
 
 
 def _first_line(error: psycopg.Error) -> str:
     # Later lines can quote a row.
     return str(error).partition("\n")[0]
-
-
-class _Session:
-    def __init__(self, connection: _Connection) -> None:
-        self._cursor = connection.cursor(binary=True)
-
-    def rows(
-        self, query: str, fragments: Mapping[str, str] | None = None, /, **parameters: object
-    ) -> list[Row]:
-        for name, value in parameters.items():
-            if isinstance(value, list):
-                parameters[name] = _array(value)
-        # A filter's best plan depends on its values, so those are planned each time.
-        prepare = not fragments or "where" not in fragments
-        return self._run(query_text("postgresql", query, fragments), parameters, prepare)
-
-    def bulk(self, query: str, rows: Sequence[Row]) -> list[Row]:
-        if not rows:
-            return []
-        columns = [
-            list(column) if isinstance(column[0], bytes) else _array(column)
-            for column in zip(*rows, strict=True)
-        ]
-        return self._run(query_text("postgresql", query, None), columns, prepare=True)
-
-    def _run(self, text: str, parameters: Any, prepare: bool) -> list[Row]:
-        self._cursor.execute(_translate(text), parameters, prepare=prepare)
-        return self._cursor.fetchall() if self._cursor.rownumber is not None else []
-
-
-def _array(values: Sequence[object]) -> str | list[object]:
-    """An array parameter. Without escapes JSON is an array literal, and far quicker to write."""
-    text = msgspec.json.encode(values).decode()
-    return list(values) if "\\" in text else f"{{{text[1:-1]}}}"
-
-
-@lru_cache(maxsize=512)
-def _translate(text: str) -> str:
-    def unnest(types: str) -> str:
-        arrays = (f"%{'b' if t == 'bytea' else 't'}::{t}[]" for t in types.split(", "))
-        return f"SELECT * FROM unnest({', '.join(arrays)})"
-
-    text = re.sub(r":(\w+)", r"%(\1)s", IN_LIST.sub(r"= ANY(:\1)", text))
-    text = JOINED.sub(r"string_agg(\1, '\\x1e')", text)
-    return ROWS.sub(lambda match: unnest(match[1]), text)

@@ -1,5 +1,6 @@
 """Running a WSGI application on gunicorn."""
 
+import gc
 import logging
 import resource
 import socket
@@ -65,7 +66,11 @@ class Server(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        return self._resources.enter_context(self._open_app())
+        app = self._resources.enter_context(self._open_app())
+        # Rows and entries make many objects and no cycles, so frequent collections only cost.
+        gc.freeze()
+        gc.set_threshold(100_000)
+        return app
 
 
 def _log_through_ours(arbiter: object) -> None:

@@ -4,7 +4,7 @@ import fcntl
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from itertools import chain
@@ -159,6 +159,9 @@ class _Session:
             results += self._connection.execute(_translate(text, count), values).fetchall()
             start += count
         return results
+
+    def start(self, query: str, rows: Sequence[Row]) -> Callable[[], list[Row]]:
+        return self.bulk(query, rows).copy
 
 
 @lru_cache(maxsize=512)

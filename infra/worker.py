@@ -1,6 +1,7 @@
 """gunicorn's threaded worker, mended so that slow and idle clients cost only themselves."""
 
 import errno
+import select
 import selectors
 import socket
 import time
@@ -15,6 +16,7 @@ from gunicorn.http.errors import ParseException
 from gunicorn.workers.gthread import TConn, ThreadWorker
 
 _REQUEST_SECONDS = 30
+_LINGER_MS = 50
 _SLOWEST_READER_BYTES_A_SECOND = 100_000
 _UNREADABLE = "The request is not valid HTTP, or its URL or a header is longer than 8,190 bytes"
 
@@ -23,6 +25,11 @@ class _ImpatientSocket(socket.socket):
     """A whole request has a deadline, so that a trickle of bytes cannot hold a thread for ever."""
 
     deadline = 0.0
+
+    def speaks_within(self, milliseconds: int) -> bool:
+        poller = select.poll()
+        poller.register(self, select.POLLIN)
+        return bool(poller.poll(milliseconds))
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
         self.settimeout(max(self.deadline - time.monotonic(), 0.001))
@@ -52,8 +59,13 @@ class Worker(ThreadWorker):
         self.poller.register(conn.sock, selectors.EVENT_READ, on_readable)
 
     def handle(self, conn: Any) -> Any:
-        conn.sock.deadline = time.monotonic() + _REQUEST_SECONDS
-        if not (keep_open := super().handle(conn)):
+        while True:
+            conn.sock.deadline = time.monotonic() + _REQUEST_SECONDS
+            keep_open = super().handle(conn)
+            # A busy connection keeps its thread: a trip through the poller costs two wake-ups.
+            if not (keep_open and self.alive and conn.sock.speaks_within(_LINGER_MS)):
+                break
+        if not keep_open:
             # Here, because closing waits for the client, and gunicorn would wait in the poller.
             conn.sock.deadline = time.monotonic() + 2
             util.close_graceful(conn.sock)

@@ -10,7 +10,8 @@ from projections.ports import SEPARATOR, ListedRun, LogView, RunHead
 # A page of large entries ends early, so that it costs bounded memory.
 PAGE_BYTES = 8 * 1024 * 1024
 
-_PORTION_BYTES = 8 * 1024 * 1024
+# Small enough to reuse memory, and to let other threads in between portions.
+_PORTION_BYTES = 1024 * 1024
 
 
 def fetch_spans(

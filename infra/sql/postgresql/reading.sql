@@ -10,8 +10,12 @@ WITH RECURSIVE reached (id) AS (
 )
 SELECT run_id, heard_at, last_seq, largest_entry,
     status, started_at, ended_at, parent_id, parent_node, node_count
-FROM reached JOIN members ON members.run_id = reached.id
-LEFT JOIN runs ON runs.id = reached.id;
+-- OFFSET 0 keeps these as lookups; the planner overrates the recursion and would scan both tables.
+FROM reached, LATERAL (SELECT * FROM members WHERE run_id = reached.id OFFSET 0) AS member
+LEFT JOIN LATERAL (
+    SELECT status, started_at, ended_at, parent_id, parent_node, node_count
+    FROM runs WHERE id = member.run_id OFFSET 0
+) AS run ON true;
 
 -- name: counts_by_day
 SELECT CAST(floor(started_at / 86400000) AS bigint) AS day, status, count(*) FROM runs

@@ -1,0 +1,138 @@
+"""Commits over HTTP: against the floor, under retention, and beside a heavy reader."""
+
+import multiprocessing
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from statistics import median, quantiles
+
+from bench import workload
+from bench.figures import Figure, interleaved, ratio, seconds
+from bench.floor import Floor
+from bench.stand import Caller, Service, Stand
+
+_KEYS_A_PHASE = 5376  # 256 runs.
+
+Commit = Callable[[list[str]], None]
+
+
+def _timed_commits(
+    stand: Stand, clients: Sequence[Commit], batch: int, size: int = 300, scattered: bool = False
+) -> float:
+    """Open and then close a few hundred runs. Filling the cache is off the clock."""
+
+    def work(commit: Commit, batches: list[list[str]]) -> None:
+        for keys in batches:
+            commit(keys)
+
+    total = 0.0
+    for phase in workload.opens_and_closes(_KEYS_A_PHASE, size, scattered):
+        stand.cache.mset(phase)
+        batches = [list(entries) for entries in workload.in_batches(phase.items(), batch)]
+        if len(clients) == 1:
+            total += seconds(work, clients[0], batches)
+        else:
+            shares = [batches[n :: len(clients)] for n in range(len(clients))]
+            with ThreadPoolExecutor(len(clients)) as threads:
+                began = time.perf_counter()
+                list(threads.map(work, clients, shares))
+                total += time.perf_counter() - began
+    stand.cache.flushall()
+    return total
+
+
+def _fill(stand: Stand, runs: int, size: int, *stores: Service | Floor) -> None:
+    stand.load(workload.whole_runs((workload.new_id() for _ in range(runs)), size=size), *stores)
+
+
+def against_the_floor(stand: Stand, runs: int = 5000, size: int = 300) -> Iterator[Figure]:
+    service, floor = stand.service(), stand.floor()
+    _fill(stand, runs, size, service, floor)
+    stand.settle(service)
+    cases = [
+        ("256 keys", "≥ 0.75", 256, 1, False),
+        ("64 keys", "≥ 0.65 / 0.75", 64, 1, False),
+        ("256 keys, four clients", "≥ 1.3 / 0.75", 256, 4, False),
+        ("256 keys of 256 different runs", "", 256, 1, True),
+    ]
+    if size > 300:
+        cases = [(f"256 keys of {size // 1000} KB, {runs:,} runs stored", "", 256, 1, False)]
+    for name, target, batch, clients, scattered in cases:
+        callers = [Caller(service.process.port).commit for _ in range(clients)]
+        trials = (
+            partial(_timed_commits, stand, c, batch, size, scattered)
+            for c in (callers, [floor.commit])
+        )
+        ours, bare = interleaved(15, *trials)
+        rate = f"{2 * _KEYS_A_PHASE / median(ours):,.0f} keys/s"
+        yield Figure(f"Commit of {name}, over the floor's rate", target, ratio(bare, ours, rate))
+
+
+def under_retention(stand: Stand, minutes: int) -> Iterator[Figure]:
+    def mean_time(service: Service, duration: float) -> float:
+        times, end = [], time.monotonic() + duration
+        while time.monotonic() < end:
+            times.append(_timed_commits(stand, [service.commit], 256))
+        return sum(times) / len(times)
+
+    pruned = stand.service(max_runs=5000)
+    _fill(stand, 5000, 300, pruned)
+    with_pruning, without, sizes, memory = [], [], [], []
+    for _ in range(minutes):
+        with_pruning.append(mean_time(pruned, 60))
+        sizes.append(pruned.stored_megabytes())
+        memory.append(pruned.peak_worker_megabytes())
+        # A new store each time: one that only grew would slow down and flatter the ratio.
+        _fill(stand, 5000, 300, unpruned := stand.service())
+        without.append(mean_time(unpruned, 5))
+        unpruned.process.stop()
+    yield Figure(
+        f"Commits for {minutes} minutes with pruning, over the rate without",
+        "≥ 0.75",
+        ratio(without, with_pruning),
+    )
+    for name, values in (("Database", sizes), ("Peak worker memory", memory)):
+        marks = (values[0], values[minutes // 2 - 1], values[-3 % minutes], values[-1])
+        when = f"1, {minutes // 2}, {-3 % minutes + 1} and {minutes} minutes"
+        yield Figure(
+            f"{name} after {when} of that", "levels off", ", ".join(map(str, marks)) + " MB"
+        )
+
+
+def _keep_reading(port: int) -> None:
+    while True:
+        Caller(port).whole_tree("huge")
+
+
+def beside_a_reader(stand: Stand) -> Iterator[Figure]:
+    service = stand.service()
+    _fill(stand, 5000, 300, service)
+    stand.load(workload.tree("huge", 100_000, 100_000), service)
+    stand.settle(service)
+
+    def p99() -> float:
+        times: list[float] = []
+        for _ in range(10):
+            caller = Caller(service.process.port)  # Anew, so that both workers take part.
+            _timed_commits(
+                stand, [lambda keys, c=caller: times.append(seconds(c.commit, keys))], 256
+            )
+        return quantiles(times, n=100)[-1]
+
+    def p99_beside_reader() -> float:
+        reader = multiprocessing.Process(target=_keep_reading, args=[service.process.port])
+        reader.start()
+        try:
+            return p99()
+        finally:
+            reader.kill()
+            reader.join()
+
+    alone, beside = interleaved(5, p99, p99_beside_reader)
+    note = f"{median(beside) * 1000:.0f} ms"
+    yield Figure(
+        "Commit p99 beside a reader of 100,000-row trees, over p99 alone",
+        "≤ 3",
+        ratio(beside, alone, note),
+    )

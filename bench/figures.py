@@ -1,0 +1,48 @@
+"""Measuring side by side, and what a measurement is reported as."""
+
+import time
+from collections.abc import Callable, Sequence
+from statistics import median, quantiles
+from typing import NamedTuple
+
+# Does a piece of work, and gives the seconds that it took.
+Trial = Callable[[], float]
+
+
+class Figure(NamedTuple):
+    measure: str
+    target: str  # Such as "≥ 0.75" or "≤ 2.0 / 1.5"; empty for none.
+    value: str
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> float:
+    began = time.perf_counter()
+    result = work(*arguments)
+    elapsed = time.perf_counter() - began
+    del result  # Freed off the clock.
+    return elapsed
+
+
+def interleaved(rounds: int, *trials: Trial) -> list[list[float]]:
+    """Each trial's times, after a round to warm up. The order alternates from round to round."""
+    times: list[list[float]] = [[] for _ in trials]
+    for number in range(rounds + 1):
+        for trial, own in list(zip(trials, times, strict=True))[:: 1 if number % 2 else -1]:
+            own.append(trial())
+    return [own[1:] for own in times]
+
+
+def ratio(above: Sequence[float], below: Sequence[float], note: str = "") -> str:
+    """The median of the rounds' ratios, with their quartiles."""
+    low, middle, high = quantiles(
+        (a / b for a, b in zip(above, below, strict=True)), n=4, method="inclusive"
+    )
+    return f"{_short(middle)} ({_short(low)} to {_short(high)})" + (f"; {note}" if note else "")
+
+
+def milliseconds(times: Sequence[float]) -> str:
+    return f"{_short(median(times) * 1000)} ms"
+
+
+def _short(number: float) -> str:
+    return f"{number:,.0f}" if number >= 20 else f"{number:.1f}" if number >= 5 else f"{number:.2f}"

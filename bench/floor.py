@@ -1,0 +1,52 @@
+"""The floor: one process, no HTTP, no validation, and a bare table keyed by run and seq."""
+
+import sqlite3
+from itertools import chain
+from typing import Any
+
+import psycopg
+import redis
+
+_UPSERT = "INSERT INTO floor {} ON CONFLICT (run_id, seq) DO UPDATE SET entry = excluded.entry"
+_SELECT = (
+    "SELECT run_id, seq, entry FROM floor WHERE run_id BETWEEN {0} AND {0} ORDER BY run_id, seq"
+)
+
+
+class Floor:
+    def __init__(self, url: str, cache_url: str) -> None:
+        self._cache = redis.Redis.from_url(cache_url, protocol=2)
+        self._on_postgres = url.startswith("postgres")
+        self._database: Any
+        if self._on_postgres:
+            self._database = psycopg.connect(url, autocommit=True).cursor(binary=True)
+            columns = 'run_id text COLLATE "C", seq integer, entry bytea'
+        else:
+            self._database = sqlite3.connect(url.removeprefix("sqlite:///"), isolation_level=None)
+            self._database.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000"
+            )
+            columns = "run_id TEXT, seq INTEGER, entry BLOB"
+        self._database.execute(f"CREATE TABLE floor ({columns}, PRIMARY KEY (run_id, seq))")
+
+    def commit(self, keys: list[str]) -> None:
+        entries = self._cache.mget(keys)
+        run_ids = [key[8:-5] if key[-1] == "c" else key[8:-9] for key in keys]
+        seqs = ["0" if key[-1] == "c" else key[-6:] for key in keys]
+        if self._on_postgres:
+            # Literals for the small columns beat psycopg's own binary arrays.
+            rows = "SELECT * FROM unnest(%t::text[], %t::integer[], %b::bytea[])"
+            columns = [f"{{{','.join(run_ids)}}}", f"{{{','.join(seqs)}}}", entries]
+            self._database.execute(_UPSERT.format(rows), columns, prepare=True)
+        else:
+            rows = "VALUES " + ",".join(["(?,?,?)"] * len(keys))
+            self._database.execute(
+                _UPSERT.format(rows), list(chain(*zip(run_ids, seqs, entries, strict=True)))
+            )
+
+    def select(self, root: str) -> list[Any]:
+        statement = _SELECT.format("%s" if self._on_postgres else "?")
+        return list(self._database.execute(statement, [root, f"{root}~"]).fetchall())
+
+    def close(self) -> None:
+        (self._database.connection if self._on_postgres else self._database).close()

@@ -1,0 +1,98 @@
+"""What runtimes and operators feel: the cost of a node, and opening a tree in the console."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from statistics import median
+
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
+
+from bench import workload
+from bench.figures import Figure, interleaved, milliseconds, ratio, seconds
+from bench.stand import Stand
+from rp_dag_client import LogWriter
+from tests.support.browser import chromium
+
+_STEPS = 500
+
+# Scrolls from top to bottom in 120 frames, and gives the time between them.
+_SCROLL = """async () => {
+  const tree = document.querySelector("[role=tree]"), times = [];
+  for (let n = 0; n <= 120; n++) {
+    tree.scrollTop = (tree.scrollHeight * n) / 120;
+    times.push(await new Promise(requestAnimationFrame));
+  }
+  return times.slice(1).map((time, n) => (time - times[n]) / 1000);
+}"""
+
+
+class _Discarding(SpanExporter):
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        return SpanExportResult.SUCCESS
+
+
+def node_cost(stand: Stand) -> Iterator[Figure]:
+    provider = TracerProvider()
+    provider.add_span_processor(BatchSpanProcessor(_Discarding()))
+    tracer, log = (
+        provider.get_tracer("bench"),
+        LogWriter(stand.cache_url, url=stand.service().process.url),
+    )
+
+    def nodes() -> None:
+        with log.run("w") as run:
+            for n in range(_STEPS):
+                with run.node("step", input={"file": "a.pdf", "n": n}) as node:
+                    node.result = n
+
+    def spans() -> None:
+        with tracer.start_as_current_span("w"):
+            for n in range(_STEPS):
+                with tracer.start_as_current_span(
+                    "step", attributes={"file": "a.pdf", "n": n}
+                ) as span:
+                    span.set_attribute("result", n)
+
+    def drained() -> bool:
+        return log.flush() and provider.force_flush()
+
+    with log:
+        ours, theirs = interleaved(
+            41, *(lambda work=work: drained() and seconds(work) for work in (nodes, spans))
+        )
+    note = f"{median(ours) / _STEPS * 1e6:.1f} µs"
+    yield Figure(
+        "A node's cost to its workflow, over an OpenTelemetry span's",
+        "≤ 0.2",
+        ratio(ours, theirs, note),
+    )
+
+
+def console(stand: Stand) -> Iterator[Figure]:
+    service = stand.service()
+    for root, rows, rows_a_run in (
+        ("flat", 100_000, 100_000),
+        ("nested", 100_000, 10),
+        ("small", 1000, 10),
+    ):
+        stand.load(workload.tree(root, rows, rows_a_run), service)
+    stand.settle(service)
+    with chromium() as browser:
+        page = browser.new_page()
+
+        def opening(root: str) -> float:
+            page.goto("about:blank")
+            stand.load([workload.run_entry(root)], service)
+            shown = page.locator("[aria-level]").first.wait_for
+            return seconds(page.goto, f"{service.process.url}/#/runs/{root}") + seconds(shown)
+
+        flat, nested, small = interleaved(
+            7, *(partial(opening, root) for root in ("flat", "nested", "small"))
+        )
+        for name, times in (("one run", flat), ("10,000 runs", nested)):
+            measure = f"The console opening 100,000 rows in {name}, over 1,000 rows"
+            yield Figure(measure, "≤ 3", ratio(times, small, milliseconds(times)))
+        opening("nested")
+        yield Figure(
+            "A frame while it scrolls through all of them", "", milliseconds(page.evaluate(_SCROLL))
+        )

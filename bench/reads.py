@@ -1,0 +1,148 @@
+"""Reading trees and lists."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import median
+
+from bench import workload
+from bench.figures import Figure, interleaved, milliseconds, ratio, seconds
+from bench.stand import Service, Stand
+
+_SHAPES = {
+    "1,000 rows in one run": (1000, 1000),
+    "1,000 rows in 100 runs": (1000, 10),
+    "100,000 rows in one run": (100_000, 100_000),
+    "100,000 rows in 10,000 runs": (100_000, 10),
+}
+_FILTERS = [
+    "",
+    "status=failed",
+    "status=silent",
+    "workflow=rare",
+    "trigger=T1",
+    "minDuration=1h",
+    "minDuration=500",
+    "roots=true",
+    "workflow=workflows/wf-1.js&status=failed",
+    f"until={workload.T0 + 4000}",
+]
+
+
+def _after_a_commit(stand: Stand, service: Service, root: str, read: Callable[[], object]) -> float:
+    """A commit to the tree makes the worker forget what it had worked out."""
+    stand.load([workload.run_entry(root)], service)
+    return seconds(read)
+
+
+def _walk(service: Service, root: str) -> None:
+    cursor = ""
+    while True:
+        page = service.send(f"/v1/executions/{root}/tree?payloads=false&cursor={cursor}")
+        if not (
+            found := re.match(rb'"nextCursor":"([^"]+)"', page[page.rindex(b'"nextCursor"') :])
+        ):
+            return
+        cursor = found[1].decode()
+
+
+def trees(stand: Stand, size: int = 300) -> Iterator[Figure]:
+    service, floor = stand.service(), stand.floor()
+    stand.load(workload.whole_runs(workload.new_id() for _ in range(5000)), service, floor)
+    shapes = _SHAPES if size == 300 else {f"50,000 rows of {size // 1000} KB": (50_000, 50_000)}
+    roots = {name: f"tree{number}" for number, name in enumerate(shapes)}
+    for name, root in roots.items():
+        stand.load(workload.tree(root, *shapes[name], size), service, floor)
+    stand.settle(service)
+
+    def compare(root: str, rounds: int, read: Callable[[], object]) -> tuple[str, str]:
+        fresh = partial(_after_a_commit, stand, service, root, read)
+        cold, warm, plain = interleaved(
+            rounds, fresh, partial(seconds, read), partial(seconds, floor.select, root)
+        )
+        return ratio(warm, plain, milliseconds(warm)), ratio(cold, plain, milliseconds(cold))
+
+    for name, root in roots.items():
+        if shapes[name][0] > 1000:
+            warm, cold = compare(
+                root, 7, partial(service.send, f"/v1/executions/{root}/tree?payloads=false")
+            )
+            yield Figure(f"First page of {name}, over a SELECT of all", "≤ 0.1", warm)
+            yield Figure(f"First page of {name}, just after a commit to it", "≤ 0.1", cold)
+            _, cold = compare(root, 5, partial(_walk, service, root))
+            yield Figure(f"Every page of {name}, just after a commit to it", "≤ 4", cold)
+    yield Figure(
+        f"Peak worker memory after paging, entries of {size:,} bytes",
+        "≤ 300",
+        f"{service.peak_worker_megabytes()} MB",
+    )
+    for name, root in roots.items():
+        warm, cold = compare(
+            root, 41 if shapes[name][0] <= 1000 else 7, partial(service.whole_tree, root)
+        )
+        yield Figure(f"Whole tree of {name}, over a SELECT", "≤ 2.0 / 1.5", warm)
+        if shapes[name][1] == 10:
+            yield Figure(f"Whole tree of {name}, just after a commit to it", "≤ 2.0 / 1.5", cold)
+    yield Figure(
+        f"Peak worker memory after whole trees, entries of {size:,} bytes",
+        "",
+        f"{service.peak_worker_megabytes()} MB",
+    )
+
+
+def chains(stand: Stand) -> Iterator[Figure]:
+    service, trials = stand.service(), []
+    for root, depth in (("long", 5000), ("short", 500)):
+        stand.load(workload.chain(root, depth), service)
+        trials.append(partial(_after_a_commit, stand, service, root, partial(_walk, service, root)))
+    long, short = interleaved(9, *trials)
+    per_run = [time / 10 for time in long]
+    yield Figure(
+        "Time a run in a chain 5,000 deep, over one 500 deep",
+        "about 1",
+        ratio(per_run, short, milliseconds(long)),
+    )
+
+
+def lists(stand: Stand) -> Iterator[Figure]:
+    def varied(count: int) -> Iterator[tuple[str, bytes]]:
+        """The rare kinds are 60 runs in either store, so that every page is a full one."""
+        for n in range(count):
+            rare = n % (count // 60)
+            fields = {
+                "startedAt": workload.T0 + n,
+                "endedAt": workload.T0 + n + (10**7 if rare == 1 else n % 1000),
+            }
+            fields |= (
+                {"status": "failed" if n % 8 == 0 else "done"}
+                if rare
+                else {"status": "running", "endedAt": None}
+            )
+            fields |= (
+                {"workflow": "rare", "trigger": {"id": "T1", "revision": 1}} if rare == 2 else {}
+            )
+            yield workload.run_entry(
+                workload.new_id(), parentExecutionId=f"p{n // 4}" if n % 4 else None, **fields
+            )
+
+    small, large = stand.service(), stand.service()
+    stand.load(varied(5000), small)
+    stand.load(varied(500_000), large)
+    stand.settle(small, large)
+    results = {
+        query: interleaved(
+            31, *(partial(seconds, s.send, f"/v1/executions?{query}") for s in (large, small))
+        )
+        for query in _FILTERS
+    }
+    worst = max(results, key=lambda query: median(results[query][0]) / median(results[query][1]))
+    measure = "A page of runs with 500,000 kept, over 5,000"
+    yield Figure(f"{measure}: no filter", "≤ 2", ratio(*results[""], milliseconds(results[""][0])))
+    yield Figure(
+        f"{measure}: the worst of nine filters", "≤ 2", ratio(*results[worst], f"`{worst}`")
+    )
+    times = [
+        seconds(large.send, "/v1/stats") + seconds(large.send, "/v1/stats/workflows")
+        for _ in range(3)
+    ]
+    yield Figure("Both stats routes with 500,000 runs kept", "", milliseconds(times))
