@@ -9,7 +9,7 @@ import msgspec
 
 from api import requests
 from api.executions import commit
-from api.responses import send
+from api.responses import Pieces, send
 from api.service import PUBLIC, LaneName, Needs, Resource, Service
 from domain import access, filters, jsontext
 from domain.errors import InvalidError, NotFoundError, quoted
@@ -151,7 +151,7 @@ def _reason(body: jsontext.Fields) -> str | None:
 
 
 def _execution_tree(service: Service, req: falcon.Request) -> object:
-    return service.trees.whole(requests.body_as(req, _IDENTIFIED).id)
+    return Pieces(service.trees.whole(requests.body_as(req, _IDENTIFIED).id))
 
 
 METHODS: dict[str, tuple[Handler, Needs, LaneName | None]] = {

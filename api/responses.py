@@ -7,12 +7,19 @@ from itertools import chain
 import falcon
 import msgspec
 
-_CHUNK_BYTES = 64 * 1024
+_CHUNK_BYTES = 512 * 1024
+
+
+class Pieces(list[bytes]):
+    """JSON that is already written, in order."""
 
 
 def send(resp: falcon.Response, answer: object) -> None:
     """Bytes are JSON already, and go out untouched."""
-    resp.data = answer if isinstance(answer, bytes) else msgspec.json.encode(answer)
+    if isinstance(answer, Pieces):
+        resp.content_length, resp.stream = sum(map(len, answer)), _gathered(answer)
+    else:
+        resp.data = answer if isinstance(answer, bytes) else msgspec.json.encode(answer)
 
 
 def send_read(req: falcon.Request, resp: falcon.Response, answer: object) -> None:
@@ -29,13 +36,14 @@ def send_stream(resp: falcon.Response, parts: Iterable[bytes]) -> None:
 
 
 def _gathered(parts: Iterable[bytes]) -> Iterator[bytes]:
-    chunk = bytearray()
+    chunk, size = [], 0
     for part in parts:
-        chunk += part
-        if len(chunk) >= _CHUNK_BYTES:
-            yield bytes(chunk)
-            chunk.clear()
-    yield bytes(chunk)
+        chunk.append(part)
+        size += len(part)
+        if size >= _CHUNK_BYTES:
+            yield b"".join(chunk)
+            chunk, size = [], 0
+    yield b"".join(chunk)
 
 
 def unchanged(req: falcon.Request, resp: falcon.Response, etag: str) -> bool:

@@ -38,7 +38,9 @@ def _after_a_commit(stand: Stand, service: Service, root: str, read: Callable[[]
 def _walk(service: Service, root: str) -> None:
     cursor = ""
     while True:
-        page = service.send(f"/v1/executions/{root}/tree?payloads=false&cursor={cursor}")
+        page = service.send(
+            f"/v1/executions/{root}/tree?payloads=false&limit=10000&cursor={cursor}"
+        )
         if not (
             found := re.match(rb'"nextCursor":"([^"]+)"', page[page.rindex(b'"nextCursor"') :])
         ):

@@ -27,6 +27,12 @@ from infra.database import (
 
 _OLDEST_VERSION = (3, 37)  # STRICT tables.
 _MAX_ROWS_A_STATEMENT = 256
+# Rarer checkpoints write a page that every commit touches once in place of eight times.
+_WRITER_SETTINGS = """
+    PRAGMA busy_timeout = 0;
+    PRAGMA cache_size = -32000;
+    PRAGMA wal_autocheckpoint = 8000;
+"""
 
 
 class SqliteDatabase:
@@ -70,7 +76,7 @@ class SqliteDatabase:
         except IndexError:
             connection = _connect(self._path, "rw")
             if writes:
-                connection.executescript("PRAGMA busy_timeout = 0; PRAGMA cache_size = -32000")
+                connection.executescript(_WRITER_SETTINGS)
         try:
             yield connection
         finally:
@@ -120,6 +126,7 @@ def _connect(path: Path, mode: str) -> sqlite3.Connection:
     )
     connection.executescript("""
         PRAGMA synchronous = FULL;
+        PRAGMA cache_size = -8000;
         PRAGMA fullfsync = ON;
         PRAGMA secure_delete = FAST;
         PRAGMA journal_size_limit = 67108864;

@@ -17,6 +17,7 @@ from gunicorn.workers.gthread import TConn, ThreadWorker
 
 _REQUEST_SECONDS = 30
 _LINGER_MS = 50
+_COALESCE_BYTES = 256 * 1024
 _SLOWEST_READER_BYTES_A_SECOND = 100_000
 _UNREADABLE = "The request is not valid HTTP, or its URL or a header is longer than 8,190 bytes"
 
@@ -25,6 +26,7 @@ class _ImpatientSocket(socket.socket):
     """A whole request has a deadline, so that a trickle of bytes cannot hold a thread for ever."""
 
     deadline = 0.0
+    head = b""
 
     def speaks_within(self, milliseconds: int) -> bool:
         poller = select.poll()
@@ -39,9 +41,22 @@ class _ImpatientSocket(socket.socket):
             raise ConnectionResetError(errno.ECONNRESET, "The client is too slow") from None
 
     def sendall(self, data: Any, flags: int = 0, /) -> None:
+        # A head waits for its body, so that the client wakes once.
+        if not self.head and data.startswith((b"HTTP/1.1 200", b"HTTP/1.1 201")):
+            self.head = data
+        elif len(data) < _COALESCE_BYTES:
+            self.flush(data)
+        else:
+            self.flush()
+            self.flush(data)
+
+    def flush(self, more: bytes = b"") -> None:
+        data, self.head = self.head + more, b""
+        if not data:
+            return
         self.settimeout(_REQUEST_SECONDS + len(data) / _SLOWEST_READER_BYTES_A_SECOND)
         try:
-            super().sendall(data, flags)
+            super().sendall(data)
         except TimeoutError:
             raise ConnectionResetError(errno.ECONNRESET, "The client is too slow") from None
 
@@ -62,6 +77,8 @@ class Worker(ThreadWorker):
         while True:
             conn.sock.deadline = time.monotonic() + _REQUEST_SECONDS
             keep_open = super().handle(conn)
+            with suppress(OSError):
+                conn.sock.flush()
             # A busy connection keeps its thread: a trip through the poller costs two wake-ups.
             if not (keep_open and self.alive and conn.sock.speaks_within(_LINGER_MS)):
                 break

@@ -12,6 +12,7 @@ from projections.stored_bytes import (
     fetch_records,
     fetch_spans,
     place_fields,
+    with_derived,
     with_fields,
 )
 from projections.survey import LISTED_HOLES, Hole
@@ -39,7 +40,7 @@ class AnnotatedTree:
             rows = [
                 b"%b%b%b}"
                 % (
-                    entry[:-1],
+                    entry,
                     place,
                     derived_field(noted[seq]) if seq in noted else _NOTHING_DERIVED,
                 )
@@ -52,7 +53,7 @@ class AnnotatedTree:
             facts = self.survey.run_facts.get(run_id, {})
             if self.tree.is_silent(run_id, self.cutoff):
                 facts = facts | silent_facts(self.tree.heard[run_id])
-            yield with_fields(record if payloads else bare_run(record), derived_field(facts))
+            yield with_derived(record if payloads else bare_run(record), facts)
 
     def summary(self) -> Facts:
         tree, survey = self.tree, self.survey

@@ -9,7 +9,7 @@ from projections.outline import Place, Span
 from projections.ports import LogReader, LogView
 from projections.runs import ancestors_of
 from projections.silence import Silence
-from projections.stored_bytes import array_of
+from projections.stored_bytes import array_of, whole_node
 
 
 class _Failure(msgspec.Struct):
@@ -85,7 +85,7 @@ def _error(view: LogView, tree: AnnotatedTree, place: Place | None) -> msgspec.R
         child_id = tree.survey.children.get(place)
         if child_id and tree.outline.parents.get(child_id) == place:
             entries += view.records([child_id]).values()
-        entries += view.spans([(*place, place[1])])
+        entries += filter(None, [whole_node(view, *place)])
         run_ids.insert(0, place[0])
     records = view.records(run_ids)
     entries += [records[run_id] for run_id in run_ids if run_id in records]

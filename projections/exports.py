@@ -61,7 +61,7 @@ class Exports:
         def node_spans(view: LogView, spans: list[Span]) -> Iterator[bytes]:
             for span, entries in fetch_spans(view, spans, heads):
                 yield from (
-                    trace.node_span(span.run_id, entry) for entry in entries.split(SEPARATOR)
+                    trace.node_span(span.run_id, entry + b"}") for entry in entries.split(SEPARATOR)
                 )
 
         yield otlp.OPENING

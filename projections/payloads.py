@@ -41,11 +41,11 @@ _encode = msgspec.json.Encoder().encode
 
 def bare_nodes(entries: bytes) -> bytes:
     """From joined entries to joined entries."""
-    nodes = jsontext.decode(b"[%b]" % entries.replace(SEPARATOR, b","), _NODES)
+    nodes = jsontext.decode(b"[%b}]" % entries.replace(SEPARATOR, b"},"), _NODES)
     for node in nodes:
         if len(node.error) > _MAX_ERROR_BYTES:
             node.error = _shortened(node.error)
-    return SEPARATOR.join(map(_encode, nodes))
+    return SEPARATOR.join([text[:-1] for text in map(_encode, nodes)])
 
 
 def bare_run(record: bytes) -> bytes:

@@ -115,7 +115,10 @@ class LogView(Protocol):
         """(run id, first seq, last seq) of each stretch that is missing before a stored node."""
 
     def spans(self, spans: Sequence[tuple[str, int, int]]) -> list[bytes]:
-        """For each (run id, first seq, last seq), those entries in order, joined by SEPARATOR."""
+        """For each (run id, first seq, last seq), those entries in order, joined by SEPARATOR.
+
+        Each lacks its closing brace, so that one replacement adds fields to them all.
+        """
 
     def records(self, run_ids: Collection[str]) -> dict[str, bytes]: ...
 

@@ -15,7 +15,13 @@ from projections.known_trees import unknown_run
 from projections.payloads import bare_run
 from projections.ports import ListedRun, LogReader, LogView
 from projections.silence import Facts, Silence
-from projections.stored_bytes import PAGE_BYTES, array_of, derived_field, fetch_records, with_fields
+from projections.stored_bytes import (
+    PAGE_BYTES,
+    array_of,
+    fetch_records,
+    whole_node,
+    with_derived,
+)
 from projections.trees import MAX_WHOLE_BYTES
 
 
@@ -51,11 +57,7 @@ class Runs:
                     break
             runs = list(listed)
             for run, (_, record) in zip(runs, fetch_records(view, runs[:limit]), strict=False):
-                items.append(
-                    with_fields(
-                        record if payloads else bare_run(record), derived_field(listed[run])
-                    )
-                )
+                items.append(with_derived(record if payloads else bare_run(record), listed[run]))
                 size += len(items[-1])
                 if size > PAGE_BYTES:
                     break
@@ -92,12 +94,12 @@ class Runs:
         trigger = jsontext.decode(record, RUN).trigger
         if trigger and (edit := edit_at(trigger.revision)) and edit.trigger_id == trigger.id:
             facts["triggerEdit"] = edit
-        return with_fields(record, derived_field(facts))
+        return with_derived(record, facts)
 
     def node(self, run_id: str, seq: int) -> bytes:
         if is_execution_id(run_id) and 1 <= seq <= MAX_SEQ:
             with self._reader.view() as view:
-                if entry := view.spans([(run_id, seq, seq)])[0]:
+                if entry := whole_node(view, run_id, seq):
                     return entry
         raise NotFoundError(f"Run {quoted(run_id)} has no node with that seq")
 

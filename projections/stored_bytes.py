@@ -57,7 +57,16 @@ def with_fields(entries: bytes, fields: bytes) -> bytes:
 
     Coming last, these win over an entry's own fields of the same name.
     """
-    return entries[:-1].replace(b"}" + SEPARATOR, fields + b"},") + fields + b"}"
+    return entries.replace(SEPARATOR, fields + b"},") + (fields + b"}")
+
+
+def with_derived(record: bytes, facts: Mapping[str, object]) -> bytes:
+    return b"%b%b}" % (record[:-1], derived_field(facts))
+
+
+def whole_node(view: LogView, run_id: str, seq: int) -> bytes | None:
+    [entry] = view.spans([(run_id, seq, seq)])
+    return entry + b"}" if entry else None
 
 
 def place_fields(span: Span) -> bytes:

@@ -13,8 +13,8 @@ class Trees:
         self._reader = reader
         self._known = known
 
-    def whole(self, run_id: str) -> bytes:
-        """The answer of executionTree."""
+    def whole(self, run_id: str) -> list[bytes]:
+        """The answer of executionTree, in pieces, because joining them would double its memory."""
         with self._reader.view() as view:
             outline = self._known.of(view, run_id).outline
             room = _Room()
@@ -33,7 +33,7 @@ class Trees:
         if parts[-1] == b",":
             parts.pop()
         ending = b'],"truncated":true}' if room.truncated else b"]}"
-        return b"".join([*parts, b'],"executions":[', b",".join(records), ending])
+        return [*parts, b'],"executions":[', b",".join(records), ending]
 
 
 class _Room:
@@ -49,7 +49,7 @@ class _Room:
 
     def take_rows(self, entries: bytes, added_per_row: int) -> bytes:
         rows = entries.count(SEPARATOR) + 1
-        size = len(entries) + rows * added_per_row
+        size = len(entries) + rows * (added_per_row + 1)
         if rows <= self.rows and size <= self.bytes:
             self.rows -= rows
             self.bytes -= size
@@ -57,7 +57,7 @@ class _Room:
         self.truncated = True
         fitting = []
         for entry in entries.split(SEPARATOR)[: self.rows]:
-            self.bytes -= len(entry) + added_per_row + 1
+            self.bytes -= len(entry) + added_per_row + 2
             if self.bytes < 0:
                 break
             fitting.append(entry)

@@ -22,6 +22,7 @@ class Backlog:
         self._entries: OrderedDict[str, tuple[Entry, int]] = OrderedDict()
         self._bytes = 0
         self._wake_at = min(BATCH_ENTRIES, max_entries // 2)
+        self._wake_at_bytes = min(BATCH_BYTES, max_bytes // 2)
         # Re-entrant: a signal handler or a finaliser can close a node in the middle of a put.
         self._lock = threading.RLock()
 
@@ -35,7 +36,7 @@ class Backlog:
             replaced = entries.pop(key, None)
             entries[key] = entry, size
             self._bytes += size - replaced[1] if replaced else size
-            if len(entries) >= self._wake_at or self._bytes >= min(BATCH_BYTES, self.max_bytes):
+            if len(entries) >= self._wake_at or self._bytes >= self._wake_at_bytes:
                 self._under_pressure()
 
     def take(self) -> dict[str, Entry]:

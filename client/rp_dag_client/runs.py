@@ -56,7 +56,7 @@ class Node(_Scope):
         seq = next(run._seqs)
         kind = "sub" if child_id else "node"
         now = run._clock() // 1000 / 1000
-        self._key = f"{run._prefix}n:{seq:06d}"
+        self._key = f"{run._prefix}n:{str(seq).zfill(6)}"
         self._opened = NodeEntry(seq, self._name, kind, "running", now, None, child_id, input)
         run._put(self._key, self._opened, len(input))
         return self

@@ -10,7 +10,7 @@ SELECT run_id, seq, child_id FROM nodes WHERE run_id IN :ids AND child_id IS NOT
 WITH span (position, run_id, first_seq, last_seq) AS (ROWS(integer, text, integer, integer))
 SELECT position, (
     SELECT JOINED(entry) FROM (
-        SELECT entry FROM nodes
+        SELECT substr(entry, 1, length(entry) - 1) AS entry FROM nodes
         WHERE nodes.run_id = span.run_id AND seq BETWEEN span.first_seq AND span.last_seq
         ORDER BY seq
     ) AS ordered
