@@ -24,8 +24,7 @@ class Floor:
         else:
             self._database = sqlite3.connect(url.removeprefix("sqlite:///"), isolation_level=None)
             self._database.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
-                "PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 8000"
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000"
             )
             columns = "run_id TEXT, seq INTEGER, entry BLOB"
         self._database.execute(f"CREATE TABLE floor ({columns}, PRIMARY KEY (run_id, seq))")

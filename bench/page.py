@@ -12,7 +12,8 @@ DATABASES = {"postgresql": "PostgreSQL", "sqlite": "SQLite"}
 _PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 _HEADER = "| Measure | Target | PostgreSQL | SQLite |\n|---|---|---|---|\n"
 _COLOURS = ("#3152bd", "#b06000")
-_LABEL_WIDTH, _TARGET_X, _PIXELS_A_DOUBLING, _ROW_HEIGHT = 470, 690, 44, 20
+_SHAPES = "●◆"
+_LABEL_WIDTH, _TARGET_X, _PIXELS_A_DOUBLING, _ROW_HEIGHT = 530, 750, 44, 20
 
 
 def publish(database: str, figure: Figure) -> None:
@@ -40,30 +41,28 @@ def _chart(rows: list[list[str]]) -> str:
             f"{2**doublings}x" if doublings > 0 else f"1/{2**-doublings}" if doublings else "target"
         )
         marks.append(f'<path d="M{x} 44V{height - 8}" stroke="{colour}"/>')
-        marks.append(f'<text x="{x}" y="38" text-anchor="middle">{label}</text>')
+        marks.append(_text(x, 38, label))
     for column, name in enumerate(DATABASES.values()):
         marks.append(
-            f'<text x="{12 + column * 100}" y="18" fill="{_COLOURS[column]}">{"●◆"[column]} {name}</text>'
+            _text(12 + column * 100, 18, f"{_SHAPES[column]} {name}", "start", _COLOURS[column])
         )
-    marks.append(
-        f'<text x="{_TARGET_X}" y="18" text-anchor="middle">← short of it · better →</text>'
-    )
+    marks.append(_text(_TARGET_X, 18, "← short of it · better →"))
     for number, (measure, target, *values) in enumerate(rows):
         y, targets = (number + 3) * _ROW_HEIGHT, re.findall(r"[\d.]+", target) * 2
-        marks.append(
-            f'<text x="{_LABEL_WIDTH + 20}" y="{y}" text-anchor="end">{escape(measure)}</text>'
-        )
+        marks.append(_text(_LABEL_WIDTH + 20, y, measure, "end"))
         for column, value in enumerate(values):
             if value:
                 doublings = log2(
                     max(float(value.split()[0].replace(",", "")), 0.005) / float(targets[column])
                 )
                 doublings = min(max(doublings if target[0] == "≥" else -doublings, -4), 4)
-                x = _TARGET_X + doublings * _PIXELS_A_DOUBLING
-                marks.append(
-                    f'<text x="{x:.0f}" y="{y}" text-anchor="middle" fill="{_COLOURS[column]}">{"●◆"[column]}</text>'
-                )
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" width="890" height="{height}" font-family="sans-serif" font-size="12">'
-    return "\n".join(
-        [opening, '<rect width="100%" height="100%" fill="#fff"/>', *marks, "</svg>\n"]
-    )
+                x = round(_TARGET_X + doublings * _PIXELS_A_DOUBLING)
+                marks.append(_text(x, y, _SHAPES[column], colour=_COLOURS[column]))
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" width="950" height="{height}">'
+    background = '<rect width="100%" height="100%" fill="#fff"/>'
+    font = '<g font-family="sans-serif" font-size="12">'
+    return "\n".join([opening, background, font, *marks, "</g></svg>\n"])
+
+
+def _text(x: int, y: int, text: str, anchor: str = "middle", colour: str = "#1b2029") -> str:
+    return f'<text x="{x}" y="{y}" text-anchor="{anchor}" fill="{colour}">{escape(text)}</text>'

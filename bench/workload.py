@@ -60,7 +60,7 @@ def whole_runs(
 
 
 def opens_and_closes(count: int, size: int = 300, scattered: bool = False) -> list[Entries]:
-    """`count` entries opened, then the same closed. If scattered, neighbours are of different runs."""
+    """`count` entries opened, then closed. If scattered, neighbours are of different runs."""
     run_ids = [new_id() for _ in range(count // (NODES_A_RUN + 1) + 1)]
     phases = [list(whole_runs(run_ids, closed, size))[:count] for closed in (False, True)]
     if scattered:

@@ -19,7 +19,17 @@ _KEY = re.compile(rf"dag:log:({_ID.pattern}):(?:exec|n:(?!000000)([0-9]{{6}}))")
 
 def locate(keys: Iterable[str]) -> dict[str, tuple[str, int]]:
     """The execution id and seq that each key names. A key of any other form is left out."""
-    return {m[0]: (m[1], int(m[2] or RUN_RECORD)) for m in map(_KEY.fullmatch, keys) if m}
+    places, run_of_stem = {}, dict[str, str]()
+    for key in keys:
+        # Most keys differ from an earlier one only in their seq, and need no second match.
+        run_id, digits = run_of_stem.get(key[:-6]), key[-6:]
+        if run_id and digits.isascii() and digits.isdigit() and digits != "000000":
+            places[key] = run_id, int(digits)
+        elif match := _KEY.fullmatch(key):
+            places[key] = match[1], int(match[2] or RUN_RECORD)
+            if match[2]:
+                run_of_stem[key[:-6]] = match[1]
+    return places
 
 
 def is_execution_id(text: str) -> bool:

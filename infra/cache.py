@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import hiredis
 import redis
 from redis._parsers import _HiredisParser
 from redis.backoff import NoBackoff
@@ -109,9 +110,24 @@ class Cache:
         _MeteredParser.allowance.bytes = allowance
         client = self._client()
         # The log's keys have no hash tag, so in a cluster they lie in many slots.
-        mget: Any = client.mget if client is self._server else client.mget_nonatomic
+        mget = self._mget if client is self._server else client.mget_nonatomic
         with _reaching_cache():
             return dict(zip(keys, mget(keys), strict=True))
+
+    def _mget(self, keys: list[str]) -> Any:
+        """On a bare connection, because redis-py would encode each key in Python."""
+        command = [hiredis.pack_command(("MGET", *keys))]  # type: ignore[arg-type]
+        pool = self._server.connection_pool
+        connection: Any = pool.get_connection()
+
+        def exchange() -> Any:
+            connection.send_packed_command(command)
+            return connection.read_response()
+
+        try:
+            return connection.retry.call_with_retry(exchange, lambda error: connection.disconnect())
+        finally:
+            pool.release(connection)
 
     def _sizes(self, keys: list[str]) -> dict[str, int]:
         with _reaching_cache(), self._client().pipeline(transaction=False) as pipeline:

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
+import msgspec
+
 from domain.entries import column_text
 from domain.filters import Condition, Filter, Group
 from infra.database import Access, Database, Session
@@ -78,14 +80,15 @@ class SqlLogView:
         where, values = where_clause(selection)
         return int(self._session.rows("count_runs", {"where": where}, **values)[0][0])
 
-    def counts_by_workflow(self, since: float) -> list[tuple[str, str, int]]:
-        return self._session.rows("counts_by_workflow", since=float(since))
+    def counts_by_workflow(self) -> list[tuple[str, str, int]]:
+        return self._session.rows("counts_by_workflow")
 
     def counts_by_day(self, since: float) -> list[tuple[int, str, int]]:
         return self._session.rows("counts_by_day", since=float(since))
 
-    def durations(self, since: float) -> list[tuple[str, float, float]]:
-        return self._session.rows("durations", since=float(since))
+    def durations(self, since: float) -> list[tuple[str, str, int, list[float]]]:
+        rows = self._session.rows("durations", since=float(since))
+        return [(*row[:3], msgspec.json.decode(row[3] or "[]")) for row in rows]
 
     def node_failures(self, since: float) -> list[tuple[str, str, int]]:
         return self._session.rows("node_failures", since=float(since))

@@ -27,11 +27,11 @@ from infra.database import (
 
 _OLDEST_VERSION = (3, 37)  # STRICT tables.
 _MAX_ROWS_A_STATEMENT = 256
-# Rarer checkpoints write a page that every commit touches once in place of eight times.
+_FUNCTION_NAMES = {"greatest": "max", "strpos": "instr", "json_agg": "json_group_array"}
 _WRITER_SETTINGS = """
     PRAGMA busy_timeout = 0;
     PRAGMA cache_size = -32000;
-    PRAGMA wal_autocheckpoint = 8000;
+    PRAGMA temp_store = MEMORY;
 """
 
 
@@ -179,4 +179,6 @@ def _translate(text: str, row_count: int) -> str:
     text = ROWS.sub(lambda match: values(match[1]), text)
     text = IN_LIST.sub(r"IN (SELECT value FROM json_each(:\1))", text)
     text = JOINED.sub(r"CAST(group_concat(\1, x'1e') AS BLOB)", text)
-    return text.replace("greatest(", "max(").replace("strpos(", "instr(")
+    for theirs, ours in _FUNCTION_NAMES.items():
+        text = text.replace(f"{theirs}(", f"{ours}(")
+    return text

@@ -127,14 +127,14 @@ class LogView(Protocol):
 
     def count_runs(self, selection: Filter) -> int: ...
 
-    def counts_by_workflow(self, since: float) -> list[tuple[str, str, int]]:
+    def counts_by_workflow(self) -> list[tuple[str, str, int]]:
         """(workflow, status, count)."""
 
     def counts_by_day(self, since: float) -> list[tuple[int, str, int]]:
         """(days since the epoch, status, count)."""
 
-    def durations(self, since: float) -> list[tuple[str, float, float]]:
-        """(workflow, median, 95th percentile) over the runs that have ended."""
+    def durations(self, since: float) -> list[tuple[str, str, int, list[float]]]:
+        """(workflow, status, count, the durations of those that have one)."""
 
     def node_failures(self, since: float) -> list[tuple[str, str, int]]:
         """(workflow, node name, count)."""

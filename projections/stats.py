@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from statistics import median
 
 from domain.entries import STATES
 from domain.times import DAY_MS, Clock, from_ms
@@ -22,7 +23,7 @@ class Stats:
         days = {day: Counter[str]() for day in range(today - DAYS + 1, today + 1)}
         by_status, by_workflow = Counter[str](), Counter[str]()
         with self._reader.view() as view:
-            for workflow, status, count in view.counts_by_workflow(since=0):
+            for workflow, status, count in view.counts_by_workflow():
                 by_status[status] += count
                 by_workflow[workflow] += count
             for day, status, count in view.counts_by_day(since=min(days) * DAY_MS):
@@ -46,15 +47,16 @@ class Stats:
         """Those that failed most come first."""
         counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         failures: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        durations: defaultdict[str, list[float]] = defaultdict(list)
         with self._reader.view() as view:
-            for workflow, status, count in view.counts_by_workflow(since):
+            for workflow, status, count, lengths in view.durations(since):
                 counts[workflow][status] = count
+                durations[workflow] += [] if status == "running" else lengths
             for workflow, name, count in view.node_failures(since):
                 failures[workflow][_node_group(name)] += count
-            durations = {workflow: figures for workflow, *figures in view.durations(since)}
 
         def figures(workflow: str) -> dict[str, object]:
-            runs, (median, p95) = counts[workflow], durations.get(workflow) or (None, None)
+            runs, lengths = counts[workflow], sorted(durations[workflow])
             ended = runs["done"] + runs["failed"]
             worst = sorted(failures[workflow].items(), key=lambda item: (-item[1], item[0]))
             return {
@@ -62,8 +64,8 @@ class Stats:
                 "total": runs.total(),
                 **{state: runs[state] for state in STATES},
                 "failureRate": runs["failed"] / ended if ended else None,
-                "medianMs": median,
-                "p95Ms": p95,
+                "medianMs": median(lengths) if lengths else None,
+                "p95Ms": lengths[(len(lengths) * 95 - 1) // 100] if lengths else None,
                 "failingNodes": [
                     {"node": n, "failures": count} for n, count in worst[:LISTED_NODES]
                 ],

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from domain.log_keys import locate
 from tests.support import servers
 from tests.support.callers import run_path
 from tests.support.entries import T0, node, node_key, places, raw_node, run, sub
@@ -61,6 +62,7 @@ def test_a_key_of_another_form_is_refused_without_being_read(api, cache):
         "dag:log:a\x00b:exec",
     ]
     keys += [f"dag:log:{'x' * 201}:exec", ""]
+    assert list(locate(["dag:log:r:n:000001", *keys])) == ["dag:log:r:n:000001"]
     cache.config_resetstat()
 
     assert codes(api.call("commitLog", keys=keys)) == dict.fromkeys(keys, "invalid_key")

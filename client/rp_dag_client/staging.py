@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import hiredis
 import msgspec
 import redis
 from redis.backoff import NoBackoff
@@ -39,17 +40,18 @@ class Staging:
     def put(self, entries: Mapping[str, bytes]) -> str:
         """Cache the entries. Returns the batch's name in the journal."""
         name, ttl = os.urandom(12).hex(), b"%d" % self._ttl
-        with self._cache.pipeline(transaction=False) as pipeline:
-            pipeline.hset(JOURNAL, name, msgspec.json.encode(list(entries)))
-            pipeline.expire(JOURNAL, self._ttl)
-            for key, value in entries.items():
-                pipeline.execute_command("SETEX", key, ttl, value)
-            pipeline.execute()
+        journal = [
+            ("HSET", JOURNAL, name, msgspec.json.encode(list(entries))),
+            ("EXPIRE", JOURNAL, ttl),
+        ]
+        self._execute([*journal, *(("SETEX", key, ttl, value) for key, value in entries.items())])
         return name
 
     def delete(self, keys: Sequence[str]) -> None:
-        if keys:
-            self._cache.delete(*keys)
+        if self._cache is not self._server:
+            self._execute([("DEL", key) for key in keys])
+        elif keys:
+            self._execute([("DEL", *keys)])
 
     def confirm(self, names: Sequence[str]) -> None:
         if names:
@@ -64,3 +66,23 @@ class Staging:
     def close(self) -> None:
         self._server.close()
         vars(self).pop("_cache", self._server).close()
+
+    def _execute(self, commands: Sequence[Any]) -> None:
+        if self._cache is not self._server:
+            with self._cache.pipeline() as pipeline:
+                for command in commands:
+                    pipeline.execute_command(*command)
+                pipeline.execute()
+            return
+        # On a bare connection: a pipeline would take the workflows' CPU for each command.
+        pool = self._server.connection_pool
+        connection = pool.get_connection()
+        try:
+            connection.send_packed_command([b"".join(map(hiredis.pack_command, commands))])
+            for _ in commands:
+                connection.read_response()
+        except BaseException:
+            connection.disconnect()  # Replies are still on their way.
+            raise
+        finally:
+            pool.release(connection)

@@ -1,18 +1,11 @@
 -- name: counts_by_workflow
-SELECT workflow, status, count(*) FROM runs WHERE started_at + 0 >= :since GROUP BY workflow, status;
+-- Here and below, the || keeps the scan off an index that would visit rows at random.
+SELECT workflow || '', status, count(*) FROM runs GROUP BY 1, 2;
 
 -- name: durations
--- The median is the mean of the middle two; the 95th percentile is by nearest rank.
-SELECT workflow,
-    avg(duration) FILTER (WHERE place IN ((total + 1) / 2, (total + 2) / 2)),
-    max(duration) FILTER (WHERE place = (total * 95 + 99) / 100)
-FROM (
-    SELECT workflow, ended_at - started_at AS duration,
-        row_number() OVER (PARTITION BY workflow ORDER BY ended_at - started_at) AS place,
-        count(*) OVER (PARTITION BY workflow) AS total
-    FROM runs WHERE started_at >= :since AND status <> 'running' AND ended_at >= started_at
-) AS ranked
-GROUP BY workflow;
+SELECT workflow || '', status, count(*),
+    CAST(json_agg(ended_at - started_at) FILTER (WHERE ended_at >= started_at) AS text)
+FROM runs WHERE started_at >= :since GROUP BY 1, 2;
 
 -- name: node_failures
 SELECT workflow, name, count(*) FROM members CROSS JOIN runs CROSS JOIN nodes
