@@ -46,7 +46,8 @@ class Diff(Resource):
 class Export(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
         through = self.service.history.at_revision(requests.number(req, "through")).revision
-        if not unchanged(req, resp, f"through-{through}"):
+        last = self.service.history.event(through)
+        if not unchanged(req, resp, last.hash if last else "empty"):
             resp.content_type = "application/jsonl"
             send_stream(resp, self.service.history.lines(through))
 

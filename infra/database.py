@@ -32,7 +32,8 @@ class Access(Enum):
     READ = auto()  # One snapshot.
     WRITE = auto()
     WRITE_LOG = auto()  # Alongside other commits, while trees keep their labels.
-    RESHAPE_LOG = auto()  # Alone: to merge trees or delete them.
+    RESHAPE_LOG = auto()  # Alone, to merge trees.
+    PRUNE_LOG = auto()  # Alone, and for as long as it takes: a tree goes whole, however large.
 
 
 class DuplicateError(Exception):

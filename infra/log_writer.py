@@ -27,7 +27,7 @@ class SqlLogWriter:
 
     @contextmanager
     def shelf(self, live_since: float) -> Iterator[SqlShelf]:
-        with self._database.session(Access.RESHAPE_LOG) as session:
+        with self._database.session(Access.PRUNE_LOG) as session:
             yield SqlShelf(session, live_since)
 
     def _store(self, batch: Batch, heard_at: float, access: Access) -> range:

@@ -90,8 +90,11 @@ class Pipeline(psycopg.Connection[Row]):
                 loader = Transformer(self)
                 loader.set_pgresult(result)
                 due.rows = loader.load_rows(0, result.ntuples, tuple)
-        is_cause = result.status == ExecStatus.FATAL_ERROR
-        return psycopg.errors.error_from_result(result) if is_cause else None
+        if result.status != ExecStatus.FATAL_ERROR:
+            return None
+        error = psycopg.errors.error_from_result(result)
+        # One without a state is libpq's own: the connection broke.
+        return error if error.sqlstate else psycopg.OperationalError(str(error))
 
     def _until_answered(self, deadline: float) -> None:
         pgconn = self.pgconn

@@ -16,11 +16,13 @@ from infra.pipeline import Binary, Pipeline, Statement
 
 _LOG_LOCK = 0x72706461_67000002
 _BEGIN_WRITING = b"BEGIN ISOLATION LEVEL READ COMMITTED"
+_BEGIN_ALONE = [_BEGIN_WRITING, b"SELECT pg_advisory_xact_lock(%d)" % _LOG_LOCK]
 _BEGIN = {
     Access.READ: [b"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
     Access.WRITE: [_BEGIN_WRITING],
     Access.WRITE_LOG: [_BEGIN_WRITING, b"SELECT pg_advisory_xact_lock_shared(%d)" % _LOG_LOCK],
-    Access.RESHAPE_LOG: [_BEGIN_WRITING, b"SELECT pg_advisory_xact_lock(%d)" % _LOG_LOCK],
+    Access.RESHAPE_LOG: _BEGIN_ALONE,
+    Access.PRUNE_LOG: _BEGIN_ALONE,
 }
 _BYTEA_OID = 17
 _LENGTH = struct.Struct("!i").pack
@@ -30,8 +32,7 @@ class PostgresSession:
     def __init__(self, pool: ConnectionPool[Pipeline], access: Access) -> None:
         self._pool = pool
         self._pipeline = pool.getconn()
-        # A tree goes whole, however large.
-        self._patience = 120 if access is Access.RESHAPE_LOG else PATIENCE_SECONDS
+        self._patience = 120 if access is Access.PRUNE_LOG else PATIENCE_SECONDS
         self._opening = [Statement(sql, []) for sql in _BEGIN[access]]
         self._sent: list[Statement] = []
         self._committed = self._reconnected = False

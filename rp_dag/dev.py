@@ -9,11 +9,14 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from domain.catalogue import read_catalogue
 from domain.errors import SetupError
 from infra import databases, local_servers
 from infra.local_servers import LOOPBACK, LocalServer
 from infra.server import listen
+from infra.tokens import Tokens
 from rp_dag import demo as demo_platform
+from rp_dag.serve import check_settings
 from rp_dag.settings import Settings, blaming
 
 # Beside the service's default port, and away from those of a Redis or NATS already running.
@@ -35,12 +38,15 @@ class _Dev:
         self._stack = stack
         self._settings = settings
         self._demo = demo
+        self._environment = os.environ | (demo_platform.ENVIRONMENT if demo else {})
         self._servers: dict[str, LocalServer] = {}
         self._exports = {"RP_DAG_URL": f"http://{settings.bind}"}
 
     def run(self) -> None:
         settings = self._settings
-        settings.check()
+        # Here too, so that a mistake is one line and starts nothing.
+        check_settings(settings, Tokens(self._environment, settings.scope))
+        read_catalogue(self._environment)
         with blaming("bind"):
             listen(*settings.address).close()
         with blaming("data_dir"):
@@ -85,9 +91,7 @@ class _Dev:
     def _start_service(self) -> None:
         host, port = self._settings.address
         quiet = replace(self._settings, log_level=self._settings.log_level or "warning")
-        environment = os.environ | quiet.as_environment()
-        if self._demo:
-            environment |= demo_platform.ENVIRONMENT
+        environment = self._environment | quiet.as_environment()
         command = [sys.executable, "-P", "-m", "rp_dag", "serve"]
         service = LocalServer(command, port, None, host=host, env=environment)
         self._servers["service"] = self._stack.enter_context(service)

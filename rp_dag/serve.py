@@ -21,8 +21,7 @@ log = logging.getLogger(__name__)
 def serve(settings: Settings) -> None:
     log_as_json(settings.log_level or "info")
     catalogue, tokens = read_catalogue(os.environ), Tokens(os.environ, settings.scope)
-    settings.check()
-    _check_exposure(settings, tokens)
+    check_settings(settings, tokens)
     with blaming("cache_url"):
         if not settings.cache_url:
             raise SetupError("serve needs a Valkey or Redis; `rp-dag dev` starts its own")
@@ -43,7 +42,8 @@ def serve(settings: Settings) -> None:
     Server(listener, workers, open_worker, partial(shutil.rmtree, counters, True)).run()
 
 
-def _check_exposure(settings: Settings, tokens: Tokens) -> None:
+def check_settings(settings: Settings, tokens: Tokens) -> None:
+    settings.check()
     keys = "ACCESS_JWT_SECRET or ACCESS_JWT_PUBLIC_JWKS"
     with blaming("no_auth"):
         if tokens.required and settings.no_auth:
