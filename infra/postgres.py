@@ -18,8 +18,9 @@ _POOL_SIZE = 16  # As many as can be at work in a worker.
 _CONNECT_SECONDS = 2  # The least that libpq accepts.
 
 _SESSION_SETTINGS = """
-    -- Compiling costs more than any of these queries.
+    -- Compiling, or starting helpers, costs more than any of these queries.
     SET jit = off;
+    SET max_parallel_workers_per_gather = 0;
     -- A plan is prepared while the tables are small and kept while they grow.
     SET enable_seqscan = off;
     -- A frozen worker must not keep its locks, nor an abandoned query its backend.

@@ -34,7 +34,8 @@ SELECT count(*) FROM runs WHERE {where};
 
 -- name: runs_lasting
 SELECT id FROM runs
-WHERE ended_at IS NOT NULL AND ended_at - started_at BETWEEN :least AND :most LIMIT :limit;
+WHERE ended_at IS NOT NULL AND ended_at - started_at BETWEEN :least AND :most
+ORDER BY ended_at - started_at LIMIT :limit;
 
 -- name: lineage
 -- A run names its parent, or failing that a node names the run.
