@@ -33,14 +33,15 @@ def read_entries(document: bytes, prune: bool) -> list[Entry]:
         if len(lists) != 1:
             raise InvalidError("Give a list of triggers: bare, or under one of triggers or items")
         document = bytes(lists[0])
-        total = jsontext.value_of(fields.get("totalCount", msgspec.Raw(b"0")), int, "totalCount")
+        if prune and "totalCount" in fields:
+            total = jsontext.value_of(fields["totalCount"], int, "totalCount")
     try:
         items = jsontext.parse(document, _LIST)
     except InvalidError as error:
         raise InvalidError(f"The triggers must be a list: {error}") from None
     if len(items) > MAX_TRIGGERS:
         raise InvalidError(f"The list has {len(items):,} triggers; the limit is {MAX_TRIGGERS:,}")
-    if prune and total > len(items):
+    if total > len(items):
         raise InvalidError(f"This is a page of {len(items)} out of {total}; pruning needs them all")
     return [_entry(position, item) for position, item in enumerate(items, 1)]
 

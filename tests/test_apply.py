@@ -127,3 +127,8 @@ def test_yaml_is_read_as_it_was_meant(encoding):
 def test_a_file_that_cannot_be_read_says_why(content, cause):
     with pytest.raises(InvalidError, match=cause):
         as_json(content)
+
+
+def test_a_json_file_is_not_read_as_yaml():
+    with pytest.raises(InvalidError, match="line 2: JSON is malformed"):
+        as_json(b'[{"params":\n{"n": NaN}}]', "triggers.json")

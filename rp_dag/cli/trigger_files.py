@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -40,13 +39,17 @@ def as_yaml(listing: bytes) -> Iterator[str]:
             yield f"  {'-' if field == 'id' else ' '} {field}: {value}"
 
 
-def as_json(content: bytes) -> bytes:
+def as_json(content: bytes, name: str = "") -> bytes:
     if len(content) > MAX_FILE_BYTES:
         raise InvalidError(f"it is larger than {MAX_FILE_BYTES // 2**20} MiB")
     try:
         text = content.decode(json.detect_encoding(content))
-        with suppress(msgspec.DecodeError):
+        try:
             return bytes(msgspec.json.decode(text, type=msgspec.Raw))
+        except msgspec.DecodeError as error:
+            # As YAML, a NaN or a stray word in a JSON file would pass for text.
+            if name.lower().endswith(".json"):
+                raise InvalidError(_with_line(str(error), text)) from None
         if (root := YAML(typ="safe", pure=True).compose(text)) is None:
             raise InvalidError("it is empty; write [] for no triggers")
         return _joined(_pieces(root, None, in_params=False))
@@ -122,6 +125,13 @@ def _scalar(node: ScalarNode, field: str | None) -> str:
 def _string(text: str) -> str:
     # YAML reads an escaped surrogate pair as two halves, which only escapes can carry on.
     return json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def _with_line(message: str, text: str) -> str:
+    if not (place := re.search(r" \(byte (\d+)\)", message)):
+        return message
+    line = text.encode().count(b"\n", 0, int(place[1])) + 1
+    return f"line {line}: {message.replace(place[0], '')}"
 
 
 def _described(error: Any) -> str:

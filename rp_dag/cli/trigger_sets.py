@@ -73,7 +73,7 @@ def apply(session: Session, file: BinaryIO, **options: Any) -> None:
     from rp_dag.cli.trigger_files import MAX_FILE_BYTES, as_json
 
     try:
-        document = as_json(file.read(MAX_FILE_BYTES + 1))
+        document = as_json(file.read(MAX_FILE_BYTES + 1), file.name)
     except InvalidError as error:
         raise InvalidError(f"{file.name}: {error}") from None
     if not session.printed_json(
