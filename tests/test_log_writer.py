@@ -210,6 +210,24 @@ def test_it_flushes_at_exit_in_the_parent_and_in_forked_children(api, cache_serv
     assert api.run_ids() == {"parent", "pooled", "forked"}
 
 
+def test_its_thread_imports_nothing_that_a_fork_could_leave_half_done(api, cache_server):
+    source = """
+        import sys, threading
+        late = []
+
+        def note(event, arguments):
+            if event == "import" and threading.current_thread() is not threading.main_thread():
+                late.append(arguments[0])
+
+        sys.addaudithook(note)
+        with LogWriter(redact=hide("password")) as log, log.run("w", {"a": 1}, id="r"):
+            pass
+        assert not late, late
+    """
+    assert program(source, cache_server, api.url).wait(60) == 0
+    assert api.run_ids() == {"r"}
+
+
 def test_exit_gives_up_at_its_deadline(database_url, cache_server, cache):
     source = "with LogWriter(exit_timeout=0.5).run('w', id='r'): pass"
     assert program(source, cache_server, f"http://127.0.0.1:{free_port()}").wait(30) == 0

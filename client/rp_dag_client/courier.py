@@ -1,5 +1,6 @@
 """The writer's one thread. It sets, commits and deletes in order, so no delete erases a close."""
 
+import codecs
 import logging
 import random
 import threading
@@ -62,6 +63,8 @@ class Courier:
         self._caching, self._committing = _Attempts("cache the log"), _Attempts("commit the log")
         self._flushes: list[threading.Event] = []
         self._stopping = False
+        # Sockets would import this on the thread, and a fork just then leaves the child without it.
+        codecs.lookup("idna")
         threading.Thread(target=self._work, name="rp-dag log writer", daemon=True).start()
 
     @property
