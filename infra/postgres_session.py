@@ -34,8 +34,9 @@ class PostgresSession:
         self._pipeline = pool.getconn()
         self._patience = 120 if access is Access.PRUNE_LOG else PATIENCE_SECONDS
         self._opening = [Statement(sql, []) for sql in _BEGIN[access]]
-        self._sent: list[Statement] = []
-        self._committed = self._reconnected = False
+        # What a new connection would need again. Later statements are not kept, nor their rows.
+        self._before_first_answer: list[Statement] = []
+        self._begun = self._committed = self._reconnected = False
 
     def rows(
         self, query: str, fragments: Mapping[str, str] | None = None, /, **parameters: object
@@ -57,14 +58,14 @@ class PostgresSession:
         return self._start(Statement(sql, [_column(column) for column in zip(*rows, strict=True)]))
 
     def commit(self) -> None:
-        if self._sent:
+        if self._begun:
             self._pipeline.send(Statement(b"COMMIT", []))
             if error := self._pipeline.synchronise(self._patience):
                 raise error
         self._committed = True
 
     def close(self) -> None:
-        if self._sent and not self._committed:
+        if self._begun and not self._committed:
             try:
                 self._pipeline.synchronise(PATIENCE_SECONDS)
                 self._pipeline.send(Statement(b"ROLLBACK", [], prepare=False))
@@ -76,8 +77,10 @@ class PostgresSession:
         self._pool.putconn(self._pipeline)
 
     def _start(self, statement: Statement) -> Callable[[], list[Row]]:
-        fresh = [statement] if self._sent else [*self._opening, statement]
-        self._sent += fresh
+        fresh = [statement] if self._begun else [*self._opening, statement]
+        self._begun = True
+        if self._opening[-1].rows is None:
+            self._before_first_answer += fresh
         with suppress(psycopg.OperationalError):  # The wait for its answer will tell.
             self._send(fresh)
         return partial(self._answer, statement)
@@ -105,7 +108,7 @@ class PostgresSession:
         self._pool.drain()
         self._pipeline = self._pool.getconn()
         self._pool.putconn(dead)
-        self._send(self._sent)
+        self._send(self._before_first_answer)
 
 
 def _literal(value: object) -> bytes | Binary:

@@ -1,6 +1,13 @@
+import tracemalloc
+from contextlib import closing
+
 import pytest
 
+from infra.databases import open_database
+from infra.log_reader import SqlLogReader
 from projections import trees
+from projections.known_trees import KnownTrees
+from projections.trees import Trees
 from tests.support.callers import run_path
 from tests.support.entries import chain, node, places, run, sub
 
@@ -82,3 +89,13 @@ def test_an_unknown_run_is_a_404(api, run_id):
     assert (answer.status, answer.json["code"]) == (404, "NOT_FOUND")
     for rest in ("", "/tree", "/nodes/2", "/nodes/99999999999"):
         assert api.request("GET", run_path(run_id, rest)).status == 404
+
+
+def test_a_large_tree_is_held_in_memory_once(api, database_url):
+    api.store(run("r"), *(node("r", seq, result="x" * 100_000) for seq in range(1, 301)))
+    with closing(open_database(database_url)) as database:
+        tracemalloc.start()
+        pieces = Trees(SqlLogReader(database), KnownTrees()).whole("r")
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert 30_000_000 < sum(map(len, pieces)) < peak < 40_000_000
