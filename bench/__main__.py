@@ -13,6 +13,7 @@ Part = Callable[[Stand], Iterator[Figure]]
 
 _USUAL: dict[str, Part] = {
     "commits": commits.against_the_floor,
+    "indexes": commits.cost_of_finding_runs,
     "contention": commits.beside_a_reader,
     "trees": reads.trees,
     "chains": reads.chains,

@@ -1,4 +1,4 @@
-"""Commits over HTTP: against the floor, under retention, and beside a heavy reader."""
+"""Commits over HTTP: against the floor, and what indexes, retention and a reader cost them."""
 
 import multiprocessing
 import time
@@ -67,6 +67,22 @@ def against_the_floor(stand: Stand, runs: int = 5000, size: int = 300) -> Iterat
         ours, bare = interleaved(15, *trials)
         rate = f"{2 * _KEYS_A_PHASE / median(ours):,.0f} keys/s"
         yield Figure(f"Commit of {name}, over the floor's rate", target, ratio(bare, ours, rate))
+
+
+def cost_of_finding_runs(stand: Stand) -> Iterator[Figure]:
+    indexed, bare = stand.service(), stand.service()
+    for column in ("status", "workflow", "trigger", "duration"):
+        bare.execute(f"DROP INDEX runs_by_{column}")
+    _fill(stand, 5000, 300, indexed, bare)
+    stand.settle(indexed, bare)
+    with_them, without = interleaved(
+        41, *(partial(_timed_commits, stand, [service.commit], 256) for service in (indexed, bare))
+    )
+    yield Figure(
+        "Commit of 256 keys, over the rate without the indexes that find runs",
+        "≥ 0.9",
+        ratio(without, with_them),
+    )
 
 
 def under_retention(stand: Stand, minutes: int) -> Iterator[Figure]:

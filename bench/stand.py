@@ -3,6 +3,7 @@
 import http.client
 import itertools
 import re
+import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -60,6 +61,15 @@ class Service(Caller):
         )
         return max(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) for status in statuses) // 1000
 
+    def execute(self, statement: str) -> None:
+        url = self.database_url
+        with closing(
+            sqlite3.connect(url.removeprefix("sqlite:///"), isolation_level=None)
+            if url.startswith("sqlite")
+            else psycopg.connect(url, autocommit=True)
+        ) as connection:
+            connection.execute(statement)
+
     def stored_megabytes(self) -> int:
         if self.database_url.startswith("sqlite"):
             return Path(self.database_url.removeprefix("sqlite:///")).stat().st_size // 10**6
@@ -104,9 +114,8 @@ class Stand:
     def settle(self, *services: Service) -> None:
         """Do now what autovacuum and the checkpointer would do in the middle of a measurement."""
         for service in services if self.postgres else ():
-            with psycopg.connect(service.database_url, autocommit=True) as connection:
-                connection.execute("VACUUM ANALYZE")
-                connection.execute("CHECKPOINT")
+            service.execute("VACUUM ANALYZE")
+            service.execute("CHECKPOINT")
 
 
 @contextmanager
