@@ -1,5 +1,6 @@
 """REST: the trigger stream."""
 
+from functools import partial
 from itertools import islice
 
 import falcon
@@ -8,9 +9,9 @@ from api import requests
 from api.responses import send, send_read, send_stream, unchanged
 from api.service import Resource
 from domain import access
+from domain.declaring import declare, entries_of
 from domain.errors import InvalidError, NotFoundError, quoted
-from domain.trigger_set import Signature, TriggerSet
-from domain.triggers import Trigger, settings_of
+from domain.triggers import Trigger
 from projections.history import HistoryFilter, Point
 from projections.history_csv import csv_rows
 
@@ -38,9 +39,8 @@ class Diff(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
         history = self.service.history
         start = history.point(requests.required_text(req, "from"), "from")
-        send_read(
-            req, resp, history.difference(start, history.point(requests.text(req, "to"), "to"))
-        )
+        end = history.point(requests.text(req, "to"), "to")
+        send_read(req, resp, history.difference(start, end))
 
 
 class Export(Resource):
@@ -68,16 +68,10 @@ class Restore(Resource):
         past = self.service.triggers.at(point.revision).triggers
         if trigger_id:
             past = {trigger_id: _as_it_stood(past, trigger_id, point)}
-
-        def restore(draft: TriggerSet, signature: Signature) -> None:
-            for newer in [] if trigger_id else [t for t in draft.triggers if t not in past]:
-                draft.delete(newer, signature)
-            for trigger in past.values():
-                draft.put(trigger.id, settings_of(trigger), signature)
-
+        edits = partial(declare, entries_of(past.values()), not trigger_id)
         reason = requests.text(req, "reason") or f"Restored to revision {point.revision}"
         author, expected = requests.author(req, reason), requests.expected(req)
-        plan = self.service.editor.edit_many(restore, author, dry_run, expected)
+        plan = self.service.editor.edit_many(edits, author, dry_run, expected)
         send(resp, {"items": plan.items, "revision": plan.revision, "dryRun": dry_run, "to": point})
 
     def _point(self, to: str | None, trigger_id: str | None) -> Point:

@@ -1,6 +1,7 @@
 """REST: the catalogue and the triggers."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import falcon
 import msgspec
@@ -69,12 +70,8 @@ class Match(Resource):
         topic, table = check_topic(requests.required_text(req, "topic")), self.service.triggers
         past = _past(self.service, req)
         state = table.at(past.revision) if past else table.latest()
-        # A deleted trigger is history.
-        deleted = (
-            table.deleted(state.version)
-            if access.READ_HISTORY in requests.caller(req).rights
-            else []
-        )
+        sees_history = access.READ_HISTORY in requests.caller(req).rights
+        deleted = table.deleted(state.version) if sees_history else []
         present, gone = _shown(self.service, state.triggers.values()), _shown(self.service, deleted)
         fires, misses = explain(topic, present, gone, today=not past)
         answer = {"topic": topic, "fires": fires, "misses": misses}
@@ -84,17 +81,11 @@ class Match(Resource):
 class Apply(Resource):
     def on_post(self, req: falcon.Request, resp: falcon.Response) -> None:
         prune, dry_run = bool(requests.flag(req, "prune")), bool(requests.flag(req, "dryRun"))
-        requests.caller(req).require(
-            *([access.READ_TRIGGERS] if dry_run else access.EDITS.values())
-        )
-        entries = read_entries(requests.edit_bytes(req), prune)
-        plan = self.service.editor.edit_many(
-            lambda draft, signature: declare(draft, entries, prune, signature),
-            requests.author(req),
-            dry_run,
-            requests.expected(req),
-        )
-        send(resp, plan)
+        rights = [access.READ_TRIGGERS] if dry_run else access.EDITS.values()
+        requests.caller(req).require(*rights)
+        edits = partial(declare, read_entries(requests.edit_bytes(req), prune), prune)
+        author, expected = requests.author(req), requests.expected(req)
+        send(resp, self.service.editor.edit_many(edits, author, dry_run, expected))
 
 
 def _past(service: Service, req: falcon.Request) -> Point | None:

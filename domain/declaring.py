@@ -1,8 +1,8 @@
-"""Triggers as code: making the set agree with a list of entries."""
+"""Making the set agree with a list of entries, from a file or from its own past."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from ulid import ULID
 from domain import jsontext
 from domain.errors import InvalidError, quoted
 from domain.trigger_set import Signature, TriggerSet
-from domain.triggers import MAX_TRIGGERS, Settings, read_settings
+from domain.triggers import MAX_TRIGGERS, Settings, Trigger, read_settings, settings_of
 
 _ULID = re.compile("[0-7][0-9A-HJKMNP-TV-Z]{25}")
 _LIST = msgspec.json.Decoder(list[msgspec.Raw])
@@ -46,7 +46,12 @@ def read_entries(document: bytes, prune: bool) -> list[Entry]:
     return [_entry(position, item) for position, item in enumerate(items, 1)]
 
 
-def declare(draft: TriggerSet, entries: list[Entry], prune: bool, signature: Signature) -> None:
+def entries_of(triggers: Iterable[Trigger]) -> list[Entry]:
+    """Entries that put triggers back as they stood."""
+    return [Entry(quoted(trigger.name), trigger.id, settings_of(trigger)) for trigger in triggers]
+
+
+def declare(entries: list[Entry], prune: bool, draft: TriggerSet, signature: Signature) -> None:
     wanted = _identify(draft, entries)
     if prune:
         for trigger_id in [known for known in draft.triggers if known not in wanted]:
