@@ -35,10 +35,8 @@ class Commits(Resource):
 class Executions(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
         status, now = requests.choice(req, "status", (*STATES, "silent")), self.service.clock()
-        shortest, longest = (
-            requests.duration(req, "minDuration"),
-            requests.duration(req, "maxDuration"),
-        )
+        shortest = requests.duration(req, "minDuration")
+        longest = requests.duration(req, "maxDuration")
         durations = (shortest or 0, requests.MAX_NUMBER if longest is None else longest)
         wanted = [
             Condition("status", "eq", None if status == "silent" else status),

@@ -33,10 +33,8 @@ def _chart(rows: list[list[str]]) -> str:
     height = (len(rows) + 3) * _ROW_HEIGHT
     marks = []
     for doublings in range(-4, 5):
-        x, colour = (
-            _TARGET_X + doublings * _PIXELS_A_DOUBLING,
-            "#e0e4ea" if doublings else "#1b2029",
-        )
+        x = _TARGET_X + doublings * _PIXELS_A_DOUBLING
+        colour = "#e0e4ea" if doublings else "#1b2029"
         label = (
             f"{2**doublings}x" if doublings > 0 else f"1/{2**-doublings}" if doublings else "target"
         )

@@ -41,9 +41,8 @@ def _walk(service: Service, root: str) -> None:
         page = service.send(
             f"/v1/executions/{root}/tree?payloads=false&limit=10000&cursor={cursor}"
         )
-        if not (
-            found := re.match(rb'"nextCursor":"([^"]+)"', page[page.rindex(b'"nextCursor"') :])
-        ):
+        found = re.match(rb'"nextCursor":"([^"]+)"', page[page.rindex(b'"nextCursor"') :])
+        if not found:
             return
         cursor = found[1].decode()
 

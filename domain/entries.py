@@ -122,8 +122,6 @@ def _link(run_id: str, field: str) -> str:
 
 
 def _error_text(error: msgspec.Raw) -> str | None:
-    return (
-        None
-        if error == jsontext.NULL
-        else column_text(jsontext.readable(error), ERROR_COLUMN_LENGTH)
-    )
+    if error == jsontext.NULL:
+        return None
+    return column_text(jsontext.readable(error), ERROR_COLUMN_LENGTH)

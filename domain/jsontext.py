@@ -56,12 +56,10 @@ def decode(text: bytes, decoder: msgspec.json.Decoder[T]) -> T:
 
 def fields_of(text: bytes | msgspec.Raw, what: str) -> Fields:
     """An object's members, each still as it was written."""
-    text = bytes(text)
     try:
-        fields = parse(text, _FIELDS)
+        return parse(bytes(text), _FIELDS)
     except InvalidError as error:
         raise InvalidError(f"{what} must be a JSON object: {error}") from None
-    return fields
 
 
 def has_lone_surrogate(text: bytes) -> bool:

@@ -44,9 +44,8 @@ class PostgresSession:
         sql, names = _translate(query_text("postgresql", query, fragments))
         # A filter's best plan depends on its values, so those are planned each time.
         prepare = not fragments or "where" not in fragments
-        return self._start(
-            Statement(sql, [_literal(parameters[name]) for name in names], prepare)
-        )()
+        values = [_literal(parameters[name]) for name in names]
+        return self._start(Statement(sql, values, prepare))()
 
     def bulk(self, query: str, rows: Sequence[Row]) -> list[Row]:
         return self.start(query, rows)()

@@ -37,13 +37,9 @@ class AnnotatedTree:
             if not (noted := self._facts_within(span)):
                 yield span, with_fields(entries, place + _NOTHING_DERIVED)
                 continue
+            derived = {seq: derived_field(facts) for seq, facts in noted.items()}
             rows = [
-                b"%b%b%b}"
-                % (
-                    entry,
-                    place,
-                    derived_field(noted[seq]) if seq in noted else _NOTHING_DERIVED,
-                )
+                b"%b%b%b}" % (entry, place, derived.get(seq, _NOTHING_DERIVED))
                 for seq, entry in enumerate(entries.split(SEPARATOR), span.first)
             ]
             yield span, b",".join(rows)

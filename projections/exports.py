@@ -47,16 +47,12 @@ class Exports:
         with self._reader.view() as view:
             tree = AnnotatedTree(view, self._known.of(view, run_id), self._silence.cutoff())
             ancestors = ancestors_of(view, run_id)
-        trace, heads = (
-            otlp.Trace(tree.outline, ancestors[0].id if ancestors else run_id),
-            tree.outline.runs,
-        )
+        trace = otlp.Trace(tree.outline, ancestors[0].id if ancestors else run_id)
+        heads = tree.outline.runs
 
         def run_spans(view: LogView, run_ids: list[str]) -> Iterator[bytes]:
-            return (
-                trace.run_span(*found)
-                for found in fetch_records(view, map(heads.__getitem__, run_ids))
-            )
+            for found in fetch_records(view, (heads[known] for known in run_ids)):
+                yield trace.run_span(*found)
 
         def node_spans(view: LogView, spans: list[Span]) -> Iterator[bytes]:
             for span, entries in fetch_spans(view, spans, heads):

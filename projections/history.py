@@ -69,11 +69,10 @@ class History:
             through = min(through, self._events.revision_at(wanted.until))
         if cursor:
             last = min(max(read_cursor(cursor, int), 0), head + 1)
-            after, through = (
-                (after, min(through, last - 1))
-                if wanted.newest_first
-                else (max(after, last), through)
-            )
+            if wanted.newest_first:
+                through = min(through, last - 1)
+            else:
+                after = max(after, last)
         query = EventQuery(after, through, wanted.trigger_id, wanted.actor, wanted.newest_first)
         events = self._events.search(query, limit + 1)
         items = [_shown(event) for event in events[:limit]]

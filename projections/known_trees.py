@@ -56,13 +56,10 @@ class KnownTree:
     @property
     def weight(self) -> int:
         """Roughly its memory, in units of 300 bytes."""
-        surveyed = self._survey
-        noted = (
-            len(surveyed.failed) + len(surveyed.open) + surveyed.hole_counts.total()
-            if surveyed
-            else 0
-        )
-        return len(self.outline.spans) + 4 * len(self.outline.heads) + noted
+        weight = len(self.outline.spans) + 4 * len(self.outline.heads)
+        if survey := self._survey:
+            weight += len(survey.failed) + len(survey.open) + survey.hole_counts.total()
+        return weight
 
 
 class KnownTrees:

@@ -80,13 +80,10 @@ class Runs:
 
     def run(self, run_id: str, edit_at: Callable[[int], ShownEdit | None]) -> bytes:
         """The run, with its ancestors and the edit that made the trigger that fired it."""
+        if not is_execution_id(run_id):
+            raise unknown_run(run_id)
         with self._reader.view() as view:
-            selection = Condition("id", "eq", run_id)
-            found = (
-                next(self._listed(view, selection, False, None, 2), None)
-                if is_execution_id(run_id)
-                else None
-            )
+            found = next(self._listed(view, Condition("id", "eq", run_id), False, None, 2), None)
             if found is None:
                 raise unknown_run(run_id)
             record = view.records([run_id])[run_id]

@@ -57,12 +57,10 @@ class Survey:
 
     def _look_at_node(self, node: NodeHead) -> None:
         place = node.run_id, node.seq
+        run_has_closed = self.outline.runs[node.run_id].status in ("done", "failed")
         if node.state == "failed":
             self.failed.append(place)
-        elif node.state == "running" and self.outline.runs[node.run_id].status in (
-            "done",
-            "failed",
-        ):
+        elif node.state == "running" and run_has_closed:
             self.unclosed.append(place)
             self._hole("unclosed", *place, "The run closed, but this node's close never arrived")
         elif node.state == "running":

@@ -67,11 +67,9 @@ def _page(view: LogView, tree: AnnotatedTree, request: PageRequest) -> bytes:
     run_ids = {tree.outline.root_id: None}
     for span, items in tree.rows(view, order.slice(offset, request.limit), request.payloads):
         rows.append(items)
-        size, end, last = (
-            size + len(items),
-            end + span.last - span.first + 1,
-            (span.run_id, span.last),
-        )
+        size += len(items)
+        end += span.last - span.first + 1
+        last = span.run_id, span.last
         run_ids[span.run_id] = None
         if (child_id := tree.survey.children.get(last)) in tree.outline.runs:
             run_ids[child_id] = None

@@ -59,9 +59,7 @@ class Settings:
 
     @property
     def origins(self) -> frozenset[str]:
-        origins = {o.strip().rstrip("/").lower() for o in (self.cors_origins or "").split(",")} - {
-            ""
-        }
+        origins = {origin.rstrip("/").lower() for origin in _listed(self.cors_origins)}
         if not all(re.fullmatch(r"https?://[a-z0-9.:\[\]-]+", origin) for origin in origins):
             raise SetupError("use origins such as https://ops.example.com, with commas between")
         return frozenset(origins)
@@ -89,7 +87,7 @@ class Settings:
 
     @property
     def bus_urls(self) -> list[str]:
-        urls = [url.strip() for url in (self.bus_url or "").split(",") if url.strip()]
+        urls = _listed(self.bus_url)
         try:
             parts = [urlsplit(url) for url in urls]
             if all(p.scheme in ("nats", "tls") and p.hostname and p.port != 0 for p in parts):
@@ -97,6 +95,10 @@ class Settings:
         except ValueError:
             pass
         raise SetupError("use nats://host:port or tls://host:port, with commas between several")
+
+
+def _listed(setting: str | None) -> list[str]:
+    return [item.strip() for item in (setting or "").split(",") if item.strip()]
 
 
 @contextmanager

@@ -114,12 +114,8 @@ def test_the_client_installs_alone(tmp_path, checkout):
 
     def imports(module):
         command = [programs / "python", "-c", f"import {module}"]
-        return (
-            subprocess.run(
-                command, cwd=tmp_path, env=clean_environment(), capture_output=True
-            ).returncode
-            == 0
-        )
+        done = subprocess.run(command, cwd=tmp_path, env=clean_environment(), capture_output=True)
+        return done.returncode == 0
 
     assert imports("rp_dag_client.courier")
     assert not imports("domain")

@@ -132,9 +132,8 @@ def restore(session: Session, to: str | None, trigger: str | None, **options: An
       rp-dag history restore --trigger 'Deleted by mistake'
     """
     trigger_id = trigger and session.trigger(trigger, deleted_too=True)["id"]
-    if not session.printed_json(
-        plan := session.api.restore_triggers(to, trigger_id=trigger_id, **options)
-    ):
+    plan = session.api.restore_triggers(to, trigger_id=trigger_id, **options)
+    if not session.printed_json(plan):
         note(f"Back to {_point(plan['to'])}.")
         print_plan(plan)
 
@@ -186,10 +185,7 @@ def verify(session: Session, file: io.BufferedReader | None, kept_head: str | No
 def _print_verified(report: Report, live: bool) -> None:
     events, triggers = counted(report.revision, "event"), counted(report.triggers, "trigger")
     served = ", equal to those being served" if live else ""
-    line(
-        ("Verified", "green"),
-        f" {events}, which leave {triggers}{served}.",
-    )
+    line(("Verified", "green"), f" {events}, which leave {triggers}{served}.")
     line(f"Head: {report.head}")
     if report.kept_head_revision is None:
         line("Keep this hash for --head. Without it, a cut tail or a full rewrite goes unseen.")

@@ -117,11 +117,8 @@ def why(session: Session, run_id: str) -> None:
         for text in as_text(answer["error"], indent=2).split("\n"):
             line((text, "red"))
     elif not answer["path"]:
-        line(
-            {"done": "Nothing failed.", "failed": "No error was logged."}.get(
-                answer["outcome"], "No node is open."
-            )
-        )
+        remarks = {"done": "Nothing failed.", "failed": "No error was logged."}
+        line(remarks.get(answer["outcome"], "No node is open."))
     if answer["derived"]["holes"]:
         line()
         for parts in verdict_lines(answer["derived"]):

@@ -76,9 +76,8 @@ def apply(session: Session, file: BinaryIO, **options: Any) -> None:
         document = as_json(file.read(MAX_FILE_BYTES + 1), file.name)
     except InvalidError as error:
         raise InvalidError(f"{file.name}: {error}") from None
-    if not session.printed_json(
-        plan := session.api.apply_triggers(msgspec.Raw(document), **options)
-    ):
+    plan = session.api.apply_triggers(msgspec.Raw(document), **options)
+    if not session.printed_json(plan):
         print_plan(plan)
 
 

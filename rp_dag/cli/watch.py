@@ -45,11 +45,8 @@ def _redraw(session: Session, run_id: str, query: dict[str, Any]) -> None:
         for first, changed in _polls(session, run_id, query):
             if changed:
                 room = max(console().height - 6, 1)
-                page = session.api.tree(
-                    run_id,
-                    None,
-                    **query | {"limit": room, "offset": max(first["totalRows"] - room, 0)},
-                )
+                tail = {"limit": room, "offset": max(first["totalRows"] - room, 0)}
+                page = session.api.tree(run_id, None, **query | tail)
             lines = [heading(page["execution"])]
             lines += [[(f"… {page['offset']:,} rows above", "dim")]] if page["offset"] else []
             lines += [text for row in page["rows"] for text in row_lines(row)]

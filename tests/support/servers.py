@@ -83,50 +83,17 @@ class Postgres(LocalServer):
         self.owner = {"user": nobody.pw_uid, "group": nobody.pw_gid} if os.geteuid() == 0 else {}
         if self.owner:
             shutil.chown(folder, **self.owner)
-        initdb = [
-            postgres_program("initdb"),
-            "-U",
-            "rp",
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-            "--no-locale",
-        ]
-        subprocess.run(
-            [*initdb, "--no-sync", "data"],
-            cwd=folder,
-            check=True,
-            capture_output=True,
-            **self.owner,
-        )
+        options = ["--username=rp", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
+        initdb = [postgres_program("initdb"), *options, "data"]
+        subprocess.run(initdb, cwd=folder, check=True, capture_output=True, **self.owner)
         port = free_port()
-        command = [
-            postgres_program("postgres"),
-            "-D",
-            "data",
-            "-h",
-            LOOPBACK,
-            "-p",
-            str(port),
-            "-k",
-            "",
-        ]
+        command = [postgres_program("postgres"), "-Ddata", f"-h{LOOPBACK}", f"-p{port}", "-k", ""]
         command += [part for setting in settings for part in ("-c", setting)]
         super().__init__(command, port, folder / "log", signal.SIGINT, cwd=folder, **self.owner)
 
     def start(self):
         super().start()
-        ready = [
-            postgres_program("pg_isready"),
-            "-q",
-            "-h",
-            LOOPBACK,
-            "-p",
-            str(self.port),
-            "-U",
-            "rp",
-        ]
+        ready = [postgres_program("pg_isready"), "--quiet", f"--dbname={self.url()}"]
         wait_for(lambda: subprocess.run(ready).returncode == 0, 60)
 
     def url(self, database="postgres"):
