@@ -13,16 +13,22 @@ _SELECT = (
 )
 
 
+def connect(url: str) -> Any:
+    """The driver's own connection, committing each statement."""
+    if url.startswith("postgres"):
+        return psycopg.connect(url, autocommit=True)
+    return sqlite3.connect(url.removeprefix("sqlite:///"), isolation_level=None)
+
+
 class Floor:
     def __init__(self, url: str, cache_url: str) -> None:
         self._cache = redis.Redis.from_url(cache_url, protocol=2)
         self._on_postgres = url.startswith("postgres")
-        self._database: Any
+        self._database = connect(url)
         if self._on_postgres:
-            self._database = psycopg.connect(url, autocommit=True).cursor(binary=True)
+            self._database = self._database.cursor(binary=True)
             columns = 'run_id text COLLATE "C", seq integer, entry bytea'
         else:
-            self._database = sqlite3.connect(url.removeprefix("sqlite:///"), isolation_level=None)
             self._database.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000"
             )

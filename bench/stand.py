@@ -3,7 +3,6 @@
 import http.client
 import itertools
 import re
-import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -11,10 +10,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
-import psycopg
 import redis
 
-from bench.floor import Floor
+from bench.floor import Floor, connect
 from bench.workload import in_batches
 from tests.support import servers
 
@@ -62,18 +60,13 @@ class Service(Caller):
         return max(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) for status in statuses) // 1000
 
     def execute(self, statement: str) -> None:
-        url = self.database_url
-        with closing(
-            sqlite3.connect(url.removeprefix("sqlite:///"), isolation_level=None)
-            if url.startswith("sqlite")
-            else psycopg.connect(url, autocommit=True)
-        ) as connection:
+        with closing(connect(self.database_url)) as connection:
             connection.execute(statement)
 
     def stored_megabytes(self) -> int:
         if self.database_url.startswith("sqlite"):
             return Path(self.database_url.removeprefix("sqlite:///")).stat().st_size // 10**6
-        with psycopg.connect(self.database_url) as connection:
+        with closing(connect(self.database_url)) as connection:
             [(size,)] = connection.execute("SELECT pg_database_size(current_database())")
         return int(size) // 10**6
 
