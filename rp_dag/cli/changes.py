@@ -14,8 +14,8 @@ def field_change(change: dict[str, Any], kind: str, width: int) -> str:
         "none" if v is None else brief(as_text(v), width)
         for v in (change["before"], change["after"])
     )
-    values = {"created": after, "updated": f"{before} → {after}", "deleted": before}
-    return f"{change['field']}: {values[kind]}"
+    value = after if kind == "created" else f"{before} → {after}"
+    return f"{change['field']}: {value}"
 
 
 def print_changes(items: list[dict[str, Any]]) -> None:
