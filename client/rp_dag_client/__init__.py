@@ -1,29 +1,24 @@
 """What a runtime needs from rp-dag: a log writer, a trigger cache and a plain API client."""
 
-from rp_dag_client.api import Client
-from rp_dag_client.log import Counts, LogWriter
-from rp_dag_client.recording.steps import step
-from rp_dag_client.redaction import hide
-from rp_dag_client.runs import ChildRun, Delegation, Node, Run, current_run
-from rp_dag_client.topics import matches
-from rp_dag_client.transport import ApiError, Document
-from rp_dag_client.triggers import Event, Trigger, TriggerCache
+from rp_dag_client._http.client import Client
+from rp_dag_client._http.transport import ApiError, Document
+from rp_dag_client._shared.events import Event, Trigger
+from rp_dag_client._triggers.cache import TriggerCache
+from rp_dag_client._writer.log_writer import LogWriter
+from rp_dag_client._writer.redaction import hide
+from rp_dag_client._writer.runs import Run, current_run
+from rp_dag_client._writer.steps import step
 
 __all__ = [
     "ApiError",
-    "ChildRun",
     "Client",
-    "Counts",
-    "Delegation",
     "Document",
     "Event",
     "LogWriter",
-    "Node",
     "Run",
     "Trigger",
     "TriggerCache",
     "current_run",
     "hide",
-    "matches",
     "step",
 ]

@@ -8,10 +8,11 @@ import pytest
 import redis
 import urllib3
 
-from rp_dag_client import LogWriter, sender
-from rp_dag_client.backlog import BATCH_ENTRIES
-from rp_dag_client.log import dropped_entries
-from rp_dag_client.staging import JOURNAL
+from rp_dag_client import LogWriter
+from rp_dag_client._shared.losses import lost_entries
+from rp_dag_client._writer import sender
+from rp_dag_client._writer.backlog import BATCH_ENTRIES
+from rp_dag_client._writer.staging import JOURNAL
 from tests.client.programs import running, script, statuses
 from tests.support import servers
 from tests.support.callers import run_path
@@ -79,12 +80,12 @@ def test_an_entry_larger_than_the_cache_blocks_no_other(serve, small_cache, monk
 
 def test_a_service_on_another_cache_is_reported(api, small_cache, monkeypatch, caplog):
     monkeypatch.setattr(sender, "_PATIENCE_SECONDS", 0.1)
-    before = dropped_entries()
+    before = lost_entries()
     with LogWriter(small_cache.url, url=api.url) as log:
         log_run(log, 1)
         wait_for(lambda: log.counts == (0, 0, 0, 2))
-        assert dropped_entries() == before + 2
-    assert dropped_entries() == before + 2
+        assert lost_entries() == before + 2
+    assert lost_entries() == before + 2
     assert "or is another one" in caplog.text
 
 

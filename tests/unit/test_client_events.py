@@ -7,8 +7,8 @@ import pickle
 import pytest
 
 from rp_dag_client import Event, Trigger, TriggerCache
-from rp_dag_client.following.events import Message
-from rp_dag_client.following.routes import Routes
+from rp_dag_client._triggers.messages import Message
+from rp_dag_client._triggers.routes import Routes
 
 
 def test_an_event_with_headers_is_still_a_pair():

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import rp_dag_client
 from domain.triggers import topics
 from domain.triggers.verification import verify
+from rp_dag_client._triggers import topics as client_topics
 from tests.support.bus import BusClient
 from tests.support.cli import Cli
 from tests.support.entries import T0, run
@@ -210,7 +210,7 @@ def test_matching_agrees_with_a_real_nats_server(bus_server):
                     for _ in range(subscription.pending_msgs)
                 }
                 bus.run(subscription.unsubscribe())
-                for matches in (topics.matches, rp_dag_client.matches):
+                for matches in (topics.matches, client_topics.matches):
                     assert heard == {s for s in some_subjects if matches(pattern, s)}
 
         check()

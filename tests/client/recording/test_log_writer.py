@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rp_dag_client import LogWriter, hide
-from rp_dag_client.staging import JOURNAL
+from rp_dag_client._writer.staging import JOURNAL
 from tests.support import servers
 from tests.support.callers import SCRIPT, run_path
 from tests.support.entries import places

@@ -2,7 +2,7 @@ import json
 import time
 
 from rp_dag_client import Run
-from rp_dag_client.entries import render
+from rp_dag_client._writer.entries import render
 
 
 class MemoryLog:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rp_dag_client import current_run, hide, step
-from rp_dag_client.chains import hops_of
+from rp_dag_client._shared.chains import hops_of
 from tests.unit.client.memory_log import MemoryLog
 
 

@@ -12,7 +12,7 @@ import pydantic
 import pytest
 
 from rp_dag_client import hide
-from rp_dag_client.entries import freeze
+from rp_dag_client._writer.values import freeze
 from tests.unit.client.memory_log import MemoryLog
 
 

@@ -6,15 +6,17 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from rp_dag_client.api import Client
-from rp_dag_client.backlog import Backlog
-from rp_dag_client.entries import Entry, Redactor, freeze
-from rp_dag_client.processes import SigtermHandler, at_exit
-from rp_dag_client.runs import Run
-from rp_dag_client.triggers import Event, Trigger
+from rp_dag_client._http.client import Client
+from rp_dag_client._shared.events import Event, Trigger
+from rp_dag_client._writer.backlog import Backlog
+from rp_dag_client._writer.entries import Entry
+from rp_dag_client._writer.processes import SigtermHandler, at_exit
+from rp_dag_client._writer.redaction import Redactor
+from rp_dag_client._writer.runs import Run
+from rp_dag_client._writer.values import freeze
 
 if TYPE_CHECKING:
-    from rp_dag_client.sender import Sender
+    from rp_dag_client._writer.sender import Sender
 
 log = logging.getLogger("rp_dag_client")
 
@@ -130,8 +132,8 @@ class LogWriter:
 
     def _new_sender(self) -> "Sender":
         # Imported here, so that programs that only call the API start without redis.
-        from rp_dag_client.sender import Sender
-        from rp_dag_client.staging import Staging
+        from rp_dag_client._writer.sender import Sender
+        from rp_dag_client._writer.staging import Staging
 
         api = Client(self._url, self._token, timeout=15, retries=0)
         staging = Staging(self._cache_url, self._ttl)
@@ -169,13 +171,6 @@ def _reference(trigger: object) -> dict[str, object] | None:
 
 
 _OPEN: set[LogWriter] = set()
-_lost_by_closed: list[int] = []
-
-
-def dropped_entries() -> int:
-    """The entries that all writers of this process have lost: dropped or rejected."""
-    counts = [writer.counts for writer in list(_OPEN)]
-    return sum(_lost_by_closed) + sum(c.dropped + c.rejected for c in counts)
 
 
 def _flush_at_end(writers: Sequence[LogWriter]) -> None:
@@ -194,8 +189,6 @@ def _close(writers: Sequence[LogWriter]) -> None:
         writer._needs_handler = False
         if writer._sender:
             writer._sender.stop()
-        if lost := writer.counts.dropped + writer.counts.rejected:
-            _lost_by_closed.append(lost)
     if not any(writer._flush_on_sigterm for writer in list(_OPEN)):
         _SIGTERM.uninstall()
 
@@ -213,7 +206,6 @@ def _before_death() -> None:
 
 def _after_fork() -> None:
     _SIGTERM.uninstall()  # A child that never logs dies as promptly as ever.
-    _lost_by_closed.clear()
     for writer in _OPEN:
         writer._forget_parent()
 

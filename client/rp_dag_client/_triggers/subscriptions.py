@@ -10,10 +10,10 @@ from typing import Self
 from nats.aio.subscription import Subscription
 from nats.errors import Error as NatsError
 
-from rp_dag_client.bus_urls import connect_options
-from rp_dag_client.following.connection import Connection
-from rp_dag_client.following.events import Message
-from rp_dag_client.topics import CHANGES_TOPIC
+from rp_dag_client._triggers.bus_urls import connect_options
+from rp_dag_client._triggers.connection import Connection
+from rp_dag_client._triggers.messages import Message
+from rp_dag_client._triggers.topics import CHANGES_TOPIC
 
 log = logging.getLogger("rp_dag_client")
 

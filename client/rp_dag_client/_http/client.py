@@ -5,7 +5,7 @@ from typing import Any, Self
 from urllib.parse import quote
 from uuid import uuid4
 
-from rp_dag_client.transport import Document, Transport
+from rp_dag_client._http.transport import Document, Transport
 
 
 class Client:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Protocol
 from urllib.parse import quote, unquote
 
-from rp_dag_client.recording.values import as_text
+from rp_dag_client._shared.text import as_text
 
 EXECUTION_ID_HEADER = "Rp-Dag-Execution-Id"  # Percent-encoded, since an id may hold a line break.
 HOPS_HEADER = "Rp-Dag-Hops"

@@ -2,7 +2,7 @@
 
 import traceback
 
-from rp_dag_client.recording.values import CUT, as_text, cut
+from rp_dag_client._shared.text import CUT, as_text, cut
 
 MAX_ERROR_LENGTH = 64_000
 

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast, overload
 
-from rp_dag_client.runs import current_run
+from rp_dag_client._writer.runs import current_run
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import InitVar, dataclass
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 
 @dataclass(frozen=True)
@@ -34,18 +34,3 @@ class Event:
 
     def json(self) -> Any:
         return json.loads(self.data)
-
-
-class Message(NamedTuple):
-    """A message as it came. Its publisher chose these bytes, and they need not be UTF-8."""
-
-    subject: bytes
-    reply: bytes
-    headers: bytes
-    data: bytes
-
-    def event(self) -> Event:
-        lines = self.headers.decode(errors="replace").split("\r\n")[1:]  # After "NATS/1.0".
-        parts = (line.partition(":") for line in lines)
-        headers = {name.strip(): value.strip() for name, colon, value in parts if colon}
-        return Event(self.subject.decode(errors="replace"), self.data, headers)

@@ -4,8 +4,8 @@ import logging
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from rp_dag_client.chains import parse_hops
-from rp_dag_client.recording.values import as_text, cut
+from rp_dag_client._shared.chains import parse_hops
+from rp_dag_client._shared.text import as_text, cut
 
 _VERSION = "rpdag1"
 _MAX_NAME_LENGTH = 200

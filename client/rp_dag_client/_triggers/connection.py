@@ -6,7 +6,7 @@ from nats.aio.client import Client
 from nats.aio.subscription import Subscription
 from nats.errors import ConnectionClosedError
 
-from rp_dag_client.following.events import Message
+from rp_dag_client._triggers.messages import Message
 
 
 class Connection(Client):

@@ -11,11 +11,14 @@ import time
 from collections.abc import Callable
 from itertools import islice
 
-from rp_dag_client.api import Client
-from rp_dag_client.backlog import BATCH_ENTRIES, Backlog
-from rp_dag_client.entries import Entry, Redactor, left_out, render, with_payloads
-from rp_dag_client.recovery import Recovery
-from rp_dag_client.staging import JOURNAL, Staging
+from rp_dag_client._http.client import Client
+from rp_dag_client._shared.losses import count_lost_entry
+from rp_dag_client._writer.backlog import BATCH_ENTRIES, Backlog
+from rp_dag_client._writer.entries import Entry, render, with_payloads
+from rp_dag_client._writer.recovery import Recovery
+from rp_dag_client._writer.redaction import Redactor
+from rp_dag_client._writer.staging import JOURNAL, Staging
+from rp_dag_client._writer.values import left_out
 
 log = logging.getLogger("rp_dag_client")
 
@@ -221,5 +224,6 @@ class Sender:
         if not can_mend:
             self._backlog.forget_run(key)
         self.rejected += 1
+        count_lost_entry()
         if self.rejected & (self.rejected - 1) == 0:  # The 1st, 2nd, 4th...
             log.warning("rp-dag has refused %d entries, last %r: %s", self.rejected, key, why)

@@ -10,16 +10,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
 
-from rp_dag_client.api import Client
-from rp_dag_client.chains import hops_of
-from rp_dag_client.following.callbacks import Callbacks, own_copy
-from rp_dag_client.following.events import Event, Message, Trigger
-from rp_dag_client.following.reporter import MAX_NAME_LENGTH, Reporter, default_name
-from rp_dag_client.following.routes import Routes, Table
-from rp_dag_client.topics import matches
-from rp_dag_client.transport import ApiError, Document
-
-__all__ = ["Event", "Trigger", "TriggerCache"]
+from rp_dag_client._http.client import Client
+from rp_dag_client._http.transport import ApiError, Document
+from rp_dag_client._shared.chains import hops_of
+from rp_dag_client._shared.events import Event, Trigger
+from rp_dag_client._shared.losses import lost_entries
+from rp_dag_client._triggers.callbacks import Callbacks, own_copy
+from rp_dag_client._triggers.messages import Message
+from rp_dag_client._triggers.reporter import MAX_NAME_LENGTH, Reporter, default_name
+from rp_dag_client._triggers.routes import Routes, Table
+from rp_dag_client._triggers.topics import matches
 
 log = logging.getLogger("rp_dag_client")
 
@@ -58,7 +58,7 @@ class TriggerCache:
         max_bytes: int = 128 * 2**20,
     ) -> None:
         # Imported here, so that programs that only call the API start without nats.
-        from rp_dag_client.following.subscriptions import Subscriptions
+        from rp_dag_client._triggers.subscriptions import Subscriptions
 
         urls = bus_url or os.environ.get("RP_DAG_BUS_URL", "")
         bus_urls = [part.strip() for part in urls.split(",") if part.strip()]
@@ -222,8 +222,6 @@ class TriggerCache:
         self._held_back[trigger.id] = self._held_back.get(trigger.id, 0) + 1
 
     def _report(self) -> dict[str, Any]:
-        from rp_dag_client.log import dropped_entries
-
         subscribed: dict[str, Any] = self._subscribed or {}
         return {
             "revision": subscribed.get("revision"),
@@ -232,5 +230,5 @@ class TriggerCache:
             "denied": self.denied,
             "heldBack": self.held_back,
             "droppedEvents": self.dropped_events,
-            "droppedEntries": dropped_entries(),
+            "droppedEntries": lost_entries(),
         }

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import quote
 
-from rp_dag_client.recording.values import CUT
+from rp_dag_client._shared.text import CUT
 
 MASK = "<redacted>"
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from rp_dag_client.following.events import Event, Trigger
+from rp_dag_client._shared.events import Event, Trigger
 
 log = logging.getLogger("rp_dag_client")
 

@@ -3,7 +3,8 @@
 from collections import OrderedDict
 from collections.abc import Collection, Iterator
 
-from rp_dag_client.following.events import Message, Trigger
+from rp_dag_client._shared.events import Trigger
+from rp_dag_client._triggers.messages import Message
 
 Table = dict[str, list[Trigger]]
 

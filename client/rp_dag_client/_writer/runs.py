@@ -16,13 +16,14 @@ from zlib import crc32
 
 from msgspec import Raw
 
-from rp_dag_client.chains import BusEvent, cause_of, headers_for
-from rp_dag_client.entries import Entry, NodeEntry, RunEntry
-from rp_dag_client.recording.delegation import Parent, read_context
-from rp_dag_client.recording.failures import Place, failure_of
-from rp_dag_client.recording.labels import merged
-from rp_dag_client.recording.seqs import MAX_SEQ, Seqs
-from rp_dag_client.recording.values import ABSENT, as_text, freeze
+from rp_dag_client._shared.chains import BusEvent, cause_of, headers_for
+from rp_dag_client._shared.text import as_text
+from rp_dag_client._writer.delegation import Parent, read_context
+from rp_dag_client._writer.entries import Entry, NodeEntry, RunEntry
+from rp_dag_client._writer.failures import Place, failure_of
+from rp_dag_client._writer.labels import merged
+from rp_dag_client._writer.seqs import MAX_SEQ, Seqs
+from rp_dag_client._writer.values import ABSENT, freeze
 
 # Queues an entry under its cache key, with the size of its payloads.
 Put = Callable[[str, Entry, int], None]

@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 from msgspec import Raw
 
-from rp_dag_client.recording.stacks import MAX_ERROR_LENGTH, Stack, describe, members_of
-from rp_dag_client.recording.values import as_text, cut, freeze
+from rp_dag_client._shared.text import as_text, cut
+from rp_dag_client._writer.stacks import MAX_ERROR_LENGTH, Stack, describe, members_of
+from rp_dag_client._writer.values import freeze
 
 _MARKS = "_rp_dag_marks"
 _MAX_MARKS = 256  # Many runs may share one instance, and a program may raise it for ever.

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from rp_dag_client.api import Client
-from rp_dag_client.transport import ApiError
+from rp_dag_client._http.client import Client
+from rp_dag_client._http.transport import ApiError
 
 log = logging.getLogger("rp_dag_client")
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from enum import Enum
 from functools import cache
 
-from rp_dag_client.recording.values import as_text, cut
+from rp_dag_client._shared.text import as_text, cut
 
 MAX_LABELS = 16
 MAX_NAME_LENGTH = 64

@@ -8,23 +8,10 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from rp_dag_client.recording import labels
-from rp_dag_client.recording.stacks import Stack
-from rp_dag_client.recording.values import ABSENT, as_text, encode, freeze, left_out
-from rp_dag_client.redaction import Hider, Redactor
-
-__all__ = [
-    "ABSENT",
-    "Entry",
-    "NodeEntry",
-    "Redactor",
-    "RunEntry",
-    "as_text",
-    "freeze",
-    "left_out",
-    "render",
-    "with_payloads",
-]
+from rp_dag_client._writer import labels
+from rp_dag_client._writer.redaction import Hider, Redactor
+from rp_dag_client._writer.stacks import Stack
+from rp_dag_client._writer.values import ABSENT, encode, freeze, left_out
 
 
 class RunEntry(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):

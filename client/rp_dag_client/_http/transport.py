@@ -11,7 +11,7 @@ from urllib.parse import urlencode, urlsplit
 import msgspec
 import urllib3
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("rp_dag_client.transport")
 
 DEFAULT_URL = "http://127.0.0.1:8470"
 

@@ -4,7 +4,8 @@ import threading
 from collections import OrderedDict
 from contextlib import suppress
 
-from rp_dag_client.entries import Entry, RunEntry
+from rp_dag_client._shared.losses import count_lost_entry
+from rp_dag_client._writer.entries import Entry, RunEntry
 
 BATCH_ENTRIES = 2000
 BATCH_BYTES = 4 * 1024 * 1024
@@ -45,6 +46,7 @@ class Backlog:
                 while len(entries) > self.max_entries or self._bytes > self.max_bytes:
                     self._bytes -= entries.popitem(last=False)[1][1]
                     self.dropped += 1
+                    count_lost_entry()
                 if self._asleep.locked():
                     self.wake()
 

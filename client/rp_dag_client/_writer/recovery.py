@@ -2,9 +2,9 @@
 
 import time
 
-from rp_dag_client.api import Client
-from rp_dag_client.backlog import BATCH_ENTRIES
-from rp_dag_client.staging import Staging
+from rp_dag_client._http.client import Client
+from rp_dag_client._writer.backlog import BATCH_ENTRIES
+from rp_dag_client._writer.staging import Staging
 
 _EVERY_SECONDS = 60.0
 

@@ -16,11 +16,12 @@ from uuid import UUID
 import msgspec
 from msgspec import Raw
 
+from rp_dag_client._shared.text import type_name
+
 # A node's input, result and error together stay well under the service's 16 MiB.
 MAX_VALUE_BYTES = 4 * 1024 * 1024
 MAX_ARRAY_ITEMS = 10_000
 ABSENT = Raw()
-CUT = "… <cut>"
 
 _OPENING_BRACE = ord("{")
 _LEFT_TO_MSGSPEC = (bytes, bytearray, memoryview, date, time, timedelta, Decimal, UUID, Raw)
@@ -56,22 +57,6 @@ def left_out(why: str) -> Raw:
 
 
 _TOO_LARGE = left_out(f"it is larger than {MAX_VALUE_BYTES // 2**20} MiB")
-
-
-def as_text(value: object) -> str:
-    try:
-        return str(value).encode(errors="replace").decode()
-    except Exception:
-        return _type_name(value)
-
-
-def cut(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - len(CUT)] + CUT
-
-
-def _type_name(value: object) -> str:
-    # Not its repr, which can block, raise or hold a secret.
-    return f"<{type(value).__name__}>"
 
 
 def _encode_any(value: object) -> bytes:
@@ -132,7 +117,7 @@ def _plain_instance(value: Any) -> Any:
     try:
         return msgspec.to_builtins(value)  # Such as a subclass of UUID.
     except TypeError:
-        return _type_name(value)
+        return type_name(value)
 
 
 def _array(array: Any) -> Any:

@@ -1,0 +1,1 @@
+"""What both the log writer and the trigger cache need."""

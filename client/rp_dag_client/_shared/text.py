@@ -1,0 +1,19 @@
+"""Any value as text that can be logged."""
+
+CUT = "… <cut>"
+
+
+def as_text(value: object) -> str:
+    try:
+        return str(value).encode(errors="replace").decode()
+    except Exception:
+        return type_name(value)
+
+
+def cut(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - len(CUT)] + CUT
+
+
+def type_name(value: object) -> str:
+    # Not its repr, which can block, raise or hold a secret.
+    return f"<{type(value).__name__}>"

@@ -1,0 +1,1 @@
+"""The trigger cache: the triggers in memory, the bus, and firing."""

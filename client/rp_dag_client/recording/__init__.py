@@ -1,1 +1,0 @@
-"""What turns a workflow's values, exceptions and calls into log entries."""
