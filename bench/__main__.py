@@ -20,7 +20,6 @@ _DEFAULT_PARTS: dict[str, Part] = {
     "watching": live_trees.watching,
     "chains": reads.chains,
     "lists": reads.lists,
-    "summaries": summaries.commits_against_release,
     "search": summaries.reads,
     "history": history.long_history,
     "node": frontends.node_cost,
@@ -39,12 +38,16 @@ _OPTIONAL_PARTS: dict[str, Part] = {
 @click.argument("parts", nargs=-1, type=click.Choice([*_DEFAULT_PARTS, *_OPTIONAL_PARTS]))
 @click.option("--database", type=click.Choice(list(DATABASES)), help="Both by default.")
 @click.option("--publish", is_flag=True, help="Update docs/performance.md and its chart.")
-def main(parts: tuple[str, ...], database: str | None, publish: bool) -> None:
-    """Measure rp-dag. With no PARTS, the quick ones that need neither DBOS nor Jaeger."""
-    for name in parts or _DEFAULT_PARTS:
+@click.option("--against", metavar="REVISION", help="Compare commits with those of a git revision.")
+def main(parts: tuple[str, ...], database: str | None, publish: bool, against: str | None) -> None:
+    """Measure rp-dag. With no PARTS and no --against, those that need neither DBOS nor Jaeger."""
+    chosen = [(_DEFAULT_PARTS | _OPTIONAL_PARTS)[name] for name in parts]
+    if against:
+        chosen.append(partial(summaries.commits_against_revision, revision=against))
+    for part in chosen or _DEFAULT_PARTS.values():
         for kind in [database] if database else DATABASES:
             with open_deployment(kind) as deployment:
-                for figure in (_DEFAULT_PARTS | _OPTIONAL_PARTS)[name](deployment):
+                for figure in part(deployment):
                     target = f"  [{figure.target}]" if figure.target else ""
                     click.echo(f"{DATABASES[kind]:<10}  {figure.measure}: {figure.value}{target}")
                     if publish:

@@ -20,8 +20,6 @@ from bench.workload import in_batches
 from tests.support import servers
 from tests.support.paths import ROOT
 
-FIRST_RELEASE = "142b0e7"
-
 
 class HttpClient:
     """One kept-alive connection."""
@@ -104,16 +102,12 @@ class Deployment:
         )
         return Service(self.stack.enter_context(process), url)
 
-    def first_release(self, max_runs: int) -> Service:
-        source = self.first_release_source()
-        return self.service(max_runs, environment={"PYTHONPATH": f"{source}:{source}/client"})
-
-    def first_release_source(self) -> Path:
-        """From this repository's history, so a shallow clone lacks it."""
-        archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=ROOT)
+    def service_at(self, revision: str, max_runs: int) -> Service:
+        """The service as it was at a git revision. A shallow clone may lack that."""
+        archive = subprocess.check_output(["git", "archive", revision], cwd=ROOT)
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(source := self.folder / FIRST_RELEASE, filter="data")
-        return source
+            files.extractall(source := self.folder / "revision", filter="data")
+        return self.service(max_runs, environment={"PYTHONPATH": f"{source}:{source}/client"})
 
     def baseline(self) -> Baseline:
         return self.stack.enter_context(closing(Baseline(self.new_database(), self.cache_url)))

@@ -46,15 +46,15 @@ def _timed_round(deployment: Deployment, service: Service) -> float:
     return total
 
 
-def commits_against_release(deployment: Deployment) -> Iterator[Figure]:
-    services = deployment.service(max_runs=5000), deployment.first_release(max_runs=5000)
+def commits_against_revision(deployment: Deployment, revision: str) -> Iterator[Figure]:
+    services = deployment.service(max_runs=5000), deployment.service_at(revision, max_runs=5000)
     deployment.load(_phase([workload.new_id() for _ in range(5000)], True).items(), *services)
     deployment.vacuum_and_checkpoint(*services)
     ours, theirs = interleaved(21, *(partial(_timed_round, deployment, s) for s in services))
     rate = 2 * _RUNS_A_ROUND * (workload.NODES_PER_RUN + 1) / median(ours)
     yield Figure(
-        "Commits with pruning and one run in twenty failing, over the first release's rate",
-        "≥ 0.9",
+        f"Commits with pruning and one run in twenty failing, over the rate at {revision}",
+        "≥ 0.95",
         ratio(theirs, ours, f"{rate:,.0f} keys/s"),
     )
 
