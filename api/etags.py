@@ -11,7 +11,7 @@ from domain.triggers.trigger import Trigger
 from domain.triggers.versions import Expected, trigger_version
 
 # What follows the version stands for warnings, which an edit does not depend on.
-_TAG = re.compile("(?P<version>(?P<revision>[0-9]{1,16})(?P<hash>-[0-9a-f]+)?)(-.*)?")
+_TAG = re.compile("(?P<version>(?P<revision>[0-9]{1,16})(?P<hash>-[0-9a-f]+)?)(-[0-9a-f]+)?")
 
 
 def trigger_etag(trigger: Trigger, warnings: list[TriggerWarning]) -> str:

@@ -80,7 +80,7 @@ def print_plan(plan: Document) -> None:
 
 def note_guard(plan: Document, verb: str) -> None:
     """After a dry run, says how to carry out that plan and no other."""
-    if plan["dryRun"] and plan["items"] and "etag" in plan:
+    if plan["dryRun"] and plan["items"]:
         note(f"To {verb} only if nothing changes meanwhile, add --if-revision {plan['etag']}")
 
 

@@ -48,7 +48,7 @@ def stats(session: Session, by_workflow: bool, since: str | None) -> None:
                 duration(figures["p95Ms"]),
                 ", ".join(f"{n['node']} ({n['failures']})" for n in figures["failingNodes"][:3]),
                 ", ".join(
-                    f"{n} {kind}" for kind in ("cancelled", "handled") if (n := figures.get(kind))
+                    f"{n} {kind}" for kind in ("cancelled", "handled") if (n := figures[kind])
                 ),
             )
             for figures in answer["items"]
@@ -57,7 +57,7 @@ def stats(session: Session, by_workflow: bool, since: str | None) -> None:
             ("WORKFLOW", "RUNS", "FAILED", "MEDIAN", "P95", "NODES THAT FAIL MOST", "NOT COUNTED"),
             rows,
         )
-        if (covers := answer.get("covers")) and covers["prunedRuns"] > 0:
+        if (covers := answer["covers"])["prunedRuns"] > 0:
             kept = counted(covers["keptRuns"], "kept run")
             gone = f"{covers['prunedRuns']:,} pruned or erased"
             note(f"These figures cover only the {kept}, not {gone}.")

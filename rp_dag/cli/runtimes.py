@@ -9,7 +9,7 @@ from rp_dag.cli.options import Session, completing, with_session
 from rp_dag.cli.output import Part, counted, line, note, table, when, write_json
 from rp_dag_client import Client, Document
 
-# Scripts read these by position, so a new column goes last.
+# The manual promises this order to scripts, so a new column goes last.
 _HEADERS = ("NAME", "STATE", "REVISION", "BUS", "LAST HEARD", "WHY", "NOT FIRED OR LOGGED")
 _STYLES = {"current": "green", "behind": "yellow", "unheard": "red"}
 

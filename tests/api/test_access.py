@@ -135,7 +135,7 @@ def test_pinning_and_erasing_each_need_their_own_grant(start):
         assert forbidden(api, signed(perm=perm)) & (pins | erase) == closed, perm
 
 
-def test_an_operators_token_from_the_first_release_can_forget_a_runtime(start):
+def test_a_token_that_edits_triggers_can_forget_a_runtime(start):
     edits = [f"dag/{verb}Trigger(w)" for verb in ("create", "update", "delete")]
     closed = forbidden(start(SECURED), signed(perm=["dag/listTriggers(r)", *edits]))
     assert not closed & {*FORGET, "GET /v1/runtimes"}

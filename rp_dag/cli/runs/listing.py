@@ -19,7 +19,7 @@ from rp_dag.cli.options import (
 from rp_dag.cli.output import Part, brief, line, table, when, write_json
 from rp_dag.cli.runs.tree_lines import elapsed, silence_of, state_of, style_of
 
-# Scripts read these by position, so a new column goes last.
+# The manual promises this order to scripts, so a new column goes last.
 _HEADERS = ("ID", "WORKFLOW", "STATUS", "STARTED", "TOOK", "", "ABOUT")
 
 

@@ -65,10 +65,10 @@ def why(session: Session, run_id: str) -> None:
             "cancelled": "It was cancelled.",
         }
         line(remarks.get(answer["outcome"], "No node is open."))
-    if answer.get("stack"):
+    if answer["stack"]:
         line()
         _paragraph(answer["stack"], "dim")
-    if answer.get("basis") == "inferred":
+    if answer["basis"] == "inferred":
         line()
         line(("This cause is inferred from the order of events.", "yellow"))
         if answer["runError"] not in (None, answer["error"]):
@@ -76,7 +76,7 @@ def why(session: Session, run_id: str) -> None:
             _paragraph(answer["runError"], "red")
     elif answer["outcome"] == "failed" and not answer["path"] and answer["derived"]["rows"]:
         line(("No logged node accounts for this failure.", "dim"))
-    if handled := answer["outcome"] != "running" and answer["derived"].get("handledNodes"):
+    if handled := answer["outcome"] != "running" and answer["derived"]["handledNodes"]:
         line((f"Handled along the way: {counted(handled, 'failed node')}.", "dim"))
     if answer["derived"]["holes"]:
         line()
@@ -122,7 +122,7 @@ def show(session: Session, run_id: str, seq: int | None) -> None:
             fields["caused"] = f"{counted(caused, 'run')}: {command}"
         if pin := facts.get("pin"):
             fields["pinned"] = f"by {pin['by']}, {when(pin['at'])}"
-            fields["pin's reason"] = pin.get("reason")
+            fields["pin's reason"] = pin["reason"]
         if edit := facts.get("triggerEdit"):
             fields["trigger"] = f"{edit['name']} ({edit['triggerId']})"
             fields["trigger edit"] = (

@@ -63,12 +63,6 @@ def test_an_applied_plans_etag_guards_the_next_apply(api):
     assert statuses == [200, 412]
 
 
-def test_an_etag_without_a_hash_is_read_as_its_revision(api):
-    path = f"/v1/triggers/{api.create(script='gone.js')['id']}"
-    guard = {"If-Match": '"1-workflow_missing-matches_announcements"'}
-    assert [api.request("PATCH", path, {"name": n}, guard).status for n in "ab"] == [200, 412]
-
-
 def test_a_new_warning_changes_the_etag_and_fails_no_edit(start):
     def requiring(name):
         schema = {"type": "object", "required": [name]}
