@@ -70,15 +70,9 @@ def query_text(dialect: str, name: str, fragments: Mapping[str, str] | None) -> 
     return text.format_map(fragments) if fragments else text
 
 
-def migrations_table(tables: Collection[str]) -> str:
-    """Which table records rp-dag's migrations, given the names of those that exist.
-
-    Older releases read only schema_migrations, so it is used unless another program had it first.
-    """
-    installed = "trigger_events" in tables and "run_counts" in tables
-    if "rp_dag_migrations" in tables or ("schema_migrations" in tables and not installed):
-        return "rp_dag_migrations"
-    return "schema_migrations"
+def migrations_table_is_misnamed(tables: Collection[str]) -> bool:
+    """Whether `schema_migrations` is ours, from before schema 8, and not another program's."""
+    return "rp_dag_migrations" not in tables and {"trigger_events", "run_counts"} <= set(tables)
 
 
 def pending_migrations(dialect: str, applied: int) -> list[tuple[int, str]]:

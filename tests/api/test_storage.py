@@ -59,12 +59,12 @@ def test_processes_that_start_together_migrate_once(database_url, sql):
 
 def test_a_database_from_a_newer_release_is_refused_untouched(database_url, sql):
     connect.migrate(database_url)
-    sql("INSERT INTO schema_migrations VALUES (9999)")
+    sql("INSERT INTO rp_dag_migrations VALUES (9999)")
     path = Path(database_url.removeprefix("sqlite:///"))
 
     def contents():
         if connect.is_postgres(database_url):
-            return sql("SELECT tablename FROM pg_tables"), sql("SELECT * FROM schema_migrations")
+            return sql("SELECT tablename FROM pg_tables"), sql("SELECT * FROM rp_dag_migrations")
         return path.read_bytes()
 
     before = contents()

@@ -9,7 +9,7 @@ import multiprocessing
 import os
 import signal
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psycopg
 import pytest
@@ -21,10 +21,8 @@ from tests.support.callers import SCRIPT, run_path
 from tests.support.entries import node, run
 from tests.support.paths import FIXTURES
 
-RELEASE = FIXTURES / "release_142b0e7"
-RELEASED_SCHEMA = 1
-# The release runs this, and refuses to start if the result is above its own schema.
-VERSION = "SELECT max(version) FROM schema_migrations"
+RELEASED_SCHEMAS = {"142b0e7": 1, "fbaaca0": 7}
+since_counts = pytest.mark.parametrize("release", ["fbaaca0"], indirect=True)
 
 POSTGRES_SCHEMA = """
     SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable, column_default)
@@ -42,15 +40,18 @@ def dialect(database_url):
     return "postgresql" if connect.is_postgres(database_url) else "sqlite"
 
 
-@pytest.fixture(autouse=True)
-def released_database(database_url, dialect, sql):
-    dump = (RELEASE / f"{dialect}.sql").read_text("utf-8")
+@pytest.fixture(autouse=True, params=RELEASED_SCHEMAS)
+def release(request, database_url, dialect, sql):
+    """Fills the database as that release left it, and gives the folder of its answers."""
+    folder = FIXTURES / "releases" / request.param
+    dump = (folder / f"{dialect}.sql").read_text("utf-8")
     if dialect == "postgresql":
         sql(dump)
     else:
         with closing(open_sqlite(database_url)) as connection:
             connection.executescript(f"PRAGMA journal_mode = WAL; {dump}")
-    assert sql(VERSION) == [(RELEASED_SCHEMA,)]
+    assert sql("SELECT max(version) FROM schema_migrations") == [(RELEASED_SCHEMAS[folder.name],)]
+    return folder
 
 
 def open_sqlite(url):
@@ -66,8 +67,8 @@ def cut_to(old, new):
     return new
 
 
-def assert_whole(api, dialect):
-    for line in (RELEASE / f"{dialect}.answers.jsonl").read_text().splitlines():
+def assert_whole(api, release, dialect):
+    for line in (release / f"{dialect}.answers.jsonl").read_text().splitlines():
         recorded = json.loads(line)
         method, path, body, query = recorded["request"]
         answer = api.request(method, path, body, **query)
@@ -77,16 +78,18 @@ def assert_whole(api, dialect):
             old = json.loads(recorded["answer"])
             assert cut_to(old, answer.json) == old, path
     export = api.request("GET", "/v1/history/export").content
-    assert export == (RELEASE / f"{dialect}.history.jsonl").read_bytes()
+    assert export == (release / f"{dialect}.history.jsonl").read_bytes()
 
 
-def test_it_gives_the_answers_that_the_release_gave(api, dialect):
-    assert_whole(api, dialect)
+def test_it_gives_the_answers_that_the_release_gave(api, release, dialect):
+    assert_whole(api, release, dialect)
 
 
 def test_every_run_can_be_read_in_every_way(api):
     run_ids = api.run_ids()
-    assert {item["id"] for item in api.get("/v1/executions")["items"]} == run_ids != set()
+    assert (
+        {item["id"] for item in api.get("/v1/executions", limit=100)["items"]} == run_ids != set()
+    )
     for run_id in run_ids:
         assert api.get(run_path(run_id))["id"] == run_id
         assert api.get(run_path(run_id, "/why"))["execution"]["id"] == run_id
@@ -110,10 +113,22 @@ def test_work_goes_on_where_the_release_stopped(api):
     assert api.run_ids() == run_ids | {"no-record"}
 
 
-def test_the_release_would_refuse_the_result_as_newer(database_url, dialect, sql):
+@since_counts
+def test_pins_samples_erasures_and_counts_of_pruned_runs_are_kept(api):
+    assert [item["id"] for item in api.get("/v1/executions", pinned="true")["items"]] == ["old-1"]
+    assert {"old-3", "old-7"} < api.run_ids()
+    erased = api.request("GET", run_path("old-199"))
+    assert (erased.status, erased.json["erasure"]["reason"]) == (410, "It logged a key")
+    groups = api.get("/v1/errors", workflow="old.js")["items"]
+    assert [group["count"] for group in groups] == [40, 1, 1]
+
+
+def test_the_migrations_table_is_renamed_and_its_old_name_freed(database_url, dialect, sql):
     connect.migrate(database_url)
-    [(version,)] = sql(VERSION)
-    assert version == pending_migrations(dialect, 0)[-1][0] > RELEASED_SCHEMA
+    sql("CREATE TABLE schema_migrations (name text CONSTRAINT schema_migrations_pkey PRIMARY KEY)")
+    connect.migrate(database_url)
+    recorded = sql("SELECT version FROM rp_dag_migrations ORDER BY version")
+    assert recorded == [(number,) for number, _ in pending_migrations(dialect, 0)]
 
 
 def migrate_until_killed(url, last_statement):
@@ -151,8 +166,16 @@ def contents(url):
         return {query: sorted(connection.execute(query)) for query in queries}
 
 
-def test_a_migration_killed_at_any_statement_loses_nothing(database_url, dialect, sql, start):
-    version, before, statement, kills = sql(VERSION), contents(database_url), 1, 0
+@pytest.mark.slow
+def test_a_migration_killed_at_any_statement_loses_nothing(
+    database_url, release, dialect, sql, start
+):
+    def version():
+        """None until the migrations table has its name."""
+        with suppress(sqlite3.OperationalError, psycopg.errors.UndefinedTable):
+            return sql("SELECT max(version) FROM rp_dag_migrations")[0][0]
+
+    reached, before, statement, kills = version(), contents(database_url), 1, 0
     while True:
         process = multiprocessing.get_context("fork").Process(
             target=migrate_until_killed, args=(database_url, statement)
@@ -163,13 +186,13 @@ def test_a_migration_killed_at_any_statement_loses_nothing(database_url, dialect
             break
         assert process.exitcode == -signal.SIGKILL
         kills += 1
-        if sql(VERSION) == version:
+        if version() == reached:
             assert contents(database_url) == before, f"killed at statement {statement}"
             statement += 1
         else:  # One migration was committed, so go through the next from its start.
-            version, before, statement = sql(VERSION), contents(database_url), 1
+            reached, before, statement = version(), contents(database_url), 1
 
-    pending = pending_migrations(dialect, RELEASED_SCHEMA)
+    pending = pending_migrations(dialect, RELEASED_SCHEMAS[release.name])
     assert kills > len(pending)
-    assert sql(VERSION) == [(pending[-1][0],)]
-    assert_whole(start(), dialect)
+    assert version() == pending[-1][0]
+    assert_whole(start(), release, dialect)

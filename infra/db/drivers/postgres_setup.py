@@ -10,7 +10,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from domain.errors import SetupError
-from infra.db.database import Row, migrations_table, pending_migrations
+from infra.db.database import Row, migrations_table_is_misnamed, pending_migrations
 
 POOLER_ADVICE = "it is behind a pooler in transaction mode; set RP_DAG_DATABASE_POOLER=transaction"
 
@@ -93,10 +93,13 @@ def _apply_migrations(connection: psycopg.Connection[Row]) -> None:
         " WHERE nspname = current_schema()"
     )
     tables = {name for (name,) in listed}
+    if migrations_table_is_misnamed(tables):
+        connection.execute("ALTER TABLE schema_migrations RENAME TO rp_dag_migrations")
+        connection.execute("ALTER INDEX schema_migrations_pkey RENAME TO rp_dag_migrations_pkey")
     # Not IF NOT EXISTS, which needs the privilege to create even when there is nothing to do.
-    if (table := migrations_table(tables)) not in tables:
-        connection.execute(f"CREATE TABLE {table} (version integer PRIMARY KEY)")
-    [(applied,)] = connection.execute(f"SELECT coalesce(max(version), 0) FROM {table}")
+    elif "rp_dag_migrations" not in tables:
+        connection.execute("CREATE TABLE rp_dag_migrations (version integer PRIMARY KEY)")
+    [(applied,)] = connection.execute("SELECT coalesce(max(version), 0) FROM rp_dag_migrations")
     for number, script in pending_migrations("postgresql", applied):
         connection.execute(script)
-        connection.execute(f"INSERT INTO {table} VALUES (%s)", [number])
+        connection.execute("INSERT INTO rp_dag_migrations VALUES (%s)", [number])

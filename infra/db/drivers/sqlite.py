@@ -22,7 +22,7 @@ from infra.db.database import (
     DiskError,
     DuplicateError,
     Row,
-    migrations_table,
+    migrations_table_is_misnamed,
     pending_migrations,
     query_text,
 )
@@ -138,17 +138,17 @@ def migrate(path: Path) -> None:
 
 def _apply_migrations(connection: sqlite3.Connection) -> None:
     tables = {name for (name,) in connection.execute("SELECT lower(name) FROM sqlite_master")}
-    applied = 0
-    if (table := migrations_table(tables)) in tables:
-        [(applied,)] = connection.execute(f"SELECT coalesce(max(version), 0) FROM {table}")
+    if migrations_table_is_misnamed(tables):
+        connection.execute("ALTER TABLE schema_migrations RENAME TO rp_dag_migrations")
+    connection.execute("CREATE TABLE IF NOT EXISTS rp_dag_migrations (version INTEGER PRIMARY KEY)")
+    [(applied,)] = connection.execute("SELECT coalesce(max(version), 0) FROM rp_dag_migrations")
     pending = pending_migrations("sqlite", applied)
     connection.execute("PRAGMA journal_mode = WAL").fetchall()
     for number, script in pending:
         connection.executescript(f"""
             BEGIN IMMEDIATE;
-            CREATE TABLE IF NOT EXISTS {table} (version INTEGER PRIMARY KEY);
             {script}
-            INSERT INTO {table} VALUES ({number});
+            INSERT INTO rp_dag_migrations VALUES ({number});
             COMMIT;
         """)
 
