@@ -13,7 +13,7 @@ MAX_LIST_VALUES = 100
 
 @dataclass(frozen=True)
 class Field:
-    label: str
+    title: str
     value_type: Literal["string", "enum", "boolean", "number"]
 
     @property

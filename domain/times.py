@@ -38,7 +38,7 @@ def to_ms(moment: datetime) -> int:
 
 
 def iso(moment: datetime) -> str:
-    """UTC with exactly three decimals and Z: older clients parse nothing else."""
+    """UTC with exactly three decimals and Z: the original's clients parse nothing else."""
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 

@@ -8,7 +8,7 @@ import msgspec
 from domain import jsontext
 from domain.errors import HistoryDamagedError
 from domain.log.entries import TriggerReference
-from projections.runs.listing import PageRequest, Runs
+from projections.runs.listing import RunPageRequest, Runs
 from projections.runs.ports import OpenRunView, RunQuery
 from projections.tree.facts.silence import Facts
 from projections.triggers.history import History
@@ -53,7 +53,7 @@ def _marks(runs: Runs, run_ids: list[str]) -> Iterator[tuple[str, Facts]]:
     """Which of the runs are silent or cancelled, as the list of runs judges them."""
     query, cursor = RunQuery(ids=run_ids, statuses=frozenset(["silent", "cancelled"])), None
     while run_ids:
-        request = PageRequest(cursor, len(run_ids), payloads=False, in_nodes=False, count=False)
+        request = RunPageRequest(cursor, len(run_ids), payloads=False, in_nodes=False, count=False)
         page = runs.page(query, request)
         for run in jsontext.decode(cast(msgspec.Raw, page["items"]), _LISTED_RUNS):
             yield run.id, msgspec.to_builtins(run.derived)

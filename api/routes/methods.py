@@ -102,7 +102,7 @@ def _describe_selection(service: Service, req: falcon.Request) -> object:
     name = requests.body_as(req, _SELECTION).object_type
     kind = _object_type(name)
     fields = [
-        {"id": key, "label": f.label, "valueType": f.value_type, "operators": f.operators}
+        {"id": key, "label": f.title, "valueType": f.value_type, "operators": f.operators}
         for key, f in kind.fields.items()
     ]
     return {"objectType": name, "title": kind.title, "fields": fields, "revision": "dag-v2"}

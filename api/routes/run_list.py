@@ -10,7 +10,7 @@ from domain.errors import InvalidError, quoted
 from domain.log.entries import STATES
 from domain.log.optional_fields import MAX_LABELS, cause_label
 from domain.log.search_text import read_words
-from projections.runs.listing import PageRequest
+from projections.runs.listing import RunPageRequest
 from projections.runs.ports import RunQuery
 
 _STATUSES = (*STATES, "silent", "cancelled")
@@ -18,7 +18,7 @@ _STATUSES = (*STATES, "silent", "cancelled")
 
 class Executions(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        request = PageRequest(
+        request = RunPageRequest(
             cursor=requests.text(req, "cursor"),
             limit=requests.number(req, "limit", 1, 1000) or 50,
             payloads=requests.flag(req, "payloads") is not False,

@@ -8,7 +8,7 @@ from api.responses import digest, send_read, send_stream, unchanged
 from api.service import Resource
 from domain.errors import InvalidError
 from projections.tree import exports
-from projections.tree.pages import PageRequest, Subset, read_page
+from projections.tree.pages import Subset, TreePageRequest, read_page
 from projections.tree.shape.outline import NodeKey
 from projections.tree.why import why
 
@@ -57,7 +57,7 @@ class Export(Resource):
             resp.content_type = "application/jsonl"
 
 
-def _page_request(req: falcon.Request, folds: _Folds) -> PageRequest:
+def _page_request(req: falcon.Request, folds: _Folds) -> TreePageRequest:
     offset, cursor, row = requests.number(req, "offset"), requests.text(req, "cursor"), _row(req)
     if [offset, cursor, row].count(None) < 2:
         raise InvalidError("Give only one of offset, cursor and row")
@@ -72,7 +72,7 @@ def _page_request(req: falcon.Request, folds: _Folds) -> PageRequest:
         folded=folds.fold.union(req.get_param_as_list("fold") or ()),
     )
     limit = requests.number(req, "limit", 1, 10_000) or 1000
-    return PageRequest(
+    return TreePageRequest(
         subset, limit, requests.flag(req, "payloads") is not False, offset, cursor, row, before
     )
 

@@ -18,7 +18,7 @@ FailureCode = Literal["invalid_key", "missing", "invalid_entry", "too_large"]
 FAILURE_CODES = get_args(FailureCode)
 
 
-class Reason(msgspec.Struct, frozen=True):
+class Refusal(msgspec.Struct, frozen=True):
     code: FailureCode
     message: str
 
@@ -26,11 +26,11 @@ class Reason(msgspec.Struct, frozen=True):
 class CommitResult(msgspec.Struct):
     committed: list[str]
     failed: list[str]
-    reasons: dict[str, Reason]
+    reasons: dict[str, Refusal]
 
 
-_INVALID_KEY = Reason("invalid_key", KEY_RULE)
-_MISSING = Reason("missing", "The cache holds no entry at this key")
+_INVALID_KEY = Refusal("invalid_key", KEY_RULE)
+_MISSING = Refusal("missing", "The cache holds no entry at this key")
 
 
 class Committer:
@@ -66,7 +66,7 @@ class Committer:
 
 
 def _parse_entries(
-    values: dict[str, Cached], places: dict[str, tuple[str, int]], reasons: dict[str, Reason]
+    values: dict[str, Cached], places: dict[str, tuple[str, int]], reasons: dict[str, Refusal]
 ) -> Batch:
     """The valid entries as a batch. Each of the others is added to `reasons`."""
     runs, nodes = [], []
@@ -80,10 +80,10 @@ def _parse_entries(
             else:
                 nodes.append(read_node(run_id, seq, value))
         except InvalidError as error:
-            reasons[key] = Reason("invalid_entry", str(error))
+            reasons[key] = Refusal("invalid_entry", str(error))
     return Batch(runs, nodes)
 
 
-def _too_large(size: int) -> Reason:
+def _too_large(size: int) -> Refusal:
     limit = MAX_ENTRY_BYTES // 2**20
-    return Reason("too_large", f"The entry is {size:,} bytes; the limit is {limit} MiB")
+    return Refusal("too_large", f"The entry is {size:,} bytes; the limit is {limit} MiB")

@@ -38,7 +38,7 @@ def read_labels(labels: Raw) -> dict[str, str]:
     return _if_well_formed(labels, _LABELS) or {}
 
 
-class Cause(msgspec.Struct, rename="camel", omit_defaults=True):
+class FiringEvent(msgspec.Struct, rename="camel", omit_defaults=True):
     """The event that fired a run, and the run that published that event."""
 
     topic: Annotated[str, msgspec.Meta(max_length=MAX_CAUSE_TOPIC_LENGTH)]
@@ -46,7 +46,7 @@ class Cause(msgspec.Struct, rename="camel", omit_defaults=True):
     hops: Annotated[int, msgspec.Meta(ge=0, le=2**53)] | None = None
 
 
-_CAUSE = msgspec.json.Decoder(Cause)
+_FIRING_EVENT = msgspec.json.Decoder(FiringEvent)
 
 
 def cause_label(execution_id: str) -> str:
@@ -87,8 +87,8 @@ class RunDetails(Outcome, kw_only=True):
     raw_cause: Raw = msgspec.field(name="cause", default=jsontext.NULL)
 
     @property
-    def cause(self) -> Cause | None:
-        return _if_well_formed(self.raw_cause, _CAUSE)
+    def cause(self) -> FiringEvent | None:
+        return _if_well_formed(self.raw_cause, _FIRING_EVENT)
 
     @property
     def labels(self) -> dict[str, str]:

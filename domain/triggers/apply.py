@@ -19,9 +19,9 @@ _LIST = msgspec.json.Decoder(list[msgspec.Raw])
 
 
 class TriggerSpec(NamedTuple):
-    """One wanted trigger. `label` says which entry it is, in errors."""
+    """One wanted trigger. `place` says which entry it is, in errors."""
 
-    label: str
+    place: str
     id: str | None
     fields: TriggerFields
 
@@ -57,24 +57,24 @@ def apply_specs(
         for trigger_id in [known for known in draft.triggers if known not in wanted]:
             draft.delete(trigger_id, metadata)
     for trigger_id, spec in wanted.items():
-        with _prefixing_errors(spec.label):
+        with _prefixing_errors(spec.place):
             draft.put(trigger_id, spec.fields, metadata)
     return [draft.get(trigger_id) for trigger_id in wanted]
 
 
 def _read_spec(position: int, text: msgspec.Raw) -> TriggerSpec:
-    label = f"Entry {position}"
-    fields = jsontext.fields_of(text, label)
+    place = f"Entry {position}"
+    fields = jsontext.fields_of(text, place)
     if bytes(name := fields.get("name", jsontext.NULL)).startswith(b'"'):
-        label += f" ({quoted(jsontext.value_of(name, str, 'name'))})"
-    with _prefixing_errors(label):
+        place += f" ({quoted(jsontext.value_of(name, str, 'name'))})"
+    with _prefixing_errors(place):
         given = fields.get("id", jsontext.NULL)
         trigger_id = None if given == jsontext.NULL else jsontext.value_of(given, str, "id")
         if trigger_id is not None and not _ULID.fullmatch(trigger_id):
             raise InvalidError("id must be a ULID; leave it out to match by name", "id")
         if trigger_id is None and "name" not in fields:
             raise InvalidError("name is required where there is no id", "name")
-        return TriggerSpec(label, trigger_id, read_fields(fields))
+        return TriggerSpec(place, trigger_id, read_fields(fields))
 
 
 def _match_to_ids(draft: TriggerSet, specs: list[TriggerSpec]) -> dict[str, TriggerSpec]:
@@ -89,20 +89,20 @@ def _match_to_ids(draft: TriggerSet, specs: list[TriggerSpec]) -> dict[str, Trig
         ids = [spec.id] if spec.id else by_name[spec.fields["name"]]
         if not ids:
             ids.append(str(ULID()))
-        with _prefixing_errors(spec.label):
+        with _prefixing_errors(spec.place):
             if len(ids) > 1:
                 listed = ", ".join(ids[:5])
                 raise InvalidError(f"name is ambiguous; add the id of one of {listed}", "name")
             if earlier := wanted.get(ids[0]):
                 field = "id" if spec.id else "name"
-                raise InvalidError(f"{field} repeats that of {earlier.label.lower()}", field)
+                raise InvalidError(f"{field} repeats that of {earlier.place.lower()}", field)
         wanted[ids[0]] = spec
     return wanted
 
 
 @contextmanager
-def _prefixing_errors(label: str) -> Iterator[None]:
+def _prefixing_errors(place: str) -> Iterator[None]:
     try:
         yield
     except InvalidError as error:
-        raise InvalidError(f"{label}: {error}", error.field) from None
+        raise InvalidError(f"{place}: {error}", error.field) from None

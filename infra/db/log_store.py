@@ -1,4 +1,4 @@
-"""Storing a batch of entries, and keeping each run labelled with its run group."""
+"""Storing a batch of entries, and keeping each run in its run group."""
 
 import os
 import time
@@ -47,7 +47,7 @@ class SqlLogStore:
             return without_erased(store, batch, store.blocked(batch.members, now - BLOCKED_FOR_MS))
 
     def _store(self, batch: Batch, heard_at: float, access: Access) -> range:
-        proposed = _propose_labels(batch)
+        proposed = _propose_ids(batch)
         members = [
             (
                 run_id,
@@ -69,14 +69,14 @@ class SqlLogStore:
             session.start("upsert_nodes", batch.nodes)
             session.start("add_pending", [pending])
             stored = stored_members()
-            if any(label == ERASED for _, label, _ in stored):
+            if any(group_id == ERASED for _, group_id, _ in stored):
                 raise _ErasedIdError
-            pairs = {(proposed[run_id], label) for run_id, label, _ in stored}
+            pairs = {(proposed[run_id], group_id) for run_id, group_id, _ in stored}
             growth: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])  # runs, entries
-            final = _resolve_labels(session, pairs, growth, access)
+            final = _resolve_ids(session, pairs, growth, access)
             opened = 0
-            for run_id, label, record_commits in stored:
-                member, totals = batch.members[run_id], growth[final[label]]
+            for run_id, group_id, record_commits in stored:
+                member, totals = batch.members[run_id], growth[final[group_id]]
                 is_new = member.has_record and record_commits == 1
                 opened += is_new
                 totals[0] += is_new
@@ -87,7 +87,7 @@ class SqlLogStore:
             total = session.rows("count_opened", runs=opened)[0][0] if opened else 0
             for tree, version in versions():
                 if version >= FOLLOWED_FROM_ENTRIES and (entries := growth[tree][1]):
-                    run_ids = [run_id for run_id, label, _ in stored if final[label] == tree]
+                    run_ids = [run_id for run_id, group_id, _ in stored if final[group_id] == tree]
                     _log_changes(session, tree, range(version - entries, version), batch, run_ids)
         return range(total - opened + 1, total + 1)
 
@@ -106,9 +106,9 @@ def _log_changes(
         session.rows("forget_tree_changes", tree_id=tree_id, before=before)
 
 
-def _propose_labels(batch: Batch) -> dict[str, str]:
-    """A new label for each linked set of runs. Runs that are already stored keep theirs."""
-    # Labels start with the time, so that new groups are adjacent in the indexes.
+def _propose_ids(batch: Batch) -> dict[str, str]:
+    """A new group id for each linked set of runs. Runs that are already stored keep theirs."""
+    # Ids start with the time, so that new groups are adjacent in the indexes.
     prefix = f"{time.time_ns() // 1000:013x}{os.urandom(4).hex()}"
     return {
         run_id: f"{prefix}{number:04x}"
@@ -117,25 +117,25 @@ def _propose_labels(batch: Batch) -> dict[str, str]:
     }
 
 
-def _resolve_labels(
+def _resolve_ids(
     session: Session, pairs: set[tuple[str, str]], growth: dict[str, list[int]], access: Access
 ) -> dict[str, str]:
-    """Give each group one label, from (proposed, stored) pairs. Maps old labels to final ones."""
+    """Give each group one id, from (proposed, stored) pairs. Maps old ids to final ones."""
     fresh, in_use = {proposed for proposed, _ in pairs}, {stored for _, stored in pairs}
     final: dict[str, str] = {}
-    for labels in connected_groups((), pairs):
-        existing = [label for label in labels if label not in fresh] or labels
+    for group_ids in connected_groups((), pairs):
+        existing = [group_id for group_id in group_ids if group_id not in fresh] or group_ids
         if len(existing) > 1 and access is not Access.MERGE_LOG:
             raise _MergeNeededError
         survivor = _merge(session, existing, growth) if len(existing) > 1 else existing[0]
-        final |= dict.fromkeys(labels, survivor)
-    session.start("relabel_members", [(old, final[old]) for old in in_use if old != final[old]])
+        final |= dict.fromkeys(group_ids, survivor)
+    session.start("move_members", [(old, final[old]) for old in in_use if old != final[old]])
     return final
 
 
-def _merge(session: Session, labels: list[str], growth: dict[str, list[int]]) -> str:
-    # The largest keeps its label, so that no run is relabelled often.
-    (survivor, _, _), *absorbed = session.rows("trees_by_size", ids=labels)
+def _merge(session: Session, group_ids: list[str], growth: dict[str, list[int]]) -> str:
+    # The largest keeps its id, so that no run is moved often.
+    (survivor, _, _), *absorbed = session.rows("trees_by_size", ids=group_ids)
     growth[survivor] = [sum(row[1] for row in absorbed), sum(row[2] for row in absorbed)]
     absorbed_ids = [row[0] for row in absorbed]
     session.rows("delete_trees", ids=absorbed_ids)

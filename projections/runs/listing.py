@@ -33,7 +33,7 @@ _OPTIONAL_WAIT_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
-class PageRequest:
+class RunPageRequest:
     cursor: str | None
     limit: int
     payloads: bool
@@ -55,7 +55,7 @@ class Runs:
         self._open_view = open_view
         self._silence = silence
 
-    def page(self, query: RunQuery, request: PageRequest) -> dict[str, object]:
+    def page(self, query: RunQuery, request: RunPageRequest) -> dict[str, object]:
         place = read_cursor(request.cursor, _Place) if request.cursor else None
         in_nodes = request.in_nodes and bool(query.words)
         with self._summarised_view(required=query.needs_summaries) as view:

@@ -32,7 +32,7 @@ class Subset:
 
 
 @dataclass(frozen=True)
-class PageRequest:
+class TreePageRequest:
     subset: Subset
     limit: int
     payloads: bool
@@ -45,7 +45,7 @@ class PageRequest:
 
 
 def read_page(
-    reader: TreeReader, run_id: str, request: PageRequest, is_held: Callable[[str], bool]
+    reader: TreeReader, run_id: str, request: TreePageRequest, is_held: Callable[[str], bool]
 ) -> bytes | None:
     """None, with no row read, if `is_held` says that the caller has this version of the tree."""
     with reader.cache.open(run_id) as (view, cached):
@@ -55,7 +55,7 @@ def read_page(
         return _page(view, AnnotatedTree(view, cached, cutoff), request)
 
 
-def _page(view: TreeView, tree: AnnotatedTree, request: PageRequest) -> bytes:
+def _page(view: TreeView, tree: AnnotatedTree, request: TreePageRequest) -> bytes:
     order = _order(view, tree, request.subset)
     start = min(_start(request, order, tree.numbering), order.total)
     offset = end = max(start - (request.before or 0), 0)
@@ -127,7 +127,7 @@ def _failures(tree: AnnotatedTree) -> set[NodeKey]:
     return set(filter(None, keys))
 
 
-def _start(request: PageRequest, order: Numbering | SomeRows, whole: Numbering) -> int:
+def _start(request: TreePageRequest, order: Numbering | SomeRows, whole: Numbering) -> int:
     # A cursor names a row, not its number, because numbers shift as rows arrive above it.
     key = read_cursor(request.cursor, tuple[str, int]) if request.cursor else request.row
     if key is None:

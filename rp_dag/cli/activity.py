@@ -40,7 +40,9 @@ def activity(session: Session, timezone: str | None, **query: Any) -> None:
     most = max([1, *(item["failed"] for item in items)])
     rows: list[list[Part]] = []
     for item in items:
-        rows.append([_label(item["at"], step, zone), *(str(item[name]) for name in _OUTCOMES)])
+        rows.append(
+            [_period_name(item["at"], step, zone), *(str(item[name]) for name in _OUTCOMES)]
+        )
         if on_terminal():
             rows[-1].append(("#" * ceil(item["failed"] / most * _BAR_WIDTH), "red"))
     table((step.upper(), *map(str.upper, _OUTCOMES), ""), rows, "No runs were counted.")
@@ -49,7 +51,7 @@ def activity(session: Session, timezone: str | None, **query: Any) -> None:
     note_if_partial(answer)
 
 
-def _label(at: int, step: str, zone: ZoneInfo) -> str:
+def _period_name(at: int, step: str, zone: ZoneInfo) -> str:
     """With its offset or abbreviation, since an hour comes twice when the clocks go back."""
     local = from_ms(at).astimezone(zone)
     if not on_terminal():

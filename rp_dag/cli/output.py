@@ -85,10 +85,10 @@ def indented(text: str, style: str = "") -> None:
 
 def details(fields: dict[str, Any]) -> None:
     width = max(map(len, fields), default=0) + 2
-    for label, value in fields.items():
+    for name, value in fields.items():
         if value is not None:
             first, *rest = as_text(value, indent=2).split("\n")
-            line((label.ljust(width), "dim"), first)
+            line((name.ljust(width), "dim"), first)
             for following in rest:
                 line(" " * width, following)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from domain.log.failures.error_groups import group_of, node_kind
+from domain.log.failures.error_groups import error_group_of, node_kind
 from domain.log.failures.error_text import ErrorText
 
 
@@ -31,18 +31,18 @@ def error(kind, message):
 
 
 def test_workflow_kind_of_node_and_pattern_make_the_group():
-    group = group_of("ingest", "unpack:1", error("OSError", "bad block 1"))
+    group = error_group_of("ingest", "unpack:1", error("OSError", "bad block 1"))
     assert group == ("ingest", "unpack:*", "OSError: bad block <*>")
-    assert group.id == group_of("ingest", "unpack:2", error("OSError", "bad block 2")).id
+    assert group.id == error_group_of("ingest", "unpack:2", error("OSError", "bad block 2")).id
     others = [
-        group_of("export", "unpack:1", error("OSError", "bad block 1")),
-        group_of("ingest", "store:1", error("OSError", "bad block 1")),
-        group_of("ingest", None, error("OSError", "bad block 1")),
-        group_of("ingest", "unpack:1", error("EOFError", "bad block 1")),
-        group_of("ingest", "unpack:1", None),
+        error_group_of("export", "unpack:1", error("OSError", "bad block 1")),
+        error_group_of("ingest", "store:1", error("OSError", "bad block 1")),
+        error_group_of("ingest", None, error("OSError", "bad block 1")),
+        error_group_of("ingest", "unpack:1", error("EOFError", "bad block 1")),
+        error_group_of("ingest", "unpack:1", None),
     ]
     assert len({group.id, *(other.id for other in others)}) == 6
 
 
 def test_a_group_holds_nothing_that_a_database_refuses():
-    assert "\x00" not in "".join(group_of("a\x00", "b\x00", error("", "c\x00")))
+    assert "\x00" not in "".join(error_group_of("a\x00", "b\x00", error("", "c\x00")))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Literal, NamedTuple
 
-from domain.log.failures.error_text import Match
+from domain.log.failures.error_text import ErrorMatch
 
 Basis = Literal["stated", "matched", "inferred"]  # The surest first.
 
@@ -20,7 +20,7 @@ class Failure(NamedTuple):
     started_at: float
     ended_at: float
     kind: str  # Its error's type.
-    match: Match  # With the run's error.
+    match: ErrorMatch  # With the run's error.
 
 
 class NodeStart(NamedTuple):
@@ -78,7 +78,7 @@ def find_cause(
 def _best(matches: Sequence[Failure]) -> Failure:
     """Of the closest matches: the last attempt, or the first to fail among parallel ones."""
 
-    def closeness(failure: Failure) -> tuple[Match, bool]:
+    def closeness(failure: Failure) -> tuple[ErrorMatch, bool]:
         return failure.match, failure.state != "done"
 
     closest = max(map(closeness, matches))

@@ -30,7 +30,7 @@ class ErrorGroup(NamedTuple):
         return sha256(msgspec.json.encode(self)).hexdigest()[:16]
 
 
-def group_of(workflow: str, node: str | None, error: ErrorText | None) -> ErrorGroup:
+def error_group_of(workflow: str, node: str | None, error: ErrorText | None) -> ErrorGroup:
     text = ": ".join(filter(None, (error.kind, error.message))) if error else ""
     kind = None if node is None else column_text(node_kind(node))
     return ErrorGroup(column_text(workflow), kind, pattern_of(text))

@@ -94,7 +94,7 @@ _TYPE_WORD = re.compile(
     rf"{_ERROR_TYPE}|(?:[a-z]{{2,20}}\d?\.){{1,9}}(?:[A-Z][a-z]{{1,20}}){{2,9}}"
 )
 # A name joined to its value: retries.....3 or retryCount:3, but not redis:6379.
-_LABEL = re.compile(r"[A-Za-z-]++\.\.|[A-Za-z][a-z]++(?:[A-Z][a-z]++)++:")
+_JOINED_NAME = re.compile(r"[A-Za-z-]++\.\.|[A-Za-z][a-z]++(?:[A-Z][a-z]++)++:")
 _DOTTED = re.compile(r"[\w-]++(?:\.[\w-]++)++")
 _HOST_OR_FILE = re.compile(r"\.(?:[a-z]{2,4}|local|internal|COM|NET|ORG|LOCAL|PDF|CSV|JPG)$")
 _HEX = re.compile(r"(?:[a-f]{6,}+|[A-F]{6,}+|f{4}|[a-fA-F]{2,}+(?:[:-][a-fA-F]{2,}+){2,}+)")
@@ -207,8 +207,8 @@ def _mask_word(found: re.Match[str]) -> str:
     elif _TYPE_WORD.fullmatch(word):
         varies = False
     elif _HAS_VALUE.search(word):
-        if label := _LABEL.match(word):
-            return label[0] + _M
+        if name := _JOINED_NAME.match(word):
+            return name[0] + _M
         varies = True
     elif _DOTTED.fullmatch(word):
         is_code = whole == word and (

@@ -18,7 +18,7 @@ _STACK_FRAMES = re.compile(r"\n[ \t]+at .*", re.DOTALL)
 _BARE_GROUP = re.compile(r".*(\(\d+ sub-exceptions?\)|All promises were rejected)")
 
 
-class Match(IntEnum):
+class ErrorMatch(IntEnum):
     """How closely a run's error repeats a node's."""
 
     NONE = 0
@@ -56,17 +56,17 @@ def read_error(error: msgspec.Raw) -> ErrorText | None:
     return ErrorText(whole, kind, message)
 
 
-def match(outer: ErrorText, inner: ErrorText, outer_stack: str = "") -> Match:
+def match(outer: ErrorText, inner: ErrorText, outer_stack: str = "") -> ErrorMatch:
     if outer.whole == inner.whole:
-        return Match.SAME
+        return ErrorMatch.SAME
     # The same error may be an object on a node and text on its run.
     if outer.message == inner.message and outer.kind in (inner.kind, "") and inner.message:
-        return Match.SAME if inner.kind == outer.kind else Match.WRAPS
+        return ErrorMatch.SAME if inner.kind == outer.kind else ErrorMatch.WRAPS
     if _quotes(outer.whole, inner.whole):
-        return Match.WRAPS
+        return ErrorMatch.WRAPS
     if _quotes(outer.whole, inner.message):
-        return Match.WRAPS_MESSAGE
-    return Match.IN_STACK if _quotes(outer_stack, inner.whole) else Match.NONE
+        return ErrorMatch.WRAPS_MESSAGE
+    return ErrorMatch.IN_STACK if _quotes(outer_stack, inner.whole) else ErrorMatch.NONE
 
 
 def _quotes(text: str, part: str) -> bool:

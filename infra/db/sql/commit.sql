@@ -38,22 +38,22 @@ WHERE excluded.state <> 'running' OR nodes.state = 'running'
 -- name: add_pending
 INSERT INTO pending_runs (record_ids, node_ids) ROWS(text, text);
 
--- name: relabel_members
+-- name: move_members
 WITH moved (old_id, new_id) AS (ROWS(text, text))
 UPDATE members SET tree_id = moved.new_id FROM moved WHERE members.tree_id = moved.old_id;
 
 -- name: trees_by_size
-SELECT id, runs, entries FROM trees WHERE id IN :ids ORDER BY entries DESC;
+SELECT id, runs, version FROM trees WHERE id IN :ids ORDER BY version DESC;
 
 -- name: upsert_trees
-INSERT INTO trees (id, heard_at, runs, entries)
+INSERT INTO trees (id, heard_at, runs, version)
 ROWS(text, float8, bigint, bigint)
 ON CONFLICT (id) DO UPDATE SET
     heard_at = greatest(trees.heard_at, excluded.heard_at),
     runs = trees.runs + excluded.runs,
-    entries = trees.entries + excluded.entries,
+    version = trees.version + excluded.version,
     hold = 0
-RETURNING id, entries;
+RETURNING id, version;
 
 -- name: add_tree_changes
 INSERT INTO tree_changes (tree_id, version, entries, written) ROWS(text, bigint, bigint, text);

@@ -1,5 +1,5 @@
 -- name: tree_version
-SELECT trees.id, trees.entries FROM members JOIN trees ON trees.id = members.tree_id
+SELECT trees.id, trees.version FROM members JOIN trees ON trees.id = members.tree_id
 WHERE members.run_id = :run_id AND members.record_commits > 0;
 
 -- name: run_heads

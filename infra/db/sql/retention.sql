@@ -1,6 +1,6 @@
 -- name: select_trees
 -- Whether a tree is running: a small one is searched, and a large one looked for among running runs.
-SELECT heard_at, id, runs, entries, CASE WHEN runs < 200 THEN (
+SELECT heard_at, id, runs, version, CASE WHEN runs < 200 THEN (
     SELECT 1 FROM members
     WHERE members.tree_id = trees.id
         AND (SELECT status FROM runs WHERE runs.id = members.run_id) = 'running'
@@ -13,7 +13,7 @@ SELECT heard_at, id, runs, entries, CASE WHEN runs < 200 THEN (
 FROM trees WHERE {which} ORDER BY {order} LIMIT :limit;
 
 -- name: abandoned_trees
-SELECT heard_at, id, runs, entries, false, false FROM trees
+SELECT heard_at, id, runs, version, false, false FROM trees
 WHERE runs = 0 AND heard_at < :before LIMIT :limit;
 
 -- name: held_runs

@@ -10,8 +10,14 @@ import msgspec
 
 from domain import jsontext
 from domain.log.failures.cause import NO_NODE, Basis, Cause, Failure, NodeStart, find_cause
-from domain.log.failures.error_groups import ErrorGroup, group_of
-from domain.log.failures.error_text import MAX_ERROR_LENGTH, ErrorText, Match, match, read_error
+from domain.log.failures.error_groups import ErrorGroup, error_group_of
+from domain.log.failures.error_text import (
+    MAX_ERROR_LENGTH,
+    ErrorMatch,
+    ErrorText,
+    match,
+    read_error,
+)
 from domain.log.optional_fields import RUN_DETAILS, Outcome
 from domain.text import column_text
 from projections.tree.ports import NodeHead, RunHead, TreeView
@@ -65,7 +71,7 @@ class RunFailures:
     def group(self) -> ErrorGroup:
         """For a failure that began in this run."""
         node = self.failures[self.cause.seq].name if self.cause.seq else None
-        return group_of(self.workflow, node, self.cause_error or self.error)
+        return error_group_of(self.workflow, node, self.cause_error or self.error)
 
 
 def read_failures(
@@ -128,8 +134,10 @@ def _read_record(text: bytes) -> _Record:
 def _add(
     run: RunFailures, record: _Record, node: _Node, child: RunHead | None, child_record: _Record
 ) -> None:
-    def closeness(error: ErrorText | None) -> Match:
-        return match(record.error, error, record.stack) if record.error and error else Match.NONE
+    def closeness(error: ErrorText | None) -> ErrorMatch:
+        return (
+            match(record.error, error, record.stack) if record.error and error else ErrorMatch.NONE
+        )
 
     own, ended_at = read_error(node.error), node.ended_at or (child and child.ended_at)
     theirs = None if child_record.cancelled else child_record.error

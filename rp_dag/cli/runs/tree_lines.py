@@ -75,8 +75,8 @@ def row_lines(row: dict[str, Any]) -> Iterator[Line]:
     if facts.get("failedBelow") and state != "failed":
         remarks.append("something failed below")
     child_id = row.get("childExecutionId") or facts.get("childExecutionId")
-    label = f" {brief(row['node'], 200)}"
-    padding = " " * max(_NAME_COLUMN - len(f"{indent}{label} #{row['seq']}"), 1)
+    name = f" {brief(row['node'], 200)}"
+    padding = " " * max(_NAME_COLUMN - len(f"{indent}{name} #{row['seq']}"), 1)
     notes = [
         (brief(row.get("error"), 200), "dim" if style_of(row) == "dim" else "red"),
         ("; ".join(remarks), "yellow"),
@@ -85,7 +85,7 @@ def row_lines(row: dict[str, Any]) -> Iterator[Line]:
     yield [
         indent,
         (_SYMBOLS[state], style_of(row)),
-        label,
+        name,
         (f" #{row['seq']}{padding}", "dim"),
         (f"{state:<9}", style_of(row)),
         f"{elapsed(row):>8}",
