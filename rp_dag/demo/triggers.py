@@ -58,7 +58,7 @@ def edit_past_triggers(settings: Settings) -> None:
             {"params": msgspec.Raw('{"keep":false,"maxFiles":50}')},
             by("on-call", 1.2, "Archives fill the disk"),
         )
-        # This edit makes orders fail. docs/incident.md tracks it down.
+        # This edit makes orders fail. docs/tutorial.md tracks down one like it.
         editor.update(
             fulfil,
             {"params": msgspec.Raw('{"carrier":"express"}')},

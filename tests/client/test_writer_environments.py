@@ -114,4 +114,4 @@ def test_the_rq_recipe(serve, cache_server, broker, programs):
 @pytest.mark.parametrize("name", ["celery_tasks.py", "rq_jobs.py"])
 def test_the_page_shows_the_recipe_that_is_tested(database_url, name):
     code = (EXAMPLES / name).read_text().split('"""\n\n', 1)[1]
-    assert code in (ROOT / "docs" / "recipes.md").read_text()
+    assert code in (ROOT / "docs" / "logging.md").read_text()

@@ -1,4 +1,4 @@
-"""Which of a run's nodes ended it. docs/causes.md gives the rule in words."""
+"""Which of a run's nodes ended it. docs/runs.md gives the rule in words."""
 
 import re
 from collections.abc import Callable, Collection, Sequence

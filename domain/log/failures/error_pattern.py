@@ -1,6 +1,6 @@
 """An error's pattern: its text with what varies from one occurrence to the next masked.
 
-The rules are in docs/error-patterns.md. Changing one changes the ids of the groups it touches.
+The rules are in docs/errors.md. Changing one changes the ids of the groups it touches.
 Each expression has bounded or possessive repeats, so that no text makes it backtrack far.
 """
 
