@@ -1,13 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# More than two cores' worth, since many tests spend their time waiting.
+WORKERS ?= 3
+PYTEST := $(BIN)/pytest -n $(WORKERS)
 
-.PHONY: run test unit lint soak bench screenshot lock programs
+.PHONY: run test test-slow test-all unit lint soak bench screenshot lock programs
 
 run: .venv/run.installed
 	$(BIN)/rp-dag dev --demo
 
+# Every feature, on real servers.
 test: .venv/dev.installed node_modules
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(PYTEST) -m "not slow and not soak" $(ARGS)
+
+# Faults, failover, packaging, several machines and huge inputs.
+test-slow: .venv/dev.installed node_modules
+	$(PYTEST) -m "slow and not soak" $(ARGS)
+
+test-all: test test-slow
 
 # The tests that need no server.
 unit: .venv/dev.installed

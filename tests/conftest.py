@@ -1,6 +1,7 @@
 import json
 import sqlite3
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -12,7 +13,7 @@ from infra.db import connect
 from infra.tokens import Tokens
 from rp_dag.settings import Settings
 from rp_dag.wiring import open_app
-from tests.support import servers
+from tests.support import databases, servers
 from tests.support.callers import SCRIPT, InProcess, OverHttp
 from tests.support.entries import T0
 
@@ -72,15 +73,28 @@ def cache(cache_server):
         client.flushall()
 
 
+@pytest.fixture(scope="session")
+def sqlite_databases():
+    with databases.scratch_folder() as folder:
+        yield databases.SqliteDatabases(Path(folder))
+
+
+@pytest.fixture(scope="session")
+def postgresql_databases(postgres):
+    return databases.PostgresDatabases(postgres)
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
-def database_url(request, tmp_path):
-    if request.param == "sqlite":
-        yield f"sqlite:///{tmp_path / 'test.db'}"
-    else:
-        server = request.getfixturevalue("postgres")
-        url = server.new_database()
+def database_url(request):
+    """A database of the test's own.
+
+    It is empty, since the test may be about migrating it. Only where a service would migrate it
+    before anything else could touch it, which is without `sql`, is it a copy of a migrated one.
+    """
+    used = set(request.fixturenames)
+    migrated = bool(used & {"start", "serve"}) and "sql" not in used
+    with request.getfixturevalue(f"{request.param}_databases").new(migrated) as url:
         yield url
-        server.drop_database(url)
 
 
 @pytest.fixture
@@ -91,9 +105,7 @@ def sql(database_url):
         if connect.is_postgres(database_url):
             connection = psycopg.connect(database_url, autocommit=True)
         else:
-            connection = sqlite3.connect(
-                database_url.removeprefix("sqlite:///"), isolation_level=None
-            )
+            connection = sqlite3.connect(databases.sqlite_path(database_url), isolation_level=None)
         with closing(connection):
             cursor = connection.execute(statement)
             return cursor.fetchall() if cursor.description else None
@@ -128,13 +140,20 @@ def api(start):
 
 @pytest.fixture
 def serve(database_url, cache_server, cache, tmp_path):
-    """Starts `rp-dag serve` as a real process, and gives a caller with `.service`."""
+    """Starts `rp-dag serve` as a real process, and gives a caller with `.service`.
+
+    It is forked, unless the test gives a `program` to run: one that measures memory, say.
+    """
     with ExitStack() as stack:
 
         def start_service(environment=CATALOGUE, **options):
             options = {"database_url": database_url, "cache_url": cache_server.url} | options
-            service = servers.RunningService(tmp_path, environment=environment, **options)
-            caller = OverHttp(stack.enter_context(service).url, cache)
+            kind = servers.RunningService if "program" in options else servers.ForkedService
+            # A killed service leaves its temporary files behind.
+            service = kind(tmp_path, environment={"TMPDIR": str(tmp_path)} | environment, **options)
+            stack.callback(service.kill)
+            service.start()
+            caller = OverHttp(service.url, cache)
             caller.service = service
             return caller
 

@@ -1,12 +1,9 @@
 """`runs why`, `tree`, `list` and `show` on failures that are inferred, handled or cancelled."""
 
-from tests.support.cli import Cli
 from tests.support.entries import T0, node, run
 
 
-def test_the_cli_tells_a_cause_from_what_was_handled_or_cancelled(serve):
-    api = serve()
-    cli = Cli(api.url)
+def test_the_cli_tells_a_cause_from_what_was_handled_or_cancelled(api, cli):
     api.store(
         run("r", "failed", error="payment failed"),
         node("r", 1, "failed", error="flaky"),

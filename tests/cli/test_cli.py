@@ -3,14 +3,10 @@ import subprocess
 import sys
 import threading
 
-import pytest
-
 from tests.support.callers import SCRIPT, run_path
 from tests.support.cli import PROGRAM, Cli
 from tests.support.entries import node, raw_node, run, sub
 from tests.support.servers import free_port
-
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 HOSTILE = "[bold]x[/] \x1b]0;title\x07\x9b2J\ttab\nline"
 
@@ -125,7 +121,7 @@ def test_calling_the_api_imports_none_of_the_servers_libraries(cli):
     imports = subprocess.run(
         command, env=cli.environment, capture_output=True, text=True, check=True
     ).stderr
-    loaded = {text.rpartition("|")[2].strip() for text in imports.splitlines()}
+    loaded = {text.rpartition("|")[2].strip().partition(".")[0] for text in imports.splitlines()}
     assert "urllib3" in loaded
     assert not loaded & {"falcon", "gunicorn", "psycopg", "eventsourcing", "redis", "nats", "jwt"}
 

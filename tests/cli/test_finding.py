@@ -4,7 +4,6 @@ import json
 import re
 from datetime import UTC, datetime, timedelta
 
-import pytest
 from click.testing import CliRunner
 
 from projections.runs import node_search
@@ -13,8 +12,6 @@ from rp_dag_client import Client, Document
 from tests.support.callers import SCRIPT
 from tests.support.cli import Cli
 from tests.support.entries import node, run
-
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 NOON = (datetime.now(UTC) - timedelta(3)).replace(hour=12, minute=0, second=0, microsecond=0)
 
@@ -31,9 +28,7 @@ def failure(run_id, hours, error, **fields):
     return run(run_id, "failed", at(hours), error=error, **fields)
 
 
-def test_runs_are_found_by_words_labels_and_nodes(serve):
-    api = serve(workers=1)
-    cli = Cli(api.url)
+def test_runs_are_found_by_words_labels_and_nodes(api, cli):
     api.store(
         run("a", params={"order": 48213, "name": "Müller"}),
         run("b", "failed", labels={"region": "eu, west", "tier": "a=b"}, error="boom"),
@@ -71,9 +66,7 @@ def test_a_search_of_nodes_goes_on_through_empty_pages(start, monkeypatch):
     assert pages[0]["items"] == []
 
 
-def test_errors_show_what_is_new_and_the_edit_behind_it(serve):
-    api = serve(workers=1)
-    cli = Cli(api.url)
+def test_errors_show_what_is_new_and_the_edit_behind_it(api, cli):
     trigger = api.create("Orders")
     cli("triggers", "update", "Orders", "--topic", "moved", "--reason", "a \x07reason")
     fired = {"trigger": {"id": trigger["id"], "revision": 2}}
@@ -115,10 +108,8 @@ def test_errors_say_what_is_no_longer_known(start, monkeypatch):
     assert f"partial: runs from before {NOON:%Y-%m-%dT%H}" in result.stderr
 
 
-def test_activity_is_in_this_machines_zone(serve):
-    api = serve(workers=1)
+def test_activity_is_in_this_machines_zone(api, cli):
     api.store(run("a", started=at(0)), failure("b", 4, "x"), failure("c", 4, "x", cancelled=True))
-    cli = Cli(api.url)
     day, next_day = NOON.date(), NOON.date() + timedelta(1)
     assert rows(cli("activity")) == [[f"{day}T00:00:00+00:00", "1", "1", "1"]]
     cli.environment["TZ"] = "Asia/Tokyo"

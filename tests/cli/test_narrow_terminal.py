@@ -1,14 +1,10 @@
 import re
 
-import pytest
-
-from tests.support.cli import Cli
 from tests.support.entries import node, run
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-def test_tables_break_no_word_in_80_columns(serve):
-    api, script = serve(), "workflows/reconcile-monthly-invoices.js"
+def test_tables_break_no_word_in_80_columns(api, cli):
+    script = "workflows/reconcile-monthly-invoices.js"
     run_id, topic = "exec-19a4f3c2b10-2f", "billing.invoices.reconciliation.requested"
     trigger = api.create("Reconciliation of invoices", topic, script, reason="Requested by finance")
     api.store(run(run_id, "failed", workflow=script, error="ConnectionRefusedError at the bank"))
@@ -20,7 +16,7 @@ def test_tables_break_no_word_in_80_columns(serve):
         "runs list": {run_id, script, "ConnectionRefusedError"},
         "stats --workflows": {script, "WORKFLOW"},
     }.items():
-        shown = Cli(api.url).on_terminal(*command.split(), columns=80)
+        shown = cli.on_terminal(*command.split(), columns=80)
         shown = re.sub(r"\x1b\[[0-9;]*m", "", shown)
         assert words <= set(shown.split()), shown
         assert max(map(len, shown.splitlines())) <= 80, shown

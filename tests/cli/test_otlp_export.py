@@ -38,17 +38,12 @@ def collector():
         server.shutdown()
 
 
-@pytest.fixture
-def database_url(tmp_path):
-    return f"sqlite:///{tmp_path / 'test.db'}"
-
-
 def spans_of(request):
     return json.loads(request)["resourceSpans"][0]["scopeSpans"][0]["spans"]
 
 
-def test_60000_nodes_load_in_a_collector_that_takes_20_mib(serve, collector):
-    api = serve(workers=1)
+@pytest.mark.slow
+def test_60000_nodes_load_in_a_collector_that_takes_20_mib(api, collector):
     api.store(run("r"), *(node("r", seq, result="a\nb" * 10) for seq in range(1, 60_001)))
     whole = api.request("GET", run_path("r", "/export"), format="otlp").content
     assert len(whole) > 20 * MIB
@@ -66,10 +61,9 @@ def test_60000_nodes_load_in_a_collector_that_takes_20_mib(serve, collector):
     Parse(bodies[-1], ExportTraceServiceRequest())
 
 
-def test_a_busy_collector_is_tried_again_and_a_refusal_is_told(serve, collector):
-    api = serve(workers=1)
+def test_a_busy_collector_is_tried_again_and_a_refusal_is_told(api, cli, collector):
     api.store(run("r"), node("r", 1, result="x" * 2 * MIB), node("r", 2))
-    cli, export = Cli(api.url), ("runs", "export", "r")
+    export = ("runs", "export", "r")
     lines = api.request("GET", run_path("r", "/export"), format="otlp-lines").content
     assert [len(spans_of(line)) for line in lines.splitlines()] == [1, 1, 1]
     assert cli(*export, "--format", "otlp-lines").encode() == lines

@@ -9,8 +9,6 @@ import pytest
 from tests.support.cli import PROGRAM
 from tests.support.entries import node, run, sub
 
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-
 
 @pytest.fixture
 def api(api):

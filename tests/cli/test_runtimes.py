@@ -7,8 +7,9 @@ import pytest
 from rp_dag_client import Client
 from tests.support.callers import SCRIPT
 from tests.support.entries import run
+from tests.support.servers import wait_for
 
-on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+on_both = pytest.mark.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)
 
 FILE = f"- {{name: b, topic: t, script: {SCRIPT}}}".encode()
 AGE = "UPDATE runtimes SET heard_at = heard_at - 120000 WHERE name = 'quiet'"
@@ -21,12 +22,10 @@ def client(api):
 
 
 def until_revision(client, revision):
-    deadline = time.monotonic() + 30
-    while client.triggers()["revision"] < revision:
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    wait_for(lambda: client.triggers()["revision"] >= revision, 30)
 
 
+@on_both
 def test_list_and_forget(api, cli, client, sql):
     api.create()
     losses = {"heldBack": {"T": 2}, "droppedEvents": 1, "droppedEntries": 5}
@@ -48,7 +47,6 @@ def test_list_and_forget(api, cli, client, sql):
     assert "may be missing" in result.err
 
 
-@on_sqlite
 def test_every_edit_waits_until_the_runtime_reports_it(cli, client):
     client.report_runtime("r", {"revision": 0})
     edits = [
@@ -72,6 +70,7 @@ def test_every_edit_waits_until_the_runtime_reports_it(cli, client):
             assert f"Revision {revision} has reached" in result.err
 
 
+@on_both
 def test_a_failed_wait_names_those_without_the_edit(api, cli, client, sql):
     api.create("a")
     client.report_runtime("slow", {"revision": 1})
@@ -94,7 +93,6 @@ def test_a_failed_wait_names_those_without_the_edit(api, cli, client, sql):
     assert (result.returncode, "its bus is down" in result.err) == (0, True)
 
 
-@on_sqlite
 def test_a_wait_fails_with_no_runtime_and_a_wrong_one_edits_nothing(api, cli, client):
     api.create("a")
     for wrong in (
@@ -108,7 +106,6 @@ def test_a_wait_fails_with_no_runtime_and_a_wrong_one_edits_nothing(api, cli, cl
     assert (result.returncode, "is saved, but no runtime is listed" in result.err) == (1, True)
 
 
-@on_sqlite
 def test_the_edit_is_said_to_be_saved_when_the_service_stops_during_the_wait(api, cli, client):
     api.create("a")
     client.report_runtime("r", {"revision": 1})
@@ -120,7 +117,6 @@ def test_the_edit_is_said_to_be_saved_when_the_service_stops_during_the_wait(api
     assert (result.returncode, "is saved, but the runtimes cannot" in result.err) == (1, True)
 
 
-@on_sqlite
 def test_a_run_shows_what_caused_it_and_what_it_caused(api, cli):
     cause = {"topic": "file.ready", "executionId": "first one", "hops": 1}
     api.store(run("first one"), run("second", cause=cause), run("other"))

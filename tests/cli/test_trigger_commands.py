@@ -1,11 +1,7 @@
 import json
 import re
 
-import pytest
-
 from tests.support.callers import SCRIPT
-
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 FILE = f"- {{name: a, topic: t, script: {SCRIPT}}}".encode()
 

@@ -6,8 +6,9 @@ from tests.support.browser import chromium
 expect.set_options(timeout=15_000)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
+    """Not for the session: while Playwright is open, no other test can call `asyncio.run`."""
     with chromium() as launched:
         yield launched
 
@@ -24,6 +25,12 @@ def page(browser):
         opened.on("pageerror", lambda error: errors.append(error.stack))
         yield opened
     assert [text for text in errors if not any(known in text for known in opened.expected)] == []
+
+
+@pytest.fixture(params=["sqlite"])
+def database_url(database_url):
+    """The console sees only the API, which tests/api holds to both databases."""
+    return database_url
 
 
 @pytest.fixture

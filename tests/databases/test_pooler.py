@@ -25,6 +25,7 @@ LEFT_BEHIND = """
 """
 
 
+@pytest.mark.usefixtures("sql")  # For an empty database, which they migrate through the pooler.
 def test_replicas_work_through_few_backends(postgres, database_url, serve):
     with pgbouncer(postgres, database_url, "transaction", round_robin=True) as url:
         apis = [serve(database_url=url, database_pooler="transaction", workers=1) for _ in "ab"]

@@ -11,6 +11,7 @@ import pytest
 from infra.db import connect
 from infra.db.database import Access
 from infra.db.drivers import sqlite
+from tests.support.databases import sqlite_path
 from tests.support.entries import node, run
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
@@ -23,11 +24,21 @@ def small_limit(monkeypatch):
     monkeypatch.setattr(sqlite, "_WAL_LIMIT_BYTES", LIMIT)
 
 
+@pytest.fixture
+def file(database_url):
+    return sqlite_path(database_url)
+
+
+@pytest.fixture
+def wal(file):
+    return file.with_name(f"{file.name}-wal")
+
+
 def store_half_a_mebibyte(api, name):
     api.store(run(name), *(node(name, seq + 1, result="x" * 2**16) for seq in range(8)))
 
 
-def test_the_wal_levels_off_under_readers_that_overlap(start, database_url, tmp_path):
+def test_the_wal_levels_off_under_readers_that_overlap(start, database_url, wal):
     apis, done, sizes = [start(), start()], threading.Event(), []
 
     def read():
@@ -42,17 +53,16 @@ def test_the_wal_levels_off_under_readers_that_overlap(start, database_url, tmp_
         try:
             for number in range(60):
                 store_half_a_mebibyte(apis[number % 2], f"r{number}")
-                sizes.append((tmp_path / "test.db-wal").stat().st_size)
+                sizes.append(wal.stat().st_size)
         finally:
             done.set()
     assert [reader.exception() for reader in readers] == [None] * 6
     assert LIMIT < max(sizes) < 3 * LIMIT
 
 
-def test_a_long_reader_does_not_stop_commits(api, tmp_path, monkeypatch):
+def test_a_long_reader_does_not_stop_commits(api, file, wal, monkeypatch):
     monkeypatch.setattr(sqlite, "_WAL_WAIT_SECONDS", 0.2)
-    wal = tmp_path / "test.db-wal"
-    with closing(sqlite3.connect(tmp_path / "test.db")) as backup:
+    with closing(sqlite3.connect(file)) as backup:
         backup.execute("BEGIN")
         backup.execute("SELECT * FROM run_counts").fetchall()
         for number in range(12):
@@ -63,14 +73,14 @@ def test_a_long_reader_does_not_stop_commits(api, tmp_path, monkeypatch):
     assert wal.stat().st_size < 2 * LIMIT
 
 
-def test_the_documented_steps_shrink_the_file_of_a_running_service(api, sql, tmp_path):
+def test_the_documented_steps_shrink_the_file_of_a_running_service(api, sql, file):
     for number in range(10):
         store_half_a_mebibyte(api, f"r{number}")
     sql("DELETE FROM nodes WHERE run_id <> 'r0'")
     sql("PRAGMA wal_checkpoint(TRUNCATE)")
-    before = (tmp_path / "test.db").stat().st_size
+    before = file.stat().st_size
     sql("VACUUM")
     sql("PRAGMA wal_checkpoint(TRUNCATE)")
-    assert (tmp_path / "test.db").stat().st_size < before / 4
+    assert file.stat().st_size < before / 4
     assert len(api.tree("r0")["rows"]) == 8
     store_half_a_mebibyte(api, "later")

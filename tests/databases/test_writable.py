@@ -68,6 +68,7 @@ on_postgres = pytest.mark.parametrize("database_url", ["postgresql"], indirect=T
 
 
 @on_postgres
+@pytest.mark.slow
 def test_writes_resume_after_a_restart_and_after_a_switchover(primary, standby, start):
     with ExitStack() as stack:
         api = start(database_url=url_of(primary, standby))

@@ -3,12 +3,20 @@
 import os
 import pty
 import subprocess
-import sys
+import tempfile
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 
-from tests.support.servers import clean_environment
+from tests.support.forked import ForkedProcess
+from tests.support.servers import PROGRAM, clean_environment
 
-PROGRAM = [sys.executable, "-m", "rp_dag"]
+
+@dataclass
+class Result:
+    returncode: int
+    out: str
+    err: str
 
 
 class Cli:
@@ -16,9 +24,11 @@ class Cli:
         self.environment = clean_environment(RP_DAG_URL=url, TZ="UTC", **environment)
 
     def run(self, *arguments, stdin=None):
-        command = [*PROGRAM, *map(str, arguments)]
-        result = subprocess.run(command, env=self.environment, input=stdin, capture_output=True)
-        result.out, result.err = result.stdout.decode(), result.stderr.decode()
+        with tempfile.TemporaryDirectory() as folder:
+            given, out, err = (Path(folder, name) for name in ("in", "out", "err"))
+            given.write_bytes(stdin or b"")
+            code = ForkedProcess(arguments, self.environment, Path.cwd(), out, err, given).wait()
+            result = Result(code, out.read_bytes().decode(), err.read_bytes().decode())
         assert "Traceback" not in result.err, result.err
         return result
 

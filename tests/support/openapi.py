@@ -4,14 +4,12 @@ import json
 import re
 from functools import cache
 
-from jsonschema import Draft202012Validator
+from jsonschema_rs import Draft202012Validator
 
 from api.routes.operations import openapi_document
 
 DOCUMENT = json.loads(openapi_document())
 
-# Validation is slow, and a large answer has the same shape as a small one.
-_LARGEST_CHECKED = 20_000
 _TEMPLATES = {
     template: re.compile(re.sub(r"\{\w+\}", "[^/]+", template))
     for template in sorted(DOCUMENT["paths"], key=lambda template: "{" in template)
@@ -26,7 +24,7 @@ def check_answer(method, path, answer):
         return
     media_type = answer.headers.get("content-type", "").partition(";")[0] if answer.content else ""
     validator = _validator(template, method.lower(), answer.status, media_type)
-    if media_type.endswith(("/json", "+json")) and len(answer.content) < _LARGEST_CHECKED:
+    if media_type.endswith(("/json", "+json")):
         validator.validate(answer.json)
 
 

@@ -20,6 +20,9 @@ import urllib3
 
 from infra import local_servers
 from infra.local_servers import LOOPBACK, LocalServer
+from tests.support.forked import ForkedProcess
+
+PROGRAM = (sys.executable, "-m", "rp_dag")
 
 
 @cache
@@ -196,7 +199,7 @@ class RunningService(LocalServer):
         self,
         folder,
         command=("serve",),
-        program=(sys.executable, "-m", "rp_dag"),
+        program=PROGRAM,
         environment=None,
         **settings,
     ):
@@ -219,3 +222,17 @@ class RunningService(LocalServer):
             return urllib3.request("GET", f"{self.url}/healthz", retries=False).status == 200
         except urllib3.exceptions.HTTPError:
             return False
+
+    def kill(self):
+        """Quicker than `stop`, which waits for the connections that clients keep open."""
+        if self.process.poll() is None:
+            self.signal_all(signal.SIGKILL)
+            self.process.wait()
+
+
+class ForkedService(RunningService):
+    """`rp-dag serve` with the same master and workers, but without the cost of its imports."""
+
+    def start(self):
+        self.process = ForkedProcess(["serve"], stdout=self.log, stderr=self.log, **self._options)
+        wait_for(self._answers, 60)

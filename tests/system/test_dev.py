@@ -90,6 +90,7 @@ def checkout(tmp_path):
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.slow
 def test_an_installed_copy_runs_outside_the_checkout(tmp_path, checkout, way):
     source = f"git+{checkout.as_uri()}"
     if way == "wheel":
@@ -109,6 +110,7 @@ def test_an_installed_copy_runs_outside_the_checkout(tmp_path, checkout, way):
         assert api.request("GET", "/console/main.js").status == 200
 
 
+@pytest.mark.slow
 def test_the_client_installs_alone(tmp_path, checkout):
     programs = install(tmp_path / "env", f"git+{checkout.as_uri()}#subdirectory=client")
 
@@ -118,8 +120,12 @@ def test_the_client_installs_alone(tmp_path, checkout):
         return done.stderr if done.returncode else None
 
     # Each module by name, so that one which is imported only on use is covered too.
-    modules = [path.stem for path in (checkout / "client" / "rp_dag_client").glob("[!_]*.py")]
-    assert "sender" in modules
-    assert import_errors(", ".join(f"rp_dag_client.{name}" for name in modules)) is None
+    source = checkout / "client"
+    modules = [
+        ".".join(path.relative_to(source).with_suffix("").parts).removesuffix(".__init__")
+        for path in (source / "rp_dag_client").rglob("*.py")
+    ]
+    assert any(name.endswith(".sender") for name in modules)
+    assert import_errors(", ".join(modules)) is None
     for absent in ("domain", "falcon", "pytest"):
         assert f"No module named '{absent}'" in import_errors(absent)

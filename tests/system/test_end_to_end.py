@@ -1,16 +1,15 @@
 """A real gunicorn, driven the way the original's runtime drives it."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 import urllib3
 
 from tests.support.bus import BusClient
 from tests.support.callers import run_path
+from tests.support.cli import Cli
 from tests.support.entries import node, places, run, sub
-from tests.support.servers import clean_environment, free_port, wait_for
+from tests.support.servers import PROGRAM, free_port, wait_for
 
 ROOT, CHILD = "exec-19a4f3c2b10-2f", "exec-19a4f3c2b11/30"
 
@@ -25,7 +24,7 @@ def flush(api, entries):
 
 
 def test_a_trigger_is_announced_and_a_run_is_followed_to_its_end(serve, bus_server):
-    api = serve(bus_url=bus_server.url)
+    api = serve(bus_url=bus_server.url, program=PROGRAM)
     with BusClient(bus_server.url) as bus:
         heard = bus.listen()
         trigger_id = api.call("createTrigger", name="a", topic="a.>", script="workflows/a.js")["id"]
@@ -96,12 +95,7 @@ def test_a_wrong_setting_gives_one_line_that_names_it(tmp_path, cache_server, na
         "RP_DAG_BIND": f"127.0.0.1:{free_port()}",
         name: value.format(port=free_port(), taken=cache_server.port),
     }
-    command = [sys.executable, "-m", "rp_dag", "serve"]
-    result = subprocess.run(
-        command, env=clean_environment(**variables), capture_output=True, text=True, timeout=30
-    )
+    [line] = Cli("", **variables).fails("serve").splitlines()
 
-    assert result.returncode != 0
-    [line] = result.stderr.splitlines()
     assert name in line
     assert "hunter2" not in line

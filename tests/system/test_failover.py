@@ -14,8 +14,11 @@ from tests.support.replicas import PostgresPair, crashed
 from tests.support.servers import wait_for
 from tests.system.test_operations import metrics
 
-# The fixtures need one, though most of these tests bring a database of their own.
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+pytestmark = [
+    pytest.mark.slow,
+    # The fixtures need one, though most of these tests bring a database of their own.
+    pytest.mark.parametrize("database_url", ["sqlite"], indirect=True),
+]
 
 
 @pytest.fixture

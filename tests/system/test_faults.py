@@ -15,7 +15,9 @@ import pytest
 from tests.support.deployment import FAULTS_ON, Deployment, statuses
 from tests.support.disk import own_disk
 from tests.support.entries import node, node_key, run
-from tests.support.servers import children
+from tests.support.servers import PROGRAM, children
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -65,7 +67,7 @@ def test_a_full_disk_is_a_503_until_there_is_room(serve, sql, database_url):
         sql("CREATE TRIGGER no_room BEFORE INSERT ON nodes EXECUTE FUNCTION no_room()")
     else:
         api.service.stop()
-        limit = ["sh", "-c", 'ulimit -S -f 4096; exec "$@"', "sh", sys.executable, "-m", "rp_dag"]
+        limit = ["sh", "-c", 'ulimit -S -f 4096; exec "$@"', "sh", *PROGRAM]
         api = serve(workers=1, program=limit)
 
     keys = api.put(run("r"), node("r", 1, result="x" * 6_000_000))
@@ -119,7 +121,7 @@ class TestOnOneDatabase:
             assert set(statuses(api)[0].values()) == {200}
 
     def test_huge_batches_and_entries_fit_in_a_gibibyte(self, serve, cache):
-        api = serve(workers=1)
+        api = serve(workers=1, program=PROGRAM)
         keys = [
             key for seq in range(1, 65) for key in api.put(node("r", seq, result="x" * 4 * 2**20))
         ]

@@ -165,6 +165,7 @@ def test_unknown_key_ids_share_one_fetch_in_five_seconds(serve, provider):
     assert provider.fetches <= 2 + (time.monotonic() - began) // 5
 
 
+@pytest.mark.slow
 def test_a_fetch_that_never_ends_holds_up_no_caller(serve, provider):
     api = serve(provider.settings, workers=1)
     wait_for(lambda: status(api, provider.bearer(perm=ALL)) == 200)

@@ -15,6 +15,8 @@ from tests.support.identity_provider import IdentityProvider
 from tests.support.paths import ROOT
 from tests.support.servers import RunningService, clean_environment, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def lowest_versions():
     needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]

@@ -21,6 +21,8 @@ from tests.support.callers import OverHttp
 from tests.support.entries import node, run, sub
 from tests.support.servers import RunningService, clean_environment, free_port, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def folders(tmp_path):

@@ -8,12 +8,13 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.callers import OverHttp
 from tests.support.entries import node, node_key, run, sub
-from tests.support.servers import children, postgres_program, wait_for
+from tests.support.servers import PROGRAM, children, postgres_program, wait_for
 
 
 def metrics(api):
@@ -26,7 +27,8 @@ def metrics(api):
 
 
 def test_metrics_add_up_across_workers_living_and_dead(serve, bus_server):
-    api = serve(workers=2, max_runs=10, bus_url=bus_server.url)
+    # Not forked, since counting across workers depends on the order of the service's imports.
+    api = serve(workers=2, max_runs=10, bus_url=bus_server.url, program=PROGRAM)
     api.create()
     for n in range(100):
         OverHttp(api.url).call("commitLog", keys=[*api.put(run(f"r{n}")), node_key("r", 1), "bad"])
@@ -96,6 +98,9 @@ def test_a_backup_of_a_running_service_restores_whole(start, database_url, tmp_p
     assert copy.get("/v1/history/verification", head=head)["keptHeadRevision"] == 1
 
 
+@pytest.mark.parametrize(
+    "database_url", ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)], indirect=True
+)
 def test_schemathesis_finds_no_500_and_no_undocumented_answer(serve, tmp_path):
     api = serve(log_level="error")
     api.create()

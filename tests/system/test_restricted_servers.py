@@ -110,6 +110,7 @@ def test_it_is_not_ready_if_only_small_entries_could_be_read(start, tmp_path):
         assert api.request("GET", "/readyz").json["checks"]["cache"] == "down"
 
 
+@pytest.mark.slow
 def test_a_cluster_is_ready_once_its_user_may_list_the_slots(start, tmp_path, caplog):
     with servers.cache_cluster(tmp_path) as members, writer(members[0], redis.RedisCluster) as keys:
         grant(members, "~* +@read")

@@ -13,7 +13,9 @@ import pytest
 
 from tests.support.callers import run_path
 from tests.support.entries import node, run
-from tests.support.servers import children
+from tests.support.servers import PROGRAM, children
+
+pytestmark = pytest.mark.slow
 
 MIB = 2**20
 NODES = 3000
@@ -37,7 +39,7 @@ def api(serve, start):
     if "big" not in (loader := start()).run_ids():
         nodes = (node("big", seq, result="x" * 10_000) for seq in range(1, NODES + 1))
         loader.store(run("big"), run("small"), *nodes)
-    return serve(workers=1)
+    return serve(workers=1, program=PROGRAM)
 
 
 def memory(api, field):

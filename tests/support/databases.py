@@ -1,0 +1,50 @@
+"""A database for each test. Copying one that was migrated once is quicker than migrating."""
+
+import itertools
+import shutil
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from infra.db import connect
+
+
+class SqliteDatabases:
+    def __init__(self, folder):
+        self._folder, self._names = folder, itertools.count()
+        self._template = folder / "template.db"
+        connect.migrate(f"sqlite:///{self._template}")
+
+    @contextmanager
+    def new(self, migrated):
+        folder = self._folder / str(next(self._names))
+        folder.mkdir()
+        if migrated:
+            shutil.copy(self._template, folder / "test.db")
+        yield f"sqlite:///{folder / 'test.db'}"
+        shutil.rmtree(folder)
+
+
+class PostgresDatabases:
+    def __init__(self, server):
+        self._server = server
+        url = server.new_database()
+        connect.migrate(url)
+        self._template = url.rpartition("/")[2]
+
+    @contextmanager
+    def new(self, migrated):
+        url = self._server.new_database(f"TEMPLATE {self._template}" if migrated else "")
+        yield url
+        self._server.drop_database(url)
+
+
+def sqlite_path(url):
+    return Path(url.removeprefix("sqlite:///"))
+
+
+def scratch_folder():
+    """In memory, where a sync costs nothing, unless there is little of it (as in Docker)."""
+    memory = Path("/dev/shm")
+    roomy = memory.is_dir() and shutil.disk_usage(memory).free > 4 * 2**30
+    return tempfile.TemporaryDirectory(prefix="rp-dag-tests-", dir=memory if roomy else None)
