@@ -116,7 +116,7 @@ class Transport:
                     log.warning("%s", warning["message"])
                 yield response
         except urllib3.exceptions.HTTPError as error:
-            raise ApiError(f"Cannot reach rp-dag at {self.url}: {_cause(error)}") from None
+            raise ApiError(f"Cannot reach rp-dag at {self.url}: {_root_reason(error)}") from None
         except UnicodeEncodeError:
             raise ApiError("The request holds text that is not valid Unicode") from None
 
@@ -171,7 +171,7 @@ def _refusal(response: urllib3.BaseHTTPResponse) -> ApiError:
         return ApiError(f"The server answered {response.status} {response.reason}", response.status)
 
 
-def _cause(error: BaseException) -> str:
+def _root_reason(error: BaseException) -> str:
     while error.__cause__:
         error = error.__cause__
     return getattr(error, "strerror", None) or str(error)

@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import InitVar, dataclass
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -19,18 +18,11 @@ class Trigger:
 
 @dataclass(frozen=True)
 class Event:
-    """The bus message that fired a trigger."""
+    """The bus message that fired a trigger. Its repr leaves out headers, which may hold tokens."""
 
     topic: str
     data: bytes
-    if TYPE_CHECKING:
-        headers: Mapping[str, str] = MappingProxyType({})
-    else:
-        # Not a field, so that an event still hashes, compares and unpacks (`astuple`) as a pair.
-        headers: InitVar[Mapping[str, str]] = MappingProxyType({})
-
-        def __post_init__(self, headers):
-            object.__setattr__(self, "headers", dict(headers or {}))
+    headers: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     def json(self) -> Any:
         return json.loads(self.data)

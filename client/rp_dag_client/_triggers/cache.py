@@ -222,10 +222,10 @@ class TriggerCache:
         self._held_back[trigger.id] = self._held_back.get(trigger.id, 0) + 1
 
     def _report(self) -> dict[str, Any]:
-        subscribed: dict[str, Any] = self._subscribed or {}
+        subscribed = self._subscribed
         return {
-            "revision": subscribed.get("revision"),
-            "hash": subscribed.get("hash"),
+            "revision": subscribed["revision"] if subscribed else None,
+            "hash": subscribed["hash"] if subscribed else None,
             "bus": self._bus.state,
             "denied": self.denied,
             "heldBack": self.held_back,

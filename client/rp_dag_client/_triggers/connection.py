@@ -1,48 +1,63 @@
-"""A NATS connection. Every use of nats-py's private methods is in this file."""
+"""A NATS connection that loses no message: not to odd bytes, and not on unsubscribing."""
 
-from collections.abc import Callable, Collection
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
 
 from nats.aio.client import Client
+from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.errors import ConnectionClosedError
+from nats.errors import Error as NatsError
 
 from rp_dag_client._triggers.messages import Message
 
+_TIMEOUT_SECONDS = 2
+
 
 class Connection(Client):
-    """Calls `on_message(subscription, message)` for each message, in the order that they arrive.
-
-    nats-py's own delivery stops reading at a subject that is not UTF-8, and keeps a queue of up
-    to 128 MiB for each subscription, which it discards on unsubscribing.
-    """
-
-    def __init__(self, on_message: Callable[[Subscription, Message], None]) -> None:
-        super().__init__()
-        self._on_message = on_message
+    async def listen(
+        self, subject: str, queue: str, on_message: Callable[[Message], None]
+    ) -> Subscription:
+        """Calls `on_message` as each message is read. `drain` ends it without losing any."""
+        return await self.subscribe(subject, queue, future=_Receiver(on_message))
 
     async def confirm(self) -> None:
         """Returns once the server has acted on all that was sent, and its answers are read."""
         for _ in range(2):  # The first flush's ping can overtake what nats-py buffered.
-            await self.flush(2)
+            await super().flush(_TIMEOUT_SECONDS)
         if not self.is_connected:  # Then a flush returns without asking.
             raise ConnectionClosedError
 
-    async def subscribe_again(self, subscription: Subscription) -> None:
-        """The server checks the permission again, and ignores a subscription that it has."""
-        await self._send_subscribe(subscription)
-
-    async def unsubscribe_all(self, subscriptions: Collection[Subscription]) -> None:
-        """Unsubscribes, and still delivers what the server had sent by then."""
-        try:
-            for subscription in subscriptions:
-                await self._send_unsubscribe(subscription._id)
+    async def flush(self, timeout: int = _TIMEOUT_SECONDS) -> None:
+        """What `drain` waits for. If it raised, a reconnect would bring the subscription back."""
+        with suppress(NatsError, OSError):
             await self.confirm()
-        finally:
-            for subscription in subscriptions:
-                self._remove_sub(subscription._id)
 
     async def _process_msg(
         self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes | None
     ) -> None:
-        if subscription := self._subs.get(sid):
-            self._on_message(subscription, Message(subject, reply, headers or b"", data))
+        # nats-py stops reading for good at a subject that is not UTF-8, or at a malformed first
+        # line of headers. Any publisher can send those, and no public hook comes before them.
+        lines = (headers or b"").partition(b"\r\n")[2]
+        headers = lines and b"NATS/1.0\r\n" + _utf8(lines)
+        await super()._process_msg(sid, _utf8(subject), _utf8(reply), data, headers)
+
+
+class _Receiver(asyncio.Future[Msg]):
+    """A future that stays pending, so that nats-py hands it every message.
+
+    A callback would get a queue of its own, and events on different topics would lose their order.
+    """
+
+    def __init__(self, on_message: Callable[[Message], None]) -> None:
+        super().__init__()
+        self._on_message = on_message
+
+    def set_result(self, message: Msg, /) -> None:
+        headers = tuple((message.headers or {}).items())
+        self._on_message(Message(message.subject, message.reply, headers, message.data))
+
+
+def _utf8(text: bytes) -> bytes:
+    return text.decode(errors="replace").encode()

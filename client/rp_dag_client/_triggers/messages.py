@@ -6,15 +6,12 @@ from rp_dag_client._shared.events import Event
 
 
 class Message(NamedTuple):
-    """A message as it came. Its publisher chose these bytes, and they need not be UTF-8."""
+    """Unlike events, two are equal only if all their parts are."""
 
-    subject: bytes
-    reply: bytes
-    headers: bytes
+    subject: str
+    reply: str
+    headers: tuple[tuple[str, str], ...]
     data: bytes
 
     def event(self) -> Event:
-        lines = self.headers.decode(errors="replace").split("\r\n")[1:]  # After "NATS/1.0".
-        parts = (line.partition(":") for line in lines)
-        headers = {name.strip(): value.strip() for name, colon, value in parts if colon}
-        return Event(self.subject.decode(errors="replace"), self.data, headers)
+        return Event(self.subject, self.data, dict(self.headers))

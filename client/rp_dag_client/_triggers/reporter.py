@@ -20,8 +20,7 @@ MAX_NAME_LENGTH = 200
 
 _CHECK_SECONDS = 1.0
 _MAX_PERIOD_SECONDS = 900.0  # The service forgets a runtime that is unheard for an hour.
-# A token that may not report, or a service from before there were reports.
-_NOT_WANTED = (401, 403, 404, 405)
+_MAY_NOT_REPORT = (401, 403)  # A token that only follows triggers is no mistake.
 
 _caches_by_process: defaultdict[int, "itertools.count[int]"] = defaultdict(
     lambda: itertools.count(1)
@@ -82,7 +81,7 @@ class Reporter:
         except ApiError as error:
             if error.status is None or error.status >= 500:
                 return False
-            if error.status not in _NOT_WANTED and not self._warned:
+            if error.status not in _MAY_NOT_REPORT and not self._warned:
                 log.warning("The service refuses this runtime's report: %s", error)
                 self._warned = True
         return True

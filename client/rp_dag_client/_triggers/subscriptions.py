@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from typing import Self
 
@@ -18,6 +19,7 @@ from rp_dag_client._triggers.topics import CHANGES_TOPIC
 log = logging.getLogger("rp_dag_client")
 
 _RETRY_SECONDS = 0.5
+_CHANGES = ""  # Stands for the subscription to edits, whose topic a trigger may have too.
 
 
 class Subscriptions:
@@ -31,10 +33,10 @@ class Subscriptions:
         self.denied: list[str] = []
         self._urls, self._queue = urls, queue
         self._on_change, self._on_message = on_change, on_message
-        self._client = Connection(self._received)
-        self._changes: Subscription | None = None
+        self._client = Connection()
         self._by_pattern: dict[str, Subscription] = {}
-        self._confirmed = self._saw_denial = self._checking = self._warned = False
+        self._refusals: list[str] = []  # The server's, not yet traced to a subscription.
+        self._confirmed = self._checking = self._warned = False
 
     async def __aenter__(self) -> Self:
         self._connecting = asyncio.create_task(self._stay_connected())
@@ -58,18 +60,16 @@ class Subscriptions:
 
         On True the bus has answered for each, and `denied` lists those that it refused.
         """
-        client, held = self._client, self._by_pattern
+        client, held, wanted = self._client, self._by_pattern, {_CHANGES, *patterns}
         if not client.is_connected:
             return not self._urls
         try:
-            self._changes = self._changes or await client.subscribe(CHANGES_TOPIC)
-            for pattern in [wanted for wanted in patterns if wanted not in held]:
-                held[pattern] = await client.subscribe(pattern, self._group(pattern))
-            unwanted = [held.pop(known) for known in list(held) if known not in patterns]
-            subscriptions = [self._changes, *held.values()]
-            await client.unsubscribe_all(unwanted)
-            if self._saw_denial or self.denied:
-                await self._find_denied(client, subscriptions)
+            for pattern in wanted:
+                await self._subscribe(client, held, pattern)
+            await asyncio.gather(*(_unsubscribe(held.pop(p)) for p in held.keys() - wanted))
+            await client.confirm()
+            if self._refusals or self.denied:
+                await self._find_denied(client, held)
         except (NatsError, OSError) as error:
             self._confirmed = False
             await self._failed(error)
@@ -78,24 +78,42 @@ class Subscriptions:
         self._confirmed = True
         return True
 
-    async def _find_denied(self, client: Connection, subscriptions: list[Subscription]) -> None:
-        # One at a time, since nats-py lower-cases the topic in the server's refusal.
-        denied, self._checking = set(), True
+    async def _subscribe(
+        self, client: Connection, held: dict[str, Subscription], pattern: str
+    ) -> None:
+        if pattern in held:
+            return
+        if pattern == _CHANGES:
+            held[pattern] = await client.listen(CHANGES_TOPIC, "", lambda _: self._on_change())
+        else:
+            on_message = partial(self._on_message, pattern)
+            held[pattern] = await client.listen(pattern, self._group(pattern), on_message)
+
+    async def _find_denied(self, client: Connection, held: dict[str, Subscription]) -> None:
+        """Asks again for each subscription that was denied, or that a refusal may mean."""
+        denied, refusals, self._checking = set(), self._refusals, True
+        earlier = refusals.copy()
         try:
-            for subscription in subscriptions:
-                self._saw_denial = False
-                await client.subscribe_again(subscription)
-                await client.confirm()
-                if self._saw_denial:
-                    denied.add(subscription.subject)
-        except BaseException:
-            self._saw_denial = True  # The next call starts over.
-            raise
+            # One at a time, since nats-py lower-cases the topic in the server's refusal.
+            for pattern, old in list(held.items()):
+                if old.subject in self.denied or _naming(old.subject, earlier):
+                    before = len(refusals)
+                    # The old one goes first, so that no event comes twice.
+                    await asyncio.gather(
+                        _unsubscribe(held.pop(pattern)), self._subscribe(client, held, pattern)
+                    )
+                    await client.confirm()
+                    if refusal := _naming(old.subject, refusals[before:]):
+                        del refusals[refusals.index(refusal, before)]
+                        denied.add(old.subject)
         finally:
             self._checking = False
+        del refusals[: len(earlier)]
+        if refusals:
+            self._on_change()
         if new := denied.difference(self.denied):
             log.error("The bus denies subscribing to %s", sorted(new))
-        self.denied, self._saw_denial = sorted(denied), False
+        self.denied = sorted(denied)
 
     def _group(self, pattern: str) -> str:
         # NATS gives a message to one member of a group even across patterns, so with one name
@@ -106,8 +124,8 @@ class Subscriptions:
 
     async def _stay_connected(self) -> None:
         while self._urls:
-            self._client, self._by_pattern = Connection(self._received), {}
-            self._changes, self._confirmed = None, False
+            self._client, self._by_pattern = Connection(), {}
+            self._confirmed = False
             try:
                 await self._client.connect(
                     **connect_options(self._urls),
@@ -118,7 +136,7 @@ class Subscriptions:
                     error_cb=self._failed,
                     reconnected_cb=self._connected,
                 )
-                self._changes = self._changes or await self._client.subscribe(CHANGES_TOPIC)
+                await self._subscribe(self._client, self._by_pattern, _CHANGES)
                 await self._client.confirm()
                 await self._connected()
             except (NatsError, OSError) as error:
@@ -128,12 +146,6 @@ class Subscriptions:
             while self._client.is_connected or self._client.is_reconnecting:
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    def _received(self, subscription: Subscription, message: Message) -> None:
-        if subscription is self._changes:
-            self._on_change()
-        else:
-            self._on_message(subscription.subject, message)
-
     async def _connected(self) -> None:
         self._warned = False
         self._on_change()
@@ -141,9 +153,21 @@ class Subscriptions:
     async def _failed(self, error: Exception) -> None:
         if "permissions violation for subscription" in str(error):
             # It also comes unasked, when the server reloads its permissions.
-            self._saw_denial = True
+            self._refusals.append(str(error))
             if not self._checking:
                 self._on_change()
         elif not self._warned:
             log.warning("Trouble with the bus; will keep trying: %r", error)
             self._warned = True
+
+
+async def _unsubscribe(subscription: Subscription) -> None:
+    """What the server had sent by then is still delivered."""
+    await subscription.drain()  # type: ignore[no-untyped-call]
+
+
+def _naming(subject: str, refusals: list[str]) -> str | None:
+    """The first refusal that may mean this subject. Any may, if the server would escape it."""
+    is_plain = subject.isprintable() and not {'"', "\\"}.intersection(subject)
+    quoted = f' to "{subject.lower()}"' if is_plain else ""
+    return next((refusal for refusal in refusals if quoted in refusal), None)

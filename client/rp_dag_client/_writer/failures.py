@@ -36,7 +36,7 @@ class Place(NamedTuple):
     is_root: bool = False
 
 
-class Failure(NamedTuple):
+class LoggedFailure(NamedTuple):
     error: Raw
     stack: Stack | None = None
     cancelled: bool = False
@@ -47,17 +47,19 @@ class Failure(NamedTuple):
         return len(self.error) + (self.stack.size if self.stack else 0)
 
 
-def failure_of(raised: BaseException | None, stated: object, place: Place) -> Failure | None:
+def failure_of(raised: BaseException | None, stated: object, place: Place) -> LoggedFailure | None:
     """`stated` is what `fail` was given. None if the scope succeeded. Never raises."""
     error = stated if raised is None or _is_clean_exit(raised) else raised
     if error is None:
         return None
     if not isinstance(error, BaseException):
-        return Failure(freeze(cut(error, MAX_ERROR_LENGTH) if isinstance(error, str) else error))
+        return LoggedFailure(
+            freeze(cut(error, MAX_ERROR_LENGTH) if isinstance(error, str) else error)
+        )
     try:
         return _failure(error, place)
     except Exception:  # An exception's class can override anything that is read here.
-        return Failure(freeze(type(error).__name__))
+        return LoggedFailure(freeze(type(error).__name__))
 
 
 def _is_clean_exit(error: BaseException) -> bool:
@@ -71,10 +73,10 @@ def _is_cancellation(error: BaseException) -> bool:
     return all(map(_is_cancellation, members)) if members else isinstance(error, _CANCELLATIONS)
 
 
-def _failure(error: BaseException, place: Place) -> Failure:
+def _failure(error: BaseException, place: Place) -> LoggedFailure:
     text = freeze(describe(error))
     if _is_cancellation(error):
-        return Failure(text, cancelled=True)
+        return LoggedFailure(text, cancelled=True)
     was_raised = error.__traceback__ or error.__cause__ or members_of(error)
     stack = Stack(error) if was_raised and not _marks_within(error, place) else None
     inner = [mark for source in _sources(error) for mark in _last_in_run(source, place)]
@@ -88,7 +90,7 @@ def _failure(error: BaseException, place: Place) -> Failure:
         vars(error)[_MARKS] = marks[-_MAX_MARKS:]
     else:
         vars(error).pop(_MARKS, None)
-    return Failure(text, stack, origin=origin)
+    return LoggedFailure(text, stack, origin=origin)
 
 
 def _marks_within(error: BaseException, place: Place) -> list[_Mark]:

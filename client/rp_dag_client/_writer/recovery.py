@@ -32,7 +32,7 @@ class Recovery:
         return writer_lives is False or batch in self._seen
 
     def _commit(self, batch: str) -> None:
-        # Older writers journal batches that are larger than one commit may be.
+        # A batch in a journal of format 1 can be larger than one commit may be.
         keys = self._staging.keys_of(batch)
         for start in range(0, len(keys), BATCH_ENTRIES):
             verdict = self._api.commit(keys[start : start + BATCH_ENTRIES])

@@ -11,10 +11,10 @@ from rp_dag_client._triggers.messages import Message
 from rp_dag_client._triggers.routes import Routes
 
 
-def test_an_event_with_headers_is_still_a_pair():
+def test_events_are_equal_whatever_their_headers():
     plain, event = Event("a", b"1"), Event("a", b"1", {"K": "v"})
     assert plain.headers == {}
-    assert dataclasses.astuple(event) == ("a", b"1")
+    assert repr(event) == "Event(topic='a', data=b'1')"
     assert {plain, event} == {plain}
     for same in (pickle.loads(pickle.dumps(event)), copy.deepcopy(event)):
         assert same.headers == {"K": "v"}
@@ -27,7 +27,7 @@ def test_the_two_copies_for_a_moving_trigger_fire_once(copies):
     routes = Routes()
 
     def firings(data, *patterns):
-        message = Message(b"e.x", b"", b"", data)
+        message = Message("e.x", "", (), data)
         return sum(len(list(routes.fired_by(pattern, message))) for pattern in patterns)
 
     routes.replace(old)
