@@ -9,8 +9,7 @@ from tests.support.paths import ROOT
 from tests.support.servers import clean_environment
 
 
-def test_the_node_writer_logs_a_run_and_recovers_what_another_left(serve, cache, cache_server):
-    api = serve()
+def test_the_node_writer_logs_a_run_and_recovers_what_another_left(api, cache, cache_server):
     left = api.put(run("left"))
     cache.hset("dag:log:unconfirmed", "dead", json.dumps(left))
 

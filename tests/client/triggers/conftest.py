@@ -1,4 +1,4 @@
-"""One service and one bus for a whole file, since each test cleans up its triggers."""
+"""One service and one bus for all these tests, since each test cleans up its triggers."""
 
 import pytest
 
@@ -9,13 +9,13 @@ from tests.support.callers import OverHttp
 from tests.support.servers import wait_for
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def bus_server(tmp_path_factory):
     with servers.bus_server(tmp_path_factory.mktemp("bus")) as server:
         yield server
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def service(tmp_path_factory, bus_server, cache_server):
     folder = tmp_path_factory.mktemp("service")
     urls = {"bus_url": bus_server.url, "cache_url": cache_server.url}

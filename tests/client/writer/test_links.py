@@ -1,32 +1,10 @@
 """Runs that span processes: delegation, forks, and chains of events."""
 
-import subprocess
-import sys
-import textwrap
 from types import SimpleNamespace
 
 import pytest
 
 from tests.support.callers import SCRIPT, run_path
-from tests.support.servers import clean_environment
-
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-
-
-@pytest.fixture
-def program(api, cache_server):
-    def run(source, *arguments):
-        prelude = "import os, sys\nfrom rp_dag_client import *\nlog = LogWriter()\n"
-        return subprocess.run(
-            [sys.executable, "-c", prelude + textwrap.dedent(source), *arguments],
-            env=clean_environment(RP_DAG_CACHE_URL=cache_server.url, RP_DAG_URL=api.url),
-            capture_output=True,
-            text=True,
-            check=True,
-            timeout=60,
-        )
-
-    return run
 
 
 def test_a_child_in_another_process_joins_a_parent_that_did_not_wait(api, log, logged, program):
@@ -35,7 +13,7 @@ def test_a_child_in_another_process_joins_a_parent_that_did_not_wait(api, log, l
     assert len(logged.rows(run)) == 1
     program(
         """
-        with log.run("child", parent=sys.argv[1]) as run, run.node("scale"):
+        with LogWriter().run("child", parent=sys.argv[1]) as run, run.node("scale"):
             pass
         """,
         node.context,
@@ -60,6 +38,7 @@ def test_a_parent_that_is_no_context_is_reported(log, logged, caplog):
 
 def test_forked_children_log_every_node_on_their_parents_run(api, program):
     program("""
+        log = LogWriter()
         with log.run("w", id="forked") as run:
             with run.node("around") as around:
                 children = []
@@ -83,9 +62,11 @@ def test_forked_children_log_every_node_on_their_parents_run(api, program):
     assert len({row["node"] for row in rows}) == api.get(run_path("forked"))["nodeCount"] == 801
 
 
+@pytest.mark.slow
 def test_a_fork_among_too_many_runs_shares_the_current_and_reports_the_rest(api, program):
-    done = program("""
+    errors = program("""
         import contextvars
+        log = LogWriter()
         with log.run("w", id="current") as current:
             others = [log.run("w", id=f"r{n}") for n in range(70)]
             for other in others:
@@ -98,7 +79,7 @@ def test_a_fork_among_too_many_runs_shares_the_current_and_reports_the_rest(api,
     """)
     assert [row["node"] for row in api.tree("current")["rows"]] == ["kept"]
     assert api.tree("r0")["rows"] == []
-    assert "not shared with this forked process" in done.stderr
+    assert "not shared with this forked process" in errors
 
 
 def test_an_event_names_its_cause_and_children_carry_the_hops_on(log, logged):

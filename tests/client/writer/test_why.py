@@ -8,8 +8,6 @@ from hypothesis import given, settings
 from tests.support.callers import SCRIPT, run_path
 from tests.support.workflows import Interpreter, origins, programs
 
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-
 
 def test_why_ends_on_the_node_that_raised_in_generated_workflows(api, log, logged):
     @settings(max_examples=150)

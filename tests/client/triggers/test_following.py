@@ -7,18 +7,12 @@ import sys
 import pytest
 
 from rp_dag_client import TriggerCache
+from tests.support import servers
 from tests.support.bus import BusClient
 from tests.support.paths import ROOT
 from tests.support.servers import clean_environment, wait_for
 
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-
 EXAMPLE = ROOT / "examples" / "runtime.py"
-
-
-@pytest.fixture
-def api(serve, bus_server):
-    return serve(bus_url=bus_server.url, workers=1)
 
 
 @pytest.fixture
@@ -39,7 +33,6 @@ def test_each_matching_trigger_fires_once_across_replicas(api, bus, bus_server):
     for name, topic in patterns.items():
         api.create(name, topic)
     api.create("off", "a.b", enabled=False)
-    wait_for(lambda: api.get("/readyz")["checks"]["bus"] == "up")
     fired = queue.Queue()
 
     with (
@@ -53,30 +46,6 @@ def test_each_matching_trigger_fires_once_across_replicas(api, bus, bus_server):
 
     assert set(calls) == {(name, n) for name in list(patterns)[:4] for n in range(20)}
     assert fired.empty()
-
-
-def test_it_follows_edits_and_outlasts_the_service_and_the_bus(api, bus, bus_server):
-    fired = queue.Queue()
-    with cache_into(fired, api, bus_server, refresh_seconds=600) as cache:
-        trigger = api.create("t", "old")
-        api.update(trigger, topic="new")
-        wait_for(lambda: cache.revision == 2)
-        api.service.stop()
-        bus_server.stop()
-        bus_server.start()
-        wait_for(lambda: bus.connection.is_connected)
-
-        def fires():
-            bus.publish("old", "old")
-            bus.publish("new", "new")
-            return not fired.empty()
-
-        wait_for(fires)
-        assert fired.get() == ("t", "new")
-
-        api.service.start()
-        api.delete(trigger)
-        wait_for(lambda: cache.matching("new") == [])
 
 
 def test_without_a_bus_it_polls(api):
@@ -101,7 +70,7 @@ def test_a_coroutine_runs_on_the_callers_loop(api, bus, bus_server):
     assert asyncio.run(main())
 
 
-def test_the_example_runtime_closes_the_loop(api, bus, bus_server, cache_server):
+def test_the_example_runtime_closes_the_loop(api, bus, bus_server, cache_server, cache):
     environment = clean_environment(
         RP_DAG_URL=api.url, RP_DAG_CACHE_URL=cache_server.url, RP_DAG_BUS_URL=bus_server.url
     )
@@ -148,3 +117,30 @@ def test_the_example_runtime_closes_the_loop(api, bus, bus_server, cache_server)
             runtime.send_signal(signal.SIGINT)
     assert runtime.returncode == 0
     assert len(finished("welcome")) == 1
+
+
+@pytest.mark.slow
+def test_it_follows_edits_and_outlasts_the_service_and_the_bus(serve, tmp_path):
+    with servers.bus_server(tmp_path) as bus_server, BusClient(bus_server.url) as bus:
+        api = serve(bus_url=bus_server.url, workers=1)
+        fired = queue.Queue()
+        with cache_into(fired, api, bus_server, refresh_seconds=600) as cache:
+            trigger = api.create("t", "old")
+            api.update(trigger, topic="new")
+            wait_for(lambda: cache.revision == 2)
+            api.service.stop()
+            bus_server.stop()
+            bus_server.start()
+            wait_for(lambda: bus.connection.is_connected)
+
+            def fires():
+                bus.publish("old", "old")
+                bus.publish("new", "new")
+                return not fired.empty()
+
+            wait_for(fires)
+            assert fired.get() == ("t", "new")
+
+            api.service.start()
+            api.delete(trigger)
+            wait_for(lambda: cache.matching("new") == [])

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import pytest
 
 from rp_dag_client import LogWriter
-from tests.client.following.test_reporting import report_of
+from tests.client.triggers.reports import report_of
 from tests.support.bus import BusClient
 from tests.support.servers import wait_for
 
@@ -82,6 +82,21 @@ def test_a_callback_may_fail_or_close_the_cache(api, bus, follow, caplog):
     assert "A trigger's callback failed" in caplog.text
 
 
+def test_events_on_different_topics_fire_in_the_order_that_they_came(api, bus_server, follow):
+    for topic in "ab":
+        api.create(topic, topic)
+    fired = []
+
+    async def publish_at_once(connection):
+        for topic in "abba" * 50:
+            await connection.publish(topic)
+
+    with follow(lambda t, e: fired.append(e.topic), threads=1), BusClient(bus_server.url) as bus:
+        bus.run(publish_at_once(bus.connection))
+        bus.flush()
+    assert "".join(fired) == "abba" * 50
+
+
 def test_changing_params_does_not_reach_the_next_firing(api, bus, follow):
     api.create("t", "a", params={"files": ["x"]})
     seen = []
@@ -113,7 +128,7 @@ def test_bytes_that_are_not_utf8_stop_nothing(api, bus, follow):
     ]
 
 
-@pytest.mark.parametrize("size", [0, 10_000])
+@pytest.mark.parametrize("size", [pytest.param(0, marks=pytest.mark.slow), 10_000])
 @pytest.mark.parametrize("kind", ["plain", "async"])
 def test_memory_is_bounded_and_overflow_is_counted(api, bus, follow, caplog, kind, size):
     api.create("t", "a")
@@ -163,7 +178,8 @@ def test_closing_gives_up_at_its_deadline(api, bus, follow):
 
 
 @pytest.mark.parametrize(
-    ("queue_name", "bystanders"), [(None, []), ("q", []), ("q", ["e.x", "e.*"])]
+    ("queue_name", "bystanders"),
+    [(None, []), ("q", []), pytest.param("q", ["e.x", "e.*"], marks=pytest.mark.slow)],
 )
 def test_each_event_fires_once_while_its_topic_is_edited(api, bus, follow, queue_name, bystanders):
     for topic in bystanders:

@@ -10,13 +10,10 @@ import pytest
 
 from infra.local_servers import LOOPBACK
 from rp_dag_client import TriggerCache
+from tests.client.triggers.reports import report_of
 from tests.support import servers
 from tests.support.bus import RawPublisher
 from tests.support.servers import wait_for
-
-
-def report_of(api, cache):
-    return next((r for r in api.get("/v1/runtimes")["items"] if r["name"] == cache.name), {})
 
 
 def test_it_reports_every_revision_and_leaves_the_list(api, follow):
@@ -36,6 +33,7 @@ def test_it_reports_again_at_its_refresh(api):
         assert wait_for(lambda: report_of(api, cache))["state"] == "current"
 
 
+@pytest.mark.slow
 def test_a_bus_that_is_down_keeps_the_revision_behind(api, tmp_path):
     with (
         servers.bus_server(tmp_path) as own_bus,
@@ -85,16 +83,16 @@ def test_a_denied_subscription_is_reported_until_it_is_allowed(api, tmp_path, qu
     assert Counter(fired) == {"Secret": 1, "secret": 2}
 
 
-@pytest.mark.parametrize("status", [403, 404, 405])
-def test_a_service_that_takes_no_reports_changes_nothing(bus, bus_server, caplog, status):
+@pytest.mark.parametrize(("status", "warnings"), [(403, 0), (404, 1)])
+def test_a_refused_report_stops_no_firing(bus, bus_server, caplog, status, warnings):
     reports, fired = [], []
 
-    class OlderService(BaseHTTPRequestHandler):
+    class Refusing(BaseHTTPRequestHandler):
         def do_GET(self):
             item = {"id": "i", "name": "t", "topic": "a", "script": "s", "revision": 1}
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(json.dumps({"revision": 1, "items": [item]}).encode())
+            self.wfile.write(json.dumps({"revision": 1, "hash": "h", "items": [item]}).encode())
 
         def do_PUT(self):
             reports.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
@@ -103,11 +101,24 @@ def test_a_service_that_takes_no_reports_changes_nothing(bus, bus_server, caplog
         def do_DELETE(self):
             self.send_error(status)
 
-    with ThreadingHTTPServer((LOOPBACK, 0), OlderService) as server:
+    with ThreadingHTTPServer((LOOPBACK, 0), Refusing) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         url = f"http://{LOOPBACK}:{server.server_port}"
         with TriggerCache(lambda t, event: fired.append(t.name), url=url, bus_url=bus_server.url):
             wait_for(lambda: reports and reports[-1]["revision"] == 1)
             bus.publish(b"a", b"")
         server.shutdown()
-    assert (fired, reports[-1]["hash"], caplog.text) == (["t"], None, "")
+    assert (fired, reports[-1]["hash"], len(caplog.records)) == (["t"], "h", warnings)
+
+
+def test_a_denied_topic_that_the_server_escapes_is_reported(api, tmp_path):
+    config = tmp_path / "nats.conf"
+    users = 'users: [{user: u, password: p, permissions: {subscribe: {deny: ["a.>"]}}}]'
+    config.write_text(f"authorization {{{users}}}\nno_auth_user: u\n")
+    for topic in ('a."x"', 'b."x"', "a.É"):
+        api.create(topic, topic)
+    with (
+        servers.bus_server(tmp_path, "-c", str(config)) as own_bus,
+        TriggerCache(print, url=api.url, bus_url=own_bus.url) as cache,
+    ):
+        assert cache.denied == ['a."x"', "a.É"]

@@ -1,11 +1,7 @@
 from types import SimpleNamespace
 
-import pytest
-
 from rp_dag.demo.refunds import log_past_refunds
 from rp_dag_client import Client
-
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 
 def test_the_demos_refunds_show_labels_cancelled_work_and_a_stack(api, cache_server):

@@ -1,6 +1,9 @@
+import subprocess
+
 import pytest
 
 from rp_dag_client import LogWriter
+from tests.client.writer.programs import running, script
 from tests.support.callers import run_path
 
 
@@ -20,11 +23,6 @@ class Logged:
 
 
 @pytest.fixture
-def api(serve):
-    return serve(workers=1)
-
-
-@pytest.fixture
 def log(api, cache_server):
     with LogWriter(cache_server.url, url=api.url) as writer:
         yield writer
@@ -33,3 +31,17 @@ def log(api, cache_server):
 @pytest.fixture
 def logged(api, log):
     return Logged(api, log)
+
+
+@pytest.fixture
+def program(api, cache_server, tmp_path):
+    """Runs a program to its end, checks how it ended, and gives its standard error."""
+
+    def run(source, *arguments, exit_code=0):
+        command = [*script(tmp_path, source), *arguments]
+        with running(command, cache_server.url, api.url, stderr=subprocess.PIPE) as process:
+            errors = process.communicate(timeout=60)[1].decode()
+        assert process.returncode == exit_code, errors
+        return errors
+
+    return run

@@ -13,17 +13,10 @@ from rp_dag_client._shared.losses import lost_entries
 from rp_dag_client._writer import sender
 from rp_dag_client._writer.backlog import BATCH_ENTRIES
 from rp_dag_client._writer.staging import JOURNAL
-from tests.client.programs import running, script, statuses
+from tests.client.writer.programs import running, script, statuses
 from tests.support import servers
-from tests.support.callers import run_path
+from tests.support.callers import SCRIPT, run_path
 from tests.support.servers import free_port, wait_for
-
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-
-
-@pytest.fixture
-def api(serve):
-    return serve(workers=1)
 
 
 @pytest.fixture
@@ -55,6 +48,7 @@ def missing(api):
 @pytest.mark.parametrize(
     ("policy", "sign"), [("noeviction", "errorstat_OOM"), ("allkeys-lru", "evicted_keys")]
 )
+@pytest.mark.slow
 def test_it_drains_by_itself_after_an_outage_fills_the_cache(serve, small_cache, sql, policy, sign):
     small_cache.config_set("maxmemory-policy", policy)
     api = serve(cache_url=small_cache.url, workers=1)
@@ -68,6 +62,7 @@ def test_it_drains_by_itself_after_an_outage_fills_the_cache(serve, small_cache,
 
 
 @pytest.mark.parametrize("policy", ["noeviction", "allkeys-lru"])
+@pytest.mark.slow
 def test_an_entry_larger_than_the_cache_blocks_no_other(serve, small_cache, monkeypatch, policy):
     monkeypatch.setattr(sender, "_PATIENCE_SECONDS", 0.2)
     small_cache.config_set("maxmemory-policy", policy)
@@ -93,7 +88,7 @@ def test_a_batch_of_8000_in_the_journal_is_recovered(api, cache_server, cache, s
     node = {"node": "n", "kind": "node", "state": "done", "startedAt": 1, "endedAt": 2}
     entries = {f"dag:log:r:n:{n:06}": json.dumps(node | {"seq": n}) for n in range(1, 8001)}
     cache.mset(entries)
-    # As the first release journals a batch, beside one that nobody can read.
+    # A batch in the journal's format 1, beside one that nobody can read.
     batch = json.dumps([*entries, "dag:log:expired:exec"])
     cache.hset(JOURNAL, mapping={"0" * 24: "[cut", "1" * 24: batch})
     with LogWriter(cache_server.url, url=api.url) as log:
@@ -101,6 +96,7 @@ def test_a_batch_of_8000_in_the_journal_is_recovered(api, cache_server, cache, s
     assert (stored(sql), cache.dbsize(), missing(api)) == (8000, 0, 0)
 
 
+@pytest.mark.slow
 def test_what_is_staged_again_is_journalled_as_any_writer_can_recover(
     api, cache_server, cache, sql, tmp_path
 ):
@@ -138,6 +134,7 @@ def test_what_is_staged_again_is_journalled_as_any_writer_can_recover(
     assert (stored(sql), statuses(api), cache.dbsize()) == (7999, {"r": "done"}, 0)
 
 
+@pytest.mark.slow
 def test_400_writers_leave_a_living_ones_entries_alone(api, cache_server, cache, sql):
     with LogWriter(cache_server.url, url=api.url) as log:
         for number in range(400):
@@ -148,6 +145,7 @@ def test_400_writers_leave_a_living_ones_entries_alone(api, cache_server, cache,
         assert (stored(sql), missing(api), log.counts.rejected) == (2000, 0, 0)
 
 
+@pytest.mark.slow
 def test_a_writer_lives_across_a_lost_connection_but_not_in_its_child(
     api, cache_server, cache, tmp_path
 ):
@@ -188,6 +186,7 @@ def test_a_cache_user_who_may_not_subscribe_still_logs(serve, small_cache):
     assert (statuses(api), small_cache.dbsize()) == ({"r": "done"}, 0)
 
 
+@pytest.mark.slow
 def test_an_open_run_is_not_silent_at_one_entry_a_beat(serve, cache_server):
     api = serve(workers=1, silent_after="2s")
 
@@ -225,3 +224,33 @@ def test_a_run_whose_close_was_dropped_is_not_kept_alive(api, cache_server):
         committed = log.counts.committed
         time.sleep(0.5)
         assert (log.counts.committed, statuses(api)["r"]) == (committed, "running")
+
+
+@pytest.mark.parametrize("limit", [{"max_entries": 100}, {"max_bytes": 120_000}])
+def test_a_full_queue_drops_its_oldest_and_counts_them(serve, tmp_path, limit):
+    with servers.cache_server(tmp_path) as cache:
+        api = serve(cache_url=cache.url, workers=1)
+        cache.stop()
+        with LogWriter(cache.url, url=api.url, **limit) as log:
+            with log.run(SCRIPT) as run:
+                for _ in range(1000):
+                    with run.node("n", "x" * 1000):
+                        pass
+            assert log.counts.waiting <= 200
+            assert log.counts.dropped >= 800
+            cache.start()
+            assert log.flush(20)
+            assert [row["seq"] for row in api.tree(run.id)["rows"]][-90:] == list(range(911, 1001))
+
+
+@pytest.mark.slow
+def test_entries_wait_in_the_cache_with_a_ttl_until_the_service_returns(api, log, logged, cache):
+    api.service.stop()
+    with log.run(SCRIPT, id="r") as run, run.node("n"):
+        wait_for(lambda: cache.exists("dag:log:r:n:000001"))
+    assert not log.flush(0.3)
+    assert all(0 < cache.ttl(key) <= 86_400 for key in cache.scan_iter())
+    cache.delete("dag:log:r:n:000001")  # Evicted, even.
+
+    api.service.start()
+    assert [row["state"] for row in logged.rows(run)] == ["done"]

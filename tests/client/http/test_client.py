@@ -7,10 +7,7 @@ from domain.times import now_ms
 from rp_dag_client import ApiError, Client
 from tests.support.entries import node, run
 
-on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
-
-@on_sqlite
 def test_runs_are_found_grouped_and_counted(serve):
     service, now = serve(workers=1), int(now_ms())
     service.store(
@@ -32,7 +29,6 @@ def test_runs_are_found_grouped_and_counted(serve):
         assert [item["failed"] for item in api.activity(timezone="Asia/Tokyo")["items"]] == [2]
 
 
-@on_sqlite
 def test_a_run_is_pinned_unpinned_and_erased(serve):
     service = serve(workers=1)
     service.store(run(".."))
@@ -59,10 +55,18 @@ def test_pins_are_retried_and_an_erasure_is_not():
             self.do_DELETE()
 
     with HTTPServer(("127.0.0.1", 0), Unavailable) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         with Client(f"127.0.0.1:{server.server_port}", retries=1) as api:
             for call in (api.pin_run, api.unpin_run, api.erase_run):
                 with pytest.raises(ApiError):
                     call("r")
         server.shutdown()
     assert paths == ["/v1/executions/r/pin"] * 4 + ["/v1/executions/r"]
+
+
+def test_tree_pages_go_on_from_wherever_they_start(api):
+    api.store(run("r"), *(node("r", seq) for seq in range(1, 8)))
+    with Client(api.url) as client:
+        for start in ({"row": "r:3"}, {"offset": 2}):
+            pages = client.tree_pages("r", limit=2, **start)
+            assert [[row["seq"] for row in page["rows"]] for page in pages] == [[3, 4], [5, 6], [7]]

@@ -6,12 +6,10 @@ import tomllib
 
 import pytest
 
-from tests.client.programs import running, script, statuses
+from tests.client.writer.programs import running, script, statuses
 from tests.support import servers
 from tests.support.paths import ROOT
 from tests.support.servers import wait_for
-
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 EXAMPLES = ROOT / "examples"
 
@@ -40,6 +38,7 @@ def broker(tmp_path):
 
 
 @pytest.mark.parametrize("versions", [lowest_versions(), []], ids=["lowest", "newest"])
+@pytest.mark.slow
 def test_the_writer_recovers_forks_and_drains_a_full_cache(serve, broker, tmp_path, sql, versions):
     source = """
         import redis
@@ -75,6 +74,7 @@ def test_the_writer_recovers_forks_and_drains_a_full_cache(serve, broker, tmp_pa
     assert sql("SELECT count(*) FROM nodes") == [(3002,)]
 
 
+@pytest.mark.slow
 def test_the_celery_recipe(serve, cache_server, broker, programs):
     api = serve(workers=1)
     send = f"""if True:
@@ -95,6 +95,7 @@ def test_the_celery_recipe(serve, cache_server, broker, programs):
     assert api.tree("by-2")["rows"][0]["result"] == 3
 
 
+@pytest.mark.slow
 def test_the_rq_recipe(serve, cache_server, broker, programs):
     api = serve(workers=1)
     send = f"""if True:
@@ -112,6 +113,6 @@ def test_the_rq_recipe(serve, cache_server, broker, programs):
 
 
 @pytest.mark.parametrize("name", ["celery_tasks.py", "rq_jobs.py"])
-def test_the_page_shows_the_recipe_that_is_tested(database_url, name):
+def test_the_page_shows_the_recipe_that_is_tested(name):
     code = (EXAMPLES / name).read_text().split('"""\n\n', 1)[1]
     assert code in (ROOT / "docs" / "logging.md").read_text()
