@@ -3,6 +3,7 @@ import queue
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -144,3 +145,23 @@ def test_it_follows_edits_and_outlasts_the_service_and_the_bus(serve, tmp_path):
             api.service.start()
             api.delete(trigger)
             wait_for(lambda: cache.matching("new") == [])
+
+
+@pytest.mark.slow
+def test_a_topic_dropped_while_the_bus_hangs_fires_once_when_it_returns(api, tmp_path):
+    trigger, fired = api.create("t", "a"), queue.Queue()
+    with (
+        servers.bus_server(tmp_path) as own_bus,
+        cache_into(fired, api, own_bus, refresh_seconds=0.1) as cache,
+    ):
+        with servers.frozen(own_bus):
+            api.update(trigger, enabled=False)
+            wait_for(lambda: not cache.matching("a"))
+            time.sleep(5)  # Past the timeouts of a check that was under way, and of unsubscribing.
+        own_bus.stop()
+        own_bus.start()
+        revision = api.update(trigger, enabled=True)["revision"]
+        wait_for(lambda: cache.revision == revision)
+        with BusClient(own_bus.url) as bus:
+            bus.publish("a", 1)
+    assert list(fired.queue) == [("t", 1)]
