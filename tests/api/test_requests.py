@@ -7,17 +7,15 @@ import re
 from contextlib import closing
 
 import click
-import pytest
 
 from api.middleware import query_warnings
 from rp_dag.cli.options import with_session
 from rp_dag_client import Client
 from tests.support.callers import SCRIPT, run_path
 from tests.support.cli import Cli
+from tests.support.databases import on_sqlite
 from tests.support.entries import node, raw_node, run
 from tests.support.openapi import DOCUMENT
-
-on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 MIB = 2**20
 REQUIRED = {"/v1/triggers/match": {"topic": "a"}, "/v1/history/diff": {"from": "0"}}

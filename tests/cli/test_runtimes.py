@@ -6,10 +6,9 @@ import pytest
 
 from rp_dag_client import Client
 from tests.support.callers import SCRIPT
+from tests.support.databases import on_both
 from tests.support.entries import run
 from tests.support.servers import wait_for
-
-on_both = pytest.mark.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)
 
 FILE = f"- {{name: b, topic: t, script: {SCRIPT}}}".encode()
 AGE = "UPDATE runtimes SET heard_at = heard_at - 120000 WHERE name = 'quiet'"

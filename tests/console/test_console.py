@@ -7,15 +7,11 @@ from playwright.sync_api import expect
 
 from infra.tokens import Tokens
 from tests.conftest import CATALOGUE
-from tests.support.browser import check_accessibility
+from tests.support.browser import check_accessibility, selected
 from tests.support.entries import T0, node, run, sub
 
 MARKUP = "<img src=x onerror=alert(1)>"
 BIG = 3544790567247868102
-
-
-def selected(page):
-    return page.get_by_role("treeitem", selected=True)
 
 
 def failed_tree(api):

@@ -5,14 +5,10 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browser import check_accessibility
+from tests.support.browser import check_accessibility, selected
 from tests.support.entries import T0, node, run, sub
 
 HOUR = 3_600_000
-
-
-def selected(page):
-    return page.get_by_role("treeitem", selected=True)
 
 
 def row(page, key):
@@ -58,6 +54,7 @@ def test_the_selection_stays_put_while_the_tree_grows_between_requests(api, page
 
     # Scrolled away, and with every request dropped while the run closes.
     inspector = page.locator(".inspector")
+    expect(inspector).to_have_attribute("data-state", "fresh")
     expect(inspector).to_contain_text(re.compile("step-900.*running"))
     page.get_by_role("tree").evaluate("tree => tree.scrollTop = 0")
     expect(row(page, "c:1")).to_be_visible()

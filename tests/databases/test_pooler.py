@@ -1,7 +1,5 @@
 """PostgreSQL through PgBouncer."""
 
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
@@ -11,11 +9,13 @@ import pytest
 from domain.errors import SetupError, UnavailableError
 from infra.db import connect, database
 from infra.db.database import Access
+from tests.support.cli import Cli
+from tests.support.databases import on_postgres
 from tests.support.load import Load
 from tests.support.pgbouncer import pgbouncer
-from tests.support.servers import clean_environment, free_port
+from tests.support.servers import free_port
 
-pytestmark = pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+pytestmark = on_postgres
 
 LEFT_BEHIND = """
     SELECT name FROM pg_settings WHERE source = 'session'
@@ -55,15 +55,12 @@ def test_nothing_outlives_a_transaction_not_even_of_migrations(
 
 def test_forgetting_the_setting_stops_start_up(postgres, database_url, cache_server):
     with pgbouncer(postgres, database_url, "transaction") as url:
-        environment = clean_environment(
-            RP_DAG_DATABASE_URL=url,
-            RP_DAG_CACHE_URL=cache_server.url,
-            RP_DAG_BIND=f"127.0.0.1:{free_port()}",
-        )
-        command = [sys.executable, "-m", "rp_dag", "serve"]
-        ended = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
-    assert ended.returncode != 0
-    assert "set RP_DAG_DATABASE_POOLER=transaction" in ended.stderr
+        settings = {
+            "RP_DAG_DATABASE_URL": url,
+            "RP_DAG_CACHE_URL": cache_server.url,
+            "RP_DAG_BIND": f"127.0.0.1:{free_port()}",
+        }
+        assert "set RP_DAG_DATABASE_POOLER=transaction" in Cli("", **settings).fails("serve")
 
 
 def test_it_is_also_noticed_when_backends_take_turns(postgres, database_url):

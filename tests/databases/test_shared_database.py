@@ -4,7 +4,8 @@ import pytest
 
 from domain.errors import SetupError
 from infra.db import connect
-from tests.databases.test_writable import obstacle, on_postgres, opened, writes
+from tests.databases.checks import obstacle, opened, writes
+from tests.support.databases import on_postgres
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,10 @@ import pytest
 from infra.db import connect
 from infra.db.database import Access
 from infra.db.drivers import sqlite
-from tests.support.databases import sqlite_path
+from tests.support.databases import on_sqlite, sqlite_path
 from tests.support.entries import node, run
 
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+pytestmark = on_sqlite
 
 LIMIT = 2 * 2**20
 

@@ -1,32 +1,18 @@
 """Knowing when the database cannot be written to, and finding one that can."""
 
 import subprocess
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack
 
 import psycopg
 import pytest
 
-from domain.errors import UnavailableError
 from infra.db import connect, disk_watch
 from infra.db.database import Access, DiskError
 from infra.db.drivers.postgres_setup import connection_options
+from tests.databases.checks import obstacle, opened, writes
 from tests.support import servers
-from tests.support.entries import node, run
+from tests.support.databases import on_postgres
 from tests.support.servers import wait_for
-
-
-def obstacle(database):
-    try:
-        database.check_writable()
-    except UnavailableError as error:
-        return error.cause
-    return None
-
-
-def writes(api):
-    commit = api.request("POST", "/v1/commits", {"keys": api.put(run("r"), node("r", 1))})
-    assert commit.status in (200, 503)
-    return commit.status == 200
 
 
 def configure(server, setting, value):
@@ -34,12 +20,6 @@ def configure(server, setting, value):
     server.execute("SELECT pg_reload_conf()")
     with psycopg.connect(server.url(), autocommit=True) as connection:
         wait_for(lambda: connection.execute(f"SHOW {setting}").fetchall() == [(value,)])
-
-
-@contextmanager
-def opened(url):
-    with closing(connect.open_database(url, session_state=True)) as database:
-        yield database
 
 
 @pytest.fixture
@@ -62,9 +42,6 @@ def standby(primary):
 
 def url_of(*hosts):
     return f"postgresql://rp@{','.join(f'127.0.0.1:{host.port}' for host in hosts)}/postgres"
-
-
-on_postgres = pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 
 
 @on_postgres

@@ -20,6 +20,10 @@ def chromium():
         yield playwright.chromium.launch(executable_path=required(program, "Chromium"))
 
 
+def selected(page):
+    return page.get_by_role("treeitem", selected=True)
+
+
 def check_accessibility(page):
     page.evaluate(AXE.read_text("utf-8"))
     for scheme in ("dark", "light"):

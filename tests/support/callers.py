@@ -38,12 +38,6 @@ class Caller:
         check_answer(method, path, answer)
         return answer
 
-    def unchecked(self, method, path, body, query):
-        """The answer's content, without the slow check of its shape."""
-        answer = self._send(method, f"{path}?{urlencode(query)}", body and json.dumps(body), {})
-        assert answer.status == 200, answer.content
-        return answer.content
-
     def ok(self, method, path, body=None, **query):
         answer = self.request(method, path, body, **query)
         assert answer.status < 300, answer.content

@@ -2,7 +2,6 @@
 
 import csv
 import itertools
-import json
 import threading
 import time
 from collections import Counter
@@ -52,8 +51,8 @@ class Load:
     def audit(self, api):
         assert self.surprises == []
         for run_id in self.committed - self._may_be_lost:
-            tree = api.unchecked("POST", "/services/dag/executionTree", {"id": run_id}, {})
-            assert len(json.loads(tree)["rows"]) == NODES_A_RUN
+            tree = api.tree(run_id)
+            assert len(tree["rows"]) == NODES_A_RUN
         history = api.request("GET", "/v1/history", format="csv").content.decode("utf-8-sig")
         rows = csv.DictReader(history.splitlines())
         events = Counter(row["name"] for row in rows if row["field"] == "topic" and row["after"])

@@ -9,15 +9,16 @@ import redis
 
 from tests.support import servers
 from tests.support.bus import BusClient
+from tests.support.databases import on_sqlite
 from tests.support.entries import node, run
+from tests.support.metrics import metrics
 from tests.support.replicas import PostgresPair, crashed
 from tests.support.servers import wait_for
-from tests.system.test_operations import metrics
 
 pytestmark = [
     pytest.mark.slow,
     # The fixtures need one, though most of these tests bring a database of their own.
-    pytest.mark.parametrize("database_url", ["sqlite"], indirect=True),
+    on_sqlite,
 ]
 
 

@@ -12,6 +12,7 @@ from statistics import median
 
 import pytest
 
+from tests.support.databases import on_sqlite
 from tests.support.deployment import FAULTS_ON, Deployment, statuses
 from tests.support.disk import own_disk
 from tests.support.entries import node, node_key, run
@@ -90,7 +91,7 @@ def test_a_full_disk_is_a_503_until_there_is_room(serve, sql, database_url):
     assert api.get("/readyz")["ready"]
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@on_sqlite
 class TestOnOneDatabase:
     def test_a_lock_held_by_another_process_stops_only_writes(self, serve, database_url):
         api = serve()

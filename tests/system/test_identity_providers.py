@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import jwt
 import pytest
 
+from tests.support.databases import on_sqlite
 from tests.support.identity_provider import IdentityProvider, jwk, private_key
 from tests.support.servers import stopped, wait_for
 
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+pytestmark = on_sqlite
 
 ALL = ["dag/*"]
 OFTEN = {"ACCESS_JWT_JWKS_REFRESH": "1s"}

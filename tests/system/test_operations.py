@@ -9,21 +9,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-import urllib3
-from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.callers import OverHttp
 from tests.support.entries import node, node_key, run, sub
+from tests.support.metrics import metrics
 from tests.support.servers import PROGRAM, children, postgres_program, wait_for
-
-
-def metrics(api):
-    text = urllib3.request("GET", f"{api.url}/metrics", headers={"Connection": "close"}).data
-    return {
-        (sample.name, *(sample.labels[name] for name in sorted(sample.labels))): sample.value
-        for family in text_string_to_metric_families(text.decode())
-        for sample in family.samples
-    }
 
 
 def test_metrics_add_up_across_workers_living_and_dead(serve, bus_server):

@@ -10,11 +10,12 @@ import redis
 from tests.support import servers
 from tests.support.bus import BusClient
 from tests.support.callers import SCRIPT
+from tests.support.databases import on_sqlite
 from tests.support.entries import node, run
+from tests.support.metrics import metrics
 from tests.support.servers import wait_for
-from tests.system.test_operations import metrics
 
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+pytestmark = on_sqlite
 
 BUS_USER = 'authorization {users: [{user: app, password: pw, permissions: {publish: {%s: ">"}}}]}'
 

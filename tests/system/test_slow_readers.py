@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
+import urllib3
 
 from tests.support.callers import run_path
 from tests.support.entries import node, run
@@ -101,7 +102,10 @@ def test_a_client_is_cut_off_only_to_make_room_and_can_tell(api):
 
 def test_twelve_clients_that_read_all_get_the_whole_answer(api):
     def size(_):
-        return len(api.unchecked("POST", WHOLE[1], {"id": "big"}, {}))
+        # Not through `api`, whose check of one answer would keep the other threads from reading.
+        answer = urllib3.request("POST", api.url + WHOLE[1], body=WHOLE[2], retries=False)
+        assert answer.status == 200
+        return len(answer.data)
 
     with ThreadPoolExecutor(12) as threads:
         assert set(threads.map(size, range(12))) == {size(None)}

@@ -57,6 +57,12 @@ def wild_entries(rng, name, size):
             yield node(rng.choice(ids), rng.randint(1, 5), state, started, **fields)
 
 
+def contents(api, reads):
+    answers = [api.request(method, path, body, **query) for method, path, body, query in reads]
+    assert {answer.status for answer in answers} == {200}
+    return [answer.content for answer in answers]
+
+
 @pytest.mark.parametrize(
     ("entries_of", "least_followed"), [(tidy_entries, 0.8), (wild_entries, 0.3)]
 )
@@ -85,8 +91,8 @@ def test_following_commits_gives_what_a_fresh_read_gives(
                 ("GET", run_path(name, "/why"), None, {}),
                 ("POST", "/services/dag/executionTree", {"id": name}, {}),
             ]
-            answers = [follower.unchecked(*read) for read in reads]
+            answers = contents(follower, reads)
             with monkeypatch.context() as patch:
                 patch.setattr(cache, "_up_to_date", lambda view, tree: None)
-                assert answers == [fresh.unchecked(*read) for read in reads], (seed, batch)
+                assert answers == contents(fresh, reads), (seed, batch)
     assert len(followed) > commits * least_followed
