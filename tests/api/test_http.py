@@ -1,8 +1,14 @@
+import json
+
 import falcon.inspect
 import openapi_spec_validator
+import pytest
+from jsonschema_rs import ValidationError
 
 from tests.support.callers import run_path
+from tests.support.databases import on_sqlite
 from tests.support.entries import node, run
+from tests.support.openapi import check_answer
 
 
 def test_the_openapi_document_is_valid_and_lists_exactly_the_routes(api):
@@ -84,3 +90,14 @@ def test_unknown_routes_and_methods_are_errors_of_their_surface(api):
     assert api.request("POST", "/services/dag/runWorkflow").json["code"] == "NOT_FOUND"
     assert api.request("GET", "/v1/nothing").json["status"] == 404
     assert "POST" in api.request("GET", "/v1/commits").headers["Allow"]
+
+
+@on_sqlite
+def test_a_large_answer_is_held_to_the_document_too(api):
+    api.store(run("r"), *(node("r", seq) for seq in range(1, 1000)))
+    answer = api.request("GET", run_path("r", "/tree"))
+    tree = answer.json
+    tree["rows"][-1]["seq"] = "last"
+    answer.content = json.dumps(tree).encode()
+    with pytest.raises(ValidationError, match='"last" is not of type "integer"'):
+        check_answer("GET", run_path("r", "/tree"), answer)
