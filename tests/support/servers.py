@@ -120,10 +120,18 @@ def cache_cluster(folder, *options, spares=0):
             if n < 3:
                 slots = n * 5462, min(n * 5462 + 5461, 16383)
                 client.execute_command("CLUSTER", "ADDSLOTSRANGE", *slots)
+            # Members with equal epochs settle them by gossip, which could outbid a promotion.
+            client.execute_command("CLUSTER", "SET-CONFIG-EPOCH", n + 1)
+        for client in clients:
             client.execute_command("CLUSTER", "MEET", LOOPBACK, members[0].port, gossip[0])
-        wait_for(
-            lambda: all(b"state:ok" in c.execute_command("CLUSTER", "INFO") for c in clients), 30
-        )
+
+        def has_joined(client):
+            # A member is "ok" before it has heard of a spare, whose promotion it would then miss.
+            nodes = client.execute_command("CLUSTER", "NODES").splitlines()
+            met = sum(b"handshake" not in node for node in nodes)
+            return met == len(members) and b"state:ok" in client.execute_command("CLUSTER", "INFO")
+
+        wait_for(lambda: all(map(has_joined, clients)), 30)
         yield members
 
 
