@@ -931,7 +931,7 @@ components:
         fault: {type: [object, "null"], required: [revision, message]}
     RuntimeReport:
       type: object
-      description: Unknown members are ignored. Of denied and heldBack, 50 items of 256 characters are kept.
+      description: Unknown members are ignored. Of each list or map, 50 items of 256 characters are kept. Counts are totals since the runtime started. Times are epoch milliseconds, and are listed by the service's clock.
       required: [revision]
       properties:
         revision: {type: [integer, "null"], minimum: 0, description: "The one that it is subscribed to, or null before its first."}
@@ -939,9 +939,24 @@ components:
         bus: {enum: [up, down, "off", null]}
         refreshSeconds: {type: [number, "null"], minimum: 0, description: How often it reports.}
         denied: {type: [array, "null"], items: {type: string}, description: Topics that the bus does not let it subscribe to.}
+        leftOut: {type: [array, "null"], items: {type: string}, description: "Ids of the triggers for which the bus's max_subscriptions leaves no room."}
+        failedFirings:
+          type: [object, "null"]
+          description: By trigger id, the firings whose callback raised.
+          additionalProperties:
+            type: object
+            required: [count, error, lastAt]
+            properties:
+              count: {type: integer, minimum: 0}
+              error: {type: string, description: "The last error's type. Never send its text, which may quote a payload."}
+              lastAt: {type: integer, minimum: 0}
         heldBack: {type: [object, "null"], additionalProperties: {type: integer, minimum: 0}, description: "By trigger id, the events not fired because their chain was too long."}
         droppedEvents: {type: [integer, "null"], minimum: 0}
         droppedEntries: {type: [integer, "null"], minimum: 0}
+        lastHeldBackAt: {type: [integer, "null"], minimum: 0}
+        lastDroppedEventAt: {type: [integer, "null"], minimum: 0}
+        lastDroppedEntryAt: {type: [integer, "null"], minimum: 0}
+        sentAt: {type: [integer, "null"], minimum: 0, writeOnly: true, description: "The runtime's clock as it sends this, by which the service corrects the other times."}
     Runtime:
       $ref: "#/components/schemas/RuntimeReport"
       required: [name, state, lastHeardAt, reasons]
@@ -952,8 +967,8 @@ components:
         reasons:
           type: array
           description: Why it is not current.
-          items: {type: object, required: [code, message], properties: {code: {enum: [unheard, not_loaded, diverged, old_revision, bus_down, denied]}, message: {type: string}}}
-        truncated: {const: true, description: denied or heldBack was cut.}
+          items: {type: object, required: [code, message], properties: {code: {enum: [unheard, not_loaded, diverged, old_revision, bus_down, denied, left_out]}, message: {type: string}}}
+        truncated: {const: true, description: A list or map was cut.}
     State: {enum: [running, done, failed]}
     Run:
       type: object

@@ -5,6 +5,7 @@ import re
 from typing import Annotated, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from domain.errors import InvalidError
 
@@ -16,6 +17,14 @@ _Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 _NAME = re.compile(f"[^\x00-\x1f\x7f]{{1,{MAX_NAME_LENGTH}}}")
 
 
+class FailedFirings(msgspec.Struct, frozen=True, rename="camel"):
+    """How often a runtime's callback has raised for one trigger, and the last error's type."""
+
+    count: _Count
+    error: str
+    last_at: _Count
+
+
 class RuntimeReport(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     """None is for what the runtime did not say. A `revision` of None: it holds no triggers yet."""
 
@@ -24,9 +33,15 @@ class RuntimeReport(msgspec.Struct, frozen=True, rename="camel", omit_defaults=T
     bus: Literal["up", "down", "off"] | None = None
     refresh_seconds: Annotated[float, msgspec.Meta(ge=0, le=2**53)] | None = None
     denied: list[str] | None = None
+    left_out: list[str] | None = None
+    failed_firings: dict[str, FailedFirings] | None = None
     held_back: dict[str, _Count] | None = None
     dropped_events: _Count | None = None
     dropped_entries: _Count | None = None
+    last_held_back_at: _Count | None = None
+    last_dropped_event_at: _Count | None = None
+    last_dropped_entry_at: _Count | None = None
+    sent_at: _Count | None = None
 
 
 def is_runtime_name(name: str) -> bool:
@@ -43,10 +58,53 @@ def check_runtime_name(name: str) -> None:
 
 def shortened(report: RuntimeReport) -> RuntimeReport:
     """Long lists are cut, not refused: a refusal would hide the runtime that is worst off."""
-    denied, held_back = report.denied, report.held_back
-    if denied:
-        denied = [topic[:MAX_LISTED_LENGTH] for topic in denied[:MAX_LISTED]]
+    held_back, failed = report.held_back, report.failed_firings
     if held_back:
         largest = heapq.nlargest(MAX_LISTED, held_back.items(), key=lambda item: item[1])
         held_back = {trigger_id[:MAX_LISTED_LENGTH]: count for trigger_id, count in largest}
-    return msgspec.structs.replace(report, denied=denied, held_back=held_back)
+    if failed:
+        latest = heapq.nlargest(MAX_LISTED, failed.items(), key=lambda item: item[1].last_at)
+        failed = {
+            trigger_id[:MAX_LISTED_LENGTH]: replace(each, error=each.error[:MAX_LISTED_LENGTH])
+            for trigger_id, each in latest
+        }
+    return replace(
+        report,
+        denied=_cut(report.denied),
+        left_out=_cut(report.left_out),
+        held_back=held_back,
+        failed_firings=failed,
+    )
+
+
+def on_service_clock(report: RuntimeReport, now: int) -> RuntimeReport:
+    """Its times, corrected by as much as the runtime's clock is off. None is later than `now`."""
+    offset = 0 if report.sent_at is None else now - report.sent_at
+
+    def corrected(at: int) -> int:
+        return max(0, min(at + offset, now))
+
+    held_back_at, event_at, entry_at = (
+        None if at is None else corrected(at)
+        for at in (
+            report.last_held_back_at,
+            report.last_dropped_event_at,
+            report.last_dropped_entry_at,
+        )
+    )
+    failed = report.failed_firings and {
+        trigger_id: replace(each, last_at=corrected(each.last_at))
+        for trigger_id, each in report.failed_firings.items()
+    }
+    return replace(
+        report,
+        failed_firings=failed,
+        last_held_back_at=held_back_at,
+        last_dropped_event_at=event_at,
+        last_dropped_entry_at=entry_at,
+        sent_at=None,
+    )
+
+
+def _cut(texts: list[str] | None) -> list[str] | None:
+    return texts and [text[:MAX_LISTED_LENGTH] for text in texts[:MAX_LISTED]]

@@ -12,6 +12,7 @@ from domain.triggers.runtime_report import (
     RuntimeReport,
     check_runtime_name,
     is_runtime_name,
+    on_service_clock,
     shortened,
 )
 from projections.triggers.ports import TriggerEvents
@@ -72,7 +73,7 @@ class Runtimes:
     def report(self, name: str, report: RuntimeReport) -> None:
         check_runtime_name(name)
         now, kept = int(self._clock()), shortened(report)
-        stored = StoredReport(name, now, kept, truncated=kept != report)
+        stored = StoredReport(name, now, on_service_clock(kept, now), truncated=kept != report)
         # No room is made by dropping the unheard: they are the ones that need attention.
         if not self._store.save(stored, now - EXPIRY_MS, MAX_RUNTIMES):
             raise ConflictError(
@@ -127,5 +128,11 @@ def _reasons_behind(
     if report.bus == "down":
         yield Reason("bus_down", "its bus is down")
     if report.denied:
-        more = " and others" if len(report.denied) > 1 else ""
-        yield Reason("denied", f"the bus denies it {report.denied[0]}{more}")
+        yield Reason("denied", f"the bus denies it {_first_of(report.denied)}")
+    if report.left_out:
+        triggers = _first_of(report.left_out)
+        yield Reason("left_out", f"the bus's max_subscriptions leaves out trigger {triggers}")
+
+
+def _first_of(names: list[str]) -> str:
+    return names[0] + (" and others" if len(names) > 1 else "")

@@ -71,13 +71,23 @@ def _row(runtime: dict[str, Any]) -> list[Part]:
 
 def _losses(runtime: dict[str, Any]) -> str:
     parts = [
-        f"held back {counted(count, 'event')} of {trigger_id}"
-        for trigger_id, count in runtime.get("heldBack", {}).items()
+        f"{counted(failed['count'], 'firing')} of {trigger_id} failed with {failed['error']}"
+        + _last(failed["lastAt"])
+        for trigger_id, failed in runtime.get("failedFirings", {}).items()
     ]
+    if held_back := runtime.get("heldBack"):
+        each = (f"{counted(n, 'event')} of {trigger_id}" for trigger_id, n in held_back.items())
+        parts.append(f"held back {', '.join(each)}{_last(runtime.get('lastHeldBackAt'))}")
     if events := runtime.get("droppedEvents"):
-        parts.append(f"dropped {counted(events, 'event')}")
+        last = _last(runtime.get("lastDroppedEventAt"))
+        parts.append(f"dropped {counted(events, 'event')}{last}")
     if entries := runtime.get("droppedEntries"):
-        parts.append(f"dropped {entries:,} log {'entry' if entries == 1 else 'entries'}")
+        last = _last(runtime.get("lastDroppedEntryAt"))
+        parts.append(f"dropped {entries:,} log {'entry' if entries == 1 else 'entries'}{last}")
     if runtime.get("truncated"):
         parts.append("its report was cut")
     return "; ".join(parts)
+
+
+def _last(at: int | None) -> str:
+    return "" if at is None else f" (last {when(at)})"

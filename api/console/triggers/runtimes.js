@@ -9,8 +9,12 @@ import { Live } from "../shared/live.js";
 import { redraw } from "../shared/redraw.js";
 
 /**
+ * @typedef {{count: number, error: string, lastAt: number}} FailedFirings
  * @typedef {{name: string, state: "current" | "behind" | "unheard", revision: number | null,
- *   lastHeardAt: number, reasons: Notice[]}} Runtime
+ *   lastHeardAt: number, reasons: Notice[], failedFirings?: Record<string, FailedFirings>,
+ *   heldBack?: Record<string, number>, droppedEvents?: number, droppedEntries?: number,
+ *   lastHeldBackAt?: number, lastDroppedEventAt?: number, lastDroppedEntryAt?: number,
+ *   truncated?: boolean}} Runtime
  * @typedef {{items: Runtime[], revision: number, turnedAwayAt?: number}} RuntimeList
  */
 
@@ -103,16 +107,39 @@ function runtimeTable(runtimes) {
   const isCurrent = (/** @type {Runtime} */ { state }) => Number(state === "current");
   const rows = runtimes
     .toSorted((one, other) => isCurrent(one) - isCurrent(other))
-    .map(({ name, state, revision, lastHeardAt, reasons }) => {
+    .map((runtime) => {
+      const { name, state, revision, lastHeardAt, reasons } = runtime;
       const cells = [
         h("span", { class: `badge ${TONES[state]}` }, state),
         name,
         revision ?? "None",
         time(lastHeardAt),
         reasons.map(({ message }) => message).join("; "),
+        losses(runtime),
       ].map((cell) => h("td", {}, cell));
       return h("tr", { "data-key": name }, cells);
     });
-  const headers = ["State", "Runtime", "Revision", "Last heard", "Why"];
+  const headers = ["State", "Runtime", "Revision", "Last heard", "Why", "Not fired or logged"];
   return table("Runtime reports", headers, h("tbody", {}, rows));
 }
+
+/** @param {Runtime} runtime */
+function losses(runtime) {
+  const { failedFirings = {}, heldBack = {}, droppedEvents, droppedEntries } = runtime;
+  const held = Object.entries(heldBack).map(([id, count]) => `${counted(count, "event")} of ${id}`);
+  const entries = `${droppedEntries?.toLocaleString()} log ${droppedEntries === 1 ? "entry" : "entries"}`;
+  const lines = [
+    ...Object.entries(failedFirings).map(([id, { count, error, lastAt }]) =>
+      loss(`${counted(count, "firing")} of ${id} failed with ${error}`, lastAt),
+    ),
+    held.length > 0 && loss(`Held back ${held.join(", ")}`, runtime.lastHeldBackAt),
+    !!droppedEvents &&
+      loss(`Dropped ${counted(droppedEvents, "event")}`, runtime.lastDroppedEventAt),
+    !!droppedEntries && loss(`Dropped ${entries}`, runtime.lastDroppedEntryAt),
+    !!runtime.truncated && loss("Its report was cut"),
+  ];
+  return h("div", {}, lines);
+}
+
+/** @type {(text: string, lastAt?: number) => HTMLElement} */
+const loss = (text, lastAt) => h("div", {}, text, lastAt != null && [", last ", time(lastAt)]);

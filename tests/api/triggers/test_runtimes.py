@@ -57,6 +57,7 @@ def test_every_replica_says_who_is_behind_and_why(start):
         "forked": (now | {"hash": old["hash"]}, ["diverged"]),
         "forked earlier": (old | {"hash": now["hash"]}, ["diverged"]),
         "cut off": (now | {"bus": "down"}, ["bus_down"]),
+        "full": (now | {"leftOut": ["T"]}, ["left_out"]),
         "both": (old | {"denied": ["a.>"]}, ["old_revision", "denied"]),
     }
     assert {report(api, name, **members) for name, (members, _) in cases.items()} == {204}
@@ -65,7 +66,7 @@ def test_every_replica_says_who_is_behind_and_why(start):
     )
     assert metrics(other) == {
         's{state="current"}': 2,
-        's{state="behind"}': 7,
+        's{state="behind"}': 8,
         's{state="unheard"}': 0,
         "_list_incomplete": 0,
     }
@@ -77,6 +78,9 @@ def test_a_report_is_shown_whole_until_it_is_replaced_or_forgotten(api, clock, n
         "bus": "up",
         "refreshSeconds": 0.5,
         "denied": ["a\x00\\b"],
+        "leftOut": ["L"],
+        "failedFirings": {"T": {"count": 2, "error": "KeyError", "lastAt": 5}},
+        "lastDroppedEntryAt": 6,
         "heldBack": {"T": 2},
         "droppedEvents": 0,
         "droppedEntries": 7,
@@ -139,6 +143,29 @@ def test_long_lists_are_cut_and_marked(api):
     [item] = api.get("/v1/runtimes")["items"]
     assert (item["denied"], item["truncated"]) == (["t" * 256] * 50, True)
     assert item["heldBack"] == {f"T{n}": n for n in range(450, 500)}
+
+
+def test_the_latest_failed_firings_are_kept(api):
+    failed = {f"T{n}": {"count": 99 - n, "error": "E" * 999, "lastAt": n} for n in range(99)}
+    report(api, "r", failedFirings=failed, leftOut=list(failed))
+    [item] = api.get("/v1/runtimes")["items"]
+    assert set(item["failedFirings"]) == {f"T{n}" for n in range(49, 99)}
+    assert item["failedFirings"]["T98"]["error"] == "E" * 256
+    assert (len(item["leftOut"]), item["truncated"]) == (50, True)
+
+
+@pytest.mark.parametrize("days_off", [-365, 365])
+def test_times_are_listed_by_the_clock_of_the_service(api, clock, days_off):
+    now = clock.now + days_off * 86_400_000
+    ages = {"lastHeldBackAt": 1000, "lastDroppedEventAt": 2000, "lastDroppedEntryAt": 0}
+    failed = {"T": {"count": 1, "error": "E", "lastAt": now - 3000}}
+    report(api, "r", sentAt=now, failedFirings=failed, **{k: now - age for k, age in ages.items()})
+    report(api, "unsaid", lastHeldBackAt=2**53)
+    item, unsaid = api.get("/v1/runtimes")["items"]
+    assert {member: item["lastHeardAt"] - item[member] for member in ages} == ages
+    assert item["lastHeardAt"] - item["failedFirings"]["T"]["lastAt"] == 3000
+    assert not {"sentAt", "truncated"} & set(item)
+    assert unsaid["lastHeldBackAt"] == unsaid["lastHeardAt"]
 
 
 def test_a_bad_report_is_refused_with_its_cause(api):
