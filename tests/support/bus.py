@@ -1,10 +1,13 @@
-"""A NATS connection for tests that are not async."""
+"""NATS for tests that are not async: a client, publishers, and a link that can be slow."""
 
 import asyncio
 import json
 import queue
+import select
 import socket
 import threading
+import time
+from contextlib import contextmanager, suppress
 
 import nats
 
@@ -78,6 +81,82 @@ class RawPublisher:
         self._socket.sendall(b"".join(messages) + b"PING\r\n")
         while (line := self._lines.readline()) != b"PONG\r\n":
             assert line.startswith((b"INFO", b"PING")), line
+
+
+@contextmanager
+def numbered_events(bus, topic):
+    """Publishes all through the block, and gives the list of what was published."""
+    sent, stop = [], threading.Event()
+
+    def publish():
+        while not stop.is_set():
+            batch = [b"%d" % n for n in range(len(sent), len(sent) + 10)]
+            bus.publish(topic, *batch)
+            sent.extend(batch)
+            time.sleep(0.001)
+
+    thread = threading.Thread(target=publish)
+    thread.start()
+    try:
+        yield sent
+    finally:
+        stop.set()
+        thread.join()
+
+
+class SlowLink:
+    """A way to the server, on which all that it sends waits `delay` seconds.
+
+    `most_open` is the most connections that clients have held through it at once.
+    """
+
+    def __init__(self, server):
+        self.delay, self.most_open = 0, 0
+        self._port, self._clients = server.port, []
+        self._listener = socket.create_server((LOOPBACK, 0))
+        self.url = f"nats://{LOOPBACK}:{self._listener.getsockname()[1]}"
+
+    def __enter__(self):
+        threading.Thread(target=self._accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self._listener.close()
+
+    @property
+    def open(self):
+        return sum(map(_is_open, self._clients))
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                self._clients = [*filter(_is_open, self._clients), client]
+                self.most_open = max(self.most_open, len(self._clients))
+                threading.Thread(target=self._serve, args=[client], daemon=True).start()
+
+    def _serve(self, client):
+        with client, suppress(OSError), socket.create_connection((LOOPBACK, self._port)) as server:
+            threading.Thread(target=_pass_on, args=[client, server, lambda: 0], daemon=True).start()
+            _pass_on(server, client, lambda: self.delay)
+
+
+def _pass_on(source, target, delay):
+    with suppress(OSError):
+        while data := source.recv(2**20):
+            time.sleep(delay())
+            target.sendall(data)
+    with suppress(OSError):
+        target.shutdown(socket.SHUT_RDWR)
+
+
+def _is_open(connection):
+    """False once the other end has hung up, even if what it sent before is unread."""
+    poll = select.poll()
+    with suppress(ValueError):  # This end is closed.
+        poll.register(connection, getattr(select, "POLLRDHUP", select.POLLHUP))
+        return not poll.poll(0)
+    return False
 
 
 async def _ignore(error):

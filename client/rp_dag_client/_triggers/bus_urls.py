@@ -1,11 +1,14 @@
-"""NATS URLs as options of nats-py, which does not percent-decode the credentials in them."""
+"""NATS URLs as options of nats-py, and which server to try next."""
 
+import ipaddress
+import random
+import ssl
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 
 def connect_options(urls: list[str]) -> dict[str, Any]:
-    """A cluster has one set of credentials: the first given."""
+    """A cluster has one set of credentials: the first given. nats-py does not decode them."""
     parts = [urlsplit(url) for url in urls]
     servers = [part._replace(netloc=part.netloc.rpartition("@")[2]).geturl() for part in parts]
     for part in parts:
@@ -15,3 +18,50 @@ def connect_options(urls: list[str]) -> dict[str, Any]:
             user, password = unquote(part.username), unquote(part.password)
             return {"servers": servers, "user": user, "password": password}
     return {"servers": servers}
+
+
+class BusServers:
+    """The servers of a cluster, taken in turn: those given, and those that a member named."""
+
+    def __init__(self, urls: list[str]) -> None:
+        self._options = connect_options(urls)
+        self._given: list[str] = self._options.pop("servers")
+        if any(urlsplit(url).scheme in ("tls", "wss") for url in self._given):
+            self._options["tls"] = ssl.create_default_context()
+        # Each URL with the name that its certificate must have, if not its own. The first is next.
+        self._turns: dict[str, str | None] = dict.fromkeys(random.sample(self._given, len(urls)))
+
+    def __len__(self) -> int:
+        return len(self._turns)
+
+    def options(self) -> dict[str, Any]:
+        url, tls_hostname = next(iter(self._turns.items()))
+        return self._options | {"servers": url, "tls_hostname": tls_hostname}
+
+    def move_on(self) -> None:
+        url = next(iter(self._turns))
+        self._turns[url] = self._turns.pop(url)
+
+    def discover(self, urls: list[str]) -> None:
+        """Takes the current server's word for the other members, and forgets those that left."""
+        if not urls:
+            return
+        current, name = next(iter(self._turns.items()))
+        name = name or _host(current)
+        kept = {current, *self._given, *urls}
+        self._turns = {url: known for url, known in self._turns.items() if url in kept}
+        for url in urls:
+            # Members name each other by address, which a certificate seldom lists.
+            self._turns.setdefault(url, name if _is_address(_host(url)) else None)
+
+
+def _host(url: str) -> str:
+    return urlsplit(url if "://" in url else f"//{url}").hostname or ""
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True

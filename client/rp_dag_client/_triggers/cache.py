@@ -5,9 +5,9 @@ import logging
 import os
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, Self
 
 from rp_dag_client._http.client import Client
@@ -15,17 +15,13 @@ from rp_dag_client._http.transport import ApiError, Document
 from rp_dag_client._shared.chains import hops_of
 from rp_dag_client._shared.events import Event, Trigger
 from rp_dag_client._shared.losses import lost_entries
-from rp_dag_client._triggers.callbacks import Callbacks, own_copy
-from rp_dag_client._triggers.messages import Message
+from rp_dag_client._triggers.callbacks import Callbacks, Failure, own_copy
 from rp_dag_client._triggers.reporter import MAX_NAME_LENGTH, Reporter, default_name
-from rp_dag_client._triggers.routes import Routes, Table
-from rp_dag_client._triggers.topics import matches
+from rp_dag_client._triggers.topics import fires, matches
 
 log = logging.getLogger("rp_dag_client")
 
 _RETRY_SECONDS = 1.0
-# Time for the bus to send every copy of an event that it has begun to deliver.
-_SETTLE_SECONDS = 0.05
 # How long `close` waits for a bus or a service that does not answer.
 _LEAVE_BUS_SECONDS = 5.0
 _LEAVE_LIST_SECONDS = 2.0
@@ -40,7 +36,8 @@ class TriggerCache:
     Without a bus nothing fires, and `matching` follows edits every `refresh_seconds`.
 
     An event is dropped while those not yet handled hold `max_bytes`, and held back when
-    `max_hops` runs in a row have led to it. The service is told of both, under `name`.
+    `max_hops` runs in a row have led to it. The service is told of both, and of callbacks
+    that raise, under `name`.
     """
 
     def __init__(
@@ -71,10 +68,9 @@ class TriggerCache:
         self.name = name or default_name()
         self._refresh_seconds, self._max_hops = refresh_seconds, max_hops
         self._api = Client(url, token, timeout=10, retries=0)
-        self._by_pattern: Table = {}
+        self._triggers: list[Trigger] = []
         self._subscribed: Document | None = None
         self._held_back: dict[str, int] = {}
-        self._routes = Routes()
         self._callbacks = Callbacks(on_fire, threads, max_bytes) if on_fire else None
         self._stale, self._answered, self._closing = asyncio.Event(), threading.Event(), False
         self._bus = Subscriptions(bus_urls, queue, self._stale.set, self._fire)
@@ -109,6 +105,16 @@ class TriggerCache:
         return list(self._bus.denied)
 
     @property
+    def left_out(self) -> list[str]:
+        """The ids of the triggers for which the bus's `max_subscriptions` leaves no room."""
+        return list(self._bus.left_out)
+
+    @property
+    def failed_firings(self) -> dict[str, int]:
+        """How often the callback has raised for each trigger, by the trigger's id."""
+        return {trigger_id: failure["count"] for trigger_id, failure in self._failures().items()}
+
+    @property
     def held_back(self) -> dict[str, int]:
         """How often `max_hops` has kept each trigger from firing, by the trigger's id."""
         return self._held_back.copy()
@@ -122,9 +128,9 @@ class TriggerCache:
         """Whether it had loaded and subscribed within `wait` seconds. It keeps trying anyway."""
         if self._callbacks:
             self._callbacks.use_running_loop()
-        self._thread.start()
         self._reporter.start()
-        return self._answered.wait(wait) and not self._bus.denied
+        self._thread.start()
+        return self._answered.wait(wait) and not (self._bus.denied or self._bus.left_out)
 
     def close(self, timeout: float | None = None) -> bool:
         """Stop listening, and wait for the callbacks of every event received.
@@ -147,9 +153,8 @@ class TriggerCache:
         return ended
 
     def matching(self, topic: str) -> list[Trigger]:
-        table = self._by_pattern
-        patterns = (pattern for pattern in table if matches(pattern, topic))
-        return [own_copy(trigger) for pattern in patterns for trigger in table[pattern]]
+        matched = (trigger for trigger in self._triggers if matches(trigger.topic, topic))
+        return [own_copy(trigger) for trigger in matched if fires(trigger.topic, topic)]
 
     def _work(self) -> None:
         with suppress(asyncio.CancelledError):
@@ -159,7 +164,7 @@ class TriggerCache:
     async def _follow(self) -> None:
         answer, failing = None, False
         async with self._bus:
-            while not self._closing:
+            while True:
                 self._stale.clear()
                 try:
                     answer, failing = await self._fetch(answer), False
@@ -167,51 +172,34 @@ class TriggerCache:
                     if not failing:
                         log.warning("Keeping the triggers that are known: %s", error)
                     failing = True
-                if await self._subscribe() and answer:
-                    if self._by_pattern.keys().isdisjoint(self._bus.denied):
-                        self._subscribed = answer
-                    self._answered.set()
-                    self._reporter.check_now()
+                if answer:
+                    triggers = self._triggers if self._callbacks else []
+                    self._bus.listen_to(triggers, partial(self._bus_answered, answer))
                 pause = min(_RETRY_SECONDS, self._refresh_seconds)
-                if not self._closing:  # nats-py can swallow the cancellation.
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(pause if failing else self._refresh_seconds):
-                            await self._stale.wait()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(pause if failing else self._refresh_seconds):
+                        await self._stale.wait()
 
     async def _fetch(self, held: Document | None) -> Document:
         answer = await asyncio.to_thread(self._api.triggers, held, enabled=True)
         if answer is not held:
-            table = defaultdict(list)
-            for item in answer["items"]:
-                known = (item[field] for field in ("id", "name", "topic", "script", "revision"))
-                table[item["topic"]].append(Trigger(*known, params=item.get("params", {})))  # type: ignore[misc]
-            self._by_pattern = dict(table)
+            self._triggers = [_trigger(item) for item in answer["items"]]
         return answer
 
-    async def _subscribe(self) -> bool:
-        """Whether the bus has answered for every pattern of the triggers last fetched."""
-        table, routes = self._by_pattern if self._callbacks else {}, self._routes
-        if moving := routes.start_moves(table):
-            await asyncio.sleep(_SETTLE_SECONDS)
-            routes.overlap(table)
-            await self._bus.listen_to(routes.patterns)
-            await asyncio.sleep(_SETTLE_SECONDS)
-        else:
-            routes.replace(table)
-        confirmed = await self._bus.listen_to(table)
-        if moving:
-            routes.replace(table)
-            await asyncio.sleep(_SETTLE_SECONDS)
-            routes.end_moves()
-        return confirmed
+    def _bus_answered(self, answer: Document, took_all: bool) -> None:
+        if took_all:
+            self._subscribed = answer
+        self._answered.set()
+        self._reporter.check_now()
 
-    def _fire(self, pattern: str, message: Message) -> None:
-        for trigger in self._routes.fired_by(pattern, message):
-            event = message.event()
-            if self._max_hops is not None and hops_of(event.headers) >= self._max_hops:
-                self._hold_back(trigger)
-            elif self._callbacks:
-                self._callbacks.submit(trigger, event)
+    def _fire(self, trigger: Trigger, event: Event) -> None:
+        if self._max_hops is not None and hops_of(event.headers) >= self._max_hops:
+            self._hold_back(trigger)
+        elif self._callbacks:
+            self._callbacks.submit(trigger, event)
+
+    def _failures(self) -> dict[str, Failure]:
+        return self._callbacks.failures.copy() if self._callbacks else {}
 
     def _hold_back(self, trigger: Trigger) -> None:
         if trigger.id not in self._held_back:
@@ -228,7 +216,14 @@ class TriggerCache:
             "hash": subscribed["hash"] if subscribed else None,
             "bus": self._bus.state,
             "denied": self.denied,
+            "leftOut": self.left_out,
+            "failedFirings": self._failures(),
             "heldBack": self.held_back,
             "droppedEvents": self.dropped_events,
             "droppedEntries": lost_entries(),
         }
+
+
+def _trigger(item: dict[str, Any]) -> Trigger:
+    known = {field: item[field] for field in ("id", "name", "topic", "script", "revision")}
+    return Trigger(**known, params=item.get("params", {}))

@@ -11,7 +11,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict
 
 from rp_dag_client._shared.events import Event, Trigger
 
@@ -24,11 +24,20 @@ _BYTES_PER_HEADER = 150
 _WARN_EVERY_SECONDS = 60
 
 
+class Failure(TypedDict):
+    """A trigger's failed firings, as they are reported."""
+
+    count: int
+    error: str  # Only the last exception's type, since its text may quote a payload.
+    lastAt: int
+
+
 class Callbacks:
     def __init__(
         self, on_fire: Callable[[Trigger, Event], object], threads: int, max_bytes: int
     ) -> None:
         self.dropped = 0
+        self.failures: dict[str, Failure] = {}
         self._on_fire, self._max_bytes = on_fire, max_bytes
         self._is_async = any(map(inspect.iscoroutinefunction, (on_fire, type(on_fire).__call__)))
         self._this_thread = threading.local()
@@ -50,7 +59,7 @@ class Callbacks:
             if self._bytes and self._bytes + size > self._max_bytes:
                 self._drop("the callbacks are too far behind")
             elif self._is_async:
-                self._start_on_loop(partial(self._call, trigger, event), size)
+                self._start_on_loop(trigger, partial(self._call, trigger, event), size)
             else:
                 self._start_on_thread(trigger, event, size)
 
@@ -81,7 +90,7 @@ class Callbacks:
     def _call_on_thread(self, trigger: Trigger, event: Event, size: int) -> None:
         if inspect.isawaitable(result := self._call(trigger, event)):
             with self._changed:
-                self._start_on_loop(lambda: result, size)
+                self._start_on_loop(trigger, lambda: result, size)
 
     def _start_on_thread(self, trigger: Trigger, event: Event, size: int) -> None:
         try:
@@ -91,9 +100,11 @@ class Callbacks:
         else:
             self._bytes += size
             self._on_threads += 1
-            outcome.add_done_callback(partial(self._ended, size, False))
+            outcome.add_done_callback(partial(self._ended, trigger, size, False))
 
-    def _start_on_loop(self, call: Callable[[], Awaitable[object]], size: int) -> None:
+    def _start_on_loop(
+        self, trigger: Trigger, call: Callable[[], Awaitable[object]], size: int
+    ) -> None:
         if self._loop is None:
             # Not the bus's loop, where a coroutine that blocks would hold up edits too.
             self._loop, self._owns_loop = asyncio.new_event_loop(), True
@@ -108,11 +119,11 @@ class Callbacks:
         else:
             self._bytes += size
             self._on_loop += 1
-            outcome.add_done_callback(partial(self._ended, size, True))
+            outcome.add_done_callback(partial(self._ended, trigger, size, True))
 
-    def _ended(self, size: int, on_loop: bool, outcome: Future[None]) -> None:
+    def _ended(self, trigger: Trigger, size: int, on_loop: bool, outcome: Future[None]) -> None:
         if not outcome.cancelled() and (error := outcome.exception()):
-            log.error("A trigger's callback failed", exc_info=error)
+            self._failed(trigger, error)
         with self._changed:
             self._bytes -= size
             if on_loop:
@@ -123,6 +134,16 @@ class Callbacks:
             if not (self._on_threads or self._on_loop):
                 self._changed.notify_all()
             self._stop_own_loop_if_idle()
+
+    def _failed(self, trigger: Trigger, error: BaseException) -> None:
+        log.error("A trigger's callback failed: %r (%s)", trigger.name, trigger.id, exc_info=error)
+        with self._changed:
+            earlier = self.failures.get(trigger.id)
+            self.failures[trigger.id] = Failure(
+                count=earlier["count"] + 1 if earlier else 1,
+                error=type(error).__name__,
+                lastAt=int(time.time() * 1000),
+            )
 
     def _stop_own_loop_if_idle(self) -> None:
         idle = not (self._on_threads or self._on_loop)

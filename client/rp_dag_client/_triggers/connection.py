@@ -1,62 +1,155 @@
-"""A NATS connection that loses no message: not to odd bytes, and not on unsubscribing."""
+"""One connection to one NATS server. It never reconnects: whatever ends it, its socket is closed.
+
+When nats-py reconnects, it renews subscriptions that were being dropped, and its attempts can
+overlap. Either way, events come twice.
+"""
 
 import asyncio
-from collections.abc import Callable
+import itertools
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.errors import ConnectionClosedError
-from nats.errors import Error as NatsError
 
-from rp_dag_client._triggers.messages import Message
+from rp_dag_client._triggers.bus_urls import BusServers
 
-_TIMEOUT_SECONDS = 2
+_SLOW_SECONDS = 2
+# A slow server is waited for, since leaving it loses the events that are on their way.
+_DEAD_SECONDS = 30
+_PING_SECONDS = 10
 
 
-class Connection(Client):
-    async def listen(
-        self, subject: str, queue: str, on_message: Callable[[Message], None]
-    ) -> Subscription:
-        """Calls `on_message` as each message is read. `drain` ends it without losing any."""
-        return await self.subscribe(subject, queue, future=_Receiver(on_message))
+@dataclass
+class _NumberedMsg(Msg):
+    number: int = field(default_factory=itertools.count().__next__)
 
-    async def confirm(self) -> None:
-        """Returns once the server has acted on all that was sent, and its answers are read."""
-        for _ in range(2):  # The first flush's ping can overtake what nats-py buffered.
-            await super().flush(_TIMEOUT_SECONDS)
-        if not self.is_connected:  # Then a flush returns without asking.
-            raise ConnectionClosedError
 
-    async def flush(self, timeout: int = _TIMEOUT_SECONDS) -> None:
-        """What `drain` waits for. If it raised, a reconnect would bring the subscription back."""
-        with suppress(NatsError, OSError):
-            await self.confirm()
+class _Client(Client):
+    msg_class = _NumberedMsg
 
     async def _process_msg(
         self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes | None
     ) -> None:
-        # nats-py stops reading for good at a subject that is not UTF-8, or at a malformed first
-        # line of headers. Any publisher can send those, and no public hook comes before them.
+        # The one private name of nats-py in use. It stops reading at a subject that is not UTF-8
+        # or a malformed first line of headers, and no public hook comes earlier. Reconnecting
+        # instead would let any publisher cost every trigger the events behind its own.
         lines = (headers or b"").partition(b"\r\n")[2]
         headers = lines and b"NATS/1.0\r\n" + _utf8(lines)
         await super()._process_msg(sid, _utf8(subject), _utf8(reply), data, headers)
 
 
-class _Receiver(asyncio.Future[Msg]):
-    """A future that stays pending, so that nats-py hands it every message.
+class Connection:
+    """`on_refusal` gets the server's words, in lower case, when it denies a subscription."""
 
-    A callback would get a queue of its own, and events on different topics would lose their order.
-    """
+    def __init__(self, servers: BusServers, on_refusal: Callable[[str], None]) -> None:
+        self._servers, self._on_refusal = servers, on_refusal
+        self._client = _Client()
+        self._ended = asyncio.Event()
+        self._received: list[tuple[Any, Callable[[Msg], None]]] = []
+        self._asked_at: float | None = None
 
-    def __init__(self, on_message: Callable[[Message], None]) -> None:
-        super().__init__()
-        self._on_message = on_message
+    @property
+    def is_up(self) -> bool:
+        asked_at = self._asked_at
+        is_slow = asked_at is not None and time.monotonic() - asked_at > _SLOW_SECONDS
+        return self._client.is_connected and not is_slow
 
-    def set_result(self, message: Msg, /) -> None:
-        headers = tuple((message.headers or {}).items())
-        self._on_message(Message(message.subject, message.reply, headers, message.data))
+    async def run(self, work: Callable[[], Coroutine[None, None, None]]) -> BaseException | None:
+        """Connects and does `work`, until that ends or the connection does. Returns the fault."""
+        task = asyncio.create_task(self._connect_and(work))
+        task.add_done_callback(lambda _: self._ended.set())
+        try:
+            # nats-py does not call back if its last write fails.
+            while not (self._ended.is_set() or self._client.is_closed):
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(1):
+                        await self._ended.wait()
+        finally:
+            was_lost = self._client.is_closed
+            while task.cancel():  # nats-py can swallow a cancellation.
+                await asyncio.wait([task], timeout=0.05)
+            fault = None if task.cancelled() else task.exception()
+            with suppress(Exception):
+                await asyncio.wait_for(self._client.close(), _SLOW_SECONDS)
+            self._deliver()
+        if was_lost or fault:
+            return self._client.last_error or fault or ConnectionClosedError()
+        return None
+
+    async def subscribe(
+        self, subject: str, queue: str, on_message: Callable[[Msg], None]
+    ) -> Subscription:
+        """Returns once the server has taken or refused it."""
+
+        async def receive(message: Msg) -> None:
+            if not self._received:
+                asyncio.get_running_loop().call_soon(self._deliver)
+            self._received.append((message, on_message))
+
+        subscription = await self._client.subscribe(subject, queue, receive)
+        await self.confirm()
+        return subscription
+
+    async def unsubscribe(self, subscriptions: Iterable[Subscription]) -> None:
+        """What the server had sent by then is still delivered."""
+        drains = (each.drain() for each in subscriptions)  # type: ignore[no-untyped-call]
+        faults = await self._answer(asyncio.gather(*drains, return_exceptions=True))
+        if fault := next(filter(None, faults), None):
+            raise fault
+
+    async def confirm(self) -> None:
+        """Returns once the server has acted on all that was sent, and its answers are read."""
+        await self._answer(self._client.flush(_DEAD_SECONDS))
+
+    async def _answer(self, question: Awaitable[Any]) -> Any:
+        self._asked_at = time.monotonic()
+        answer = await question
+        self._asked_at = None
+        if not self._client.is_connected:
+            raise ConnectionClosedError
+        self._deliver()
+        return answer
+
+    async def _connect_and(self, work: Callable[[], Coroutine[None, None, None]]) -> None:
+        await self._client.connect(
+            **self._servers.options(),
+            name="rp-dag-client",
+            allow_reconnect=False,
+            max_reconnect_attempts=1,  # The fewest: 0 means no limit.
+            reconnect_time_wait=0,
+            connect_timeout=_SLOW_SECONDS,
+            ping_interval=_PING_SECONDS,
+            pending_size=1,  # No buffer, or the ping of a flush overtakes what it should confirm.
+            flush_timeout=_DEAD_SECONDS,
+            error_cb=self._on_error,
+            closed_cb=self._on_closed,
+            discovered_server_cb=self._on_discovered,
+        )
+        await self._on_discovered()
+        await work()
+
+    def _deliver(self) -> None:
+        # nats-py queues each subscription's messages apart, which loses their order.
+        received, self._received = self._received, []
+        for message, on_message in sorted(received, key=lambda pair: pair[0].number):
+            on_message(message)
+
+    async def _on_error(self, error: Exception) -> None:
+        """Any other error that matters also ends the connection."""
+        if "permissions violation for subscription" in str(error):
+            self._on_refusal(str(error))
+
+    async def _on_closed(self) -> None:
+        self._ended.set()
+
+    async def _on_discovered(self) -> None:
+        self._servers.discover([url.geturl() for url in self._client.discovered_servers])
 
 
 def _utf8(text: bytes) -> bytes:

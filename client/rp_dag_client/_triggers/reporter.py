@@ -21,6 +21,12 @@ MAX_NAME_LENGTH = 200
 _CHECK_SECONDS = 1.0
 _MAX_PERIOD_SECONDS = 900.0  # The service forgets a runtime that is unheard for an hour.
 _MAY_NOT_REPORT = (401, 403)  # A token that only follows triggers is no mistake.
+# Each total in a report, and the member that says when it last grew.
+_TIMES_OF_TOTALS = {
+    "heldBack": "lastHeldBackAt",
+    "droppedEvents": "lastDroppedEventAt",
+    "droppedEntries": "lastDroppedEntryAt",
+}
 
 _caches_by_process: defaultdict[int, "itertools.count[int]"] = defaultdict(
     lambda: itertools.count(1)
@@ -41,11 +47,13 @@ class Reporter:
     ) -> None:
         self._api, self._name, self._describe = api, name, describe
         self._period = min(refresh_seconds, _MAX_PERIOD_SECONDS)
+        self._seen: dict[str, Any] = {}
         self._wake = threading.Event()
         self._leaving = self._warned = False
         self._thread = threading.Thread(target=self._work, name="rp-dag report", daemon=True)
 
     def start(self) -> None:
+        self._seen = self._describe()
         self._thread.start()
 
     def check_now(self) -> None:
@@ -66,7 +74,7 @@ class Reporter:
             self._wake.clear()
             if self._leaving:
                 break
-            report = self._describe() | {"refreshSeconds": self._period}
+            report = self._look() | {"refreshSeconds": self._period}
             if (report != sent or time.monotonic() >= due) and self._send(report):
                 sent, due = report, time.monotonic() + self._period
         # On this thread, so that no report that is under way can list the runtime again.
@@ -74,10 +82,18 @@ class Reporter:
             self._api.forget_runtime(self._name)
         self._api.close()
 
+    def _look(self) -> dict[str, Any]:
+        described = self._describe()
+        grown = (
+            at for total, at in _TIMES_OF_TOTALS.items() if described[total] != self._seen[total]
+        )
+        self._seen = self._seen | described | dict.fromkeys(grown, _now_ms())
+        return self._seen
+
     def _send(self, report: dict[str, Any]) -> bool:
         """False if it is worth sending again soon."""
         try:
-            self._api.report_runtime(self._name, report)
+            self._api.report_runtime(self._name, report | {"sentAt": _now_ms()})
         except ApiError as error:
             if error.status is None or error.status >= 500:
                 return False
@@ -85,3 +101,7 @@ class Reporter:
                 log.warning("The service refuses this runtime's report: %s", error)
                 self._warned = True
         return True
+
+
+def _now_ms() -> int:
+    return int(time.time() * 1000)

@@ -1,25 +1,38 @@
-"""NATS subscriptions, one for each pattern, kept in step with the triggers."""
+"""A NATS subscription for each trigger, kept in step with edits and renewed on each connection.
+
+Each trigger has a queue group of its own. NATS gives a message to one subscription of a group,
+even across topics. So while a topic is edited, the old and the new can both be subscribed, here
+or in other replicas, and an event that matches both still comes once.
+"""
 
 import asyncio
 import logging
-from collections.abc import Callable, Collection
-from contextlib import suppress
+import secrets
+from collections.abc import Callable, Iterable
 from functools import partial
 from hashlib import sha256
-from typing import Self
+from typing import NamedTuple, Self
 
+from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
-from nats.errors import Error as NatsError
 
-from rp_dag_client._triggers.bus_urls import connect_options
+from rp_dag_client._shared.events import Event, Trigger
+from rp_dag_client._triggers.bus_urls import BusServers
 from rp_dag_client._triggers.connection import Connection
-from rp_dag_client._triggers.messages import Message
-from rp_dag_client._triggers.topics import CHANGES_TOPIC
+from rp_dag_client._triggers.topics import CHANGES_TOPIC, fires
 
 log = logging.getLogger("rp_dag_client")
 
 _RETRY_SECONDS = 0.5
-_CHANGES = ""  # Stands for the subscription to edits, whose topic a trigger may have too.
+_LEAVE_SECONDS = 4
+
+
+class _Key(NamedTuple):
+    trigger_id: str
+    topic: str
+
+
+_CHANGES = _Key("", CHANGES_TOPIC)
 
 
 class Subscriptions:
@@ -28,146 +41,152 @@ class Subscriptions:
         urls: list[str],
         queue: str | None,
         on_change: Callable[[], None],
-        on_message: Callable[[str, Message], None],
+        on_event: Callable[[Trigger, Event], None],
     ) -> None:
         self.denied: list[str] = []
-        self._urls, self._queue = urls, queue
-        self._on_change, self._on_message = on_change, on_message
-        self._client = Connection()
-        self._by_pattern: dict[str, Subscription] = {}
+        self.left_out: list[str] = []
+        self._servers, self._queue = BusServers(urls), queue
+        self._on_change, self._on_event = on_change, on_event
+        self._wanted: dict[_Key, Trigger] = {}
+        self._firing: dict[_Key, Trigger] = {}  # Also those whose old topic is still subscribed.
+        self._on_answer: Callable[[bool], None] = lambda _: None
+        self._connection = Connection(self._servers, self._refused)
+        self._held: dict[_Key, Subscription] = {}
+        self._limit: int | None = None  # The server's max_subscriptions, once it was reached.
+        self._had_room: set[str] = set()  # At the limit, no new trigger takes their place.
         self._refusals: list[str] = []  # The server's, not yet traced to a subscription.
-        self._confirmed = self._checking = self._warned = False
+        self._due = asyncio.Event()
+        self._confirmed = self._warned = self._leaving = False
 
     async def __aenter__(self) -> Self:
-        self._connecting = asyncio.create_task(self._stay_connected())
+        self._task = asyncio.create_task(self._stay_connected())
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        self._connecting.cancel()
-        # No other member of a queue gets what the bus has already sent to this one.
-        await self.listen_to(())
-        with suppress(Exception):
-            await asyncio.wait_for(self._client.close(), 1)
+        self._leaving = True
+        self._due.set()
+        if self._held:
+            await asyncio.wait([self._task], timeout=_LEAVE_SECONDS)
+        self._task.cancel()
+        await asyncio.wait([self._task])
 
     @property
     def state(self) -> str:
-        if not self._urls:
+        if not self._servers:
             return "off"
-        return "up" if self._confirmed and self._client.is_connected else "down"
+        return "up" if self._confirmed and self._connection.is_up else "down"
 
-    async def listen_to(self, patterns: Collection[str]) -> bool:
-        """Subscribe to exactly these. On False it could not, and on_change is called later.
-
-        On True the bus has answered for each, and `denied` lists those that it refused.
-        """
-        client, held, wanted = self._client, self._by_pattern, {_CHANGES, *patterns}
-        if not client.is_connected:
-            return not self._urls
-        try:
-            for pattern in wanted:
-                await self._subscribe(client, held, pattern)
-            await asyncio.gather(*(_unsubscribe(held.pop(p)) for p in held.keys() - wanted))
-            await client.confirm()
-            if self._refusals or self.denied:
-                await self._find_denied(client, held)
-        except (NatsError, OSError) as error:
-            self._confirmed = False
-            await self._failed(error)
-            asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._on_change)
-            return False
-        self._confirmed = True
-        return True
-
-    async def _subscribe(
-        self, client: Connection, held: dict[str, Subscription], pattern: str
-    ) -> None:
-        if pattern in held:
-            return
-        if pattern == _CHANGES:
-            held[pattern] = await client.listen(CHANGES_TOPIC, "", lambda _: self._on_change())
-        else:
-            on_message = partial(self._on_message, pattern)
-            held[pattern] = await client.listen(pattern, self._group(pattern), on_message)
-
-    async def _find_denied(self, client: Connection, held: dict[str, Subscription]) -> None:
-        """Asks again for each subscription that was denied, or that a refusal may mean."""
-        denied, refusals, self._checking = set(), self._refusals, True
-        earlier = refusals.copy()
-        try:
-            # One at a time, since nats-py lower-cases the topic in the server's refusal.
-            for pattern, old in list(held.items()):
-                if old.subject in self.denied or _naming(old.subject, earlier):
-                    before = len(refusals)
-                    # The old one goes first, so that no event comes twice.
-                    await asyncio.gather(
-                        _unsubscribe(held.pop(pattern)), self._subscribe(client, held, pattern)
-                    )
-                    await client.confirm()
-                    if refusal := _naming(old.subject, refusals[before:]):
-                        del refusals[refusals.index(refusal, before)]
-                        denied.add(old.subject)
-        finally:
-            self._checking = False
-        del refusals[: len(earlier)]
-        if refusals:
-            self._on_change()
-        if new := denied.difference(self.denied):
-            log.error("The bus denies subscribing to %s", sorted(new))
-        self.denied = sorted(denied)
-
-    def _group(self, pattern: str) -> str:
-        # NATS gives a message to one member of a group even across patterns, so with one name
-        # for all, overlapping patterns would steal from each other.
-        if not self._queue:
-            return ""
-        return "rp-dag-" + sha256(f"{self._queue} {pattern}".encode()).hexdigest()[:24]
+    def listen_to(self, triggers: Iterable[Trigger], on_answer: Callable[[bool], None]) -> None:
+        """Subscribes for exactly these. `on_answer` is told whether the bus took them all."""
+        self._wanted = {_Key(trigger.id, trigger.topic): trigger for trigger in triggers}
+        ids = {key.trigger_id for key in self._wanted}
+        moving = {key: trigger for key, trigger in self._firing.items() if trigger.id in ids}
+        self._firing, self._on_answer = moving | self._wanted, on_answer
+        self._due.set()
+        if not self._servers:
+            on_answer(True)
 
     async def _stay_connected(self) -> None:
-        while self._urls:
-            self._client, self._by_pattern = Connection(), {}
-            self._confirmed = False
-            try:
-                await self._client.connect(
-                    **connect_options(self._urls),
-                    name="rp-dag-client",
-                    max_reconnect_attempts=-1,
-                    reconnect_time_wait=_RETRY_SECONDS,  # type: ignore[arg-type]
-                    ping_interval=10,
-                    error_cb=self._failed,
-                    reconnected_cb=self._connected,
-                )
-                await self._subscribe(self._client, self._by_pattern, _CHANGES)
-                await self._client.confirm()
-                await self._connected()
-            except (NatsError, OSError) as error:
-                await self._failed(error)
-            # nats-py reconnects by itself, but stays closed after an error from the server.
-            await asyncio.sleep(_RETRY_SECONDS)
-            while self._client.is_connected or self._client.is_reconnecting:
-                await asyncio.sleep(_RETRY_SECONDS)
+        clock = asyncio.get_running_loop().time
+        while self._servers and not self._leaving:
+            began = clock()
+            self._connection = Connection(self._servers, self._refused)
+            if (fault := await self._connection.run(self._keep_in_step)) is None:
+                return
+            if "maximum subscriptions exceeded" in str(fault):
+                # nats-py hangs up at this error, so asking again would cost the others events.
+                self._limit = len(self._held)
+            else:
+                self._limit = None
+                self._servers.move_on()
+                if not self._warned:
+                    log.warning("Trouble with the bus; will keep trying: %r", fault)
+                self._warned = True
+            self._held, self._refusals, self._confirmed = {}, [], False
+            await asyncio.sleep(began + _RETRY_SECONDS / len(self._servers) - clock())
 
-    async def _connected(self) -> None:
-        self._warned = False
-        self._on_change()
+    async def _keep_in_step(self) -> None:
+        queue = self._queue or secrets.token_hex()  # Without one, a group of this cache alone.
+        while not self._leaving:
+            wanted, on_answer = self._wanted, self._on_answer
+            await self._hold_exactly([_CHANGES, *wanted], queue)
+            if not self._confirmed:
+                self._on_change()  # Edits may have been announced while nothing listened.
+            self._confirmed, self._warned = True, False
+            on_answer(wanted.keys() <= self._held.keys())
+            if not (self._refusals or self._leaving) and wanted is self._wanted:
+                self._firing = wanted
+                self._due.clear()
+                await self._due.wait()
+        # No other member of a queue gets what the bus has already sent to this one.
+        await self._drop(self._held)
 
-    async def _failed(self, error: Exception) -> None:
-        if "permissions violation for subscription" in str(error):
-            # It also comes unasked, when the server reloads its permissions.
-            self._refusals.append(str(error))
-            if not self._checking:
-                self._on_change()
-        elif not self._warned:
-            log.warning("Trouble with the bus; will keep trying: %r", error)
-            self._warned = True
+    async def _hold_exactly(self, keys: list[_Key], queue: str) -> None:
+        refusals, self._refusals = self._refusals, []
+        ids, wanted = {key.trigger_id for key in keys}, set(keys)
+        await self._drop(
+            key for key in self._held if key.trigger_id not in ids or _naming(key.topic, refusals)
+        )
+        old_keys = {key.trigger_id: key for key in self._held if key not in wanted}
+        missing = [key for key in keys if key not in self._held]
+        denied, left_out = set(), []
+        # One at a time, since the server's errors do not say which subscription they mean.
+        for key in sorted(missing, key=lambda key: key.trigger_id not in self._had_room):
+            old = old_keys.get(key.trigger_id)
+            if old and self._is_full():
+                await self._drop([old])
+            if self._is_full():
+                left_out.append(key.trigger_id)
+            elif not await self._subscribe(key, queue):
+                denied.add(key.topic)
+            if old in self._held:
+                await self._drop([old])
+        await self._connection.confirm()
+        if new := denied.difference(self.denied):
+            log.error("The bus denies subscribing to %s", sorted(new))
+        if new := set(left_out).difference(self.left_out):
+            log.error("The bus's max_subscriptions leaves out the triggers %s", sorted(new))
+        self.denied, self.left_out = sorted(denied), sorted(filter(None, left_out))
+        self._had_room = {key.trigger_id for key in self._held}
+
+    def _is_full(self) -> bool:
+        return self._limit is not None and len(self._held) >= self._limit
+
+    async def _subscribe(self, key: _Key, queue: str) -> bool:
+        """False if the bus denies it."""
+        group = "rp-dag-" + sha256(f"{queue} {key.trigger_id}".encode()).hexdigest()[:24]
+        subscription = await self._connection.subscribe(
+            key.topic, "" if key == _CHANGES else group, partial(self._received, key)
+        )
+        if refusal := _naming(key.topic, self._refusals):
+            self._refusals.remove(refusal)
+            await self._connection.unsubscribe([subscription])
+            return False
+        self._held[key] = subscription
+        return True
+
+    async def _drop(self, keys: Iterable[_Key]) -> None:
+        keys = list(keys)
+        await self._connection.unsubscribe([self._held[key] for key in keys])
+        for key in keys:
+            del self._held[key]
+
+    def _received(self, key: _Key, message: Msg) -> None:
+        if key == _CHANGES:
+            self._on_change()
+        elif (trigger := self._firing.get(key)) and fires(
+            key.topic, message.subject, message.reply
+        ):
+            self._on_event(trigger, Event(message.subject, message.data, message.headers or {}))
+
+    def _refused(self, refusal: str) -> None:
+        """It also comes unasked, when the server reloads its permissions."""
+        self._refusals.append(refusal)
+        self._due.set()
 
 
-async def _unsubscribe(subscription: Subscription) -> None:
-    """What the server had sent by then is still delivered."""
-    await subscription.drain()  # type: ignore[no-untyped-call]
-
-
-def _naming(subject: str, refusals: list[str]) -> str | None:
-    """The first refusal that may mean this subject. Any may, if the server would escape it."""
-    is_plain = subject.isprintable() and not {'"', "\\"}.intersection(subject)
-    quoted = f' to "{subject.lower()}"' if is_plain else ""
+def _naming(topic: str, refusals: list[str]) -> str | None:
+    """The first refusal that may mean this topic. Any may, if the server would escape it."""
+    is_plain = topic.isprintable() and not {'"', "\\"}.intersection(topic)
+    quoted = f' to "{topic.lower()}"' if is_plain else ""
     return next((refusal for refusal in refusals if quoted in refusal), None)

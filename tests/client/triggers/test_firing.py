@@ -7,35 +7,14 @@ import threading
 import time
 import tracemalloc
 from collections import Counter
-from contextlib import contextmanager
 
 import pytest
 
-from rp_dag_client import LogWriter
+from rp_dag_client import LogWriter, TriggerCache
 from tests.client.triggers.reports import report_of
-from tests.support.bus import BusClient
+from tests.support import servers
+from tests.support.bus import BusClient, RawPublisher, numbered_events
 from tests.support.servers import wait_for
-
-
-@contextmanager
-def numbered_events(bus, topic):
-    """Publishes all through the block, and gives the list of what was published."""
-    sent, stop = [], threading.Event()
-
-    def publish():
-        while not stop.is_set():
-            batch = [b"%d" % n for n in range(len(sent), len(sent) + 10)]
-            bus.publish(topic, *batch)
-            sent.extend(batch)
-            time.sleep(0.001)
-
-    thread = threading.Thread(target=publish)
-    thread.start()
-    try:
-        yield sent
-    finally:
-        stop.set()
-        thread.join()
 
 
 class AsyncCallable:
@@ -154,6 +133,7 @@ def test_memory_is_bounded_and_overflow_is_counted(api, bus, follow, caplog, kin
             tracemalloc.stop()
             release.set()
         wait_for(lambda: report_of(api, cache).get("droppedEvents") == cache.dropped_events)
+        assert "lastDroppedEventAt" in report_of(api, cache)
         wait_for(lambda: len(handled) + cache.dropped_events == 2000)
         dropped = cache.dropped_events
         bus.publish(b"a", b"There is room again")
@@ -197,6 +177,66 @@ def test_each_event_fires_once_while_its_topic_is_edited(api, bus, follow, queue
             wait_for(lambda revision=revision: cache.revision == revision)
 
     assert Counter(fired) == Counter(itertools.product(["moved", *bystanders], sent))
+
+
+def test_an_edit_fires_once_in_a_queue_while_a_member_has_not_heard_of_it(api, tmp_path):
+    trigger, fired = api.create("t", "e.x"), []
+
+    def member(refresh_seconds):
+        options = {"bus_url": own_bus.url, "queue": "q", "refresh_seconds": refresh_seconds}
+        return TriggerCache(lambda t, event: fired.append(event.data), url=api.url, **options)
+
+    # The service announces nothing on this bus, so only the member that polls takes the edit.
+    with (
+        servers.bus_server(tmp_path) as own_bus,
+        RawPublisher(own_bus) as bus,
+        member(600) as behind,
+        member(0.05) as ahead,
+    ):
+        time.sleep(0.3)  # For the fetch that follows connecting.
+        with numbered_events(bus, b"e.x") as sent:
+            revision = api.update(trigger, topic="e.*")["revision"]
+            wait_for(lambda: ahead.revision == revision)
+            enough = len(sent) + 200
+            wait_for(lambda: len(sent) > enough)
+        assert behind.revision < revision
+    assert Counter(fired) == Counter(sent)
+
+
+def test_jetstream_traffic_fires_no_wildcard(api, tmp_path):
+    for topic in (">", "*.*", "orders.>", "$JS.API.STREAM.CREATE.*", "deliver"):
+        api.create(topic, topic)
+    fired = []
+
+    async def use_jetstream(connection):
+        stream = connection.jetstream()
+        await stream.add_stream(name="orders", subjects=["orders.new"])
+        acks = [await stream.publish("orders.new", headers={"Nats-Msg-Id": "1"}) for _ in range(2)]
+        assert acks[1].duplicate
+        [message] = await (await stream.pull_subscribe("orders.new", "puller")).fetch()
+        await message.ack_sync()
+        for name, topic in [("a", "orders.copy"), ("b", "deliver")]:
+            copies = await connection.subscribe(topic)
+            await stream.add_consumer("orders", durable_name=name, deliver_subject=topic)
+            await copies.next_msg(15)
+
+    with (
+        servers.bus_server(tmp_path, "-js", "-sd", str(tmp_path)) as own_bus,
+        BusClient(own_bus.url) as bus,
+        TriggerCache(
+            lambda t, event: fired.append((t.name, event.topic)), url=api.url, bus_url=own_bus.url
+        ) as cache,
+    ):
+        bus.run(use_jetstream(bus.connection))
+        assert cache.matching("_INBOX.x") == []
+    assert Counter(fired) == {
+        # The stream dropped the second, but NATS had already sent it to every subscriber.
+        (">", "orders.new"): 2,
+        ("*.*", "orders.new"): 2,
+        ("orders.>", "orders.new"): 2,
+        ("$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.CREATE.orders"): 1,
+        ("deliver", "orders.new"): 1,
+    }
 
 
 def test_a_member_that_leaves_a_queue_loses_nothing(api, bus, follow):

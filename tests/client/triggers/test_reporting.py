@@ -3,6 +3,7 @@
 import json
 import signal
 import threading
+import time
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -10,9 +11,10 @@ import pytest
 
 from infra.local_servers import LOOPBACK
 from rp_dag_client import TriggerCache
+from rp_dag_client._shared import losses
 from tests.client.triggers.reports import report_of
 from tests.support import servers
-from tests.support.bus import RawPublisher
+from tests.support.bus import RawPublisher, numbered_events
 from tests.support.servers import wait_for
 
 
@@ -122,3 +124,77 @@ def test_a_denied_topic_that_the_server_escapes_is_reported(api, tmp_path):
         TriggerCache(print, url=api.url, bus_url=own_bus.url) as cache,
     ):
         assert cache.denied == ['a."x"', "a.É"]
+
+
+@pytest.mark.parametrize("queue_name", [None, "q"])
+def test_a_trigger_past_max_subscriptions_is_left_out_and_reported(api, tmp_path, queue_name):
+    config, fired = tmp_path / "nats.conf", []
+    config.write_text("max_subscriptions: 3\n")  # One is for hearing of edits.
+    first, second = api.create("y", "y"), api.create("z", "z")
+
+    def firing(*topics):
+        fired.clear()
+        for topic in topics:
+            bus.publish(topic, b"")
+        wait_for(lambda: topics[-1].decode() in fired)
+        return fired
+
+    with servers.bus_server(tmp_path, "-c", str(config)) as own_bus, RawPublisher(own_bus) as bus:
+        options = {"bus_url": own_bus.url, "queue": queue_name, "refresh_seconds": 0.1}
+        with TriggerCache(
+            lambda t, event: fired.append(event.topic), url=api.url, threads=1, **options
+        ) as cache:
+            third = api.create("a", "a")
+            assert wait_for(lambda: report_of(api, cache).get("leftOut")) == [third["id"]]
+            assert "left_out" in {reason["code"] for reason in report_of(api, cache)["reasons"]}
+            with numbered_events(bus, b"y") as sent:
+                time.sleep(0.5)  # Refreshes must not ask again, which would end the connection.
+            wait_for(lambda: len(fired) == len(sent))
+            assert firing(b"a", b"y", b"z") == ["y", "z"]
+
+            late = TriggerCache(print, url=api.url, **options)
+            assert (late.start(15), len(late.left_out), late.close()) == (False, 1, True)
+
+            api.update(second, topic="moved")
+            api.delete(first)
+            wait_for(lambda: report_of(api, cache)["state"] == "current")
+            assert firing(b"y", b"z", b"a", b"moved") == ["a", "moved"]
+
+
+@pytest.mark.parametrize("kind", ["plain", "async"])
+def test_a_callback_that_raises_is_reported_without_its_text(api, bus, follow, kind):
+    bad, _ = api.create("bad", "a"), api.create("good", "a")
+
+    def plain(trigger, event):
+        if trigger.name == "bad":
+            raise KeyError(event.data)
+
+    async def coroutine(trigger, event):
+        plain(trigger, event)
+
+    def failed(count):
+        reported = report_of(api, cache).get("failedFirings", {}).get(bad["id"], {})
+        return reported.get("count") == count and reported
+
+    with follow(plain if kind == "plain" else coroutine) as cache:
+        began = time.time() * 1000
+        bus.publish(b"a", b"made-up secret")
+        first = wait_for(lambda: failed(1))
+        bus.publish(b"a", b"made-up secret")
+        second = wait_for(lambda: failed(2))
+        assert "made-up" not in str(report_of(api, cache))
+    assert began - 1 <= first["lastAt"] <= time.time() * 1000
+    assert (second["error"], cache.failed_firings) == ("KeyError", {bad["id"]: 2})
+
+
+def test_the_time_of_a_loss_stays_until_the_next(api, monkeypatch):
+    monkeypatch.setattr(losses, "_lost", 0)
+    with TriggerCache(url=api.url, refresh_seconds=0.05) as cache:
+        assert "lastDroppedEntryAt" not in wait_for(lambda: report_of(api, cache))
+        losses.count_lost_entry()
+        first = wait_for(lambda: report_of(api, cache).get("lastDroppedEntryAt"))
+        wait_for(
+            lambda: (r := report_of(api, cache))["lastHeardAt"] > r["lastDroppedEntryAt"] + 500
+        )
+        losses.count_lost_entry()
+        wait_for(lambda: report_of(api, cache)["lastDroppedEntryAt"] > first + 400)

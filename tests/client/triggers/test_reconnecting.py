@@ -1,0 +1,116 @@
+"""The trigger cache when its server restarts, is slow, or hands over to another."""
+
+import signal
+import subprocess
+import time
+from collections import Counter
+from contextlib import ExitStack
+
+import pytest
+
+from infra.local_servers import LOOPBACK
+from rp_dag_client import TriggerCache
+from tests.support import servers
+from tests.support.bus import BusClient, RawPublisher, SlowLink
+from tests.support.servers import wait_for
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def fired(api):
+    api.create("t", "a")
+    return []
+
+
+@pytest.fixture
+def follow(api, fired):
+    return lambda bus_url, **options: TriggerCache(
+        lambda trigger, event: fired.append(event.data), url=api.url, bus_url=bus_url, **options
+    )
+
+
+def until_firing(server, fired):
+    mark = b"probe %d" % len(fired)
+    with RawPublisher(server) as bus:
+        wait_for(lambda: bus.publish(b"a", mark) or mark in fired, 30)
+
+
+def firings_of_100_events(server, cache, fired):
+    """How many events fired once, twice and so on."""
+    until_firing(server, fired)
+    with RawPublisher(server) as bus:
+        bus.publish(b"a", *(b"%d" % n for n in range(100)))
+    cache.close()
+    return Counter(Counter(data for data in fired if data.isdigit()).values())
+
+
+@pytest.mark.parametrize("queue_name", [None, "q"])
+@pytest.mark.parametrize("delay", [1.2, 2.5], ids=["slow", "past the timeout"])
+def test_a_slow_restart_leaves_one_connection(follow, fired, tmp_path, delay, queue_name):
+    with (
+        servers.bus_server(tmp_path) as server,
+        SlowLink(server) as link,
+        follow(link.url, queue=queue_name) as cache,
+    ):
+        with servers.stopped(server):
+            link.delay = delay
+        time.sleep(5)
+        link.delay = 0
+        until_firing(server, fired)
+        time.sleep(2.5)  # For any attempt that is still under way.
+        assert firings_of_100_events(server, cache, fired) == {1: 100}
+        assert link.most_open == 1
+        wait_for(lambda: link.open == 0)
+
+
+def test_a_server_that_hangs_is_passed_over(follow, fired, tmp_path):
+    with (
+        servers.bus_server(tmp_path) as hanging,
+        servers.bus_server(tmp_path) as well,
+        servers.frozen(hanging),
+        follow(f"{hanging.url},{well.url}") as cache,
+    ):
+        with servers.stopped(well):
+            time.sleep(1)
+        assert firings_of_100_events(well, cache, fired) == {1: 100}
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGUSR2], ids=["killed", "lame duck"])
+def test_it_moves_to_a_member_that_it_was_not_given(follow, fired, tmp_path, ending):
+    route = f"nats://{LOOPBACK}:{servers.free_port()}"
+    cluster = ["--cluster_name", "c", "--cluster"]
+    with ExitStack() as stack:
+        first = stack.enter_context(servers.bus_server(tmp_path, *cluster, route))
+        cache = stack.enter_context(follow(first.url))
+        joining = [*cluster, f"nats://{LOOPBACK}:{servers.free_port()}", "--routes", route]
+        second = stack.enter_context(servers.bus_server(tmp_path, *joining))
+        until_firing(second, fired)
+        with BusClient(first.url) as bus:
+            wait_for(lambda: bus.connection.discovered_servers)
+
+        first.process.send_signal(ending)
+        first.process.wait(60)
+        assert firings_of_100_events(second, cache, fired) == {1: 100}
+
+
+def test_a_member_known_by_address_is_checked_against_the_given_name(
+    follow, fired, tmp_path, monkeypatch
+):
+    key, certificate = str(tmp_path / "key.pem"), str(tmp_path / "certificate.pem")
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost"
+    names = ["-addext", "subjectAltName=DNS:localhost", "-keyout", key, "-out", certificate]
+    subprocess.run([*make.split(), *names], check=True, capture_output=True)
+    monkeypatch.setenv("SSL_CERT_FILE", certificate)
+    route = f"nats://{LOOPBACK}:{servers.free_port()}"
+    member = ["--tlscert", certificate, "--tlskey", key, "--cluster_name", "c", "--cluster"]
+    joining = [*member, f"nats://{LOOPBACK}:{servers.free_port()}", "--routes", route]
+    with (
+        servers.bus_server(tmp_path, *member, route) as first,
+        follow(f"tls://localhost:{first.port}"),
+        servers.bus_server(tmp_path, *joining) as second,
+        BusClient(f"tls://localhost:{second.port}") as bus,
+    ):
+        wait_for(lambda: bus.publish("a", 1) or fired)
+        first.stop()
+        wait_for(lambda: bus.publish("a", 2) or b"2" in fired)

@@ -1,0 +1,128 @@
+"""The bus is restarted, frozen and slowed while triggers are edited and events flow."""
+
+import itertools
+import random
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+
+import pytest
+
+from rp_dag_client import TriggerCache
+from tests.support import servers
+from tests.support.bus import RawPublisher, SlowLink
+from tests.support.servers import wait_for
+
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)]
+
+TOPICS = ["e.x", "e.*", "e.>", "*.x"]  # Each matches every event.
+# Two caches share a queue, and one is on its own.
+QUEUES = ["q", "q", None]
+
+
+def restart(server, links, seconds):
+    with servers.stopped(server):
+        time.sleep(seconds / 4)
+
+
+def freeze(server, links, seconds):
+    with servers.frozen(server):
+        time.sleep(seconds)
+
+
+def slow_down(server, links, seconds):
+    for link in links:
+        link.delay = seconds / 2
+    time.sleep(seconds)
+    for link in links:
+        link.delay = 0
+
+
+def restart_slowly(server, links, seconds):
+    server.process.kill()
+    server.process.wait()
+    server.start()
+    slow_down(server, links, seconds)
+
+
+FAULTS = [restart, freeze, slow_down, restart_slowly]
+
+
+@contextmanager
+def repeating(action, pause):
+    stop = threading.Event()
+
+    def repeat():
+        while not stop.wait(pause):
+            action()
+
+    with ThreadPoolExecutor(1) as thread:
+        work = thread.submit(repeat)
+        try:
+            yield
+        finally:
+            stop.set()
+        work.result()
+
+
+def fires_once_through(rounds, serve, server):
+    chance, editor = random.Random(21), random.Random(12)
+    faults = FAULTS * rounds
+    chance.shuffle(faults)
+    api = serve(bus_url=server.url, workers=1)
+    triggers = [api.create(f"t{n}", topic) for n, topic in enumerate(TOPICS[:3])]
+    numbers, fired, expected = itertools.count(), [], set()
+
+    def follow(link, queue):
+        def on_fire(trigger, event):
+            fired.append((queue, trigger.id, int(event.data)))
+
+        return TriggerCache(on_fire, url=api.url, bus_url=link.url, queue=queue, refresh_seconds=1)
+
+    def publish():
+        batch = list(itertools.islice(numbers, 10))
+        with RawPublisher(server) as bus:
+            bus.publish(b"e.x", *(b"%d" % number for number in batch))
+        return batch
+
+    def try_to_publish():
+        with suppress(OSError, AssertionError):  # Never sent again, so no number comes twice.
+            publish()
+
+    def edit():
+        return api.update(editor.choice(triggers), topic=editor.choice(TOPICS))
+
+    def all_fire():
+        batch = set(itertools.product(QUEUES, (t["id"] for t in triggers), publish()))
+        time.sleep(0.1)
+        return batch <= set(fired[-5000:])
+
+    with ExitStack() as stack:
+        links = [stack.enter_context(SlowLink(server)) for _ in QUEUES]
+        caches = [stack.enter_context(follow(*pair)) for pair in zip(links, QUEUES, strict=True)]
+        for fault in faults:
+            with repeating(try_to_publish, 0.02), repeating(edit, 0.2):
+                fault(server, links, chance.uniform(2, 5))
+                wait_for(all_fire, 60)
+            # Once every cache is back, nothing may be lost either.
+            revision = api.create(f"Marker {next(numbers)}", "marker", enabled=False)["revision"]
+            wait_for(lambda at=revision: all(cache.revision == at for cache in caches), 60)
+            with repeating(edit, 0.02):
+                calm = [number for _ in range(20) for number in publish()]
+            expected.update(itertools.product(QUEUES, (t["id"] for t in triggers), calm))
+            wait_for(lambda: expected <= set(fired))
+
+    assert [firing for firing, count in Counter(fired).items() if count > 1][:5] == []
+    assert [link.most_open for link in links] == [1] * len(links)
+    return f"{len(fired)} firings through {len(faults)} faults of the bus, and none twice"
+
+
+def test_no_event_fires_twice_through_one_round_of_faults(serve, bus_server):
+    fires_once_through(1, serve, bus_server)
+
+
+@pytest.mark.soak
+def test_no_event_fires_twice_through_many(serve, bus_server, request):
+    print(fires_once_through(request.config.getoption("rounds"), serve, bus_server))
