@@ -2,7 +2,7 @@
 
 from celery import Celery, Task, signals
 
-from rp_dag_client import LogWriter
+from rp_dag_client import LogWriter, Run
 
 app = Celery()
 log = LogWriter()
@@ -13,7 +13,12 @@ def close_log(**_: object) -> None:
     log.close()  # A pool's process ends with os._exit, which skips the flush at exit.
 
 
+def logged(task: Task, params: object = None) -> Run:
+    labels = {"task": task.request.id, "attempt": task.request.retries + 1}
+    return log.run(task.name, params, labels=labels)
+
+
 @app.task(bind=True)
 def divide(task: Task, a: float, b: float) -> None:
-    with log.run(task.name, [a, b], id=task.request.id) as run, run.node("divide") as node:
+    with logged(task, {"a": a, "b": b}) as run, run.node("divide") as node:
         node.result = a / b

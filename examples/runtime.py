@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from rp_dag_client import Event, LogWriter, Run, Trigger, TriggerCache, hide
+from rp_dag_client import Event, LogWriter, Run, Trigger, TriggerCache
 
 
 def welcome(run: Run, user: dict[str, Any]) -> None:
@@ -43,13 +43,13 @@ def params_of(event: Event) -> dict[str, Any]:
     """Never raises, so that the run is logged whatever was published."""
     try:
         body = event.json()
-    except ValueError:  # Not kept as text, in which `hide` could not find a password by its name.
+    except ValueError:
         body = f"<{len(event.data)} bytes, not JSON>"
     return body if isinstance(body, dict) else {"body": body}
 
 
 def main() -> None:
-    log = LogWriter(redact=hide("password"))
+    log = LogWriter()
 
     def execute(trigger: Trigger, event: Event) -> None:
         params = trigger.params | params_of(event)

@@ -3,9 +3,9 @@
 CUT = "… <cut>"
 
 
-def as_text(value: object) -> str:
+def as_text(value: object, at_most: int | None = None) -> str:
     try:
-        return str(value).encode(errors="replace").decode()
+        return str(value)[:at_most].encode(errors="replace").decode()
     except Exception:
         return type_name(value)
 

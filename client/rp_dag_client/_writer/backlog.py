@@ -1,63 +1,78 @@
 """The bounded queue between workflows and the writer's thread."""
 
 import threading
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 
 from rp_dag_client._shared.losses import count_lost_entry
-from rp_dag_client._writer.entries import Entry, RunEntry
+from rp_dag_client._writer.entries import Entry, Logged, RunEntry, shrunk
+from rp_dag_client._writer.masking import Masker
 
 BATCH_ENTRIES = 2000
 BATCH_BYTES = 4 * 1024 * 1024
 
 _ENTRY_OVERHEAD_BYTES = 200
+_WORTH_CUTTING_BYTES = 512
 
 
 class Backlog:
-    """Keeps each key's latest entry, so a closing entry replaces an opening one not yet sent."""
+    """Keeps each key's latest entry, so a closing entry replaces an opening one not yet sent.
+
+    When it is full it cuts payloads, the largest first. Only then does it drop the oldest nodes.
+    """
 
     def __init__(self, max_entries: int, max_bytes: int) -> None:
         self.max_entries = max_entries
         self.max_bytes = max_bytes
+        self.start_afresh()
+
+    def start_afresh(self, on_first_put: Callable[[], None] | None = None) -> None:
+        """Empty, with new locks, as the child of a fork needs it."""
+        self._on_first_put = on_first_put
         self.dropped = 0
         # Released to wake the sender. Not an Event, whose set() can deadlock in a signal handler.
         self._asleep = threading.Lock()
-        self._open_runs: dict[str, Entry] = {}
-        self._entries: OrderedDict[str, tuple[Entry, int]] = OrderedDict()
+        self._open_runs: dict[str, Logged] = {}
+        self._entries: OrderedDict[str, tuple[Entry, int, Masker | None]] = OrderedDict()
         self._bytes = 0
-        self._wake_at = min(BATCH_ENTRIES, max_entries // 2)
-        self._wake_at_bytes = min(BATCH_BYTES, max_bytes // 2)
+        self._records = 0  # How many of the entries are runs' records.
+        # The keys of entries with payloads to cut, by their size's power of two.
+        self._large: defaultdict[int, OrderedDict[str, None]] = defaultdict(OrderedDict)
+        self._wake_at = 0  # So that the first put finds `on_first_put`, at no cost to the others.
+        self._wake_at_bytes = min(BATCH_BYTES, self.max_bytes // 2)
         # Re-entrant: a signal handler or a finaliser can close a node in the middle of a put.
         self._lock = threading.RLock()
 
     def __len__(self) -> int:
         return len(self._entries)
 
-    def put(self, key: str, entry: Entry, size: int) -> None:
+    def put(self, key: str, entry: Entry, size: int, masker: Masker | None) -> None:
         entries = self._entries
         size += _ENTRY_OVERHEAD_BYTES
         with self._lock:
             replaced = entries.pop(key, None)
-            entries[key] = entry, size
+            entries[key] = entry, size, masker
             self._bytes += size - replaced[1] if replaced else size
+            if replaced and replaced[1] > _WORTH_CUTTING_BYTES:
+                self._large[replaced[1].bit_length()].pop(key, None)
+            if size > _WORTH_CUTTING_BYTES:
+                self._large[size.bit_length()][key] = None
             if type(entry) is RunEntry:
-                self._note_run(key, entry)
+                self._records += not replaced
+                self._note_run(key, entry, masker)
             if len(entries) >= self._wake_at or self._bytes >= self._wake_at_bytes:
-                while len(entries) > self.max_entries or self._bytes > self.max_bytes:
-                    self._bytes -= entries.popitem(last=False)[1][1]
-                    self.dropped += 1
-                    count_lost_entry()
-                if self._asleep.locked():
-                    self.wake()
+                self._send_or_shed()
 
-    def take(self) -> dict[str, Entry]:
+    def take(self) -> dict[str, Logged]:
         """The oldest entries, up to one batch."""
-        batch: dict[str, Entry] = {}
+        batch: dict[str, Logged] = {}
         with self._lock:
             floor = self._bytes - BATCH_BYTES
             while self._entries and len(batch) < BATCH_ENTRIES and self._bytes > floor:
-                key, (batch[key], size) = self._entries.popitem(last=False)
-                self._bytes -= size
+                key, (entry, size, masker) = self._entries.popitem(last=False)
+                batch[key] = entry, masker
+                self._forget(key, entry, size)
         return batch
 
     def wake(self) -> None:
@@ -68,7 +83,7 @@ class Backlog:
         """Sleep until a batch is ready, `wake` is called, or the time is up."""
         self._asleep.acquire(timeout=seconds)
 
-    def open_runs(self) -> dict[str, Entry]:
+    def open_runs(self) -> dict[str, Logged]:
         """The latest record of each run that has not ended."""
         return self._open_runs.copy()
 
@@ -81,8 +96,51 @@ class Backlog:
             while True:
                 self._lock.release()
 
-    def _note_run(self, key: str, record: RunEntry) -> None:
+    def _send_or_shed(self) -> None:
+        self._wake_at = min(BATCH_ENTRIES, self.max_entries // 2)
+        if on_first_put := self._on_first_put:
+            self._on_first_put = None
+            on_first_put()
+        while self._bytes > self.max_bytes and self._cut_largest():
+            pass
+        while self._entries and (len(self) > self.max_entries or self._bytes > self.max_bytes):
+            self._drop_oldest()
+        is_due = len(self) >= self._wake_at or self._bytes >= self._wake_at_bytes
+        if is_due and self._asleep.locked():
+            self.wake()
+
+    def _forget(self, key: str, entry: Entry, size: int) -> None:
+        self._bytes -= size
+        if size > _WORTH_CUTTING_BYTES:
+            self._large[size.bit_length()].pop(key, None)
+        if type(entry) is RunEntry:
+            self._records -= 1
+
+    def _cut_largest(self) -> bool:
+        if not (largest := max((bits for bits, keys in self._large.items() if keys), default=0)):
+            return False
+        key, _ = self._large[largest].popitem(last=False)
+        if queued := self._entries.get(key):
+            entry, size, masker = queued
+            small, small_size = shrunk(entry)
+            small_size += _ENTRY_OVERHEAD_BYTES
+            if small_size < size and self._entries.get(key) is queued:
+                self._entries[key] = small, small_size, masker
+                self._bytes += small_size - size
+        return True
+
+    def _drop_oldest(self) -> None:
+        key, (entry, size, masker) = self._entries.popitem(last=False)
+        # A run's record is what shows that its nodes are missing, so nodes go first.
+        if type(entry) is RunEntry and 2 * self._records <= len(self._entries):
+            self._entries[key] = entry, size, masker
+            return
+        self._forget(key, entry, size)
+        self.dropped += 1
+        count_lost_entry()
+
+    def _note_run(self, key: str, record: RunEntry, masker: Masker | None) -> None:
         if record.status != "running":
             self.forget_run(key)
         elif key in self._open_runs or len(self._open_runs) < self.max_entries:
-            self._open_runs[key] = record
+            self._open_runs[key] = record, masker

@@ -7,11 +7,14 @@ from typing import Any
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
+from rp_dag_client._shared.text import cut
 from rp_dag_client._writer import labels
+from rp_dag_client._writer.masking import Masker
 from rp_dag_client._writer.redaction import Hider, Redactor
 from rp_dag_client._writer.stacks import Stack
-from rp_dag_client._writer.values import ABSENT, encode, freeze, left_out
+from rp_dag_client._writer.values import ABSENT, encode, freeze, left_out, small_fields
 
 
 class RunEntry(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
@@ -49,6 +52,11 @@ class NodeEntry(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
 
 
 Entry = RunEntry | NodeEntry
+# An entry, and its run's masker unless masking is off.
+Logged = tuple[Entry, Masker | None]
+
+_QUEUE_FULL = "the writer's queue was full"
+_SHORT_ERROR_LENGTH = 300
 
 _PAYLOADS = {
     RunEntry: ("params", "error", "stack"),
@@ -56,34 +64,57 @@ _PAYLOADS = {
 }
 
 
-def render(entry: Entry, redact: Redactor | None) -> bytes:
+def render(logged: Logged, redact: Redactor | None) -> bytes:
+    entry, masker = logged
+    if isinstance(entry.stack, Stack):
+        entry = replace(entry, stack=_formatted(entry.stack, masker))
+    if masker:
+        entry = _with_names(entry, masker.name)
+        if masker.has_secrets():
+            entry = with_payloads(entry, lambda payload: _masked(payload, masker))
+            if isinstance(entry, RunEntry) and entry.labels:
+                named = {masker.name(name): masker.label(v) for name, v in entry.labels.items()}
+                entry.labels = labels.merged(None, named)
     if redact:
         entry = with_payloads(entry, lambda payload: _redacted(payload, redact))
         if isinstance(entry, RunEntry) and entry.labels:
             entry.labels = _redacted_labels(entry.labels, redact)
         if isinstance(redact, Hider):
-            _hide_in_names(entry, redact)
-    elif entry.stack is not None:
-        entry = with_payloads(entry, lambda payload: payload)
+            entry = _with_names(entry, redact.text)
     return encode(entry)
 
 
 def with_payloads(entry: Entry, change: Callable[[Raw], Raw]) -> Entry:
-    """A copy, with its stack formatted and each payload changed."""
+    """A copy, with each payload changed. A stack that is not yet formatted is given as empty."""
     entry = copy(entry)
-    if isinstance(entry.stack, Stack):
-        entry.stack = _formatted(entry.stack)
     for name in _PAYLOADS[type(entry)]:
         if payload := getattr(entry, name):
-            setattr(entry, name, change(payload))
+            setattr(entry, name, change(ABSENT if isinstance(payload, Stack) else payload))
     return entry
 
 
-def _formatted(stack: Stack) -> Raw:
+def shrunk(entry: Entry) -> tuple[Entry, int]:
+    """A copy for a full queue, with only small fields and the error's start; and its size."""
+    small = with_payloads(entry, lambda payload: small_fields(payload, _QUEUE_FULL))
+    if entry.stack:
+        small.stack = left_out(_QUEUE_FULL)
+    if bytes(entry.error).startswith(b'"'):
+        small.error = freeze(cut(json.loads(bytes(entry.error)), _SHORT_ERROR_LENGTH))
+    return small, sum(len(getattr(small, name) or b"") for name in _PAYLOADS[type(entry)])
+
+
+def _formatted(stack: Stack, masker: Masker | None) -> Raw:
     try:
-        return freeze(stack.format())
+        return freeze(stack.format(), masker)
     except Exception as error:  # It reads source files, and must not stall the writer.
         return left_out(f"formatting it raised {type(error).__name__}")
+
+
+def _masked(payload: Raw, masker: Masker) -> Raw:
+    try:
+        return masker.second_pass(payload)
+    except Exception as error:
+        return left_out(f"masking it raised {type(error).__name__}")
 
 
 def _redacted(payload: Raw, redact: Redactor) -> Raw:
@@ -100,11 +131,12 @@ def _redacted_labels(given: dict[str, str], redact: Redactor) -> dict[str, str] 
         return None
 
 
-def _hide_in_names(entry: Entry, hider: Hider) -> None:
+def _with_names(entry: Entry, change: Callable[[str], str]) -> Entry:
     if isinstance(entry, NodeEntry):
-        entry.node = hider.text(entry.node)
-        return
-    entry.workflow = hider.text(entry.workflow)
-    entry.parent_node = entry.parent_node and hider.text(entry.parent_node)
-    if entry.cause:
-        entry.cause = entry.cause | {"topic": hider.text(entry.cause["topic"])}
+        return entry if (name := change(entry.node)) is entry.node else replace(entry, node=name)
+    return replace(
+        entry,
+        workflow=change(entry.workflow),
+        parent_node=entry.parent_node and change(entry.parent_node),
+        cause=entry.cause and entry.cause | {"topic": change(entry.cause["topic"])},
+    )

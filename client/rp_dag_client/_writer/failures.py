@@ -14,12 +14,17 @@ from typing import NamedTuple
 from msgspec import Raw
 
 from rp_dag_client._shared.text import as_text, cut
-from rp_dag_client._writer.stacks import MAX_ERROR_LENGTH, Stack, describe, members_of
+from rp_dag_client._writer.masking import Masker
+from rp_dag_client._writer.objects import qualified_names
+from rp_dag_client._writer.quoted_inputs import quoted_inputs
+from rp_dag_client._writer.stacks import MAX_ERROR_LENGTH, Stack, describe, linked_to, members_of
 from rp_dag_client._writer.values import freeze
 
 _MARKS = "_rp_dag_marks"
 _MAX_MARKS = 256  # Many runs may share one instance, and a program may raise it for ever.
 _CANCELLATIONS = (asyncio.CancelledError, concurrent.futures.CancelledError, KeyboardInterrupt)
+# Celery steers a task with these exceptions. Neither is a failure.
+_CELERY_IGNORE, _CELERY_RETRY = "celery.Ignore", "celery.Retry"
 
 # The tree, when, the run, the scope's seq, and the origin's seq.
 _Mark = tuple[str, float, str, int, int]
@@ -47,17 +52,19 @@ class LoggedFailure(NamedTuple):
         return len(self.error) + (self.stack.size if self.stack else 0)
 
 
-def failure_of(raised: BaseException | None, stated: object, place: Place) -> LoggedFailure | None:
+def failure_of(
+    raised: BaseException | None, stated: object, place: Place, masker: Masker | None
+) -> LoggedFailure | None:
     """`stated` is what `fail` was given. None if the scope succeeded. Never raises."""
     error = stated if raised is None or _is_clean_exit(raised) else raised
     if error is None:
         return None
     if not isinstance(error, BaseException):
         return LoggedFailure(
-            freeze(cut(error, MAX_ERROR_LENGTH) if isinstance(error, str) else error)
+            freeze(cut(error, MAX_ERROR_LENGTH) if isinstance(error, str) else error, masker)
         )
     try:
-        return _failure(error, place)
+        return _failure(error, place, masker)
     except Exception:  # An exception's class can override anything that is read here.
         return LoggedFailure(freeze(type(error).__name__))
 
@@ -65,20 +72,27 @@ def failure_of(raised: BaseException | None, stated: object, place: Place) -> Lo
 def _is_clean_exit(error: BaseException) -> bool:
     if isinstance(error, SystemExit):
         return error.code is None or (isinstance(error.code, int) and error.code == 0)
-    return isinstance(error, GeneratorExit)
+    return isinstance(error, GeneratorExit) or _CELERY_IGNORE in qualified_names(type(error))
 
 
 def _is_cancellation(error: BaseException) -> bool:
     members = members_of(error)
-    return all(map(_is_cancellation, members)) if members else isinstance(error, _CANCELLATIONS)
+    if members:
+        return all(map(_is_cancellation, members))
+    return isinstance(error, _CANCELLATIONS) or _CELERY_RETRY in qualified_names(type(error))
 
 
-def _failure(error: BaseException, place: Place) -> LoggedFailure:
-    text = freeze(describe(error))
+def _failure(error: BaseException, place: Place, masker: Masker | None) -> LoggedFailure:
+    if masker:
+        for linked in linked_to(error):
+            if inputs := quoted_inputs(linked):
+                freeze(inputs, masker)  # Only so that the masker learns their secrets.
+    text = freeze(describe(error), masker)
     if _is_cancellation(error):
         return LoggedFailure(text, cancelled=True)
     was_raised = error.__traceback__ or error.__cause__ or members_of(error)
-    stack = Stack(error) if was_raised and not _marks_within(error, place) else None
+    mask = masker.text if masker else str
+    stack = Stack(error, mask) if was_raised and not _marks_within(error, place) else None
     inner = [mark for source in _sources(error) for mark in _last_in_run(source, place)]
     origin = min(inner, key=lambda mark: mark[1])[4] if inner else place.seq
     marks = vars(error).get(_MARKS, ())
@@ -125,5 +139,5 @@ def _sources(error: BaseException) -> Iterator[BaseException]:
 
 def _quotes(error: BaseException, context: BaseException) -> bool:
     """Without `from`, only this tells a wrapper from a new fault in a handler or a cleanup."""
-    message, text = as_text(context), as_text(error)
+    message, text = as_text(context, MAX_ERROR_LENGTH), as_text(error, MAX_ERROR_LENGTH)
     return bool(message) and message != text and message in text

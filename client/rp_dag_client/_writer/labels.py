@@ -6,15 +6,19 @@ from enum import Enum
 from functools import cache
 
 from rp_dag_client._shared.text import as_text, cut
+from rp_dag_client._writer.masking import Masker
 
 MAX_LABELS = 16
 MAX_NAME_LENGTH = 64
 MAX_VALUE_LENGTH = 256
+_MAX_MASKED_LENGTH = 16_384  # Masked before the cut, so that a long secret is learned whole.
 
 log = logging.getLogger("rp_dag_client")
 
 
-def merged(labels: dict[str, str] | None, more: object) -> dict[str, str] | None:
+def merged(
+    labels: dict[str, str] | None, more: object, masker: Masker | None = None
+) -> dict[str, str] | None:
     """A new dict, since a queued entry may hold the old one. A value of None removes a label."""
     if more is None:
         return labels
@@ -31,7 +35,10 @@ def merged(labels: dict[str, str] | None, more: object) -> dict[str, str] | None
         elif name not in labels and len(labels) >= MAX_LABELS:
             _warn_once(f"a run has at most {MAX_LABELS}")
         else:
-            labels[name] = cut(_text(value), MAX_VALUE_LENGTH)
+            text = cut(_text(value), _MAX_MASKED_LENGTH)
+            if masker and not isinstance(value, bool):
+                [text] = masker.data({name: text}).values()
+            labels[name] = cut(text, MAX_VALUE_LENGTH)
     return labels or None
 
 

@@ -3,13 +3,13 @@
 import logging
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from rp_dag_client._http.client import Client
 from rp_dag_client._shared.events import Event, Trigger
 from rp_dag_client._writer.backlog import Backlog
-from rp_dag_client._writer.entries import Entry
+from rp_dag_client._writer.masking import name_rule
 from rp_dag_client._writer.processes import SigtermHandler, at_exit
 from rp_dag_client._writer.redaction import Redactor
 from rp_dag_client._writer.runs import Run
@@ -34,8 +34,9 @@ class LogWriter:
     """Logs runs to rp-dag without ever blocking them or raising into them.
 
     `cache_url`, `url` and `token` default to RP_DAG_CACHE_URL, RP_DAG_URL and RP_DAG_TOKEN.
-    `redact` gets each params, input, result and error as JSON data, and returns what to log.
-    `max_entries` and `max_bytes` bound the queue; past them the oldest entries are dropped.
+    `mask_secrets=False` turns the default masking off; `unmasked` names fields that it skips.
+    `redact` then gets each params, input, result and error as JSON data, and returns what to log.
+    `max_entries` and `max_bytes` bound the queue; past them payloads are cut, then nodes dropped.
     `ttl` is how many seconds an entry that was never confirmed stays in the cache.
     `exit_timeout` is how long closing, or the end of the process, waits for the queue to empty.
     `flush_on_sigterm` makes SIGTERM wait for that too, unless the program handles it itself.
@@ -49,6 +50,8 @@ class LogWriter:
         *,
         url: str | None = None,
         token: str | None = None,
+        mask_secrets: bool = True,
+        unmasked: Iterable[str] = (),
         redact: Redactor | None = None,
         max_entries: int = 100_000,
         max_bytes: int = 64 * 1024 * 1024,
@@ -66,10 +69,11 @@ class LogWriter:
         if heartbeat is not None and not heartbeat > 0:
             raise ValueError("heartbeat must be a positive number of seconds, or None")
         if redact is not None and not callable(redact):
-            raise TypeError('redact must be a function, such as hide("password")')
+            raise TypeError('redact must be a function, such as hide("iban")')
         self._url, self._token, self._redact = url, token, redact
         self._ttl, self._exit_timeout, self._clock = ttl, exit_timeout, clock
         self._heartbeat = heartbeat
+        self._is_secret = name_rule(unmasked) if mask_secrets else None
         self._flush_on_sigterm = self._needs_handler = flush_on_sigterm
         self._backlog = Backlog(max_entries, max_bytes)
         self._sender: Sender | None = self._new_sender()
@@ -101,7 +105,7 @@ class LogWriter:
         self._install_handler()
         reference = freeze(_reference(trigger))
         return Run(
-            self._put,
+            self._backlog.put,
             self._clock,
             workflow,
             params,
@@ -110,6 +114,7 @@ class LogWriter:
             labels=labels,
             event=event,
             parent=parent,
+            is_secret=self._is_secret,
         )
 
     def flush(self, timeout: float = 5.0) -> bool:
@@ -124,11 +129,6 @@ class LogWriter:
         if sender := self._sender:
             return Counts(sender.committed, sender.waiting, self._backlog.dropped, sender.rejected)
         return Counts(0, 0, 0, 0)
-
-    def _put(self, key: str, entry: Entry, size: int) -> None:
-        if self._sender is None:
-            self._start_in_child()
-        self._backlog.put(key, entry, size)
 
     def _new_sender(self) -> "Sender":
         # Imported here, so that programs that only call the API start without redis.
@@ -146,17 +146,16 @@ class LogWriter:
 
     def _forget_parent(self) -> None:
         """After a fork: the parent sends what was queued, and the child has no sender thread."""
-        self._backlog = Backlog(self._backlog.max_entries, self._backlog.max_bytes)
+        self._backlog.start_afresh(self._start_in_child)
         if self._sender:
             self._sender.disown()
-        self._sender, self._first_put = None, [True]
+        self._sender = None
         self._needs_handler = self._flush_on_sigterm
 
     def _start_in_child(self) -> None:
         try:
-            self._first_put.pop()  # Atomic, so that one thread starts the sender.
             self._sender = self._new_sender()
-        except (IndexError, RuntimeError):
+        except RuntimeError:  # No thread can start while the process exits.
             return
         self._install_handler()
 

@@ -3,6 +3,7 @@
 import atexit
 import os
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing import util as multiprocessing_util
@@ -48,8 +49,27 @@ class SigtermHandler:
         if not self._is_installed():
             return  # A later handler calls the one before it. The end is for that one to decide.
         signal.signal(number, lambda *_: None)  # A second signal must not cut the flush short.
+        if spawn := _spawner_if_in_event_loop():
+            spawn(self._die, number)
+        else:
+            self._die(number)
+
+    def _die(self, number: int) -> None:
         try:
             self._before_death()
         finally:
             signal.signal(number, signal.SIG_DFL)
             os.kill(os.getpid(), number)
+
+
+def _spawner_if_in_event_loop() -> Callable[..., object] | None:
+    """An idle gevent or eventlet program gets signals in its event loop, which must not wait."""
+    for package, hubs in (("gevent", "gevent.hub"), ("eventlet", "eventlet.hubs")):
+        if (library := sys.modules.get(package)) and hubs in sys.modules:
+            running = sys.modules["greenlet"].getcurrent()
+            if running.parent is not None:  # Else it is the main greenlet, and there may be no hub.
+                hub = sys.modules[hubs].get_hub()
+                if running is getattr(hub, "greenlet", hub):
+                    spawn: Callable[..., object] = library.spawn
+                    return spawn
+    return None

@@ -1,19 +1,13 @@
-"""A ready-made `redact` option for the log writer."""
+"""`hide`: a ready-made `redact` option, for what the default masking does not know."""
 
-import base64
-import json
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
-from urllib.parse import quote
 
-from rp_dag_client._shared.text import CUT
-
-MASK = "<redacted>"
+from rp_dag_client._shared.secrets import MASK
+from rp_dag_client._writer.known_secrets import KnownSecret, KnownSecrets
 
 Redactor = Callable[[Any], Any]
-
-_SHORTEST_CUT_SECRET = 3
 
 
 def hide(*fields: str, secrets: Iterable[str | bytes] = ()) -> Redactor:
@@ -21,8 +15,8 @@ def hide(*fields: str, secrets: Iterable[str | bytes] = ()) -> Redactor:
 
     In a name, `*` stands for any characters.
 
-    >>> hide("*password", secrets=["s3"])({"DB_Password": "x", "url": "db?key=s3"})
-    {'DB_Password': '<redacted>', 'url': 'db?key=<redacted>'}
+    >>> hide("*iban", secrets=["s3"])({"Payee_IBAN": "x", "url": "db?key=s3"})
+    {'Payee_IBAN': '<redacted>', 'url': 'db?key=<redacted>'}
     """
     return Hider(fields, [secrets] if isinstance(secrets, str | bytes) else secrets)
 
@@ -31,9 +25,8 @@ class Hider:
     def __init__(self, fields: Iterable[str], secrets: Iterable[str | bytes]) -> None:
         names = (".*".join(map(re.escape, field.casefold().split("*"))) for field in fields)
         self._field = re.compile("|".join(names) or "(?!)", re.DOTALL)
-        texts = (_decoded(s) if isinstance(s, bytes) else s for s in secrets if s)
-        self._secrets = sorted(texts, key=len, reverse=True)
-        self._secret = re.compile("|".join("".join(map(_spellings, s)) for s in self._secrets))
+        texts = (s.decode(errors="surrogateescape") if isinstance(s, bytes) else s for s in secrets)
+        self._secrets = KnownSecrets(KnownSecret(text, anywhere=True) for text in texts if text)
 
     def __call__(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -47,51 +40,4 @@ class Hider:
 
     def text(self, text: str) -> str:
         """Without the secrets. Unlike a user's own function, this is safe to apply to names."""
-        if not self._secrets:
-            return text
-        if self._is_in_base64(text):
-            return MASK
-        *cut_short, rest = self._secret.sub(MASK, text).split(CUT)
-        return CUT.join([*map(self._without_start_of_secret, cut_short), rest])
-
-    def _is_in_base64(self, text: str) -> bool:
-        """Bytes are logged as base64."""
-        try:
-            return bool(self._secret.search(_decoded(base64.b64decode(text, validate=True))))
-        except ValueError:
-            return False
-
-    def _without_start_of_secret(self, text: str) -> str:
-        """A long text is cut before it is redacted, and the cut may fall inside a secret."""
-        starts = (
-            length
-            for secret in self._secrets
-            for form in (secret, repr(secret)[1:-1], quote(_encoded(secret), safe=""))
-            for length in range(_SHORTEST_CUT_SECRET, len(form))
-            if text.endswith(form[:length])
-        )
-        longest = max(starts, default=0)
-        return text[:-longest] + MASK if longest else text
-
-
-def _spellings(character: str) -> str:
-    """A pattern for it as it is, percent-encoded, or escaped by repr or JSON, even repeatedly."""
-    if character.isascii() and character.isalnum():
-        return character
-    data = _encoded(character)
-    escapes = {ascii(character)[1:-1], repr(data)[2:-1], json.dumps(character)[1:-1]}
-    if character in "'/":
-        escapes.add("\\" + character)
-    forms = [re.sub(r"(\\\\)+", r"\\\\{1,8}", re.escape(e)) for e in sorted(escapes - {character})]
-    forms += ["(?i:" + "".join(f"%(?:25)?{byte:02x}" for byte in data) + ")", re.escape(character)]
-    if character == " ":
-        forms.append(r"\+")
-    return f"(?:{'|'.join(forms)})"
-
-
-def _decoded(data: bytes) -> str:
-    return data.decode(errors="surrogateescape")
-
-
-def _encoded(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
+        return self._secrets.mask(text)

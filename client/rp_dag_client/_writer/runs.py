@@ -5,46 +5,42 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from contextvars import ContextVar
 from copy import copy
 from time import time_ns
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, ParamSpec, Self, TypeVar
 from weakref import WeakValueDictionary
 from zlib import crc32
 
 from msgspec import Raw
 
 from rp_dag_client._shared.chains import BusEvent, cause_of, headers_for
+from rp_dag_client._shared.secrets import is_secret_name
 from rp_dag_client._shared.text import as_text
+from rp_dag_client._writer import ambient
 from rp_dag_client._writer.delegation import Parent, read_context
 from rp_dag_client._writer.entries import Entry, NodeEntry, RunEntry
 from rp_dag_client._writer.failures import Place, failure_of
 from rp_dag_client._writer.labels import merged
+from rp_dag_client._writer.masking import Masker, NameRule
 from rp_dag_client._writer.seqs import MAX_SEQ, Seqs
 from rp_dag_client._writer.values import ABSENT, freeze
 
-# Queues an entry under its cache key, with the size of its payloads.
-Put = Callable[[str, Entry, int], None]
+# Queues an entry under its cache key, with the size of its payloads and its run's masker.
+Put = Callable[[str, Entry, int, Masker | None], None]
 
-_MAX_RUNS_SHARED_BY_A_FORK = 64  # Each takes a file descriptor.
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 log = logging.getLogger("rp_dag_client")
 
-_current: ContextVar["Run | None"] = ContextVar("rp_dag_run", default=None)
-_alive: WeakValueDictionary[int, "Run"] = WeakValueDictionary()
+# By tree, so that a run delegated within this process masks what its parent does.
+_maskers: WeakValueDictionary[str, Masker] = WeakValueDictionary()
 
 
 def current_run() -> "Run | None":
     """The innermost run that is open in this task or thread."""
-    return _nearest_open(_current.get())
-
-
-def _nearest_open(run: "Run | None") -> "Run | None":
-    # A task keeps the context that it began in, and may outlive that run.
-    while run is not None and not run._is_open:
-        run = run._outer
+    run: Run | None = ambient.nearest_open(ambient.current.get())
     return run
 
 
@@ -81,7 +77,16 @@ class _Scope(ABC):
 class Node(_Scope):
     """One step. Set `result` inside the block; it is read when the block ends."""
 
-    __slots__ = ("_child_id", "_input", "_key", "_name", "_opened", "_run", "result")
+    __slots__ = (
+        "_child_id",
+        "_input",
+        "_key",
+        "_name",
+        "_opened",
+        "_result_name",
+        "_run",
+        "result",
+    )
 
     def __init__(self, run: "Run", name: str, input: Raw, child_id: str | None = None) -> None:
         self.result: Any = None
@@ -90,6 +95,7 @@ class Node(_Scope):
         self._name = name if type(name) is str and name.isascii() else as_text(name)
         self._input = input
         self._child_id = child_id
+        self._result_name: str | None = None  # A name that may mark the result as a secret.
 
     def __enter__(self) -> Self:
         run, child_id, input = self._run, self._child_id, self._input
@@ -101,14 +107,17 @@ class Node(_Scope):
             seq, self._name, kind, "running", now, None, child_id, input
         )
         if seq:
-            run._put(key, opened, len(input))
+            run._put(key, opened, len(input), run._masker)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         run, opened, input = self._run, self._opened, self._input
         if (seq := opened.seq) <= run._seqs.inherited:
             return
-        now, result = run._clock() // 1000 / 1000, freeze(self.result)
+        now, result, masker = run._clock() // 1000 / 1000, self.result, run._masker
+        if self._result_name and masker and type(result) in (str, bytes):
+            result = masker.result_of(self._result_name, result)
+        result = freeze(result, masker)
         closed = NodeEntry(
             seq,
             self._name,
@@ -123,13 +132,13 @@ class Node(_Scope):
         size = len(input) + len(result)
         if error is not None or self._stated is not None:
             place = Place(run._tree, run.id, closed.seq, closed.started_at, now)
-            if failure := failure_of(error, self._stated, place):
+            if failure := failure_of(error, self._stated, place, masker):
                 closed.state = "failed"
                 closed.error, closed.stack, closed.cancelled, _ = failure
                 size += failure.size
                 if not failure.origin and not failure.cancelled:
                     run._has_untraced_failure = True
-        run._put(self._key, closed, size)
+        run._put(self._key, closed, size, masker)
 
 
 class Delegation(Node):
@@ -157,6 +166,7 @@ class Run(_Scope):
         labels: Mapping[str, object] | None = None,
         event: BusEvent | None = None,
         parent: str | Parent | None = None,
+        is_secret: NameRule | None = is_secret_name,
     ) -> None:
         link = read_context(parent)
         self.id = as_text(run_id or (link.child_id if link else _new_id()))
@@ -170,19 +180,21 @@ class Run(_Scope):
         # Held while the record changes, so that a late label cannot undo the close.
         self._lock = threading.RLock()
         self._written: RunEntry | None = None
+        inherited = _maskers.get(link.tree) if link else None
+        self._masker = masker = (inherited or Masker(is_secret)) if is_secret else None
         self._entry = entry = RunEntry(
-            self.id, as_text(workflow), "running", 0, None, freeze(params), trigger=trigger
+            self.id, as_text(workflow), "running", 0, None, freeze(params, masker), trigger=trigger
         )
-        entry.labels = merged(None, labels)
+        entry.labels = merged(None, labels, masker)
         entry.cause = None if event is None else cause_of(event)
         self._hops: int = max((entry.cause or {}).get("hops", 0), link.hops if link else 0)
         self._tree = link.tree if link else f"{crc32(self.id.encode()):x}"
         if link:
             entry.parent_execution_id, entry.parent_node = link.run_id, link.node
-        _alive[id(self)] = self
+        self._handle = ambient.register(self)
 
     def node(self, name: str, input: object = None) -> Node:
-        return Node(self, name, freeze(input))
+        return Node(self, name, freeze(input, self._masker))
 
     def sub(
         self,
@@ -198,7 +210,7 @@ class Run(_Scope):
 
     def delegate(self, name: str, input: object = None, *, id: str | None = None) -> Delegation:
         """A node for work done elsewhere. `id` is the id that its child run will have."""
-        return Delegation(self, name, freeze(input), as_text(id or _new_id()))
+        return Delegation(self, name, freeze(input, self._masker), as_text(id or _new_id()))
 
     def label(self, labels: Mapping[str, object] | None = None, /, **more: object) -> None:
         """Add or change labels. A value of None removes one."""
@@ -206,9 +218,14 @@ class Run(_Scope):
             log.warning("Labels are not logged: only the process that opened a run can add them")
             return
         with self._lock:
-            self._entry.labels = merged(merged(self._entry.labels, labels), more)
+            for given in (labels, more):
+                self._entry.labels = merged(self._entry.labels, given, self._masker)
             if self._written:
                 self._write(copy(self._written))
+
+    def wrap(self, function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+        """The function, with this as its current run in whichever thread or fork calls it."""
+        return ambient.InRun(self, function)
 
     def headers(self) -> dict[str, str]:
         """NATS headers for an event that this run publishes, to name it as the cause."""
@@ -219,16 +236,16 @@ class Run(_Scope):
             self._seqs, self._lock = Seqs(), threading.RLock()  # Made before a fork, opened after.
         if not self._is_open:
             self._outer, self._is_open = current_run(), True
-        _current.set(self)
+        ambient.current.set(self)
         self._entry.started_at = self._clock() // 1000 / 1000
         if self._seqs.inherited < 0:
             self._write(copy(self._entry))
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        self._outer, self._is_open = _nearest_open(self._outer), False
-        if _current.get() is self:  # Not `reset`, which raises if another task ends the run.
-            _current.set(self._outer)
+        self._outer, self._is_open = ambient.nearest_open(self._outer), False
+        if ambient.current.get() is self:  # Not `reset`, which raises if another task ends the run.
+            ambient.current.set(self._outer)
         if self._seqs.inherited >= 0:
             return
         closed = copy(self._entry)
@@ -236,7 +253,7 @@ class Run(_Scope):
         closed.node_count = min(self._seqs.last(), MAX_SEQ)
         is_root = closed.parent_execution_id is None
         place = Place(self._tree, self.id, 0, closed.started_at, closed.ended_at, is_root)
-        if failure := failure_of(error, self._stated, place):
+        if failure := failure_of(error, self._stated, place, self._masker):
             closed.status = "failed"
             closed.error, closed.stack, closed.cancelled, origin = failure
             # With no exception to follow, rp-dag compares the errors and says how sure it is.
@@ -245,12 +262,17 @@ class Run(_Scope):
         self._write(closed, failure.size if failure else 0)
 
     def _as_parent(self, node: str, child_id: str) -> Parent:
+        if self._masker:
+            _maskers[self._tree] = self._masker
+            node = self._masker.name(node)  # Before a context cuts it, and goes to a task queue.
         return Parent(self.id, node, child_id, self._hops, self._tree)
 
     def _write(self, record: RunEntry, failure_size: int = 0) -> None:
         with self._lock:
             record.labels, self._written = self._entry.labels, record
-            self._put(f"{self._prefix}exec", record, len(record.params) + failure_size)
+            self._put(
+                f"{self._prefix}exec", record, len(record.params) + failure_size, self._masker
+            )
 
 
 class ChildRun(Run):
@@ -267,7 +289,14 @@ class ChildRun(Run):
     ) -> None:
         link = parent._as_parent(as_text(name), run_id or _new_id())
         super().__init__(
-            parent._put, parent._clock, workflow, params, None, labels=labels, parent=link
+            parent._put,
+            parent._clock,
+            workflow,
+            params,
+            None,
+            labels=labels,
+            parent=link,
+            is_secret=parent._masker.is_secret if parent._masker else None,
         )
         self.result: Any = None
         self._node = Node(parent, name, self._entry.params, self.id)
@@ -280,29 +309,3 @@ class ChildRun(Run):
         super().__exit__(kind, error, trace)
         self._node.result, self._node._stated = self.result, self._stated
         self._node.__exit__(kind, error, trace)
-
-
-_forking = threading.local()
-
-
-def _living_runs() -> list[Run]:
-    # valuerefs() copies in one step, while other threads may be making runs.
-    return [run for reference in _alive.valuerefs() if (run := reference()) is not None]
-
-
-def _before_fork() -> None:
-    _forking.last_seqs = last_seqs = {}
-    current = current_run()
-    runs = sorted((run for run in _living_runs() if run._is_open), key=lambda run: run is current)
-    for run in runs[-_MAX_RUNS_SHARED_BY_A_FORK:]:
-        with suppress(OSError):  # Unshared, the child warns of each node.
-            last_seqs[id(run)] = run._seqs.share()
-
-
-def _after_fork_in_child() -> None:
-    for run in _living_runs():
-        run._seqs.inherit(_forking.last_seqs.get(id(run)))
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=_after_fork_in_child)

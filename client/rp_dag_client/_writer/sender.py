@@ -14,9 +14,10 @@ from itertools import islice
 from rp_dag_client._http.client import Client
 from rp_dag_client._shared.losses import count_lost_entry
 from rp_dag_client._writer.backlog import BATCH_ENTRIES, Backlog
-from rp_dag_client._writer.entries import Entry, render, with_payloads
+from rp_dag_client._writer.entries import Logged, render, with_payloads
 from rp_dag_client._writer.recovery import Recovery
 from rp_dag_client._writer.redaction import Redactor
+from rp_dag_client._writer.rewrites import Rewrites
 from rp_dag_client._writer.staging import JOURNAL, Staging
 from rp_dag_client._writer.values import left_out
 
@@ -74,8 +75,9 @@ class Sender:
         self._heartbeat = heartbeat or float("inf")
         self._heartbeat_at = time.monotonic() + self._heartbeat
         self._recovery = Recovery(staging, api)
-        self._unstaged: dict[str, Entry] = {}  # Taken from the backlog, not yet cached.
-        self._staged: dict[str, Entry] = {}  # Cached, not yet committed.
+        self._rewrites = Rewrites()
+        self._unstaged: dict[str, Logged] = {}  # Taken from the backlog, not yet cached.
+        self._staged: dict[str, Logged] = {}  # Cached, not yet committed.
         self._staged_bytes = 0
         self._batches: list[str] = []
         self._batch_size = BATCH_ENTRIES  # Smaller while the cache is short of room.
@@ -152,6 +154,7 @@ class Sender:
         return len(self._staged) < limits.max_entries and self._staged_bytes < limits.max_bytes
 
     def _stage(self) -> None:
+        self._unstaged |= self._rewrites.due(self._unstaged, self._redact)
         entries = dict(islice(self._unstaged.items(), self._batch_size))
         values = {key: render(entry, self._redact) for key, entry in entries.items()}
         self._batches.append(batch := self._staging.new_batch())
@@ -159,8 +162,10 @@ class Sender:
         kept = {k: entry for k, entry in entries.items() if k not in no_room}
         self._staged_bytes += sum(len(values[key]) for key in kept)
         self._staged |= kept
-        for key in kept:
+        for key, logged in kept.items():
             del self._unstaged[key]
+            if logged[1]:
+                self._rewrites.note(key, logged, values[key])
         if no_room:
             self._shrink_batches()
         if not kept:
@@ -172,7 +177,7 @@ class Sender:
 
     def _commit(self) -> None:
         before = self.committed
-        missing: dict[str, Entry] = {}
+        missing: dict[str, Logged] = {}
         while self._staged:
             keys = list(islice(self._staged, BATCH_ENTRIES))
             # An outage of the service is no evidence against the cache.
@@ -206,7 +211,7 @@ class Sender:
     def _shrink_batches(self) -> None:
         self._batch_size = max(self._batch_size // 2, _SMALLEST_BATCH)
 
-    def _cut_down_if_overdue(self, entries: dict[str, Entry]) -> None:
+    def _cut_down_if_overdue(self, entries: dict[str, Logged]) -> None:
         """An entry that the cache can never hold must not block all later ones."""
         if self._not_kept_since is None:
             self._not_kept_since = time.monotonic()
@@ -215,11 +220,11 @@ class Sender:
             for key in entries:
                 self._refused(key, self._unstaged.pop(key), "the cache does not keep it", True)
 
-    def _refused(self, key: str, entry: Entry, why: str, can_mend: bool) -> None:
+    def _refused(self, key: str, logged: Logged, why: str, can_mend: bool) -> None:
         """Try once more without the payloads, and then give the entry up."""
         if can_mend and key not in self._cut_down:
             self._cut_down.add(key)
-            self._unstaged[key] = with_payloads(entry, lambda _: left_out(why))
+            self._unstaged[key] = with_payloads(logged[0], lambda _: left_out(why)), logged[1]
             return
         if not can_mend:
             self._backlog.forget_run(key)

@@ -1,6 +1,7 @@
 """An exception as text: one line for `error`, and a traceback for `stack`."""
 
 import traceback
+from collections.abc import Callable
 
 from rp_dag_client._shared.text import CUT, as_text, cut
 
@@ -24,12 +25,25 @@ def describe(error: BaseException) -> str:
     return cut("; ".join(lines) + (CUT if pending else ""), MAX_ERROR_LENGTH)
 
 
+def linked_to(error: BaseException) -> list[BaseException]:
+    """The exception, and those that its stack may show."""
+    found = {id(error): error}
+    pending = [error]
+    while pending and len(found) < 2 * _MAX_EXCEPTIONS:
+        error = pending.pop()
+        for other in (*members_of(error)[:_MAX_EXCEPTIONS], error.__context__, error.__cause__):
+            if other is not None and id(other) not in found:
+                found[id(other)] = other
+                pending.append(other)
+    return list(found.values())
+
+
 def members_of(error: BaseException) -> tuple[BaseException, ...]:
     return error.exceptions if isinstance(error, BaseExceptionGroup) else ()
 
 
 def _headline(error: BaseException, length: int) -> str:
-    return cut(f"{type(error).__name__}: {as_text(error)}".removesuffix(": "), length)
+    return cut(f"{type(error).__name__}: {as_text(error, length)}".removesuffix(": "), length)
 
 
 class Stack:
@@ -39,10 +53,11 @@ class Stack:
     reads the file system even with `lookup_lines=False`.
     """
 
-    def __init__(self, error: BaseException) -> None:
+    def __init__(self, error: BaseException, mask: Callable[[str], str]) -> None:
         self._parts: list[str | list[_Frame]] = []
         self._seen: set[int] = set()
         self._add(error)
+        self._parts = [mask(part) if isinstance(part, str) else part for part in self._parts]
         self.size = sum(len(p) if isinstance(p, str) else 150 * len(p) for p in self._parts)
 
     def format(self) -> str:

@@ -1,13 +1,29 @@
-"""`@step`: a function as a node of the current run."""
+"""`@step`: anything callable as a node of the current run."""
 
+import asyncio
 import functools
 import inspect
-from collections.abc import Callable
+import logging
+import re
+import weakref
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from contextlib import AbstractContextManager, nullcontext
+from types import CoroutineType, FunctionType, MethodType, SimpleNamespace
 from typing import Any, TypeVar, cast, overload
 
-from rp_dag_client._writer.runs import current_run
+from rp_dag_client._writer.arguments import argument_namer
+from rp_dag_client._writer.runs import Node, current_run
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+# Given a call's arguments, its node. With no run, a stand-in that logs nothing.
+_Open = Callable[[tuple[Any, ...], dict[str, Any]], AbstractContextManager[Any]]
+
+# With a secret's name after it, as in `fetch_api_key`, the step's result is that secret.
+_GETTER = re.compile(r"(?i)_?(get|fetch|load|read|create|generate|issue|refresh|rotate|decrypt)")
+
+log = logging.getLogger("rp_dag_client")
+
+_has_warned = False
 
 
 @overload
@@ -16,49 +32,165 @@ def step(name: _Function) -> _Function: ...
 def step(name: str | None = None) -> Callable[[_Function], _Function]: ...
 def step(name: Any = None) -> Any:
     """Log each call as a node, with its arguments and result. Without a run, only call it."""
-    if callable(name):
-        return _logged(name, None)
-    return lambda function: _logged(function, name)
+    if name is None or isinstance(name, str):
+        return lambda function: _logged(function, name)
+    return _logged(name, None)
 
 
-def _logged(function: _Function, name: str | None) -> _Function:
-    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-        raise TypeError("@step cannot time a generator; open `run.node(...)` inside it")
-    node_name = name or getattr(function, "__name__", type(function).__name__)
-    arguments = _argument_namer(function)
+def _logged(function: Any, name: str | None) -> Any:
+    if isinstance(function, classmethod | staticmethod):
+        return type(function)(_logged(function.__func__, name))
+    if not callable(function):
+        raise TypeError(f"@step needs a name or something callable, not {type(function).__name__}")
+    named = function.func if isinstance(function, functools.partial) else function
+    open_node = _node_opener(function, name or getattr(named, "__name__", type(named).__name__))
+    wrap = next((wrap for is_kind, wrap in _KINDS if _calls(function, is_kind)), _plain)
+    call = wrap(function, open_node)
+    # Only a function passes `inspect.iscoroutinefunction`, which frameworks ask of an async one.
+    if isinstance(function, FunctionType) or wrap is not _plain:
+        return functools.wraps(function)(call)
+    return _CallableStep(function, call)
 
-    def call(*args: Any, **kwargs: Any) -> Any:
+
+def _calls(function: Any, is_kind: Callable[[Any], bool]) -> bool:
+    return is_kind(function) or is_kind(type(function).__call__)
+
+
+def _node_opener(function: Any, name: str) -> _Open:
+    arguments = argument_namer(function)
+    result_name = name if _GETTER.match(name) else None
+
+    def open_node(args: tuple[Any, ...], kwargs: dict[str, Any]) -> AbstractContextManager[Any]:
         if (run := current_run()) is None:
-            return function(*args, **kwargs)
-        with run.node(node_name, arguments(args, kwargs)) as node:
-            node.result = function(*args, **kwargs)
+            _warn_of_no_run(name)
+            return nullcontext(SimpleNamespace())
+        node = run.node(name, arguments(args, kwargs))
+        node._result_name = result_name
+        return node
+
+    return open_node
+
+
+def _warn_of_no_run(name: str) -> None:
+    global _has_warned
+    if not _has_warned:
+        _has_warned = True
+        log.warning(
+            "The step %r found no run, so it is not logged; this is said only once. "
+            "In a thread or a forked process, call it through `run.wrap(function)`",
+            name,
+        )
+
+
+def _plain(function: Any, open_node: _Open) -> Any:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        scope = open_node(args, kwargs)
+        node = scope.__enter__()
+        try:
+            result = function(*args, **kwargs)
+        except BaseException as error:
+            scope.__exit__(type(error), error, None)
+            raise
+        if type(result) is CoroutineType and type(node) is Node:
+            return _ending_with(result, node)
+        node.result = result
+        scope.__exit__(None, None, None)
+        return result
+
+    return call
+
+
+def _ending_with(coroutine: Coroutine[Any, Any, Any], node: Node) -> Coroutine[Any, Any, Any]:
+    """For a plain function that returns a coroutine, as many decorators' wrappers do."""
+
+    async def finish() -> Any:
+        if_never_started.detach()
+        try:
+            node.result = await coroutine
+        except BaseException as error:
+            node.__exit__(type(error), error, None)
+            raise
+        node.__exit__(None, None, None)
         return node.result
 
-    async def call_async(*args: Any, **kwargs: Any) -> Any:
-        if (run := current_run()) is None:
-            return await function(*args, **kwargs)
-        with run.node(node_name, arguments(args, kwargs)) as node:
+    def abandon() -> None:
+        coroutine.close()
+        node.__exit__(None, asyncio.CancelledError("it was never awaited"), None)
+
+    finishing = finish()
+    cast(Any, finishing).__qualname__ = cast(Any, coroutine).__qualname__
+    if_never_started = weakref.finalize(finishing, abandon)
+    return finishing
+
+
+def _coroutine(function: Any, open_node: _Open) -> Any:
+    async def call(*args: Any, **kwargs: Any) -> Any:
+        with open_node(args, kwargs) as node:
             node.result = await function(*args, **kwargs)
         return node.result
 
-    is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
-    return cast(_Function, functools.wraps(function)(call_async if is_async else call))
+    return call
 
 
-def _argument_namer(
-    function: Callable[..., Any],
-) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any] | None]:
-    """Arguments go by name, so that `hide` finds them. `Signature.bind` costs more than a node."""
-    parameters = inspect.signature(function).parameters.values()
-    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
-    receiver = names[0] if names and names[0] in ("self", "cls") else ""
+def _generator(function: Any, open_node: _Open) -> Any:
+    def call(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        with open_node(args, kwargs) as node:
+            node.result = yield from function(*args, **kwargs)
+        return node.result
 
-    def arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any] | None:
-        named = dict(zip(names, args, strict=False), **kwargs)
-        if len(args) > len(names):
-            named[rest] = args[len(names) :]
-        named.pop(receiver, None)
-        return named or None
+    return call
 
-    return arguments
+
+def _async_generator(function: Any, open_node: _Open) -> Any:
+    async def call(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        with open_node(args, kwargs):
+            # What `yield from` would do, if there were an async one.
+            inner = function(*args, **kwargs)
+            advance = inner.asend(None)
+            while True:
+                try:
+                    item = await advance
+                except StopAsyncIteration:
+                    return
+                try:
+                    sent = yield item
+                except GeneratorExit:
+                    await inner.aclose()
+                    raise
+                except BaseException as error:
+                    advance = inner.athrow(error)
+                else:
+                    advance = inner.asend(sent)
+
+    return call
+
+
+_KINDS: list[tuple[Callable[[Any], bool], Callable[[Any, _Open], Any]]] = [
+    (inspect.iscoroutinefunction, _coroutine),
+    (inspect.isgeneratorfunction, _generator),
+    (inspect.isasyncgenfunction, _async_generator),
+]
+
+
+class _CallableStep:
+    """Stands for a callable that is no function, and keeps its attributes, like `cache_clear`."""
+
+    def __init__(self, original: Any, call: Any) -> None:
+        functools.update_wrapper(self, original, updated=())
+        self._original, self._call = original, call
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._call(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_original"), name)
+
+    def __get__(self, instance: object, owner: object = None) -> Any:
+        binds = instance is not None and hasattr(type(self._original), "__get__")
+        return MethodType(self, instance) if binds else self
+
+    def __instancecheck__(self, instance: object) -> bool:
+        return isinstance(instance, self._original)
+
+    def __mro_entries__(self, bases: object) -> tuple[Any]:
+        return (self._original,)

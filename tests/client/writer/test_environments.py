@@ -1,11 +1,17 @@
-"""The client in clean environments: with each end of redis-py's range, Celery and RQ."""
+"""The client in clean environments: with each end of redis-py's range, and other libraries."""
 
+import shutil
+import signal
+import socket
 import subprocess
 import sys
+import time
 import tomllib
 
 import pytest
+import redis
 
+from rp_dag_client import LogWriter
 from tests.client.writer.programs import running, script, statuses
 from tests.support import servers
 from tests.support.paths import ROOT
@@ -28,7 +34,9 @@ def install(folder, *packages):
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
-    return install(tmp_path_factory.mktemp("queues"), "celery[redis]>=5,<6", "rq>=2,<4")
+    return install(
+        tmp_path_factory.mktemp("queues"), "celery[redis]>=5,<6", "rq>=2,<4", "gevent", "eventlet"
+    )
 
 
 @pytest.fixture
@@ -74,42 +82,119 @@ def test_the_writer_recovers_forks_and_drains_a_full_cache(serve, broker, tmp_pa
     assert sql("SELECT count(*) FROM nodes") == [(3002,)]
 
 
+def runs_by(api, label):
+    """Each labelled thing's runs, oldest first."""
+    found = {}
+    for run in reversed(api.get("/v1/executions")["items"]):
+        state = "cancelled" if run.get("cancelled") else run["status"]
+        found.setdefault(run["labels"][label], []).append(state)
+    return found
+
+
 @pytest.mark.slow
-def test_the_celery_recipe(serve, cache_server, broker, programs):
+def test_the_celery_recipe(serve, cache_server, broker, programs, tmp_path):
     api = serve(workers=1)
+    (tmp_path / "more_tasks.py").write_text("""if True:
+        from celery.exceptions import Ignore
+        from celery_tasks import app, logged
+
+        @app.task(bind=True)
+        def flaky(task):
+            with logged(task) as run, run.node("call"):
+                if task.request.retries < 2:
+                    raise task.retry(exc=OSError("busy"), countdown=0)
+
+        @app.task(bind=True)
+        def ignored(task):
+            with logged(task) as run, run.node("call"):
+                raise Ignore
+    """)
     send = f"""if True:
         from celery import Celery
+        app = Celery(broker={broker!r})
         for b in (2, 0):
-            Celery(broker={broker!r}).send_task("celery_tasks.divide", [6, b], task_id=f"by-{{b}}")
+            app.send_task("celery_tasks.divide", [6, b], task_id=f"by-{{b}}")
+        for name in ("flaky", "ignored"):
+            app.send_task(f"more_tasks.{{name}}", task_id=name)
     """
     subprocess.run([programs / "python", "-c", send], check=True)
+    shutil.copy(EXAMPLES / "celery_tasks.py", tmp_path)
     # Each process ends right after its task, well before the writer would send by itself.
-    worker = [programs / "celery", "--app", "celery_tasks", "--broker", broker, "worker"]
+    worker = [programs / "celery", "--app", "more_tasks", "--broker", broker, "worker"]
     worker += ["--concurrency=2", "--max-tasks-per-child=1", "--without-mingle", "--without-gossip"]
-    with running(worker, cache_server.url, api.url, cwd=EXAMPLES) as process:
+    expected = {"by-2": ["done"], "by-0": ["failed"], "ignored": ["done"]}
+    expected["flaky"] = ["cancelled", "cancelled", "done"]
+    with running(worker, cache_server.url, api.url, cwd=tmp_path) as process:
         try:
-            wait_for(lambda: statuses(api) == {"by-2": "done", "by-0": "failed"}, 60)
+            wait_for(lambda: runs_by(api, "task") == expected, 60)
         finally:
             process.terminate()
             process.wait(30)
-    assert api.tree("by-2")["rows"][0]["result"] == 3
+    [run] = api.get("/v1/executions", label="task=by-2")["items"]
+    assert api.tree(run["id"])["rows"][0]["result"] == 3
+    assert len(api.get("/v1/errors")["items"]) == 1
+
+
+def work_on_rq(programs, broker, cache_url, url, jobs):
+    """Runs the jobs to their end, and gives what RQ says of each."""
+    queue = f"import redis, rq; queue = rq.Queue(connection=redis.Redis.from_url({broker!r}))"
+    for name, (b, options) in jobs.items():
+        send = f"{queue}; queue.enqueue('rq_jobs.divide', 6, {b}, job_id={name!r}, {options})"
+        subprocess.run([programs / "python", "-c", send], check=True)
+    worker = [programs / "rq", "worker", "--burst", "--url", broker]
+    with running([*worker, "-w", "rq_jobs.Worker"], cache_url, url, cwd=EXAMPLES) as process:
+        assert process.wait(60) == 0
+    with redis.Redis.from_url(broker, decode_responses=True) as client:
+        return [client.hget(f"rq:job:{name}", "status") for name in jobs]
 
 
 @pytest.mark.slow
 def test_the_rq_recipe(serve, cache_server, broker, programs):
     api = serve(workers=1)
-    send = f"""if True:
-        import redis, rq
-        queue = rq.Queue(connection=redis.Redis.from_url({broker!r}))
-        for b in (2, 0):
-            queue.enqueue("rq_jobs.divide", 6, b, job_id=f"by-{{b}}")
+    jobs = {"repeated": (2, "repeat=rq.Repeat(times=2)"), "retried": (0, "retry=rq.Retry(max=1)")}
+    assert work_on_rq(programs, broker, cache_server.url, api.url, jobs) == ["finished", "failed"]
+    assert runs_by(api, "job") == {"repeated": ["done"] * 3, "retried": ["failed"] * 2}
+
+
+@pytest.mark.slow
+def test_a_service_that_hangs_fails_no_rq_job(serve, cache_server, broker, programs):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        url, jobs = f"http://127.0.0.1:{mute.getsockname()[1]}", {"quick": (2, "job_timeout=1")}
+        assert work_on_rq(programs, broker, cache_server.url, url, jobs) == ["finished"]
+    api = serve(workers=1)
+    LogWriter(cache_server.url, url=api.url).close()
+    assert runs_by(api, "job") == {"quick": ["done"]}
+
+
+@pytest.mark.parametrize("main", ["time.sleep(60)", "while True: pass"], ids=["idle", "busy"])
+@pytest.mark.parametrize(
+    "patch",
+    ["import gevent.monkey; gevent.monkey.patch_all()", "import eventlet; eventlet.monkey_patch()"],
+    ids=["gevent", "eventlet"],
+)
+@pytest.mark.slow
+def test_green_threads_flush_on_sigterm(serve, cache_server, programs, patch, main):
+    api = serve(workers=1)
+    source = f"""if True:
+        {patch}
+        import time
+        from rp_dag_client import LogWriter
+        from rp_dag_client._writer import sender
+        sender._LINGER_SECONDS = 2  # So that only the flush sends it.
+        log = LogWriter()
+        log.flush(), time.sleep(0.1)
+        with log.run("w", id="r"):
+            pass
+        print(flush=True)
+        {main}
     """
-    subprocess.run([programs / "python", "-c", send], check=True)
-    worker = [programs / "rq", "worker", "--burst", "--url", broker]
-    with running(worker, cache_server.url, api.url, cwd=EXAMPLES) as process:
-        assert process.wait(60) == 0
-    assert statuses(api) == {"by-2": "done", "by-0": "failed"}
-    assert api.tree("by-2")["rows"][0]["result"] == 3
+    command = [programs / "python", "-c", source]
+    with running(command, cache_server.url, api.url, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        time.sleep(0.1)
+        process.terminate()
+        assert process.wait(20) == -signal.SIGTERM
+    assert statuses(api) == {"r": "done"}
 
 
 @pytest.mark.parametrize("name", ["celery_tasks.py", "rq_jobs.py"])

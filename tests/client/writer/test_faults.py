@@ -218,7 +218,8 @@ def test_a_run_whose_close_was_dropped_is_not_kept_alive(api, cache_server):
         with log.run("w", id="r"):
             assert log.flush(20)
             log._backlog._lock.acquire()  # Holds the sender back, as an outage would.
-        log_run(log, 20, id="flood")
+        for number in range(20):
+            log_run(log, 0, id=f"flood-{number}")
         log._backlog._lock.release()
         assert log.flush(20)
         committed = log.counts.committed
@@ -226,7 +227,7 @@ def test_a_run_whose_close_was_dropped_is_not_kept_alive(api, cache_server):
         assert (log.counts.committed, statuses(api)["r"]) == (committed, "running")
 
 
-@pytest.mark.parametrize("limit", [{"max_entries": 100}, {"max_bytes": 120_000}])
+@pytest.mark.parametrize("limit", [{"max_entries": 100}, {"max_bytes": 24_000}])
 def test_a_full_queue_drops_its_oldest_and_counts_them(serve, tmp_path, limit):
     with servers.cache_server(tmp_path) as cache:
         api = serve(cache_url=cache.url, workers=1)
@@ -240,7 +241,33 @@ def test_a_full_queue_drops_its_oldest_and_counts_them(serve, tmp_path, limit):
             assert log.counts.dropped >= 800
             cache.start()
             assert log.flush(20)
-            assert [row["seq"] for row in api.tree(run.id)["rows"]][-90:] == list(range(911, 1001))
+            rows = api.get(run_path(run.id, "/tree"))["rows"]
+            assert [row["seq"] for row in rows][-90:] == list(range(911, 1001))
+            gaps = sum(row.get("derived", {}).get("gap", 0) for row in rows)
+            assert gaps == 1000 - len(rows) > 0
+
+
+def test_a_full_queue_cuts_payloads_and_keeps_every_node(api, log, logged):
+    with (
+        log.run(SCRIPT, {"small": "x" * 1000}) as run,
+        log._backlog._lock,
+    ):  # Holds the sender back.
+        for n in range(40):
+            with run.node("export") as node:
+                node.result = {"orderId": n, "csv": "x" * 3_000_000}
+    results = [row["result"] for row in logged.rows(run)]
+    assert [result["orderId"] for result in results] == list(range(40))
+    notes = {result["csv"] for result in results} - {"x" * 3_000_000}
+    assert (notes, log.counts.dropped) == ({"<not logged: the writer's queue was full>"}, 0)
+    assert logged.get(run)["params"] == {"small": "x" * 1000}
+
+
+def test_a_flood_drops_nodes_before_the_records_that_show_the_loss(api, cache_server):
+    with LogWriter(cache_server.url, url=api.url, max_entries=10) as log, log._backlog._lock:
+        log_run(log, 3, id="early")
+        log_run(log, 50, id="flood")
+    assert statuses(api) == {"early": "done", "flood": "done"}
+    assert api.get(run_path("early", "/tree"))["derived"]["verdict"] == "incomplete"
 
 
 @pytest.mark.slow

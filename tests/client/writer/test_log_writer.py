@@ -88,7 +88,10 @@ def test_no_value_raises_or_costs_the_node(log, logged):
 
     inputs = [row.get("input") for row in logged.rows(run)]
     assert inputs[:5] == [[1], None, "<HostileError>", "cut \ud83d", {"[1,2]": 3, "a": 1}]
-    assert [value[:12] for value in inputs[5:9]] == ["<not logged:"] * 4
+    assert inputs[5] == ["<not logged: it contains itself>"]
+    assert "nested too deeply" in str(inputs[6])
+    assert inputs[7] == "x" * 64_000 + "… <cut>"
+    assert inputs[8] == "<not logged: the number is too long>"
     assert (len(inputs), log.counts.rejected) == (10, 0)
 
 

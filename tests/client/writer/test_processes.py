@@ -178,3 +178,25 @@ def test_exit_gives_up_at_its_deadline(cache_server, cache, tmp_path):
     with running(command, cache_server.url, nowhere) as process:
         assert process.wait(30) == 0
     assert cache.exists("dag:log:r:exec")
+
+
+def test_a_pool_forked_in_one_run_never_logs_anothers_step_there(api, program):
+    errors = program("""
+        @step
+        def work(owner):
+            return owner
+
+        log = LogWriter()
+        with log.run("w", id="a") as a:
+            pool = multiprocessing.get_context("fork").Pool(1)
+            pool.apply(a.wrap(work), ["a"])
+            with log.run("w", id="b") as b:  # While a is still open.
+                pool.apply(work, ["b"])
+                pool.apply(b.wrap(work), ["b"])
+        with log.run("w", id="c"):
+            pool.apply(work, ["c"])
+        pool.close()
+        pool.join()
+    """)
+    results = {run: [row["result"] for row in api.tree(run)["rows"]] for run in "abc"}
+    assert (results, errors.count("found no run")) == ({"a": ["a"], "b": [], "c": []}, 1)

@@ -14,13 +14,13 @@ class MemoryLog:
     def run(self, workflow="w", params=None, **options):
         return Run(self._put, self._clock, workflow, params, None, **options)
 
-    def _put(self, key, entry, size):
-        self._entries[key] = entry
+    def _put(self, key, entry, size, masker):
+        self._entries[key] = entry, masker
 
     def entries(self, run=None):
         """In the order they opened, so a run's record comes before its nodes."""
         return [
-            json.loads(render(entry, self._redact))
-            for key, entry in self._entries.items()
+            json.loads(render(logged, self._redact))
+            for key, logged in self._entries.items()
             if run is None or run.id in key
         ]

@@ -1,0 +1,11 @@
+"""What counts as a secret. The writer masks by this rule, and the service refuses triggers by it.
+
+It goes by names and by well-known shapes. It never guesses from how random a value looks, which
+would hide the order numbers and ids that people search for.
+"""
+
+from rp_dag_client._shared.secrets.in_data import SecretFinder
+from rp_dag_client._shared.secrets.in_text import masked, may_hold_secret
+from rp_dag_client._shared.secrets.names import MASK, is_literal, is_secret_name
+
+__all__ = ["MASK", "SecretFinder", "is_literal", "is_secret_name", "masked", "may_hold_secret"]

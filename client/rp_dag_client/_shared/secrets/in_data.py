@@ -1,0 +1,127 @@
+"""Secrets in data that is shaped like JSON, though it may also hold tuples and bytes."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+from uuid import UUID
+
+from rp_dag_client._shared.secrets.in_text import Span, masked, may_hold_secret, secret_spans
+from rp_dag_client._shared.secrets.names import MASK, is_literal, is_secret_name
+
+Path = tuple[str | int, ...]
+
+# In {"name": "DB_PASSWORD", "value": "…"}.
+_NAME_KEYS = ("name", "Name", "key", "Key", "ParameterKey")
+_VALUE_KEYS = {"value", "Value", "values", "ParameterValue"}
+_USER_AND_PASSWORD = ("auth", "basic_auth", "credentials")  # Pairs, as HTTP libraries take them.
+# Under a secret's name, these say which secret it is or where it is kept.
+_ABOUT_A_SECRET = re.compile(
+    r"(?i)(?:name|ref|env|from|type|path|file|arn|version|description|title|format|domain)\Z|\Aid\Z"
+)
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_IDENTIFIER = re.compile(r"[A-Za-z_ ]{1,24}")
+_SMALLEST_SECRET_NUMBER = 1000  # `cookies: 3` is a count.
+
+
+class SecretFinder:
+    """Gives masked copies, and tells `found` each secret and where it was."""
+
+    def __init__(
+        self,
+        found: Callable[[str, Path], None],
+        is_secret: Callable[[str], bool] = is_secret_name,
+    ) -> None:
+        self._found = found
+        self._is_secret = is_secret
+
+    def text(self, text: str, path: Path = ()) -> str:
+        spans = secret_spans(text, self._is_secret)
+        for start, end in spans:
+            self._found(text[start:end], path)
+        if text.startswith(("{", "[")) and may_hold_secret(text.encode(errors="replace")):
+            spans += self._spans_in_json(text, path)
+        return masked(text, spans) if spans else text
+
+    def data(self, value: Any, path: Path = (), is_secret: bool = False) -> Any:
+        """`is_secret` says that the value stands under a secret's name."""
+        kind = type(value)
+        if kind is dict:
+            return self._mapping(value, path, is_secret)
+        if kind is list or kind is tuple:
+            return self._sequence(value, path, is_secret)
+        if is_secret and (secret := _as_secret(value)):
+            self.text(secret, path)  # It may have parts that turn up alone.
+            self._found(secret, path)
+            return MASK
+        if kind is bytes:
+            return self.text(_decoded(value), path).encode(errors="surrogateescape")
+        return self.text(value, path) if kind is str else value
+
+    def _spans_in_json(self, text: str, path: Path) -> list[Span]:
+        """Text that is whole JSON is read as data too, where a name may be far from its value."""
+        secrets: dict[str, None] = {}
+        try:
+            finder = SecretFinder(lambda secret, _: secrets.setdefault(secret), self._is_secret)
+            finder.data(json.loads(text))
+        except (ValueError, RecursionError):
+            return []
+        for secret in secrets:
+            self._found(secret, path)
+        return [
+            (found.start() + 1, found.end() - 1)
+            for found in (_JSON_STRING.finditer(text) if secrets else ())
+            if json.loads(found[0]) in secrets and not text.startswith(":", found.end())
+        ]
+
+    def _mapping(self, value: dict[Any, Any], path: Path, is_secret: bool) -> dict[Any, Any]:
+        is_named = not value.keys().isdisjoint(_VALUE_KEYS) and any(
+            self._names_secret(value.get(key)) for key in _NAME_KEYS
+        )
+        result: dict[Any, Any] = {}
+        for key, item in value.items():
+            name = key if type(key) is str else str(key)
+            hides = self._is_secret(name) or (is_named and name in _VALUE_KEYS)
+            if is_secret and not hides:
+                hides = not _ABOUT_A_SECRET.search(name[-20:])
+            shown = name if name.isidentifier() else self.text(name, path)
+            if shown != name:
+                key = f"{shown} #{len(result) + 1}" if shown in result else shown
+            result[key] = self.data(item, (*path, shown), hides)
+        return result
+
+    def _sequence(self, value: Any, path: Path, is_secret: bool) -> list[Any]:
+        result = []
+        for index, item in enumerate(value):
+            hides = is_secret or (index > 0 and self._is_value(value, index, path))
+            result.append(self.data(item, (*path, index), hides))
+        return result
+
+    def _is_value(self, items: Any, index: int, path: Path) -> bool:
+        """Whether the item before this one names it as a secret."""
+        name, item = items[index - 1], items[index]
+        if type(name) is str and name.startswith("--") and "=" not in name:  # A command line.
+            return self._is_secret(name) and not str(item).startswith("-")
+        if len(items) == 2 and path and path[-1] in _USER_AND_PASSWORD:
+            return type(item) is str and (type(items) is tuple or not _IDENTIFIER.fullmatch(item))
+        if len(items) != 2 or not self._names_secret(name):
+            return False
+        # Outside a list of pairs, ["password", "email"] is likelier to be two names.
+        in_list = bool(path) and type(path[-1]) is int
+        return in_list or not (type(item) is str and _IDENTIFIER.fullmatch(item))
+
+    def _names_secret(self, name: object) -> bool:
+        name = _decoded(name) if type(name) is bytes else name
+        # With a space it is a title, such as "Reset password".
+        return type(name) is str and " " not in name and self._is_secret(name)
+
+
+def _as_secret(value: object) -> str | None:
+    if type(value) is UUID or (type(value) is int and value >= _SMALLEST_SECRET_NUMBER):
+        return str(value)
+    text = _decoded(value) if type(value) is bytes else value
+    return text if type(text) is str and is_literal(text) else None
+
+
+def _decoded(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")

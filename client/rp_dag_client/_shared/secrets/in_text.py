@@ -1,0 +1,227 @@
+"""Secrets in text: spelled out beside their names, or of a well-known shape.
+
+Each search starts at a hint that `find` located and goes on after what it read, and no pattern
+backtracks over more than a few characters, so the time is linear in the text.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from rp_dag_client._shared.secrets.names import (
+    KINDS_OF_KEY,
+    MASK,
+    MAX_NAME_LENGTH,
+    NAME_HINTS,
+    is_literal,
+)
+from rp_dag_client._shared.text import CUT
+
+Span = tuple[int, int]
+
+_NAME_HINTS = [hint.encode() for hint in NAME_HINTS]
+_SURE_HINTS = [*(hint for hint in _NAME_HINTS if hint != b"key"), b"bearer", b"@tcp(", b"sig="]
+_SURE_HINTS += b'auth"', b'credentials"'  # In JSON, the names of a user and password pair.
+# Object keys and plain URLs are common, so these two hints count only with a second one.
+_KINDS_OF_KEY = KINDS_OF_KEY.encode().split(b"|")
+_URL_WITH_USER = re.compile(rb'://(?:[^" @:]++|:(?!//))*+(?:@| <cut>)')
+_ANY_HINT = re.compile(b"|".join(map(re.escape, [*_SURE_HINTS, b"key", b"://"])))
+_SHORT_TEXT = 300  # Up to here one pattern is quicker than a search for each hint.
+
+_QUOTE = r"""\\{0,7}["']"""
+_NAME_BACKWARDS = re.compile(r"[\w-]*")
+# The rest of a name, and what joins it to its value.
+_JOINT = re.compile(
+    rf"""(?P<rest>[\w-]{{0,32}}+)
+    (?: {_QUOTE},\s{{0,40}}{_QUOTE}[Vv]alue{_QUOTE}:\ ?(?={_QUOTE})   # "name": "x", "value": "y"
+      | (?P<pair>{_QUOTE},\ ?)(?=b?{_QUOTE})                          # ("x", "y")
+      | (?P<closed>{_QUOTE}\]?|\]|%5[Dd])?\ {{0,8}}
+        (?P<sign>=>|=(?!=)|:(?![:/])|%3[Dd])(?P<gap>[ \t]{{0,8}})        # x=y, "x": y
+      | (?P<tag>>)(?=[^<]{{1,512}}+</)                                # <x>y</x>
+      | (?P<space>\ )                                                 # --x y, PASSWORD 'y'
+    )""",
+    re.VERBOSE,
+)
+_OPENING = re.compile(rf"(?:\[|[A-Za-z]{{1,20}}\()?[bru]?({_QUOTE})")
+_PAIR_START = re.compile(rf"(?:(?<!\w)\(|\[\[|[\])], ?\[)b?{_QUOTE}\Z")
+_TO_QUOTE = {q: re.compile(rf"(?:[^\\{q}\n]++|\\.|{q}{q}(?=\w))*+") for q in "'\""}
+# An unquoted value goes on past punctuation, unless the next name follows that.
+_BARE = re.compile(
+    r"""(?: [^\s&"'\\,;<…)\]}]++ | \\(?![nrt"'\\])
+          | (?!;[A-Z][a-z]{1,12}\ \w{1,20}=) [&"',;)\]}] (?=\w) (?![\w.%\[\]-]{1,60}+[=:])
+        )*+""",
+    re.VERBOSE,
+)
+_REFERENCE = re.compile(r"\$?\{\{[^{}]{1,200}\}\}|\$?\{[^{}]{0,200}\}|%\(\w{1,80}\)s")
+_ENCODED = re.compile(r"(?:(?!%26)[\w%.+~-])*+")
+_IN_BRACES = re.compile(r"\{[^{}\n]{1,200}\}")
+_TO_TAG = re.compile(r"[^<]*+")
+_COOKIES = re.compile(r"""[^\s"'\\;=]++=[^\s"'\\;]*+(?:; ?[^\s"'\\;=]++=[^\s"'\\;]*+)*+""")
+_SIGNED_HEADER = re.compile(
+    r"""(?:Digest|OAuth|AWS4\S{0,20}) (?:\w++=(?:"[^"]*+"|[^\s,"']*+),? ?)++"""
+)
+_SCHEME = re.compile(r"(?i:bearer|basic|token|digest|negotiate|apikey|bot) ")
+_WORD = re.compile(r"[^\W\d_][^\W\d_A-Z]{0,19}[.!?:]?|[A-Z]{2,4}\.?|\d{1,3}|\W{1,3}")
+_AFTER_WORD = re.compile(r"(?:[^\W\d]|:) ")
+_SOURCE_LINE = re.compile(r'  File "[^\n]*\n    [^\n]*\Z')
+
+# Up to the last @ before the host, since passwords are often pasted in unescaped.
+_USER_INFO = re.compile(r"""://([^\s:/?#"<>\[]{0,256}+)(?::((?:(?!://)[^\s"<>]){1,2048}+))?""")
+_PORT = re.compile(r"\d{1,5}(?:[/?#,;')]|$)")
+_HOST_END = re.compile(r"[?,']|[/=]@|$")
+_SCHEMELESS = re.compile(r"(?<![\w:/])\w{1,64}+:([^\s@]{1,128}+)@tcp\(")
+_SIGNED_URL = re.compile(r"[?&]sig=([\w%+/=-]{16,}+)")
+_BEARER = re.compile(r"(?i:bearer)(?: {1,4}|%20)([\w.~+/=-]++)")
+_PEM = re.compile(
+    r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----((?:[\w\s+/=\\:,.()]++|-(?!----))*+)"
+)
+
+
+def may_hold_secret(data: bytes) -> bool:
+    """A quick test, of text or of whole JSON, that spares most values a closer look."""
+    lower = data.lower()
+    if len(lower) <= _SHORT_TEXT and not _ANY_HINT.search(lower):
+        return False
+    holds = lower.__contains__
+    return (
+        any(map(holds, _SURE_HINTS))
+        or (holds(b"key") and any(map(holds, _KINDS_OF_KEY)))
+        or _URL_WITH_USER.search(lower) is not None
+    )
+
+
+def secret_spans(text: str, is_secret: Callable[[str], bool]) -> list[Span]:
+    lower = text.encode("ascii", "replace").lower()  # Unlike str.lower, it keeps the offsets.
+    if not may_hold_secret(lower):
+        return []
+    hints = [hint for hint in _NAME_HINTS if hint in lower]
+    spans = [span for hint in hints for span in _named(text, lower, hint, is_secret)]
+    if "://" in text:
+        spans += filter(None, map(_password_in_url, _USER_INFO.finditer(text)))
+    if "sig=" in text:
+        spans += (found.span(1) for found in _SIGNED_URL.finditer(text))
+    if "@tcp(" in text:
+        spans += (found.span(1) for found in _SCHEMELESS.finditer(text))
+    if b"bearer" in lower:
+        tokens = _BEARER.finditer(text)
+        spans += (found.span(1) for found in tokens if not _WORD.fullmatch(found[1]))
+    if "PRIVATE KEY" in text:
+        spans += (found.span(1) for found in _PEM.finditer(text))
+    return [(start, end) for start, end in spans if is_literal(text[start:end])]
+
+
+def masked(text: str, spans: Iterable[Span]) -> str:
+    """With one mask in place of each run of overlapping spans."""
+    parts: list[str] = []
+    done = 0
+    for start, end in sorted(spans):
+        if start > done or not parts:
+            parts += text[done:start], MASK
+        done = max(done, end)
+    return "".join(parts) + text[done:]
+
+
+def _password_in_url(found: re.Match[str]) -> Span | None:
+    user, rest, start = found[1], found[2] or "", found.start(2)
+    if "@" in user and (not rest or "@" not in rest):
+        # With no password, a long user name is a token, as in https://TOKEN@github.com.
+        length = user.index("@")
+        is_token = length >= 32 and "." not in user[:length]
+        return (found.start(1), found.start(1) + length) if is_token else None
+    if _PORT.match(rest):
+        return None
+    if (first := rest.find("@")) < 0:
+        is_cut = found.string.startswith(CUT, found.end() - 1)
+        return (start, found.end() - 1) if rest and is_cut else None
+    host_end = _HOST_END.search(rest, first)
+    return start, start + rest.rindex("@", 0, host_end.start() if host_end else None)
+
+
+def _named(
+    text: str, lower: bytes, hint: bytes, is_secret: Callable[[str], bool]
+) -> Iterator[Span]:
+    at = 0
+    while (hint_at := lower.find(hint, at)) >= 0:
+        at = hint_at + len(hint)
+        if not (joint := _JOINT.match(text, at)):
+            continue
+        before = text[max(hint_at - MAX_NAME_LENGTH, 0) : hint_at]
+        start = hint_at - _end(_NAME_BACKWARDS, before[::-1], 0)
+        if hint == b"key" and lower.endswith((b"api ", b"private ", b"secret "), 0, start):
+            start = hint_at - _end(_NAME_BACKWARDS, before[::-1], 1)
+        name = text[start : joint.end("rest")]
+        # In an ODBC string, PWD is no directory.
+        is_odbc = name == "PWD" and before.endswith(";")
+        if (is_odbc or is_secret(name)) and (span := _value(text, name, start, joint)):
+            at = max(at, span[1])
+            yield span
+
+
+def _value(text: str, name: str, name_at: int, joint: re.Match[str]) -> Span | None:
+    at, lead = joint.end(), text[max(name_at - 300, 0) : name_at]
+    if joint["tag"]:
+        return (at, _end(_TO_TAG, text, at)) if lead.endswith(("<", ":")) else None
+    if joint["space"] and not name.startswith("--") and name != "PASSWORD":
+        return None
+    if opening := _OPENING.match(text, at):
+        start, quote = opening.end(), opening[1]
+        end = _closing_quote(text, start, quote)
+        if joint["pair"] and not _is_pair(lead, text[end + len(quote) : end + len(quote) + 1]):
+            return None
+        # In "Enter password:" the quote ends a string; none begins.
+        if not joint["closed"] and text[start : start + 1] in (")", ",", "}", "]", "\n"):
+            return None
+        return start, end
+    if joint["space"] and (name == "PASSWORD" or text.startswith("-", at)):
+        return None
+    # In a traceback's line of code, an unquoted value is an expression.
+    return None if _SOURCE_LINE.search(lead) else _bare_value(text, name, lead, joint)
+
+
+def _bare_value(text: str, name: str, lead: str, joint: re.Match[str]) -> Span | None:
+    at, sign = joint.end(), joint["sign"] or ""
+    if sign.startswith("%"):
+        return at, _end(_ENCODED, text, at)
+    if sign == "=" and joint["gap"] and text[joint.start("sign") - 1] != " ":
+        return None  # In `password= host=db` it is empty.
+    if signed := _SIGNED_HEADER.match(text, at):
+        return signed.span()
+    if scheme := _SCHEME.match(text, at):
+        at = scheme.end()
+    if (reference := _REFERENCE.match(text, at)) and not is_literal(reference[0]):
+        return None
+    if lead.endswith(";") and (braced := _IN_BRACES.match(text, at)):
+        return braced.span()
+    if text.startswith(("{", "["), at):
+        return None  # What is inside has names of its own.
+    if "cookie" in name.lower() and (cookies := _COOKIES.match(text, at)):
+        return cookies.span()
+    end = _end(_BARE, text, at)
+    if sign == ":" and not scheme:
+        if not joint["gap"] and not joint["closed"] and lead.endswith((":", "/")):
+            return None  # A part of a path, such as arn:aws:…:secret:name.
+        # "Invalid password: too short" is a sentence, and `password: swordfish` is YAML.
+        follows_word = name.replace(" ", "").isalpha() and _AFTER_WORD.match(lead[-2:])
+        leads_word = text[end : end + 1] == " " and text[end + 1 : end + 2].isalnum()
+        is_count = text[at:end].isdigit()
+        if (follows_word or leads_word or is_count) and _WORD.fullmatch(text, at, end):
+            return None
+    return at, end
+
+
+def _closing_quote(text: str, start: int, quote: str) -> int:
+    """Where the string ends, which is the line's end if it was cut short."""
+    if len(quote) == 1:
+        end = _end(_TO_QUOTE[quote], text, start)
+    else:  # JSON inside JSON, where a quote with more backslashes is part of the value.
+        found = re.compile(rf"(?<!\\){re.escape(quote)}|\n|\Z").search(text, start)
+        end = found.start() if found else len(text)
+    return end - len(CUT) if text.endswith(CUT, start, end) else end
+
+
+def _is_pair(lead: str, following: str) -> bool:
+    return following in (")", "]") and _PAIR_START.search(lead[-8:]) is not None
+
+
+def _end(pattern: re.Pattern[str], text: str, start: int) -> int:
+    found = pattern.match(text, start)
+    return found.end() if found else start
