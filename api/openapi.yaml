@@ -829,7 +829,7 @@ components:
         name: {type: string, minLength: 1, maxLength: 1000}
         topic: {type: string, minLength: 1, maxLength: 255, examples: [file.uploaded.>]}
         script: {type: string, minLength: 1, maxLength: 1000}
-        params: {type: [object, "null"], description: Replaced whole; null removes it. At most 64 KiB with no key repeated. The history keeps it for ever.}
+        params: {type: [object, "null"], description: Replaced whole; null removes it. At most 64 KiB with no key repeated. The history keeps it for ever so a new literal secret in it is refused.}
         enabled: {type: boolean}
     NewTrigger: {$ref: "#/components/schemas/TriggerSettings", required: [name, topic, script]}
     Trigger:

@@ -18,6 +18,7 @@ from domain.triggers.chain import EditType
 from domain.triggers.changes import Change, differences
 from domain.triggers.ports import TriggerStream
 from domain.triggers.restore import specs_to_restore
+from domain.triggers.secrets import refuse_new_secrets
 from domain.triggers.trigger import (
     MAX_TEXT_LENGTH,
     NO_PARAMS,
@@ -89,6 +90,7 @@ class TriggerEditor:
             earlier = self._stream.created_by_request(key) if key else None
             if earlier is None:
                 created = draft.create(str(ULID()), fields, metadata)
+                refuse_new_secrets([created], {})
                 self._check([created], strict)
                 return created
             asked = TriggerFields(enabled=True, params=NO_PARAMS) | fields
@@ -107,8 +109,9 @@ class TriggerEditor:
         strict: bool = False,
     ) -> Trigger:
         def change(draft: TriggerSet, metadata: EditMetadata) -> Trigger:
-            _check_unchanged(draft.get(trigger_id), expected)
+            _check_unchanged(before := draft.get(trigger_id), expected)
             updated = draft.update(trigger_id, fields, metadata)
+            refuse_new_secrets([updated], {trigger_id: before})
             self._check([updated], strict)
             return updated
 
@@ -129,6 +132,7 @@ class TriggerEditor:
         dry_run: bool,
         expected: Expected = None,
         strict: bool = False,
+        from_history: bool = False,
     ) -> Plan:
         """Make all of the edits or none. `expected` holds versions of the whole stream."""
 
@@ -136,7 +140,10 @@ class TriggerEditor:
             if actual := mismatch(expected, draft.version, stream_version(draft)):
                 raise StaleError(f"The triggers have changed; they are at {actual}")
             base = draft.copy()
-            warnings = self._check(apply_specs(specs, prune, draft, metadata), strict)
+            wanted = apply_specs(specs, prune, draft, metadata)
+            if not from_history:
+                refuse_new_secrets(wanted, base.triggers)
+            warnings = self._check(wanted, strict)
             if dry_run:
                 draft.collect_events()
             changes = differences(base.triggers, draft.triggers)
@@ -157,7 +164,9 @@ class TriggerEditor:
         """Put one trigger, or all, back as they stood. Also gives the revision that was used."""
         revision, specs = specs_to_restore(self._stream, revision, trigger_id)
         author = replace(author, reason=author.reason or f"Restored to revision {revision}")
-        return self.apply(specs, not trigger_id, author, dry_run, expected, strict), revision
+        prune = not trigger_id
+        plan = self.apply(specs, prune, author, dry_run, expected, strict, from_history=True)
+        return plan, revision
 
     def _check(self, triggers: list[Trigger], strict: bool) -> list[PlanWarning]:
         warnings = [
