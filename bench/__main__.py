@@ -23,6 +23,7 @@ _DEFAULT_PARTS: dict[str, Part] = {
     "search": summaries.reads,
     "history": history.long_history,
     "node": frontends.node_cost,
+    "large-argument": frontends.large_argument,
     "console": frontends.console,
 }
 _OPTIONAL_PARTS: dict[str, Part] = {

@@ -23,6 +23,13 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
     return elapsed
 
 
+def thread_seconds(work: Callable[..., object], *arguments: object) -> float:
+    """The calling thread's CPU time, which other work on the machine does not add to."""
+    began = time.thread_time()
+    work(*arguments)
+    return time.thread_time() - began
+
+
 def interleaved(rounds: int, *trials: Trial) -> list[list[float]]:
     """Each trial's times, after a round to warm up. The order alternates from round to round."""
     times: list[list[float]] = [[] for _ in trials]

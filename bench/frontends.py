@@ -1,6 +1,7 @@
 """The client's cost for each node, and the time that the console takes to open a tree."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
+from dataclasses import dataclass
 from functools import partial
 from statistics import median
 
@@ -9,8 +10,8 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, Spa
 
 from bench import workload
 from bench.deployment import Deployment
-from bench.figures import Figure, interleaved, milliseconds, ratio, seconds
-from rp_dag_client import LogWriter
+from bench.figures import Figure, interleaved, milliseconds, ratio, seconds, thread_seconds
+from rp_dag_client import LogWriter, step
 from tests.support.browser import chromium
 
 _STEPS = 500
@@ -24,6 +25,12 @@ _SCROLL = """async () => {
   }
   return times.slice(1).map((time, n) => (time - times[n]) / 1000);
 }"""
+
+
+@dataclass
+class _Row:
+    id: int
+    name: str
 
 
 class _DiscardingExporter(SpanExporter):
@@ -59,7 +66,8 @@ def node_cost(deployment: Deployment) -> Iterator[Figure]:
 
     with log:
         ours, theirs = interleaved(
-            41, *(lambda work=work: flush_both() and seconds(work) for work in (nodes, spans))
+            41,
+            *(lambda work=work: flush_both() and thread_seconds(work) for work in (nodes, spans)),
         )
     note = f"{median(ours) / _STEPS * 1e6:.1f} µs"
     yield Figure(
@@ -67,6 +75,33 @@ def node_cost(deployment: Deployment) -> Iterator[Figure]:
         "≤ 0.2",
         ratio(ours, theirs, note),
     )
+
+
+def large_argument(deployment: Deployment) -> Iterator[Figure]:
+    """The slowest of several shapes, each of about 200 MB in memory."""
+
+    @step
+    def count(rows: Sized) -> int:
+        return len(rows)
+
+    shapes = (
+        lambda: list(range(5_000_000)),
+        lambda: "x" * 200_000_000,
+        lambda: [f"{n:1000000}" for n in range(200)],
+        lambda: [[float(n) for n in range(250)] for _ in range(25_000)],
+        lambda: [{"id": n, "password": f"made-up-{n}"} for n in range(700_000)],
+        lambda: [[_Row(n, f"row {n}") for n in range(1100)] for _ in range(1000)],
+    )
+    with LogWriter(deployment.cache_url, url=deployment.service().process.url) as log:
+
+        def trial(rows: Sized) -> float:
+            log.flush()
+            with log.run("w"):
+                return thread_seconds(count, rows)
+
+        times = [interleaved(9, partial(trial, make()))[0] for make in shapes]
+    slowest = milliseconds(max(times, key=median))
+    yield Figure("A step with a 200 MB argument, in the slowest of six shapes", "≤ 20", slowest)
 
 
 def console(deployment: Deployment) -> Iterator[Figure]:
