@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -68,20 +69,12 @@ def render(logged: Logged, redact: Redactor | None) -> bytes:
     entry, masker = logged
     if isinstance(entry.stack, Stack):
         entry = replace(entry, stack=_formatted(entry.stack, masker))
+    if isinstance(redact, Hider):  # First, so that what it masks is masked elsewhere too.
+        hide = partial(redact, found=masker.remember if masker else None)
+        entry, redact = _with_names(_redacted_entry(entry, hide), redact.text), None
     if masker:
-        entry = _with_names(entry, masker.name)
-        if masker.has_secrets():
-            entry = with_payloads(entry, lambda payload: _masked(payload, masker))
-            if isinstance(entry, RunEntry) and entry.labels:
-                named = {masker.name(name): masker.label(v) for name, v in entry.labels.items()}
-                entry.labels = labels.merged(None, named)
-    if redact:
-        entry = with_payloads(entry, lambda payload: _redacted(payload, redact))
-        if isinstance(entry, RunEntry) and entry.labels:
-            entry.labels = _redacted_labels(entry.labels, redact)
-        if isinstance(redact, Hider):
-            entry = _with_names(entry, redact.text)
-    return encode(entry)
+        entry = _masked_entry(entry, masker)
+    return encode(_redacted_entry(entry, redact) if redact else entry)
 
 
 def with_payloads(entry: Entry, change: Callable[[Raw], Raw]) -> Entry:
@@ -108,6 +101,23 @@ def _formatted(stack: Stack, masker: Masker | None) -> Raw:
         return freeze(stack.format(), masker)
     except Exception as error:  # It reads source files, and must not stall the writer.
         return left_out(f"formatting it raised {type(error).__name__}")
+
+
+def _masked_entry(entry: Entry, masker: Masker) -> Entry:
+    entry = _with_names(entry, masker.name)
+    if masker.has_secrets():
+        entry = with_payloads(entry, lambda payload: _masked(payload, masker))
+    if isinstance(entry, RunEntry) and entry.labels:
+        named = {masker.name(name): masker.label(text) for name, text in entry.labels.items()}
+        entry.labels = labels.merged(None, named)
+    return entry
+
+
+def _redacted_entry(entry: Entry, redact: Redactor) -> Entry:
+    entry = with_payloads(entry, lambda payload: _redacted(payload, redact))
+    if isinstance(entry, RunEntry) and entry.labels:
+        entry.labels = _redacted_labels(entry.labels, redact)
+    return entry
 
 
 def _masked(payload: Raw, masker: Masker) -> Raw:

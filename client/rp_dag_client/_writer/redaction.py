@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from rp_dag_client._shared.secrets import MASK
+from rp_dag_client._shared.secrets import MASK, is_literal
 from rp_dag_client._writer.known_secrets import KnownSecret, KnownSecrets
 
 Redactor = Callable[[Any], Any]
@@ -28,15 +28,20 @@ class Hider:
         texts = (s.decode(errors="surrogateescape") if isinstance(s, bytes) else s for s in secrets)
         self._secrets = KnownSecrets(KnownSecret(text, anywhere=True) for text in texts if text)
 
-    def __call__(self, value: Any) -> Any:
+    def __call__(self, value: Any, found: Callable[[str], None] | None = None) -> Any:
+        """`found` is told the text of each field that is masked."""
         if isinstance(value, dict):
-            return {
-                self.text(key): MASK if self._field.fullmatch(key.casefold()) else self(item)
-                for key, item in value.items()
-            }
+            return {self.text(key): self._member(key, item, found) for key, item in value.items()}
         if isinstance(value, list):
-            return [self(item) for item in value]
+            return [self(item, found) for item in value]
         return self.text(value) if isinstance(value, str) else value
+
+    def _member(self, key: str, item: Any, found: Callable[[str], None] | None) -> Any:
+        if not self._field.fullmatch(key.casefold()):
+            return self(item, found)
+        if found and isinstance(item, str) and is_literal(item):
+            found(item)
+        return MASK
 
     def text(self, text: str) -> str:
         """Without the secrets. Unlike a user's own function, this is safe to apply to names."""

@@ -296,9 +296,10 @@ def test_no_cut_leaves_half_a_secret(text):
 def test_options_add_to_the_default_or_take_from_it():
     value = {"password": "made-up-1", "token": "USDC", "iban": "DE02"}
     log = MemoryLog(hide("iban"))
-    with log.run(params=value):
-        pass
+    with log.run(params=value) as run:
+        run.fail("DE02 is closed")
     assert log.entries()[0]["params"] == dict.fromkeys(value, MASK)
+    assert log.entries()[0]["error"] == f"{MASK} is closed"
     assert logged(value, is_secret=name_rule(["Token"])) == value | {"password": MASK}
     assert logged(value, is_secret=None) == value
 
