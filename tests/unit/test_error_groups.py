@@ -17,9 +17,13 @@ from domain.log.failures.error_text import ErrorText
         ("wait-exec-19a4f3c2b10-2f", "wait-exec-*"),
         ("wait-exec-19a4f3c2b10-a", "wait-exec-*"),
         ("mail-ann@example.com", "mail-*"),
-        ("upload-s3", "upload-s3"),
-        ("sha256", "sha256"),
-        ("charge", "charge"),
+        ("align_ID000103", "align_ID*"),
+        ("align_ID7", "align_ID*"),
+        ("order4711-ship", "order*-ship"),
+        ("part007", "part*"),
+        ("unpack:", "unpack:"),
+        *[(name, name) for name in ("charge", "upload-s3", "sha256", "step2", "oauth2", "grid3")],
+        *[(name, name) for name in ("x509", "parse-iso8601", "sign_rsa2048", "base64url")],
     ],
 )
 def test_a_kind_is_the_name_without_its_instance(name, kind):

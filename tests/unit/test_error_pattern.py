@@ -33,6 +33,9 @@ def test_a_pattern_is_readable(text, pattern):
         ("no answer from {}", ["api.example.com", "Mail.Example.org", "10.1.2.3:80", "db-7"]),
         ("getaddrinfo ENOTFOUND {}", ["redis", "api.example.com"]),
         ("expired on {}", ["Mon Jan 5 10:00:00 UTC 2026", "Friday, 1 May 2026", "2026-01-05"]),
+        ("文件'{}'不存在", ["a.csv", "report", "报告"]),
+        ("ファイル「{}」がありません", ["a.csv", "売上"]),
+        ("key {} was refused", ["sk-123", "<redacted>"]),
         ("closed in {}", ["March", "December"]),
         ("timed out after {}", ["30s", "1 second", "250 ms", "2 minutes 5 seconds"]),
         ("sent {} of it", ["12 bytes", "1200 bytes (1.2 KB)"]),
@@ -65,6 +68,8 @@ def test_one_fault_has_one_pattern(template, values):
         ("failed code={}", ["ECONNREFUSED", "ETIMEDOUT"]),
         ("{}: no", ["java.io.IOException", "java.io.EOFException", "Http2Error", "S3Error"]),
         ("psycopg2.errors.{}: no", ["UndefinedTable", "UndefinedColumn"]),
+        ("エラー「{}」", ["接続できません", "権限がありません"]),
+        ("Fehler: „{}“", ["Platte ist voll", "Zugriff wurde verweigert"]),
         ("KeyError: '{}'", ["user", "order"]),
         ("Cannot read properties of undefined (reading '{}')", ["id", "name"]),
         ("'{}' object has no attribute 'get'", ["NoneType", "Order"]),
@@ -88,8 +93,18 @@ def test_two_faults_have_two_patterns(template, words):
     assert len({pattern_of(template.format(word)) for word in words}) == len(words)
 
 
-def test_a_bare_status_is_a_word_with_a_digit():
-    assert pattern_of("HTTP 404") == pattern_of("HTTP 500") == "HTTP <*>"
+@pytest.mark.parametrize(
+    "quotes",
+    [
+        *("„“", "„”", "«»", "»«", "””", "「」", "『』", "《》", ("« ", " »")),
+        *("\u201a\u2018", "\u2039\u203a", "\u203a\u2039"),
+    ],
+)
+def test_quotes_of_other_languages_hold_a_value(quotes):
+    names = ["a.csv", "b.csv", "Umsatz", "Umsatz nach Region.csv", "売上"]
+    patterns = {pattern_of(f"Datei {quotes[0]}{name}{quotes[1]} fehlt") for name in names}
+    assert len(patterns) == 1
+    assert patterns != {pattern_of(f"Datei {quotes[0]}a.csv{quotes[1]} ist leer")}
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,17 @@ Each expression has bounded or possessive repeats, so that no text makes it back
 
 import re
 
-MAX_PATTERN_LENGTH = 500
+from domain.log.failures.error_codes import MASK, codes_in, with_codes
+from domain.log.failures.error_text import MAX_ERROR_LENGTH
+from domain.log.failures.library_errors import restore_names, without_library_data
+
+MAX_PATTERN_LENGTH = 500  # Before its codes are put back.
 HEAD_LENGTH, TAIL_LENGTH = 3000, 1000  # What is read of a longer text.
-MASK = "<*>"
 
 _M = "\x00"  # Stands for MASK until the end: one character that no cleaned text holds.
+_REDACTED = "<redacted>"  # What the client logs in place of a secret.
 _TRACEBACK = "Traceback (most recent call last):"
 _INDENTED_LINES = re.compile(r"(?:\n[ \t][^\n]*+)++")
-_SQL_EXCERPT = re.compile(r"\nLINE \d++: [^\n]*+\n *+\^|\nCONTEXT:  [^\n]*+")  # PostgreSQL's.
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -31,7 +34,13 @@ _URL = re.compile(r"""(?<![\w+.-])[\w+.-]++://[^\s"`]*[^\s"'`)\]}>.,:;]""")
 _QUOTED = re.compile(
     r"""(?<![\w\\])(?:b?'(?:[^'\\]|\\.|(?<=\w)'(?=\w))*+'|"(?:[^"\\]|\\.)*+")"""
     r"|`[^`']*+[`']|\u2018[^\u2018\u2019]*+\u2019|“[^“”]*+”|«[^«»]*+»"
+    r"|„[^„“”]*+[“”]|»[^«»]*+«|”[^“”]*+”|\u201a[^\u201a\u2018\u2019]*+[\u2018\u2019]"
+    r"|\u2039[^\u2039\u203a]*+\u203a|\u203a[^\u2039\u203a]*+\u2039"
+    r"|(?P<unspaced>「[^「」]*+」|『[^『』]*+』|《[^《》]*+》"
+    r"""|(?<=[\u3040-\u9fff])(?:'[^']*+'|"[^"]*+"))"""
 )
+_QUOTED_CODE = re.compile(r"""(["'])((?:HTTP )?[0-9]{1,3}) ?\1""")
+_FILE_NAME = re.compile(r"[^:]*\w\.[a-z]{3,4}")
 _NAME = re.compile(r"[^\W\d][\w.$-]{0,80}(?:\(.{0,80}\))?")
 _BEFORE_NAME = re.compile(
     r"(?:keyerror|attribute|reading|setting|property|column|relation|table|constraint|index"
@@ -41,6 +50,7 @@ _BEFORE_NAME = re.compile(
 _TYPE_NAME = re.compile(r"str|int|float|bool|bytes|list|dict|tuple|NoneType|object|array")
 _AFTER_NAME = re.compile(r" object\b| is (?:not (?:defined|a f|iterable)|undefined|(?:a )?requir)")
 _BEFORE_MESSAGE = ("error", "exception", "err", "message", "msg", "reason", "detail", "description")
+_BEFORE_UNSPACED_MESSAGE = ("エラー", "错误", "錯誤", "异常", *_BEFORE_MESSAGE)
 _BEFORE_SECRET = ("password", "passwd", "passphrase", "secret", "token", "authorization", "cookie")
 _HTTP_LINE = re.compile(r"[1-5]\d\d [A-Z][A-Za-z -]++$|(?:GET|HEAD|POST|PUT|PATCH|DELETE) ")
 _SENTENCE = re.compile(r"\S++(?: \S++)+? [a-z]{2}|\S++ [a-z]{2,}+ \S")  # Three words or more.
@@ -130,28 +140,46 @@ _SAME_OBJECTS = re.compile(r"(\{[^{}]*+\})(?:, ?(?:\1|\x00))++")
 _CLAUSE_END = re.compile(r"(?=[;,] )")
 
 
-def pattern_of(text: str) -> str:
-    """The same for any two texts that differ only in what the rules take for a value."""
+def pattern_of(text: str, code: str = "") -> str:
+    """The same for any two texts that differ only in what the rules take for a value.
+
+    `code` is a status or exit code that came with the text.
+    """
     text = _clean(text)
     if "://" in text:
         text = _URL.sub(_M, text)
+    masked = _mask_quotes(text)
+    # Codes count only outside quoted values, unless the code is all that is quoted.
+    unquoted = _QUOTED_CODE.sub(r"\2", text)
+    codes = codes_in(masked if unquoted == text else _mask_quotes(unquoted))
+    return with_codes(_mask_unquoted(masked), [*codes, code] if code else codes)
+
+
+def _mask_quotes(text: str) -> str:
     if not text.isascii() or "'" in text or '"' in text or "`" in text:
-        text = _QUOTED.sub(_mask_quoted, text)
+        return _QUOTED.sub(_mask_quoted, text)
+    return text
+
+
+def _mask_unquoted(text: str) -> str:
     if "=" in text:
         text = _ASSIGNED.sub("=" + _M, text)
     lower = text.lower()
     for cue, value in _CUED_VALUES:
         if cue.search(lower):
             text = value.sub(lambda found: found[1] + _M, text)
-    text = _collapse(_WORD.sub(_mask_word, text)).replace(_M, MASK)
+    text = restore_names(_collapse(_WORD.sub(_mask_word, text))).replace(_M, MASK)
     return text if len(text) <= MAX_PATTERN_LENGTH else text[: MAX_PATTERN_LENGTH - 1] + "…"
 
 
 def _clean(text: str) -> str:
     """One printable line of bounded length, without Python's stack frames."""
+    if len(text) > 2 * MAX_ERROR_LENGTH:
+        text = text[:MAX_ERROR_LENGTH] + text[-MAX_ERROR_LENGTH:]
     if _TRACEBACK in text:
         last = text.rpartition(_TRACEBACK)[2]
         text = text.partition(_TRACEBACK)[0] + _INDENTED_LINES.sub("", last)
+    text = without_library_data(text)
     parts = [text]
     if len(text) > HEAD_LENGTH + TAIL_LENGTH:
         # Cut between items, so that a long list and what follows it read as a short one does.
@@ -159,13 +187,13 @@ def _clean(text: str) -> str:
         gap = "," if "," in head[-100:] and "," in tail[:100] else " "
         parts = [head[: head.rfind(gap) + 1] or head, gap + tail.partition(gap)[2]]
     text = _M.join(map(_printable, parts))
-    return " ".join(text.split()).replace(MASK, _M)
+    return " ".join(text.split()).replace(MASK, _M).replace(_REDACTED, _M)
 
 
 def _printable(text: str) -> str:
     if text.isprintable():
         return text
-    return _UNPRINTABLE.sub("\ufffd", _SQL_EXCERPT.sub("", _COLOUR.sub("", text)))
+    return _UNPRINTABLE.sub("\ufffd", _COLOUR.sub("", text))
 
 
 def _mask_quoted(found: re.Match[str]) -> str:
@@ -175,6 +203,8 @@ def _mask_quoted(found: re.Match[str]) -> str:
     before = text[max(0, found.start() - 24) : found.start()].rstrip()
     after = text[found.end() : found.end() + 20]
     cue = before.rstrip(":(\"'").lower()
+    if found["unspaced"] and not cue.rstrip("\uff1a").endswith(_BEFORE_UNSPACED_MESSAGE):
+        return quoted[0] + _M + quoted[-1]
     if cue.rstrip("=").endswith(_BEFORE_SECRET):
         return _M
     if _NAME.fullmatch(inner) and (
@@ -184,13 +214,15 @@ def _mask_quoted(found: re.Match[str]) -> str:
         or (after.startswith(":") and before.endswith(("{", ",")))
     ):
         return quoted
-    if _HTTP_LINE.match(inner):
+    if found["unspaced"] or _HTTP_LINE.match(inner):
         is_message = True
     elif before.endswith("="):
         is_message = " " in inner and cue[:-1].endswith(_BEFORE_MESSAGE)
     elif cue.endswith(_BEFORE_MESSAGE) and not cue.endswith("keyerror"):
         # In ValueError: 'alice' is not in list, the message goes on and the quotes hold a value.
         is_message = not after.startswith(" ") or _SENTENCE.match(inner) is not None
+    elif after.startswith(" ") and _FILE_NAME.fullmatch(inner):
+        is_message = False
     else:
         is_message = _SENTENCE.match(inner) is not None
     if not is_message:
