@@ -917,7 +917,7 @@ components:
                 items:
                   type: object
                   required: [code, message]
-                  properties: {code: {enum: [disabled, deleted, workflow_missing, letter_case, one_segment_off]}}
+                  properties: {code: {enum: [disabled, deleted, workflow_missing, letter_case, one_segment_off, reserved_topic]}}
     Verification:
       type: object
       required: [verified, revision, head, triggers, keptHeadRevision, fault]

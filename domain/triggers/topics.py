@@ -7,6 +7,8 @@ from domain.errors import InvalidError, quoted
 CHANGES_TOPIC = "dag.triggers.changed"
 MAX_TOPIC_BYTES = 255
 
+# NATS keeps topics that start so for itself, and runtimes fire only on a pattern that names them.
+_RESERVED = ("$", "_INBOX.")
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]")
 
 
@@ -26,6 +28,11 @@ def check_topic(topic: str) -> str:
 
 
 def matches(pattern: str, topic: str) -> bool:
+    """Whether an event on this topic fires a trigger with this pattern."""
+    return _delivers(pattern, topic) and not (pattern[0] in "*>" and topic.startswith(_RESERVED))
+
+
+def _delivers(pattern: str, topic: str) -> bool:
     wanted, given = pattern.split("."), topic.split(".")
     if wanted[-1] == ">" and len(given) >= len(wanted):
         wanted, given = wanted[:-1], given[: len(wanted) - 1]
@@ -36,6 +43,8 @@ def matches(pattern: str, topic: str) -> bool:
 
 def near_miss(pattern: str, topic: str) -> tuple[str, str] | None:
     """A code and a message, if a pattern that does not match almost does."""
+    if _delivers(pattern, topic):
+        return "reserved_topic", "A leading wildcard does not match the bus's own topics"
     if matches(pattern.casefold(), topic.casefold()):
         return "letter_case", "It differs only in letter case"
     wanted, given = pattern.split("."), topic.split(".")
