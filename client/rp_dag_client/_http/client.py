@@ -156,8 +156,8 @@ class Client:
 
     def tree_pages(self, run_id: str, **query: Any) -> Iterator[Document]:
         yield (page := self.tree(run_id, **query))
-        # These three concern the first page alone.
-        query |= dict.fromkeys(("offset", "row", "held"))
+        # These concern the first page alone.
+        query |= dict.fromkeys(("offset", "row", "before", "held"))
         while cursor := page["nextCursor"]:
             query["cursor"] = cursor
             yield (page := self.tree(run_id, **query))

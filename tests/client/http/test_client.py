@@ -29,6 +29,14 @@ def test_runs_are_found_grouped_and_counted(serve):
         assert [item["failed"] for item in api.activity(timezone="Asia/Tokyo")["items"]] == [2]
 
 
+def test_pages_go_on_from_a_row_and_those_before_it(serve):
+    service = serve(workers=1)
+    service.store(run("r"), *(node("r", seq) for seq in range(1, 9)))
+    with Client(service.url) as api:
+        pages = api.tree_pages("r", row="r:5", before=2, limit=4)
+        assert [[row["seq"] for row in page["rows"]] for page in pages] == [[3, 4, 5, 6], [7, 8]]
+
+
 def test_a_run_is_pinned_unpinned_and_erased(serve):
     service = serve(workers=1)
     service.store(run(".."))
