@@ -9,6 +9,7 @@ from domain.log.failures.cause import Basis
 from domain.log.optional_fields import OUTCOME, Outcome
 from projections.tree.annotated import AnnotatedTree, TreeReader
 from projections.tree.facts.handled import nodes_among
+from projections.tree.facts.silence import stuck_node
 from projections.tree.ports import TreeView
 from projections.tree.shape.outline import NodeKey, RowRange
 from projections.tree.shape.relatives import ancestors_of
@@ -25,7 +26,7 @@ def why(reader: TreeReader, run_id: str) -> dict[str, object]:
     with reader.open(run_id) as (view, tree):
         outcome = status = tree.outline.runs[run_id].status
         if status == "running":
-            ending = _Ending(_current_node(tree))
+            ending = _Ending(_current_node(tree, reader.silence.clock()))
             outcome = "silent" if tree.times.is_silent(run_id, tree.cutoff) else status
         elif status == "failed":
             ending = _cause(tree)
@@ -86,8 +87,8 @@ def _deepest_failure(tree: AnnotatedTree) -> _Ending:
     )
 
 
-def _current_node(tree: AnnotatedTree) -> NodeKey | None:
-    """Of the open nodes that are not just waiting for an open node below, the latest to start."""
+def _current_node(tree: AnnotatedTree, now: float) -> NodeKey | None:
+    """Of the open nodes that are not just waiting for an open node below, the one most stuck."""
     waiting: set[NodeKey] = set()
     nodes = tree.findings.nodes.open
     starts = {
@@ -101,7 +102,8 @@ def _current_node(tree: AnnotatedTree) -> NodeKey | None:
         while above and above not in waiting:
             waiting.add(above)
             above = tree.outline.parents.get(above[0])
-    return max(starts.keys() - waiting, key=lambda key: (starts[key], key), default=None)
+    working = {key: start for key, start in starts.items() if key not in waiting}
+    return stuck_node(working, now) if working else None
 
 
 def _path_to(tree: AnnotatedTree, key: NodeKey | None) -> list[NodeKey]:

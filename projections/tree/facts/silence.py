@@ -1,22 +1,23 @@
 """A running run is silent when nothing has been heard from it or its descendants for a while."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from domain.times import Clock
 from projections.tree.ports import Link, RunHead, TreeView
+from projections.tree.shape.outline import NodeKey
 
 Facts = dict[str, object]
 
 
 class Silence:
     def __init__(self, clock: Clock, after_ms: int) -> None:
-        self._clock = clock
+        self.clock = clock
         self._after_ms = after_ms
 
     def cutoff(self) -> float:
         """What was last heard from before this is silent."""
-        return self._clock() - self._after_ms
+        return self.clock() - self._after_ms
 
     def among(self, view: TreeView, quiet_ids: Collection[str], cutoff: float) -> dict[str, Facts]:
         """The facts of those that are silent, among running runs that are themselves quiet."""
@@ -27,10 +28,27 @@ class Silence:
         silent = {
             run_id: silent_facts(heard[run_id]) for run_id in quiet_ids if heard[run_id] < cutoff
         }
-        for node in sorted(view.notable_nodes(silent)):
-            if node.state == "running":
-                silent[node.run_id]["openNode"] = {"seq": node.seq, "node": node.name}
+        nodes = {(n.run_id, n.seq): n for n in view.notable_nodes(silent) if n.state == "running"}
+        starts: defaultdict[str, dict[NodeKey, float]] = defaultdict(dict)
+        by_id = {head.id: head for head in heads}
+        for key, node in nodes.items():
+            if not by_id[node.run_id].is_from_earlier_attempt(node.seq, node.started_at):
+                starts[node.run_id][key] = node.started_at
+        for run_id, own in starts.items():
+            node = nodes[stuck_node(own, self.clock())]
+            silent[run_id]["openNode"] = {"seq": node.seq, "node": node.name}
         return silent
+
+
+def stuck_node(starts: Mapping[NodeKey, float], now: float) -> NodeKey:
+    """Of open nodes, the latest that has been open at least half as long as the oldest.
+
+    The oldest may only be waiting for a node inside it. The latest may be work that goes on
+    beside a stuck node.
+    """
+    oldest = min(starts.values())
+    halfway = max((oldest + now) / 2, oldest)
+    return max((start, key) for key, start in starts.items() if start <= halfway)[1]
 
 
 def silent_facts(heard_at: float) -> Facts:

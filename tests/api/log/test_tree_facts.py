@@ -76,6 +76,20 @@ def test_a_dead_workers_run_goes_silent_until_its_close_arrives(api, clock):
     assert tree(api)["derived"]["verdict"] == "complete"
 
 
+def test_why_names_the_stuck_node_while_others_come_and_go(api, clock):
+    api.store(run("r", "running"), node("r", 1, "running", node="wrapper"))
+    api.store(node("r", 2, "running", T0 + 1000, node="stuck"))
+    for seq in (3, 4, 5):
+        clock.advance(minutes=10)
+        api.store(node("r", seq, "running", started := clock.now))
+        assert why(api) == ("running", [("r", 2)], None)
+        api.store(node("r", seq, started=started))
+    api.store(node("r", 6, "running", clock.now))
+    clock.advance(minutes=16)
+    assert why(api) == ("silent", [("r", 2)], None)
+    assert api.get(run_path("r"))["derived"]["openNode"] == {"seq": 2, "node": "stuck"}
+
+
 def test_news_of_a_descendant_keeps_its_ancestors_alive_but_not_its_siblings(api, clock):
     api.store(run("r", "running"), sub("r", 1, "a", "running"), sub("r", 2, "b", "running"))
     api.store(run("a", "running"), run("b", "running"), run("aa", "running", parentExecutionId="a"))
