@@ -36,7 +36,7 @@ x-shared:
   revision: &revision {name: revision, in: query, schema: {type: integer, minimum: 0}, description: "As it stood at this revision."}
   at: &at {name: at, in: query, schema: {type: string}, description: "As it stood at this time."}
   since: &since {name: since, in: query, schema: {type: string}, description: "The earliest time, inclusive."}
-  until: &until {name: until, in: query, schema: {type: string}, description: "The latest time, inclusive."}
+  until: &until {name: until, in: query, schema: {type: string}, description: "The latest time, inclusive. A day with no time means its end."}
   dryRun: &dryRun {name: dryRun, in: query, schema: {type: boolean}, description: "Give the plan and change nothing."}
   payloads: &payloads {name: payloads, in: query, schema: {type: boolean, default: true}, description: "False leaves out params, input, result and unknown fields, and shortens long errors."}
   ifStream: &ifStream {name: If-Match, in: header, schema: {type: string}, description: "A plan's etag, or the stream's bare revision, in quotes. If the stream has changed since, the answer is 412. Only the etag notices a revision that was lost and written again."}

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from domain.errors import InvalidError, quoted
 
@@ -22,6 +22,7 @@ _UNITS = {
 }
 _UNIT_MS = {word: size for size, words in _UNITS.items() for word in words.split()}
 _AMOUNT = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,6})?) ?([a-z]+) ?")
+_DAY = re.compile("[0-9W-]{7,10}")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -54,7 +55,10 @@ def duration_ms(text: str) -> int | None:
 
 
 def read_instant(text: str, now: float, field: str, zone: tzinfo | None = UTC) -> int:
-    """The epoch milliseconds that a person meant. `zone` None is this machine's."""
+    """The epoch milliseconds that a person meant. `zone` None is this machine's.
+
+    A day with no time means its start or, where the field is `until`, its last millisecond.
+    """
     typed = text.strip()
     days_ago = {"today": 0, "yesterday": 1}.get(typed.lower())
     ago = 0 if typed.lower() == "now" else duration_ms(typed.removeprefix("-").removesuffix(" ago"))
@@ -68,6 +72,11 @@ def read_instant(text: str, now: float, field: str, zone: tzinfo | None = UTC) -
         # An unescaped + reaches a query as a space.
         typed = re.sub(r"(:[0-9.]+) +\+?([0-9]{2}:?[0-9]{2})$", r"\1+\2", typed.upper())
         moment = datetime.fromisoformat(re.sub(r" ?UTC$", "Z", typed))
+        if field.lstrip("-") == "until" and _DAY.fullmatch(typed):
+            if moment.date() == date.max:
+                return LAST_MS
+            # From the next midnight, since the hour before it may come twice.
+            return max(read_instant(str(moment.date() + timedelta(1)), now, "", zone) - 1, 0)
         milliseconds = to_ms(
             moment if moment.tzinfo else moment.replace(tzinfo=zone).astimezone(UTC)
         )

@@ -147,5 +147,5 @@ revision_option = click.option(
 since_option = click.option(
     "--since", type=Moment(), help="From this time: 2026-09-01, yesterday, 2h."
 )
-until_option = click.option("--until", type=Moment(), help="Up to this time.")
+until_option = click.option("--until", type=Moment(), help="Up to this time; a day is included.")
 all_option = click.option("--all", "everything", is_flag=True, help="No limit.")

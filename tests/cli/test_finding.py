@@ -142,3 +142,10 @@ def test_a_catalogues_name_in_place_of_a_script_is_pointed_out(serve):
         assert f"That of 'unpack' is {SCRIPT}" in cli.run(*command, "--workflow", "unpack").err
     for script in (SCRIPT, "same", "unknown"):
         assert cli.run("errors", "--workflow", script).err == ""
+
+
+def test_until_a_day_includes_that_day(api, cli):
+    api.store(run("r", started=at(0)))
+    day = NOON.astimezone().date()
+    assert cli("runs", "list", "--until", day, "--count") == "1\n"
+    assert cli("runs", "list", "--until", day - timedelta(1), "--count") == "0\n"

@@ -1,3 +1,5 @@
+from zoneinfo import ZoneInfo
+
 import pytest
 
 from domain.times import from_ms, iso, read_instant
@@ -21,3 +23,17 @@ NOW = 1_790_000_000_000  # 2026-09-21T14:13:20Z
 )
 def test_times_are_taken_as_people_type_them(typed, meant):
     assert iso(from_ms(read_instant(typed, NOW, "at"))) == meant
+
+
+@pytest.mark.parametrize(
+    ("typed", "zone", "meant"),
+    [
+        ("2026-03-05", "UTC", "2026-03-05T23:59:59.999Z"),
+        ("yesterday", "Asia/Tokyo", "2026-09-20T14:59:59.999Z"),
+        ("2026-10-25", "Europe/Berlin", "2026-10-25T22:59:59.999Z"),  # It has 25 hours.
+        ("2026-03-05 00:00", "UTC", "2026-03-05T00:00:00.000Z"),
+        ("9999-12-31", "UTC", "9999-12-31T23:59:59.999Z"),
+    ],
+)
+def test_until_a_day_includes_it(typed, zone, meant):
+    assert iso(from_ms(read_instant(typed, NOW, "until", ZoneInfo(zone)))) == meant
