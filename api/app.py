@@ -39,7 +39,9 @@ def routes(service: Service, monitoring: Monitoring) -> dict[str, Resource]:
         "/v1/history/export": history.Export(service, GET=(access.READ_HISTORY,)),
         "/v1/history/verification": history.Verification(service, GET=(access.READ_HISTORY,)),
         "/v1/commits": executions.Commits(service, POST=(access.COMMIT,)),
-        "/v1/executions": run_list.Executions(service, GET=(access.READ_RUNS,)),
+        "/v1/executions": run_list.Executions(
+            service, GET=(access.READ_RUNS,), DELETE=(access.ERASE,)
+        ),
         "/v1/executions/{id}": executions.Execution(
             service, GET=(access.READ_RUNS, access.READ_TREES), DELETE=(access.ERASE,)
         ),

@@ -16,6 +16,7 @@ from domain.errors import (
     StaleError,
     UnauthorizedError,
     UnavailableError,
+    WholeTreeError,
 )
 
 METHODS_PREFIX = "/services/"
@@ -52,6 +53,8 @@ def answer_error(
             status = 403
         case HistoryDamagedError():
             status, members = 409, {"revision": error.revision}
+        case WholeTreeError():
+            status, members = 409, {"tree": error.tree}
         case ConflictError():
             status = 409
         case StaleError():

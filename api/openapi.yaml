@@ -287,24 +287,24 @@ paths:
       tags: [log]
       summary: Runs, latest start first
       parameters:
-        - {name: status, in: query, schema: {type: array, items: {enum: [running, done, failed, silent, cancelled]}}, description: "Repeat it for runs of any of several. Silent runs are also running, and cancelled ones are also failed."}
-        - {name: trigger, in: query, schema: {type: string}, description: "A trigger's id."}
+        - &runsStatus {name: status, in: query, schema: {type: array, items: {enum: [running, done, failed, silent, cancelled]}}, description: "Repeat it for runs of any of several. Silent runs are also running, and cancelled ones are also failed."}
+        - &runsTrigger {name: trigger, in: query, schema: {type: string}, description: "A trigger's id."}
         - *since
         - *until
-        - {name: minDuration, in: query, schema: {type: string}, description: "Milliseconds, or such as 5m. Only runs that have ended have one."}
-        - {name: maxDuration, in: query, schema: {type: string}}
-        - {name: roots, in: query, schema: {type: boolean}, description: "Only runs that name no parent."}
-        - {name: pinned, in: query, schema: {type: boolean}, description: "Only the runs of pinned trees or, if false, of the others."}
-        - {name: error, in: query, schema: {type: string}, description: "A phrase in the error, in any case."}
-        - {name: q, in: query, schema: {type: string}, description: "Up to 20 words, each part of the run's id, workflow, error, labels or a value in its params."}
-        - {name: in, in: query, schema: {enum: [runs, nodes], default: runs}, description: "With nodes, q also looks in nodes, for about a second a request. A page may be empty and still have a nextCursor."}
-        - {name: label, in: query, schema: {type: array, items: {type: string}}, description: "NAME=VALUE, exactly. A run must have them all."}
-        - {name: causedBy, in: query, schema: {type: string}, description: "A run's id: the runs fired by events that it published."}
-        - {name: errorGroup, in: query, schema: {type: string}, description: "A group's id."}
-        - {name: count, in: query, schema: {type: boolean}, description: "Add totalCount."}
+        - &runsMinDuration {name: minDuration, in: query, schema: {type: string}, description: "Milliseconds, or such as 5m. Only runs that have ended have one."}
+        - &runsMaxDuration {name: maxDuration, in: query, schema: {type: string}}
+        - &runsRoots {name: roots, in: query, schema: {type: boolean}, description: "Only runs that name no parent."}
+        - &runsPinned {name: pinned, in: query, schema: {type: boolean}, description: "Only the runs of pinned trees or, if false, of the others."}
+        - &runsError {name: error, in: query, schema: {type: string}, description: "A phrase in the error, in any case."}
+        - &runsQ {name: q, in: query, schema: {type: string}, description: "Up to 20 words, each part of the run's id, workflow, error, labels or a value in its params."}
+        - &runsIn {name: in, in: query, schema: {enum: [runs, nodes], default: runs}, description: "With nodes, q also looks in nodes, for about a second a request. A page may be empty and still have a nextCursor."}
+        - &runsLabel {name: label, in: query, schema: {type: array, items: {type: string}}, description: "NAME=VALUE, exactly. A run must have them all."}
+        - &runsCausedBy {name: causedBy, in: query, schema: {type: string}, description: "A run's id: the runs fired by events that it published."}
+        - &runsErrorGroup {name: errorGroup, in: query, schema: {type: string}, description: "A group's id."}
+        - &runsCount {name: count, in: query, schema: {type: boolean}, description: "Add totalCount."}
         - *payloads
-        - {name: workflow, in: query, schema: {type: string}, description: The script path.}
-        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
+        - &runsWorkflow {name: workflow, in: query, schema: {type: string}, description: The script path.}
+        - &runsLimit {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
         - *cursor
       responses:
         <<: *read
@@ -319,6 +319,31 @@ paths:
                   items: {$ref: "#/components/schemas/Runs", items: {properties: {derived: {$ref: "#/components/schemas/RunFacts"}}}}
                   nextCursor: {type: [string, "null"]}
                   totalCount: {type: [integer, "null"], description: "All that match, on every page. Null with in=nodes."}
+                  behind: {$ref: "#/components/schemas/Behind"}
+    delete:
+      operationId: eraseExecutions
+      tags: [log]
+      summary: Erase the trees of one page of that list
+      description: At least one filter is needed, and an unknown or blank parameter is refused. Repeat it with nextCursor until that is null.
+      parameters: [*runsStatus, *runsTrigger, *runsMinDuration, *runsMaxDuration, *runsRoots, *runsPinned, *runsError, *runsQ, *runsIn, *runsLabel, *runsCausedBy, *runsErrorGroup, *runsCount, *runsWorkflow, *runsLimit, *since, *until, *payloads, *cursor,
+        &wholeTree {name: tree, in: query, schema: {type: boolean}, description: "Erase a tree even if it is pinned, or the run is not its root."},
+        &erasureDryRun {name: dryRun, in: query, schema: {type: boolean}, description: "Only say what would go."},
+        &markReason {name: reason, in: query, schema: {type: string, maxLength: 1000}, description: "Why; shown to all who may read the run."}]
+      responses:
+        <<: *edit
+        "200":
+          description: Each tree that the page's runs are in. A tree that was not erased can come again on a later page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, matched, nextCursor]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Erasure"}}
+                  matched: {type: integer, description: The runs on this page.}
+                  nextCursor: {type: [string, "null"]}
+                  totalCount: {type: [integer, "null"]}
+                  behind: {$ref: "#/components/schemas/Behind"}
   /v1/executions/{id}:
     get:
       operationId: getExecution
@@ -334,11 +359,14 @@ paths:
       operationId: eraseExecution
       tags: [log]
       summary: Erase the whole tree that the run is in
-      description: For 30 days its ids answer 410. For a day, commits of them are accepted and dropped.
-      parameters:
-        - *runId
-        - &markReason {name: reason, in: query, schema: {type: string, maxLength: 1000}, description: "Why; shown to all who may read the run."}
-      responses: {<<: *edit, "204": {description: Erased.}}
+      description: Without `tree`, a run that is not a root, or is pinned, gets 409. For 30 days the ids answer 410. For a day, commits of them are accepted and dropped.
+      parameters: [*runId, *wholeTree, *erasureDryRun, *markReason]
+      responses:
+        <<: *edit
+        "200":
+          description: A dry run's answer; or it was erased, and runs that it caused are still kept.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Erasure"}}}
+        "204": {description: Erased.}
   /v1/executions/{id}/pin:
     put:
       operationId: pinExecution
@@ -435,13 +463,13 @@ paths:
     get:
       operationId: getStats
       tags: [log]
-      summary: Counts over the runs that are kept
+      summary: Counts over the runs that are kept, and what is kept against each limit
       responses: {<<: *read, "200": {$ref: "#/components/responses/Stats"}}
   /v1/stats/workflows:
     get:
       operationId: getWorkflowStats
       tags: [log]
-      summary: Figures for each workflow, most failures first, among the runs that are kept
+      summary: Figures for each workflow, most failures first, pruned runs included
       parameters:
         - *since
         - *until
@@ -449,17 +477,17 @@ paths:
         <<: *read
         "200":
           description: The figures.
-          content: {application/json: {schema: {type: object, required: [items, covers], properties: {items: {type: array, items: {$ref: "#/components/schemas/WorkflowFigures"}}, covers: {$ref: "#/components/schemas/Covers"}}}}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Completeness", required: [items, covers], properties: {items: {type: array, items: {$ref: "#/components/schemas/WorkflowFigures"}}, covers: {$ref: "#/components/schemas/Covers"}}}}}
   /v1/stats/triggers:
     get:
       operationId: getTriggerStats
       tags: [log]
-      summary: When each trigger last fired, among the runs that are kept
+      summary: When each trigger last fired, even if that run is pruned
       responses:
         <<: *read
         "200":
           description: The latest run of each.
-          content: {application/json: {schema: {type: object, required: [items, covers], properties: {items: {type: array, items: {$ref: "#/components/schemas/Firing"}}, covers: {$ref: "#/components/schemas/Covers"}}}}}
+          content: {application/json: {schema: {type: object, required: [items, covers], properties: {items: {type: array, items: {$ref: "#/components/schemas/Firing"}}, behind: {$ref: "#/components/schemas/Behind"}, covers: {$ref: "#/components/schemas/Covers"}}}}}
   /v1/stats/activity:
     get:
       operationId: getActivity
@@ -481,7 +509,7 @@ paths:
                 $ref: "#/components/schemas/Completeness"
                 required: [items, step, timezone]
                 properties:
-                  items: {type: array, items: {type: object, required: [at, done, failed, cancelled], additionalProperties: {type: integer}, description: "`at` is epoch milliseconds. `failed` leaves out `cancelled`."}}
+                  items: {type: array, items: {type: object, required: [at, done, failed, cancelled, kept], additionalProperties: {type: integer}, description: "`at` is epoch milliseconds. `failed` leaves out `cancelled`. `kept` is how many of these runs are still kept."}}
   /v1/errors:
     get:
       operationId: getErrors
@@ -504,6 +532,7 @@ paths:
                 required: [items, totalCount]
                 properties:
                   items: {type: array, items: {$ref: "#/components/schemas/ErrorGroup"}}
+                  setAside: {type: integer, description: "Kept runs that could not be summarised, and so are in no group."}
 
   /v1/me:
     get:
@@ -755,6 +784,7 @@ components:
               field: {type: string, description: The input at fault.}
               revision: {type: integer, description: "With the code HISTORY_DAMAGED, the event at fault."}
               erasure: {$ref: "#/components/schemas/Mark", description: "With a 410, who erased the run."}
+              tree: {$ref: "#/components/schemas/Erasure", description: "With a 409 to an erasure, what it would take."}
               current: {description: "With a 412, the trigger as it is now."}
     MethodError:
       description: An error. A 503 carries Retry-After, and trying again is safe.
@@ -796,6 +826,7 @@ components:
               executions: {type: object, required: [total, running, done, failed], additionalProperties: {type: integer}}
               daily: {type: array, items: {type: object, required: [date, total, done, failed]}}
               byWorkflow: {type: object, additionalProperties: {type: integer}}
+              retention: {$ref: "#/components/schemas/Retention", description: Not in the original's method.}
     Readiness:
       description: The state of each dependency. The bus does not count towards `ready`.
       content:
@@ -1079,6 +1110,9 @@ components:
         earlierAttempt: {const: true, description: It is left from an earlier use of the same run id.}
         errorGroup: {type: string, description: "On a run that failed and was not cancelled."}
         pin: {$ref: "#/components/schemas/Mark", description: "On one run, if its tree is pinned."}
+        earlierAttempts: {$ref: "#/components/schemas/Runs", description: "On one run: how the last ten earlier uses of its id ended, the latest first, without payloads."}
+        setAside: {const: true, description: "It could not be summarised, so it has no error group and is found only by id and workflow."}
+        behind: {$ref: "#/components/schemas/Behind"}
         matchedNode: {type: object, required: [seq, node], description: "With in=nodes, the first node that held a word which the run itself lacks."}
         preview: {type: object, additionalProperties: {type: string}, description: "In a list with payloads=false, up to three labels or params that tell the run from the others."}
         openNode: {type: object, required: [seq, node]}
@@ -1122,24 +1156,55 @@ components:
         derived: {$ref: "#/components/schemas/TreeFacts"}
     WorkflowFigures:
       type: object
-      required: [workflow, total, running, done, failed, failureRate, medianMs, p95Ms, failingNodes]
+      required: [workflow, total, running, done, failed, cancelled, handled, kept, keptFailed, timed, failureRate, medianMs, p95Ms, failingNodes]
       properties:
         cancelled: {type: integer, description: Included in failed.}
         handled: {type: integer, description: Included in failed.}
+        kept: {type: integer, description: "How many of these runs are still kept. A reused id counts in total for each attempt, and here once."}
+        keptFailed: {type: integer, description: Likewise of failed.}
+        timed: {type: integer, description: "The runs that medianMs and p95Ms are of, to within 2%."}
         failureRate: {type: [number, "null"], description: "Among the runs that have ended. Cancelled runs and handled failures are left out."}
         medianMs: {type: [number, "null"]}
         p95Ms: {type: [number, "null"]}
         failingNodes: {type: array, items: {type: object, required: [node, failures]}}
-    Covers: {type: object, required: [keptRuns, prunedRuns, oldestStartedAt], description: The figures are of kept runs alone.}
+    Covers: {type: object, required: [keptRuns, prunedRuns, oldestStartedAt], description: What the log still holds.}
+    Behind:
+      type: object
+      description: Present if summaries and counts lack commits that were made before this request.
+      required: [commits, ms]
+      properties: {commits: {type: integer}, ms: {type: integer, description: The age of the oldest.}}
+    Retention:
+      type: object
+      required: [keptRuns, maxRuns, prunedRuns, oldestHeardAt, maxAgeMs, keptBytes, maxBytes, completeSince, livePrunedAt]
+      additionalProperties: {type: [integer, "null"]}
+      properties:
+        prunedRuns: {type: integer, description: Erased ones too.}
+        oldestHeardAt: {type: [integer, "null"], description: "When the oldest tree was last heard from. Null without maxAgeMs."}
+        keptBytes: {type: [integer, "null"], description: "An estimate. Null without maxBytes."}
+        completeSince: {type: [integer, "null"], description: "No tree that was heard from after this is pruned. Null if none ever was."}
+        livePrunedAt: {type: [integer, "null"], description: "When live work last passed ten times the cap, and some was pruned."}
+    Erasure:
+      type: object
+      required: [id, rootId, runs, pinned, needsWholeTree, erased, caused, causedRuns]
+      properties:
+        id: {type: string, description: The run that was asked for or matched.}
+        rootId: {type: string}
+        runs: {type: integer, description: In its whole tree.}
+        pinned: {type: boolean}
+        needsWholeTree: {type: boolean, description: "It is erased only with tree=true."}
+        erased: {type: boolean}
+        caused: {type: array, items: {type: string}, description: "Up to 100 kept runs that its events fired. Their params may hold the same text."}
+        causedRuns: {type: integer, description: How many there are in all.}
     Completeness:
       type: object
       required: [partial, completeSince]
       properties:
         partial: {type: boolean, description: "Some counts of this period are lost, or were never made."}
         completeSince: {type: [integer, "null"], description: Null if none ever were.}
+        behind: {$ref: "#/components/schemas/Behind"}
     ErrorGroup:
       type: object
-      required: [id, workflow, node, pattern, count, firstSeenAt, lastSeenAt, new, runs, firstTrigger]
+      required: [id, workflow, node, pattern, count, handled, kept, firstSeenAt, lastSeenAt, new, runs, firstTrigger]
       additionalProperties: false
       properties:
         id: {type: string}
@@ -1147,6 +1212,8 @@ components:
         node: {type: [string, "null"], description: "The kind of node. Null outside any node, or without a kept run."}
         pattern: {type: [string, "null"], description: Null without a kept run.}
         count: {type: integer, description: In the period.}
+        handled: {type: integer, description: "Of those, how many a run above caught."}
+        kept: {type: integer, description: "Of those, how many are still kept."}
         firstSeenAt: {type: integer, description: "Epoch milliseconds, whatever the period."}
         lastSeenAt: {type: integer}
         new: {type: boolean, description: First seen in the period.}
@@ -1156,8 +1223,9 @@ components:
         trend: {type: array, items: {type: integer}, description: Counts in up to 24 equal parts of the period.}
     Firing:
       type: object
-      required: [triggerId, lastFiredAt, executionId, status]
+      required: [triggerId, lastFiredAt, executionId, status, kept]
       properties:
+        kept: {type: boolean, description: Whether that run is still kept.}
         silent: {const: true, description: "Beside running: nothing has been heard from the run for a while."}
         cancelled: {const: true, description: "Beside failed: it was stopped from outside."}
     Counted: {type: object, required: [items, totalCount], properties: {totalCount: {type: integer}}}

@@ -12,10 +12,11 @@ from domain.log.keeping import Keeping
 from domain.times import Clock
 from domain.triggers.catalogue import Catalogue
 from domain.triggers.editing import TriggerEditor
+from projections.counts.ports import OpenCountView
+from projections.projector.lag import Lag
+from projections.runs.erasing import Eraser
 from projections.runs.listing import Runs
-from projections.runs.ports import OpenRunView
 from projections.runs.stats import Stats
-from projections.summaries.ports import OpenCountView
 from projections.tree.annotated import TreeReader
 from projections.triggers.history import History
 from projections.triggers.ports import TriggerEvents
@@ -43,10 +44,11 @@ class Service:
     runtimes: Runtimes
     committer: Committer
     keeping: Keeping
+    eraser: Eraser
+    lag: Lag
     runs: Runs
     trees: TreeReader
     stats: Stats
-    open_view: OpenRunView
     open_counts: OpenCountView
     # A health check for each dependency, by name. It raises UnavailableError when that is down.
     probes: Mapping[str, Callable[[], object]]

@@ -36,6 +36,14 @@ class ConflictError(RpDagError):
     pass
 
 
+class WholeTreeError(ConflictError):
+    """An erasure would take more than its caller may know of. `tree` says what."""
+
+    def __init__(self, message: str, tree: object) -> None:
+        super().__init__(message)
+        self.tree = tree
+
+
 class HistoryDamagedError(ConflictError):
     """The answer rests on a trigger event that is missing, unreadable or changed."""
 

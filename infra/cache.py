@@ -1,7 +1,7 @@
 """Reading entries from Valkey or Redis. rp-dag never writes or deletes a key there."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
@@ -66,15 +66,17 @@ class Cache:
         self._known_client: Any = None
         self._large_commits = threading.Semaphore(_LARGE_COMMITS_AT_ONCE)
 
-    def read(self, keys: list[str], take: Callable[[dict[str, Cached]], None]) -> None:
+    def read(self, keys: list[str]) -> Generator[dict[str, Cached], None, None]:
+        if not keys:
+            return
         # In a cluster the log's keys lie in many slots, so one MGET cannot read them.
         if self._client() is self._server and (values := self._mget(keys)):
-            take(values)
+            yield values
             return
         sizes = self._sizes(keys)
         is_large = sum(sizes.values()) > _USUAL_REPLY_BYTES
         with self._large_commits if is_large else nullcontext():
-            self._read_in_batches(sizes, take)
+            yield from self._read_in_batches(sizes)
 
     def check(self) -> None:
         """Send each command that a commit may need, and no other: the user may not even PING."""
@@ -132,10 +134,8 @@ class Cache:
                 self._limited_pool.release(connection)
         return dict(zip(keys, values, strict=True))
 
-    def _read_in_batches(
-        self, sizes: dict[str, int], take: Callable[[dict[str, Cached]], None]
-    ) -> None:
-        take({key: size or None for key, size in sizes.items() if not 0 < size <= MAX_ENTRY_BYTES})
+    def _read_in_batches(self, sizes: dict[str, int]) -> Iterator[dict[str, Cached]]:
+        yield {key: size or None for key, size in sizes.items() if not 0 < size <= MAX_ENTRY_BYTES}
         readable = [key for key, size in sizes.items() if 0 < size <= MAX_ENTRY_BYTES]
         for keys in batches(readable, sizes.__getitem__, MAX_ENTRY_BYTES):
             # One byte more than was measured, which shows if an entry has grown since.
@@ -144,9 +144,9 @@ class Cache:
                     pipeline.getrange(key, 0, sizes[key])
                 values = dict(zip(keys, pipeline.execute(), strict=True))
             grown = [key for key in keys if len(values[key]) > sizes[key]]
-            take({key: values[key] or None for key in values.keys() - grown})
+            yield {key: values[key] or None for key in values.keys() - grown}
             if grown:
-                self._read_in_batches(self._sizes(grown), take)
+                yield from self._read_in_batches(self._sizes(grown))
 
     def _sizes(self, keys: list[str]) -> dict[str, int]:
         with _errors_as_outage(), self._client().pipeline(transaction=False) as pipeline:

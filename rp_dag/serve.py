@@ -32,13 +32,14 @@ def serve(settings: Settings) -> None:
 
     # prometheus_client reads this when it is imported.
     counters = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="rp-dag-metrics-")
-    from rp_dag.wiring import open_app
+    from rp_dag.wiring import open_app, open_projector
 
     workers = settings.workers or _suitable_workers(settings)
     state = {"workers": workers, "bus": bool(settings.bus_urls), "accessControl": tokens.required}
     log.info("Listening on http://%s", settings.bind, extra={"fields": state})
     open_worker = partial(open_app, settings, catalogue, tokens)
-    Server(listener, workers, open_worker, partial(shutil.rmtree, counters, True)).run()
+    clean_up = partial(shutil.rmtree, counters, True)
+    Server(listener, workers, open_worker, partial(open_projector, settings), clean_up).run()
 
 
 def check_settings(settings: Settings, tokens: Tokens) -> None:

@@ -11,12 +11,15 @@ from urllib.parse import urlsplit
 from platformdirs import user_data_path
 
 from domain.errors import SetupError, quoted
+from domain.log.retention import Limits
 from domain.times import duration_ms
 
 DEFAULT_BIND = "127.0.0.1:8470"
 DEFAULT_MAX_RUNS = 5000
-DEFAULT_SAMPLE_SHARE = 0.2
+DEFAULT_SAMPLE_SHARE = 0.5
 DEFAULT_SILENT_AFTER = "15m"
+
+_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,6})?) ?(?:([KMGT])(i)?)?B?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -27,23 +30,27 @@ class Settings:
     data_dir: Path = field(default_factory=lambda: user_data_path("rp-dag"))
     # Out of the repr, because URLs hold passwords.
     database_url: str | None = field(default=None, repr=False)
+    database_pooler: str | None = None
     cache_url: str | None = field(default=None, repr=False)
     bus_url: str | None = field(default=None, repr=False)
     workers: int | None = None
     max_runs: int = DEFAULT_MAX_RUNS
+    max_age: str | None = None
+    max_bytes: str | None = None
+    sample_share: float = DEFAULT_SAMPLE_SHARE
     silent_after: str = DEFAULT_SILENT_AFTER
     no_auth: bool = False
     scope: str | None = None
     cors_origins: str | None = None
     log_level: str | None = None
-    sample_share: float = DEFAULT_SAMPLE_SHARE
-    database_pooler: str | None = None
 
     def check(self) -> None:
         parsed_by = {
             "bind": "address",
             "bus_url": "bus_urls",
             "silent_after": "silent_after_ms",
+            "max_age": "max_age_ms",
+            "max_bytes": "max_size",
             "cors_origins": "origins",
         }
         for setting, parser in parsed_by.items():
@@ -65,6 +72,28 @@ class Settings:
         if not (milliseconds := duration_ms(self.silent_after)):
             raise SetupError(f"use a duration such as 90s or 15m, not {quoted(self.silent_after)}")
         return milliseconds
+
+    @property
+    def max_age_ms(self) -> int | None:
+        if self.max_age and not duration_ms(self.max_age):
+            raise SetupError(f"use a duration such as 30d or 12h, not {quoted(self.max_age)}")
+        return duration_ms(self.max_age) if self.max_age else None
+
+    @property
+    def max_size(self) -> int | None:
+        if not self.max_bytes:
+            return None
+        match = _SIZE.fullmatch(self.max_bytes.strip())
+        power = "KMGT".index(match[2].upper()) + 1 if match and match[2] else 0
+        if not match or not (size := int(float(match[1]) * (1024 if match[3] else 1000) ** power)):
+            raise SetupError(f"use a size such as 10GB or 512MiB, not {quoted(self.max_bytes)}")
+        return size
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(
+            self.max_runs, self.sample_share, self.silent_after_ms, self.max_age_ms, self.max_size
+        )
 
     @property
     def origins(self) -> frozenset[str]:

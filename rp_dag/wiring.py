@@ -11,21 +11,25 @@ from api.middleware.access_control import AccessControl
 from api.service import Service
 from domain.log.commit import Committer
 from domain.log.keeping import Keeping
-from domain.log.retention import Limits
 from domain.times import Clock, now_ms
 from domain.triggers.catalogue import Catalogue
 from domain.triggers.editing import TriggerEditor
+from infra import projector_thread
 from infra.bus import Bus
 from infra.cache import Cache
 from infra.db.connect import open_database
+from infra.db.count_view import open_counts
+from infra.db.database import Access, Database
 from infra.db.log_store import SqlLogStore
-from infra.db.retention_store import SqlMarks
+from infra.db.projector_store import SqlProjectorStore
 from infra.db.run_view import open_view
 from infra.db.runtime_store import SqlRuntimeStore
+from infra.db.tree_store import open_tree_store
 from infra.db.trigger_store import TriggerStore
-from infra.pruner import Pruner
-from infra.summariser import Summariser
 from infra.tokens import Tokens
+from projections.projector.lag import Lag
+from projections.projector.projector import Projector
+from projections.runs.erasing import Eraser
 from projections.runs.listing import Runs
 from projections.runs.stats import Stats
 from projections.tree.annotated import TreeReader
@@ -42,15 +46,11 @@ def open_app(
 ) -> Iterator[falcon.App[falcon.Request, falcon.Response]]:
     """The application of one worker, on a database that has been migrated."""
     with ExitStack() as stack:
-        database = stack.enter_context(
-            closing(open_database(settings.database, session_state=not settings.database_pooler))
-        )
+        database = stack.enter_context(_open_database(settings, durable=True))
         cache = stack.enter_context(closing(Cache(settings.cache_url or "")))
         events = TriggerStore(database)
-        view, log_store = partial(open_view, database), SqlLogStore(database)
-        summariser = Summariser(database, clock)
-        limits = Limits(settings.max_runs, settings.sample_share, settings.silent_after_ms)
-        pruner = stack.enter_context(closing(Pruner(database, summariser, limits, clock)))
+        view, limits = partial(open_view, database), settings.limits
+        lag = Lag(view, clock)
         table = TriggerTable(events, catalogue)
 
         probes: dict[str, Callable[[], object]] = {
@@ -63,6 +63,11 @@ def open_app(
             announce, probes["bus"] = bus.announce, bus.check
 
         silence = Silence(clock, settings.silent_after_ms)
+        runs = Runs(view, lag, silence)
+        read, write = (
+            partial(open_tree_store, database, a) for a in (Access.READ, Access.WRITE_LOG_ALONE)
+        )
+        keeping = Keeping(read, write, limits, clock)
         service = Service(
             clock=clock,
             catalogue=catalogue,
@@ -71,13 +76,14 @@ def open_app(
             editor=TriggerEditor(events, table.latest, announce, clock, catalogue.warnings_for),
             history=History(events, table, clock),
             runtimes=Runtimes(SqlRuntimeStore(database), events, clock),
-            committer=Committer(cache, log_store, pruner.after_commit, clock),
-            keeping=Keeping(pruner.open_store, SqlMarks(database), limits, clock),
-            runs=Runs(view, summariser.catch_up, silence),
+            committer=Committer(cache, SqlLogStore(database), limits, clock),
+            keeping=keeping,
+            eraser=Eraser(keeping, runs, view, lag),
+            lag=lag,
+            runs=runs,
             trees=TreeReader(view, silence),
-            stats=Stats(view, summariser.catch_up, clock),
-            open_view=view,
-            open_counts=summariser.open_counts,
+            stats=Stats(view, limits, clock),
+            open_counts=partial(open_counts, database),
             probes=probes,
         )
         tokens.follow_provider()
@@ -85,6 +91,20 @@ def open_app(
         yield create_app(
             service, AccessControl(authenticate, settings.origins, not settings.no_auth)
         )
+
+
+@contextmanager
+def open_projector(settings: Settings, clock: Clock = now_ms) -> Iterator[None]:
+    """Summarises and prunes in the background, for as long as the block runs."""
+    with _open_database(settings, durable=False) as database:
+        projector = Projector(SqlProjectorStore(database, clock), settings.limits, clock)
+        with projector_thread.running(projector):
+            yield
+
+
+def _open_database(settings: Settings, durable: bool) -> closing[Database]:
+    session_state = not settings.database_pooler
+    return closing(open_database(settings.database, session_state=session_state, durable=durable))
 
 
 def _announce_nothing(revision: int, trigger_ids: list[str]) -> None:

@@ -12,7 +12,7 @@ from domain.triggers.catalogue import read_catalogue
 from infra.db import connect
 from infra.tokens import Tokens
 from rp_dag.settings import Settings
-from rp_dag.wiring import open_app
+from rp_dag.wiring import open_app, open_projector
 from tests.support import databases, servers
 from tests.support.callers import SCRIPT, InProcess, OverHttp
 from tests.support.entries import T0
@@ -120,13 +120,15 @@ def clock():
 
 @pytest.fixture
 def start(database_url, cache_server, cache, clock):
-    """Starts a worker in this process. Each call gives another, on the same database."""
+    """Starts a worker and a projector in this process. Each call is a replica on one database."""
     with ExitStack() as stack:
 
-        def start_worker(environment=CATALOGUE, **options):
+        def start_worker(environment=CATALOGUE, projector=True, **options):
             options = {"database_url": database_url, "cache_url": cache_server.url} | options
             connect.migrate(options["database_url"])
             tokens = Tokens(environment, options.get("scope"))
+            if projector:
+                stack.enter_context(open_projector(Settings(**options), clock))
             app = open_app(Settings(**options), read_catalogue(environment), tokens, clock)
             return InProcess(stack.enter_context(app), cache)
 

@@ -1,6 +1,7 @@
 """Limits on how many requests of each kind work at once, which bound a worker's memory."""
 
 import threading
+import time
 from typing import Any
 
 import falcon
@@ -69,6 +70,8 @@ class ConcurrencyLimits:
                 self._admit_if_large(resp)
         finally:
             limit.leave(req.context.get("outage"))
+        if pause := req.context.get("pause"):  # With its slot free, so that it delays no other.
+            time.sleep(pause)
 
     def _admit_if_large(self, resp: falcon.Response) -> None:
         if resp.data:

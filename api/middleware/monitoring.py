@@ -16,7 +16,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from api.service import Service
 from domain.errors import UnavailableError
 from domain.log.commit import FAILURE_CODES
-from projections.summaries.ports import OUTCOMES
+from projections.counts.tally import OUTCOMES
 from projections.triggers.runtimes import STATES
 
 log = logging.getLogger(__name__)
@@ -24,6 +24,17 @@ log = logging.getLogger(__name__)
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
 _VERBS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+_SCRAPE_WAIT_SECONDS = 0.5
+# By name: the member of `retention` in /v1/stats, what to divide it by, and its help.
+_RETENTION_GAUGES = {
+    "runs_kept": ("keptRuns", 1, "Runs in the log."),
+    "runs_limit": ("maxRuns", 1, "RP_DAG_MAX_RUNS."),
+    "bytes_kept": ("keptBytes", 1, "The log's estimated size."),
+    "bytes_limit": ("maxBytes", 1, "RP_DAG_MAX_BYTES."),
+    "oldest_tree_timestamp_seconds": ("oldestHeardAt", 1000, "When it was last heard from."),
+    "age_limit_seconds": ("maxAgeMs", 1000, "RP_DAG_MAX_AGE."),
+    "live_pruned_timestamp_seconds": ("livePrunedAt", 1000, "When live work was last pruned."),
+}
 
 
 class Monitoring:
@@ -116,15 +127,24 @@ class Monitoring:
     def _stored_metrics(self) -> Iterator[Metric]:
         events = self._service.events
         announced, head = events.announced(), events.head()
-        with self._service.open_view() as view:
-            opened, kept = view.run_counts()
+        self._service.lag.wait(_SCRAPE_WAIT_SECONDS)
+        behind, retention = self._service.lag.behind(), self._service.stats.retention()
+        kept, pruned = retention["keptRuns"] or 0, retention["prunedRuns"] or 0
+        for name, (member, unit, text) in _RETENTION_GAUGES.items():
+            if (value := retention[member]) is not None:
+                yield GaugeMetricFamily(f"rp_dag_{name}", text, value / unit)
+        yield GaugeMetricFamily(
+            "rp_dag_projector_behind_commits", "Commits not yet summarised.", behind["commits"]
+        )
+        yield GaugeMetricFamily(
+            "rp_dag_projector_behind_seconds",
+            "The age of the oldest of those.",
+            behind["ms"] / 1000,
+        )
         yield GaugeMetricFamily("rp_dag_trigger_revision", "The stream's latest.", head)
         yield GaugeMetricFamily("rp_dag_announced_revision", "The latest on the bus.", announced)
-        yield GaugeMetricFamily("rp_dag_runs_kept", "Runs in the log.", kept)
-        yield CounterMetricFamily("rp_dag_runs_opened", "Runs ever stored.", opened)
-        yield CounterMetricFamily(
-            "rp_dag_runs_pruned", "Runs that retention deleted.", opened - kept
-        )
+        yield CounterMetricFamily("rp_dag_runs_opened", "Runs ever stored.", kept + pruned)
+        yield CounterMetricFamily("rp_dag_runs_pruned", "Runs that retention deleted.", pruned)
         yield GaugeMetricFamily(
             "rp_dag_runs_silent",
             "Running runs that are not heard from.",
@@ -136,9 +156,11 @@ class Monitoring:
         # Summed, since a workflow may itself be called "(other)", and a series must not repeat.
         series: defaultdict[tuple[str, str], int] = defaultdict(int)
         with self._service.open_counts() as counts:
+            set_aside = counts.runs_set_aside()
             for key, *totals in counts.runs_ended():
                 for outcome, total in zip(OUTCOMES, totals, strict=True):
                     series[key[1:] if key else "(other)", outcome] += total
         for labels, total in series.items():
             ended.add_metric(labels, total)
         yield ended
+        yield GaugeMetricFamily("rp_dag_runs_set_aside", "Runs with no summary.", set_aside)

@@ -5,12 +5,13 @@ A parameter is known if the route asked for it, so there is no second list to ke
 
 import json
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, cast
 
 import falcon
 import msgspec
 
 from domain import jsontext
+from domain.errors import InvalidError
 
 HEADER = "Rp-Dag-Warnings"
 
@@ -55,6 +56,12 @@ class QueryWarnings:
         is_json = resp.content_type in (None, falcon.MEDIA_JSON)
         if resp.data and is_json and route.startswith("/v1/") and route not in _ENTRY_ROUTES:
             resp.data = _with_warnings(resp.data, warnings)
+
+
+def refuse_ignored_parameters(req: falcon.Request) -> None:
+    """For what cannot be undone: a misspelt filter or dryRun must not widen it."""
+    if warnings := _warnings(cast(Request, req)):
+        raise InvalidError(f"Nothing was done. {warnings[0]['message']}")
 
 
 def _warnings(req: Request) -> list[dict[str, str]]:

@@ -4,11 +4,13 @@ import falcon
 import msgspec
 
 from api import requests
+from api.middleware.query_warnings import refuse_ignored_parameters
 from api.responses import send, send_read
 from api.service import Resource, Service
 from domain import access, jsontext
 from domain.log.commit import CommitResult
 from domain.log.entries import RUN
+from domain.log.ports import Mark
 from projections.firings import trigger_edit_of
 from projections.tree.stored_bytes import with_derived
 
@@ -21,9 +23,19 @@ _KEYS = msgspec.json.Decoder(_Keys)
 
 
 def commit(service: Service, req: falcon.Request) -> CommitResult:
-    result = service.committer.commit(requests.body_as(req, _KEYS).keys)
-    req.context.commit_result = result
+    result, pause = service.committer.commit(requests.body_as(req, _KEYS).keys)
+    req.context.commit_result, req.context.pause = result, pause
     return result
+
+
+def erasure_options(service: Service, req: falcon.Request) -> tuple[Mark, bool, bool]:
+    """Who and why, whether whole trees may go, and whether it is a dry run."""
+    whole_tree, dry_run = requests.flag(req, "tree"), requests.flag(req, "dryRun")
+    return _mark(service, req), bool(whole_tree), bool(dry_run)
+
+
+def _mark(service: Service, req: falcon.Request) -> Mark:
+    return service.keeping.mark(requests.caller(req).subject, requests.text(req, "reason"))
 
 
 class Commits(Resource):
@@ -44,14 +56,19 @@ class Execution(Resource):
         send_read(req, resp, with_derived(record, facts))
 
     def on_delete(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        self.service.keeping.erase(id, requests.caller(req).subject, requests.text(req, "reason"))
-        resp.status = falcon.HTTP_204
+        options = erasure_options(self.service, req)
+        refuse_ignored_parameters(req)
+        erasure = self.service.eraser.erase(id, *options)
+        if erasure.erased and not erasure.caused:
+            resp.status = falcon.HTTP_204
+        else:
+            send(resp, erasure)
 
 
 class Pin(Resource):
     def on_put(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        actor, reason = requests.caller(req).subject, requests.text(req, "reason")
-        send(resp, self.service.keeping.pin(id, actor, reason))
+        self.service.keeping.pin(id, pin := _mark(self.service, req))
+        send(resp, pin)
 
     def on_delete(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
         self.service.keeping.unpin(id)

@@ -3,7 +3,9 @@
 import falcon
 
 from api import requests
-from api.responses import send_read
+from api.middleware.query_warnings import refuse_ignored_parameters
+from api.responses import send, send_read
+from api.routes.executions import erasure_options
 from api.service import Resource
 from domain import access
 from domain.errors import InvalidError, quoted
@@ -18,16 +20,34 @@ _STATUSES = (*STATES, "silent", "cancelled")
 
 class Executions(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        request = RunPageRequest(
-            cursor=requests.text(req, "cursor"),
-            limit=requests.number(req, "limit", 1, 1000) or 50,
-            payloads=requests.flag(req, "payloads") is not False,
-            in_nodes=requests.choice(req, "in", ("runs", "nodes")) == "nodes",
-            count=bool(requests.flag(req, "count")),
-        )
-        if request.in_nodes:
-            requests.caller(req).require(access.READ_TREES)
+        request = _page_request(req)
         send_read(req, resp, self.service.runs.page(_query(req, self.service.clock()), request))
+
+    def on_delete(self, req: falcon.Request, resp: falcon.Response) -> None:
+        requests.caller(req).require(access.READ_RUNS)
+        request, query = _page_request(req), _query(req, self.service.clock())
+        options = erasure_options(self.service, req)
+        refuse_ignored_parameters(req)
+        if query == RunQuery() or not all(map(str.strip, _values(req))):
+            raise InvalidError("Give a filter of the runs to erase, and leave no parameter blank")
+        send(resp, self.service.eraser.erase_page(query, request, *options))
+
+
+def _values(req: falcon.Request) -> list[str]:
+    return [v for own in req.params.values() for v in (own if isinstance(own, list) else [own])]
+
+
+def _page_request(req: falcon.Request) -> RunPageRequest:
+    request = RunPageRequest(
+        cursor=requests.text(req, "cursor"),
+        limit=requests.number(req, "limit", 1, 1000) or 50,
+        payloads=requests.flag(req, "payloads") is not False,
+        in_nodes=requests.choice(req, "in", ("runs", "nodes")) == "nodes",
+        count=bool(requests.flag(req, "count")),
+    )
+    if request.in_nodes:
+        requests.caller(req).require(access.READ_TREES)
+    return request
 
 
 def _query(req: falcon.Request, now: float) -> RunQuery:

@@ -10,28 +10,33 @@ from api.responses import send_read
 from api.service import Resource
 from domain import access
 from domain.errors import InvalidError, quoted
+from projections.counts.activity import Step, activity
+from projections.counts.errors import error_groups
+from projections.counts.tally import MAX_GROUPS
+from projections.counts.workflows import workflow_figures
 from projections.firings import last_firings, trigger_edit_of
-from projections.summaries.activity import Step, activity
-from projections.summaries.counting import MAX_GROUPS
-from projections.summaries.errors import error_groups
 
 
 class Stats(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        send_read(req, resp, self.service.stats.overview())
+        stats = self.service.stats
+        send_read(req, resp, stats.overview() | {"retention": stats.retention()})
 
 
 class WorkflowStats(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        stats, now = self.service.stats, self.service.clock()
-        since, until = requests.instant(req, "since", now), requests.instant(req, "until", now)
-        send_read(req, resp, {"items": stats.by_workflow(since or 0, until)} | stats.coverage())
+        period = _period(req, now := self.service.clock(), _zone("UTC"))
+        behind = self.service.lag.wait()
+        with self.service.open_counts() as view:
+            figures = workflow_figures(view, period, now)
+        send_read(req, resp, figures | self.service.stats.covers() | behind)
 
 
 class TriggerStats(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        items = last_firings(self.service.triggers, self.service.open_view, self.service.runs)
-        send_read(req, resp, {"items": items} | self.service.stats.coverage())
+        behind = self.service.lag.wait()
+        items = last_firings(self.service.triggers, self.service.open_counts, self.service.runs)
+        send_read(req, resp, {"items": items} | self.service.stats.covers() | behind)
 
 
 class Activity(Resource):
@@ -39,8 +44,9 @@ class Activity(Resource):
         now, zone = self.service.clock(), _zone(requests.text(req, "timezone") or "UTC")
         period, workflow = _period(req, now, zone), requests.text(req, "workflow")
         step = cast(Step | None, requests.choice(req, "step", ("hour", "day")))
+        behind = self.service.lag.wait()
         with self.service.open_counts() as view:
-            send_read(req, resp, activity(view, period, workflow, zone, step, now))
+            send_read(req, resp, activity(view, period, workflow, zone, step, now) | behind)
 
 
 class Errors(Resource):
@@ -51,6 +57,7 @@ class Errors(Resource):
             requests.number(req, "limit", 1, MAX_GROUPS),
         )
         trend_until = now if requests.flag(req, "trend") else None
+        behind = self.service.lag.wait()
         with self.service.open_counts() as view:
             groups, about = error_groups(view, period, workflow, limit, trend_until)
         if access.READ_HISTORY in requests.caller(req).rights:
@@ -58,7 +65,7 @@ class Errors(Resource):
             edits = {each: trigger_edit_of(each, self.service.history) for each in triggers}
             for group in groups:
                 group.trigger_edit = edits[group.first_trigger].get("triggerEdit")
-        send_read(req, resp, {"items": groups} | about)
+        send_read(req, resp, {"items": groups} | about | behind)
 
 
 def _period(req: falcon.Request, now: float, zone: ZoneInfo) -> tuple[int | None, int | None]:

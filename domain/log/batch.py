@@ -1,7 +1,7 @@
 """The entries of one transaction, and how their runs are linked.
 
-A run group is a set of runs joined by parent and child links, in whatever order those arrive.
-Each run carries its group's id, so that a group has one version and one age at any size.
+A tree is a set of runs joined by parent and child links, in whatever order those arrive.
+Each run carries its tree's id, so that a tree has one version at any size.
 """
 
 from collections import defaultdict

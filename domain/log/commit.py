@@ -1,6 +1,7 @@
 """commitLog: read the named entries from the cache, store them, say which were stored."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import closing
 from typing import Literal, get_args
 
 import msgspec
@@ -10,6 +11,7 @@ from domain.log.batch import Batch
 from domain.log.entries import MAX_ENTRY_BYTES, read_node, read_run
 from domain.log.keys import KEY_RULE, RUN_RECORD, locate
 from domain.log.ports import Cached, EntryCache, LogStore
+from domain.log.retention import Limits
 from domain.times import Clock
 
 MAX_KEYS = 5000
@@ -34,15 +36,14 @@ _MISSING = Refusal("missing", "The cache holds no entry at this key")
 
 
 class Committer:
-    def __init__(
-        self, cache: EntryCache, log: LogStore, on_opened: Callable[[range], None], clock: Clock
-    ) -> None:
+    def __init__(self, cache: EntryCache, log: LogStore, limits: Limits, clock: Clock) -> None:
         self._cache = cache
         self._log = log
-        self._on_opened = on_opened
+        self._limits = limits
         self._clock = clock
 
-    def commit(self, keys: Sequence[str]) -> CommitResult:
+    def commit(self, keys: Sequence[str]) -> tuple[CommitResult, float]:
+        """The answer, and the seconds to hold it back if its sender floods the log."""
         if len(keys) > MAX_KEYS:
             raise InvalidError(
                 f"A commit takes at most {MAX_KEYS:,} keys, not {len(keys):,}", "keys"
@@ -51,18 +52,18 @@ class Committer:
         places = locate(unique)
         reasons = dict.fromkeys(unique.keys() - places.keys(), _INVALID_KEY)
 
-        def store(values: dict[str, Cached]) -> None:
-            batch = _parse_entries(values, places, reasons)
-            if batch.members:
-                self._on_opened(self._log.store(batch, self._clock()))
+        pause = 0.0
+        with closing(self._cache.read(list(places))) as parts:
+            for values in parts:
+                batch = _parse_entries(values, places, reasons)
+                stored = self._log.store(batch, self._clock())
+                pause = max(pause, self._limits.pause_after(*stored))
 
-        if places:
-            self._cache.read(list(places), store)
         if not reasons:
-            return CommitResult(list(unique), [], {})
+            return CommitResult(list(unique), [], {}), pause
         failed = [key for key in unique if key in reasons]
         committed = [key for key in unique if key not in reasons]
-        return CommitResult(committed, failed, {key: reasons[key] for key in failed})
+        return CommitResult(committed, failed, {key: reasons[key] for key in failed}), pause
 
 
 def _parse_entries(

@@ -1,17 +1,16 @@
 """Keeping an erased tree erased, while its runtime replays it or goes on running it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 
 from domain.log.batch import Batch
-from domain.log.ports import Mark, RetentionStore
+from domain.log.ports import Mark, TreeStore
 from domain.times import DAY_MS
 
 BLOCKED_FOR_MS = DAY_MS
 ERASURES_LAST_MS = 30 * DAY_MS
 
 
-def without_erased(store: RetentionStore, batch: Batch, blocked: Mapping[str, Mark]) -> Batch:
+def without_erased(store: TreeStore, batch: Batch, now: float) -> Batch:
     """The rest of the batch. New runs below an erased one are erased with it."""
     children = defaultdict(list)
     for run in batch.runs:
@@ -20,18 +19,13 @@ def without_erased(store: RetentionStore, batch: Batch, blocked: Mapping[str, Ma
         if child_id:
             children[run_id].append(child_id)
 
-    erased, parents = dict(blocked), list(blocked)
-    for parent_id in parents:
+    erased = store.blocked(batch.members, now - BLOCKED_FOR_MS)
+    parents = [(run_id, erasure) for run_id, erasure in erased.items() if erasure]
+    for parent_id, erasure in parents:
         for child_id in children[parent_id]:
-            if child_id in erased:
-                continue
-            stored = store.group_of(child_id)
-            if stored and stored.runs:
-                continue  # A commit has no right to erase runs that are kept.
-            run_ids = store.delete([stored]) if stored else [child_id]
-            erased |= dict.fromkeys(run_ids, erased[parent_id])
-            parents += run_ids
-    store.mark_erased({run_id: erased[run_id] for run_id in erased.keys() - blocked.keys()})
+            for run_id in () if child_id in erased else _erase_child(store, child_id, erasure):
+                erased[run_id] = erasure
+                parents.append((run_id, erasure))
 
     # What stays is not linked to an erased id, which belongs to no run group.
     runs = [
@@ -45,3 +39,13 @@ def without_erased(store: RetentionStore, batch: Batch, blocked: Mapping[str, Ma
         if node[0] not in erased
     ]
     return Batch(runs, nodes)
+
+
+def _erase_child(store: TreeStore, child_id: str, erasure: Mark) -> list[str]:
+    """With whatever arrived ahead of it. A commit has no right to erase any other kept run."""
+    if (tree := store.tree_of(child_id)) is None:
+        store.erase_unknown(child_id, erasure)
+        return [child_id]
+    if tree.pinned or tree.runs > store.runs_below(child_id):
+        return []
+    return store.erase(tree, erasure)

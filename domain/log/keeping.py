@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from domain.errors import ConflictError, ErasedError, InvalidError, NotFoundError, unknown_run
 from domain.log.keys import is_execution_id
-from domain.log.ports import Mark, Marks, OpenRetention, RetentionStore, RunGroup
+from domain.log.ports import Mark, OpenTreeStore, StoredTree, TreeStore
 from domain.log.retention import Limits
 from domain.text import column_text
 from domain.times import Clock
@@ -15,37 +15,50 @@ MAX_REASON_LENGTH = 1000
 
 class Keeping:
     def __init__(
-        self, open_store: OpenRetention, marks: Marks, limits: Limits, clock: Clock
+        self, read: OpenTreeStore, write: OpenTreeStore, limits: Limits, clock: Clock
     ) -> None:
-        self._open_store = open_store
-        self._marks = marks
+        self._read = read
+        self._write = write
         self._limits = limits
         self._clock = clock
 
-    def pin(self, run_id: str, actor: str, reason: str | None) -> Mark:
-        pin, share = self._mark(actor, reason), self._limits.pins
-        with self._open_tree(run_id) as (store, group):
-            if not group.runs:
+    def mark(self, actor: str, reason: str | None) -> Mark:
+        if reason and len(reason) > MAX_REASON_LENGTH:
+            raise InvalidError(f"reason is longer than {MAX_REASON_LENGTH} characters", "reason")
+        reason = reason and column_text(reason, MAX_REASON_LENGTH)
+        return Mark(column_text(actor), int(self._clock()), reason)
+
+    def pin(self, run_id: str, pin: Mark) -> None:
+        share = self._limits.pins
+        with self._open_tree(self._write, run_id) as (store, tree):
+            if not tree.runs:
                 raise unknown_run(run_id)
-            if not group.pinned and (pinned := store.pinned_runs()) + group.runs > share:
+            if not tree.pinned and (pinned := store.pinned_runs()) + tree.runs > share:
                 raise ConflictError(
                     f"Pins may keep a tenth of the cap on runs: {share:,}. They keep {pinned:,}, "
-                    f"and this tree has {group.runs:,}. Unpin another tree, or export this one"
+                    f"and this tree has {tree.runs:,}. Unpin another tree, or export this one"
                 )
-            store.set_pin(group, pin)
-        return pin
+            store.set_pin(tree, pin)
 
     def unpin(self, run_id: str) -> None:
-        with self._open_tree(run_id) as (store, group):
-            store.set_pin(group, None)
+        with self._open_tree(self._write, run_id) as (store, tree):
+            store.set_pin(tree, None)
 
     def pin_of(self, run_id: str) -> Mark | None:
-        return self._marks.pin_of(run_id)
+        with self._read() as store:
+            return store.pin_of(run_id)
 
-    def erase(self, run_id: str, actor: str, reason: str | None) -> None:
-        erasure = self._mark(actor, reason)
-        with self._open_tree(run_id) as (store, group):
-            store.mark_erased(dict.fromkeys(store.delete([group]), erasure))
+    def tree_of(self, run_id: str) -> tuple[StoredTree, int]:
+        """The tree, and how many of its runs are below this one."""
+        with self._open_tree(self._read, run_id) as (store, tree):
+            return tree, store.runs_below(run_id)
+
+    def erase(self, run_id: str, seen: StoredTree, erasure: Mark) -> None:
+        """`seen` is the tree that the caller agreed to lose. It may only have grown since."""
+        with self._open_tree(self._write, run_id) as (store, tree):
+            if (tree.id, tree.pinned) != (seen.id, seen.pinned):
+                raise ConflictError("The tree was pinned or joined another meanwhile; try again")
+            store.erase(tree, erasure)
 
     @contextmanager
     def reporting_erasure(self, run_id: str) -> Iterator[None]:
@@ -53,21 +66,19 @@ class Keeping:
         try:
             yield
         except NotFoundError:
-            if is_execution_id(run_id) and (erasure := self._marks.erasure_of(run_id)):
+            with self._read() as store:
+                erasure = store.erasure_of(run_id) if is_execution_id(run_id) else None
+            if erasure:
                 raise ErasedError(run_id, erasure.by, erasure.at, erasure.reason) from None
             raise
 
     @contextmanager
-    def _open_tree(self, run_id: str) -> Iterator[tuple[RetentionStore, RunGroup]]:
+    def _open_tree(
+        self, open_store: OpenTreeStore, run_id: str
+    ) -> Iterator[tuple[TreeStore, StoredTree]]:
         if not is_execution_id(run_id):
             raise unknown_run(run_id)
-        with self.reporting_erasure(run_id), self._open_store() as store:
-            if not (group := store.group_of(run_id)):
+        with self.reporting_erasure(run_id), open_store() as store:
+            if not (tree := store.tree_of(run_id)):
                 raise unknown_run(run_id)
-            yield store, group
-
-    def _mark(self, actor: str, reason: str | None) -> Mark:
-        if reason and len(reason) > MAX_REASON_LENGTH:
-            raise InvalidError(f"reason is longer than {MAX_REASON_LENGTH} characters", "reason")
-        reason = reason and column_text(reason, MAX_REASON_LENGTH)
-        return Mark(column_text(actor), int(self._clock()), reason)
+            yield store, tree

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Raw
 
 from domain import jsontext
+from domain.log.entries import TriggerReference
 from domain.log.keys import MAX_ID_LENGTH
 
 T = TypeVar("T")
@@ -82,6 +83,7 @@ class RunDetails(Outcome, kw_only=True):
     """What a run's record holds beyond its columns."""
 
     workflow: str
+    trigger: TriggerReference | None = None
     params: Raw = jsontext.NULL
     raw_labels: Raw = msgspec.field(name="labels", default=jsontext.NULL)
     raw_cause: Raw = msgspec.field(name="cause", default=jsontext.NULL)

@@ -1,8 +1,7 @@
-"""What commits and retention need from storage. Any of these calls may raise UnavailableError."""
+"""What commits, pins and erasures need from storage. Any call may raise UnavailableError."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator
 from contextlib import AbstractContextManager
-from enum import IntEnum
 from typing import NamedTuple, Protocol
 
 import msgspec
@@ -14,33 +13,27 @@ Cached = bytes | int | None
 
 
 class EntryCache(Protocol):
-    def read(self, keys: list[str], take: Callable[[dict[str, Cached]], None]) -> None:
-        """Hand the values to `take`: at once as a rule, in several batches when they are large."""
+    def read(self, keys: list[str]) -> Generator[dict[str, Cached], None, None]:
+        """The values: all at once as a rule, and in several parts when they are large."""
+
+
+class Stored(NamedTuple):
+    opened: int = 0  # Runs that the batch brought. The others are known only if it brought some.
+    kept: int = 0
+    unjudged: int = 0  # Runs that have arrived since retention's last pass.
 
 
 class LogStore(Protocol):
-    def store(self, batch: Batch, heard_at: float) -> range:
-        """Store durably. Returns the ordinals of the runs that this stored for the first time."""
+    def store(self, batch: Batch, heard_at: float) -> Stored:
+        """Store durably, and leave a note for the projector of the runs that changed."""
 
 
-class RunGroup(NamedTuple):
-    """Runs that parent and child links join: a row of the `trees` table. They sort by age."""
+class StoredTree(NamedTuple):
+    """Runs that parent and child links join: a row of the `trees` table."""
 
-    heard_at: float
     id: str
-    runs: int
-    entries: int
-    running: bool
+    runs: int  # Those whose record is stored.
     pinned: bool
-
-
-class Hold(IntEnum):
-    """Why retention passed over a group, other than as a sample. The numbers are stored."""
-
-    NONE = 0
-    LIVE = -1
-    SILENT = -2
-    PINNED = -3
 
 
 class Mark(msgspec.Struct, frozen=True):
@@ -51,80 +44,31 @@ class Mark(msgspec.Struct, frozen=True):
     reason: str | None
 
 
-Age = tuple[float, str]  # When a group was last heard from, and its id.
-WORKFLOW_KIND = "="  # Starts the kind of a workflow's samples. Other kinds are error groups.
+class TreeStore(Protocol):
+    """One transaction. If it was opened to write, commits are locked out."""
 
+    def tree_of(self, run_id: str) -> StoredTree | None: ...
 
-class SampleStore(Protocol):
-    def kinds_in(self, groups: Sequence[RunGroup]) -> set[tuple[str, str]]:
-        """(kind, group id) for each workflow and error group in them."""
-
-    def held(self, kinds: Collection[str]) -> dict[tuple[str, Age], int]:
-        """The rank of each sample of these kinds."""
-
-    def recent(self, kinds: Collection[str], max_runs: int) -> list[tuple[str, Age]]:
-        """For each kind, the groups of its last few runs to start, unless they are larger."""
-
-    def replace(
-        self, kinds: Collection[str], ranks: Mapping[tuple[str, Age], int], ids: Collection[str]
-    ) -> None:
-        """Make these the samples of those kinds. Of `ids`, hold exactly those that are samples."""
-
-    def total_runs(self) -> int: ...
-
-    def least_wanted(self, limit: int) -> list[RunGroup]:
-        """The worst rank first; within a rank the largest, and then the oldest."""
-
-    def release(self, heard_before: float) -> None: ...
-
-
-class RetentionStore(Protocol):
-    """The run groups, with commits locked out and every run counted."""
-
-    @property
-    def samples(self) -> SampleStore: ...
-
-    def kept_runs(self) -> int: ...
-
-    def newest(self) -> RunGroup | None:
-        """Among those that are not held."""
-
-    def oldest(self, hold: Hold, max_runs: int, limit: int) -> list[RunGroup]:
-        """Groups of 1 to `max_runs` runs, least recently heard from first."""
-
-    def larger_than(self, runs: int) -> list[RunGroup]:
-        """Least recently heard from first."""
-
-    def abandoned(self, heard_before: float, limit: int) -> list[RunGroup]:
-        """Nodes whose run never arrived."""
-
-    def hold(self, groups: Sequence[RunGroup], hold: Hold) -> None:
-        """It lasts until it is released, or until a commit reaches the group."""
-
-    def release(self, hold: Hold, heard_before: float) -> None: ...
-
-    def held_runs(self, hold: Hold) -> int: ...
-
-    def delete(self, groups: Sequence[RunGroup]) -> list[str]:
-        """Gives every execution id that they named."""
-
-    def group_of(self, run_id: str) -> RunGroup | None: ...
+    def runs_below(self, run_id: str) -> int:
+        """How many stored runs its links lead down to, without itself."""
 
     def pinned_runs(self) -> int: ...
 
-    def set_pin(self, group: RunGroup, pin: Mark | None) -> None: ...
-
-    def mark_erased(self, erasures: Mapping[str, Mark]) -> None:
-        """Record who erased these deleted ids, and block commits of them."""
-
-    def expire_erasures(self, blocked_before: float, erased_before: float) -> None: ...
-
-
-OpenRetention = Callable[[], AbstractContextManager[RetentionStore]]
-
-
-class Marks(Protocol):
     def pin_of(self, run_id: str) -> Mark | None: ...
+
+    def set_pin(self, tree: StoredTree, pin: Mark | None) -> None: ...
 
     def erasure_of(self, run_id: str) -> Mark | None:
         """None also if a run of that id has been stored since."""
+
+    def erase(self, tree: StoredTree, erasure: Mark) -> list[str]:
+        """Hide its runs and block commits of them; the projector deletes them. Gives their ids."""
+
+    def erase_unknown(self, run_id: str, erasure: Mark) -> None:
+        """Block commits of an id that nothing has named yet."""
+
+    def blocked(self, run_ids: Collection[str], erased_since: float) -> dict[str, Mark | None]:
+        """The ids that take no commits, with their erasures. None: it is just being pruned."""
+
+
+OpenTreeStore = Callable[[], AbstractContextManager[TreeStore]]

@@ -1,41 +1,48 @@
-"""Retention: cap the number of runs by deleting whole trees, least recently heard from first.
+"""Retention: which trees are kept. docs/retention.md states the same rule in words."""
 
-A tree that is spared when its turn comes is put on hold, so that later passes do not meet it.
-"""
-
-from collections.abc import Iterable, Sequence
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from math import ceil
+from operator import attrgetter
+from typing import NamedTuple
 
-from domain.batching import batches
-from domain.log.erasure import BLOCKED_FOR_MS, ERASURES_LAST_MS
-from domain.log.ports import Hold, RetentionStore, RunGroup
-from domain.log.samples import SAMPLES_LAST_MS, take_samples
 from domain.times import DAY_MS
 
 OPENS_BETWEEN_PASSES = 100
-_WAITS_FOR_MS = DAY_MS  # For a silent run to go on, and for the run of some nodes to arrive.
+SAMPLES_LAST_MS = 30 * DAY_MS
 
-# Commits wait while a batch is deleted, so batches are small.
-_GROUPS_PER_BATCH = 200
-_ENTRIES_PER_BATCH = 10_000
-_STEPS_PER_BATCH = 4
+_FIRST_FAILURES = 5  # The trees of each error group that come before the even share.
+_NEVER_PACED = 10  # A commit that opens fewer runs than this is no flood.
+_LONGEST_PAUSE_SECONDS = 2.0
+
+
+class Kind(NamedTuple):
+    workflow: str
+    outcome: str  # An error group's id, or else done, running or cancelled.
+    failed: bool = False
+
+
+class Tree(NamedTuple):
+    """Runs that parent and child links join. Trees sort by age."""
+
+    heard_at: float
+    id: str
+    runs: int  # Also those of which only nodes have arrived.
+    size: int = 0  # In bytes, if there is a limit on those.
+    running: bool = False
+    pinned: bool = False
+    kinds: Collection[Kind] = ()
 
 
 @dataclass(frozen=True)
 class Limits:
-    """The cap and its shares, in runs."""
-
     cap: int
     sample_share: float
     silent_after_ms: int
-
-    @property
-    def samples(self) -> int:
-        return int(round(self.cap * self.sample_share, 6))
-
-    @property
-    def silent(self) -> int:
-        return self.cap // 5
+    max_age_ms: int | None = None
+    max_bytes: int | None = None
 
     @property
     def pins(self) -> int:
@@ -43,148 +50,134 @@ class Limits:
 
     @property
     def half(self) -> int:
-        """Trees larger than this are large, and together count as this many runs."""
-        return max(self.cap // 2, 1)
+        return self.cap // 2
 
     @property
-    def large_trees(self) -> int:
+    def ceiling(self) -> int:
         return self.cap * 10
 
+    @property
+    def flood_from(self) -> int:
+        """So many runs may arrive between two passes before those who send them are slowed."""
+        return max(self.cap // 10, 5 * OPENS_BETWEEN_PASSES)
 
-def pass_is_due(opened: range) -> bool:
-    """`opened` numbers the runs that a commit stored first, among all runs ever stored."""
-    return any(number % OPENS_BETWEEN_PASSES == 0 for number in opened)
+    def is_live(self, tree: Tree, now: float) -> bool:
+        return tree.running and tree.heard_at >= now - self.silent_after_ms
 
+    def room_beside(self, exempt_runs: int) -> int:
+        return self.cap - min(exempt_runs, self.half)
 
-def sweep_one_batch(store: RetentionStore, limits: Limits, now: float) -> bool:
-    """Drop what has expired, and the samples beyond a lowered share. Whether more may be due."""
-    if abandoned := store.abandoned(now - _WAITS_FOR_MS, _GROUPS_PER_BATCH):
-        store.delete(_first_batch(abandoned))
-        return True
-    store.expire_erasures(now - BLOCKED_FOR_MS, now - ERASURES_LAST_MS)
-    store.samples.release(heard_before=now - SAMPLES_LAST_MS)
-    store.hold(_surplus_samples(store, limits), Hold.NONE)
-    return False
+    def for_newest(self, room: int) -> int:
+        return ceil(room * (1 - self.sample_share))
 
+    def pause_after(self, opened: int, kept: int, unjudged: int) -> float:
+        """Seconds to hold back the answer to a commit that opened so many runs.
 
-def prune_one_batch(store: RetentionStore, limits: Limits, now: float) -> bool:
-    """Whether more may be due."""
-    return _Pruning(store, limits, now).run()
-
-
-class _Pruning:
-    def __init__(self, store: RetentionStore, limits: Limits, now: float) -> None:
-        self._store = store
-        self._limits = limits
-        self._now = now
-        self._kept = store.kept_runs()
-        self._large: list[RunGroup] = []
-        self._deleted_entries = 0
-
-    def run(self) -> bool:
-        store, limits = self._store, self._limits
-        if self._kept <= limits.cap:
-            return False
-        self._large = store.larger_than(limits.half)
-        if len(self._large) > 1 and _runs(self._large) > limits.large_trees:
-            store.delete([min(self._large[:-1], key=lambda group: group.pinned)])
-            return True
-        newest = store.newest()
-        store.release(Hold.LIVE, heard_before=self._now - limits.silent_after_ms)
-        store.release(Hold.SILENT, heard_before=self._now - _WAITS_FOR_MS)
-        for _ in range(_STEPS_PER_BATCH):
-            if self._excess() <= 0 or self._deleted_entries >= _ENTRIES_PER_BATCH:
-                break
-            if not (self._prune_oldest(newest) or self._prune_held(newest)):
-                return False
-        return self._excess() > 0
-
-    def _excess(self) -> int:
-        counted_for_large = self._limits.half if self._large else 0
-        return self._kept - _runs(self._large) + counted_for_large - self._limits.cap
-
-    def _prune_oldest(self, newest: RunGroup | None) -> bool:
-        """Delete or hold the trees whose turn it is. Whether there were any."""
-        excess = self._excess()
-        groups = [group for group in self._oldest(Hold.NONE, excess) if group != newest]
-        # Large trees free room only together, so their turn is that of the latest of them.
-        spared = (g == newest or self._hold_for(g) in (Hold.PINNED, Hold.LIVE) for g in self._large)
-        if self._large and not any(spared):
-            groups = [group for group in groups if group < self._large[-1]]
-            if not groups:
-                self._delete([self._large.pop(0)])
-                return True
-        by_hold: dict[Hold, list[RunGroup]] = {hold: [] for hold in Hold}
-        for group in _first_batch(_enough(groups, excess)):
-            by_hold[self._hold_for(group)].append(group)
-        due = by_hold.pop(Hold.NONE)
-        for hold, held in by_hold.items():
-            self._store.hold(held, hold)
-        if by_hold[Hold.SILENT]:
-            surplus = self._store.held_runs(Hold.SILENT) - self._limits.silent
-            due += _enough(self._oldest(Hold.SILENT, surplus), surplus)
-        self._delete_unless_samples(due)
-        return bool(groups)
-
-    def _prune_held(self, newest: RunGroup | None) -> bool:
-        """With nothing else left, spared trees go after all. Whether any did."""
-        excess = self._excess()
-        if silent := self._oldest(Hold.SILENT, excess):
-            self._delete_unless_samples(_first_batch(_enough(silent, excess)))
-            return True
-        live = self._oldest(Hold.LIVE, excess + 1)
-        if newest and self._hold_for(newest) is not Hold.LIVE:
-            # The latest live tree is the one that someone is watching, so it never goes.
-            live, excess = live[:-1], excess - min(newest.runs, self._limits.half)
-        groups = _enough(live, excess)
-        if not groups:  # Pinned trees can outgrow their share after they were pinned.
-            outgrown = min(excess, self._store.held_runs(Hold.PINNED) - self._limits.pins)
-            groups = _enough(self._oldest(Hold.PINNED, outgrown), outgrown)
-        self._delete(_first_batch(groups))
-        return bool(groups)
-
-    def _oldest(self, hold: Hold, runs: int) -> list[RunGroup]:
-        limit = min(runs, _GROUPS_PER_BATCH)
-        return self._store.oldest(hold, self._limits.half, limit + 1) if limit > 0 else []
-
-    def _hold_for(self, group: RunGroup) -> Hold:
-        quiet_for = self._now - group.heard_at
-        if group.pinned:
-            return Hold.PINNED
-        if not group.running or quiet_for > max(_WAITS_FOR_MS, self._limits.silent_after_ms):
-            return Hold.NONE
-        return Hold.SILENT if quiet_for > self._limits.silent_after_ms else Hold.LIVE
-
-    def _delete_unless_samples(self, due: list[RunGroup]) -> None:
-        taken = take_samples(self._store.samples, due, self._limits.samples, self._now)
-        surplus = _surplus_samples(self._store, self._limits) if taken else []
-        self._delete([group for group in due if group.id not in taken] + surplus)
-
-    def _delete(self, groups: list[RunGroup]) -> None:
-        self._store.delete(groups)
-        self._kept -= _runs(groups)
-        self._deleted_entries += sum(group.entries for group in groups)
+        Replicas can open runs faster than one projector prunes them. `unjudged` runs have
+        arrived since its last pass.
+        """
+        overrun = unjudged / self.flood_from - 1
+        if opened < _NEVER_PACED or kept <= self.cap or overrun <= 0:
+            return 0.0
+        return min(opened * overrun * 0.001, _LONGEST_PAUSE_SECONDS)
 
 
-def _surplus_samples(store: RetentionStore, limits: Limits) -> list[RunGroup]:
-    surplus = store.samples.total_runs() - limits.samples
-    return _enough(store.samples.least_wanted(surplus), surplus) if surplus > 0 else []
+Weight = Callable[[Tree], int]
+_RUNS: Weight = attrgetter("runs")
+_SIZE: Weight = attrgetter("size")
 
 
-def _enough(groups: Iterable[RunGroup], runs: int) -> list[RunGroup]:
-    """The first groups, until they hold that many runs."""
-    chosen = []
-    for group in groups:
-        if runs <= 0:
-            break
-        chosen.append(group)
-        runs -= group.runs
-    return chosen
+def trees_to_keep(trees: Iterable[Tree], limits: Limits, now: float) -> set[str]:
+    newest_first = sorted(trees, reverse=True)
+    live = [tree for tree in newest_first if limits.is_live(tree, now) and not tree.pinned]
+    spared = [*_up_to_ceiling(live, limits.ceiling), *(t for t in newest_first if t.pinned)]
+    rest = _without(newest_first, [*live, *spared])
+    if limits.max_age_ms is not None:
+        rest = [tree for tree in rest if tree.heard_at >= now - limits.max_age_ms]
+
+    large = _very_large(rest, sum(map(_RUNS, spared)), limits)
+    room = limits.room_beside(sum(map(_RUNS, [*spared, *large])))
+    kept = [*large, *_fill(room, _without(rest, large), _RUNS, limits, now)]
+    if limits.max_bytes is not None:
+        room = limits.max_bytes - sum(map(_SIZE, spared))
+        kept = _fill(room, sorted(kept, reverse=True), _SIZE, limits, now)
+    return {tree.id for tree in (*spared, *kept)}
 
 
-def _runs(groups: Sequence[RunGroup]) -> int:
-    return sum(group.runs for group in groups)
+def _up_to_ceiling(trees: Iterable[Tree], ceiling: int) -> Iterator[Tree]:
+    """The first tree stays at any size: it is the one that somebody is watching."""
+    used = 0
+    for tree in trees:
+        if not used or used + tree.runs <= ceiling:
+            used += tree.runs
+            yield tree
 
 
-def _first_batch(groups: list[RunGroup]) -> list[RunGroup]:
-    return next(batches(groups, lambda group: group.entries, _ENTRIES_PER_BATCH), [])
+def _very_large(newest_first: list[Tree], spared_runs: int, limits: Limits) -> list[Tree]:
+    """Trees too large for the room for the newest. Each stays until newer runs fill that room."""
+
+    def room_for_newest(exempt_runs: int) -> int:
+        return limits.for_newest(limits.room_beside(spared_runs + exempt_runs))
+
+    large, newer = list[Tree](), 0
+    for tree in newest_first:
+        if tree.runs <= (max(limits.half, 1) if newer or large else room_for_newest(0)):
+            newer += tree.runs
+        elif newer < room_for_newest(tree.runs + sum(map(_RUNS, large))):
+            large.append(tree)
+    return list(_up_to_ceiling(large, limits.ceiling - spared_runs))
+
+
+def _fill(
+    room: int, newest_first: list[Tree], weight: Weight, limits: Limits, now: float
+) -> list[Tree]:
+    """The newest trees, then the samples, and then the newest again in any room that is left."""
+    kept = list(_that_fit(limits.for_newest(room), newest_first, weight))
+    recent = [t for t in _without(newest_first, kept) if t.heard_at >= now - SAMPLES_LAST_MS]
+    kept += _samples(room - sum(map(weight, kept)), recent, weight)
+    return [*kept, *_that_fit(room - sum(map(weight, kept)), _without(newest_first, kept), weight)]
+
+
+def _samples(share: int, newest_first: list[Tree], weight: Weight) -> list[Tree]:
+    """Max-min sharing: the kind that would then hold least takes its next tree.
+
+    A flood of new names makes more kinds than there is room for. So each kind's first small tree,
+    and an error group's first few, come before that, and there the kinds kept longest go first.
+    """
+    waiting: defaultdict[Kind, list[Tree]] = defaultdict(list)
+    for tree in reversed(newest_first):
+        for kind in tree.kinds:
+            waiting[kind].append(tree)
+    oldest = {kind: own[0].heard_at for kind, own in waiting.items()}
+
+    def turn(kind: Kind, trees: int, held: int) -> tuple[int, bool, float, Kind, int, int]:
+        """The least is served first. It ends with the arguments, for whoever serves it."""
+        size = weight(waiting[kind][-1])
+        comes_first = trees < (_FIRST_FAILURES if kind.failed else 1) and size <= share // 10
+        is_new_error = kind.failed and not trees
+        return 0 if comes_first else held + size, not is_new_error, oldest[kind], kind, trees, held
+
+    taken, left = dict[str, Tree](), share
+    heapq.heapify(turns := [turn(kind, 0, 0) for kind in waiting])
+    while turns and left > 0:
+        *_, kind, trees, held = heapq.heappop(turns)
+        tree = waiting[kind].pop()
+        if tree.id not in taken and weight(tree) <= left:
+            taken[tree.id], left = tree, left - weight(tree)
+        if tree.id in taken:
+            trees, held = trees + 1, held + weight(tree)
+        if waiting[kind]:
+            heapq.heappush(turns, turn(kind, trees, held))
+    return list(taken.values())
+
+
+def _that_fit(room: int, trees: Iterable[Tree], weight: Weight) -> Iterator[Tree]:
+    for tree in trees:
+        if (size := weight(tree)) <= room:
+            room -= size
+            yield tree
+
+
+def _without(trees: Iterable[Tree], others: Iterable[Tree]) -> list[Tree]:
+    ids = {tree.id for tree in others}
+    return [tree for tree in trees if tree.id not in ids]

@@ -27,14 +27,15 @@ def check_session_state(url: str) -> None:
         postgres_setup.refuse_transaction_pooler(url)
 
 
-def open_database(url: str, *, session_state: bool = False) -> Database:
+def open_database(url: str, *, session_state: bool = False, durable: bool = True) -> Database:
     """`session_state` lets connections keep their settings and prepared statements.
 
-    That is faster, but wrong behind a pooler in transaction mode.
+    That is faster, but wrong behind a pooler in transaction mode. Without `durable`, a crash
+    may undo the last transactions, each as a whole: enough for what can be worked out again.
     """
     if is_postgres(url):
-        return DiskWatch(postgres.PostgresDatabase(url, session_state))
-    return DiskWatch(sqlite.SqliteDatabase(_sqlite_path(url)))
+        return DiskWatch(postgres.PostgresDatabase(url, session_state, durable))
+    return DiskWatch(sqlite.SqliteDatabase(_sqlite_path(url), durable))
 
 
 def _sqlite_path(url: str) -> Path:

@@ -2,14 +2,27 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from infra.db.database import Row, Session
-from projections.summaries.ports import QUARTER_MS, GroupTotal
+from domain import histogram
+from infra.db.count_view import cell_and_tally
+from infra.db.database import Session
+from projections.counts.ports import GroupTotal, LastRun
+from projections.counts.tally import Cell, Tally
 
 
 class SqlCountStore:
     def __init__(self, session: Session, now: float) -> None:
         self._session = session
         self._now = float(now)
+
+    def cells_at(self, cells: Sequence[Cell]) -> dict[Cell, Tally]:
+        return dict(map(cell_and_tally, self._session.start("cells_at", cells)()))
+
+    def put_cells(self, cells: Sequence[tuple[Cell, Tally, float]]) -> None:
+        rows = [(*c, *own[:-1], histogram.pack(own.durations), float(at)) for c, own, at in cells]
+        self._session.start("put_cells", rows)
+
+    def delete_cells(self, cells: Sequence[Cell]) -> None:
+        self._session.start("delete_cells", cells)
 
     def counted_workflows(self, keys: Collection[str]) -> dict[str, bool]:
         return {k: bool(has) for k, has in self._session.rows("counted_workflows", keys=list(keys))}
@@ -22,50 +35,36 @@ class SqlCountStore:
         values = [(key, int(has_metric), *counts, self._now) for key, has_metric, counts in rows]
         self._session.start("add_to_workflows", values)
 
-    def add_to_activity(self, changes: Mapping[tuple[str, int], Sequence[int]]) -> None:
-        rows = [(*place, *counts, self._now) for place, counts in changes.items()]
-        self._session.start("add_to_activity", rows)
-
-    def first_seen(self, group_ids: Collection[str]) -> dict[str, float]:
-        return dict(self._session.rows("groups_first_seen", ids=list(group_ids)))
-
-    def add_to_groups(
-        self, totals: Sequence[GroupTotal], counts: Mapping[tuple[str, int], int]
-    ) -> None:
+    def add_to_groups(self, totals: Sequence[GroupTotal]) -> None:
         self._session.start("add_to_groups", [(*total, self._now) for total in totals])
-        rows = [(*place, failures, self._now) for place, failures in counts.items()]
-        self._session.start("add_to_group_counts", rows)
+        if not_grown := [total.id for total in totals if total.failures <= 0]:
+            self._session.rows("delete_empty_groups", ids=not_grown)
 
-    def take_from_groups(self, counts: Mapping[tuple[str, int], int]) -> None:
-        self._session.start("take_from_group_counts", [(*at, n) for at, n in counts.items()])
-        self._total_again({group_id for group_id, _ in counts})
+    def former_groups(self, group_ids: Collection[str]) -> list[tuple[GroupTotal, bool]]:
+        rows = self._session.rows("former_groups", ids=list(group_ids))
+        return [(GroupTotal._make(row[:-1]), bool(row[-1])) for row in rows]
 
-    def keep_latest_groups(self, limit: int) -> None:
-        [(total,)] = self._session.rows("group_total")
-        if total > limit:
-            stalest: dict[str, float] = dict(
-                self._session.rows("stalest_groups", limit=total - limit)
+    def cells_of_group(self, group_id: str) -> dict[Cell, Tally]:
+        return dict(map(cell_and_tally, self._session.rows("cells_of_groups", ids=[group_id])))
+
+    def delete_groups(self, group_ids: Collection[str]) -> None:
+        self._session.rows("delete_groups", ids=list(group_ids))
+
+    def add_last_runs(self, runs: Sequence[LastRun]) -> None:
+        self._session.start("add_last_runs", runs)
+
+    def add_fingerprints(self, starts: Mapping[str, float]) -> None:
+        if starts:
+            row = {"first": min(starts.values()), "last": max(starts.values()), "now": self._now}
+            self._session.rows(
+                "add_fingerprints", None, fingerprints=" ".join(starts), added=len(starts), **row
             )
-            self._delete_groups(list(stalest))
-            self._session.rows("mark_counts_lost", activity=0.0, groups=max(stalest.values()) + 1)
 
-    def expire(self, before: float) -> None:
-        """Delete the counts that nothing has been added to since then."""
+    def mark_lost(self, runs_before: float, errors_before: float) -> None:
+        self._session.rows("mark_counts_lost", runs=runs_before, errors=errors_before)
+
+    def expire(self, before: float, fingerprints: int, last_runs: int) -> None:
+        self._session.rows("expire_groups", before=before)
         self._session.rows("expire_workflows", before=before)
-        activity = self._session.rows("expire_activity", before=before)
-        groups = self._session.rows("expire_group_counts", before=before)
-        self._total_again({group_id for group_id, _ in groups})
-
-        def end_of(rows: Sequence[Row]) -> float:
-            quarters = (float(row[-1]) + 1 for row in rows)
-            return min(max(quarters, default=0.0) * QUARTER_MS, before + QUARTER_MS)
-
-        self._session.rows("mark_counts_lost", activity=end_of(activity), groups=end_of(groups))
-
-    def _total_again(self, group_ids: Collection[str]) -> None:
-        totals = self._session.rows("total_groups_again", ids=list(group_ids))
-        self._delete_groups([group_id for group_id, failures in totals if not failures])
-
-    def _delete_groups(self, group_ids: list[str]) -> None:
-        self._session.rows("delete_groups", ids=group_ids)
-        self._session.rows("delete_group_counts", ids=group_ids)
+        self._session.rows("expire_fingerprints", before=before, kept=fingerprints)
+        self._session.rows("expire_last_runs", kept=last_runs)

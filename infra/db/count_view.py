@@ -1,9 +1,25 @@
 """The queries that read the counts."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 
-from infra.db.database import Session
-from projections.summaries.ports import QUARTER_MS, GroupTotal
+from domain import histogram
+from infra.db.database import Access, Database, Row, Session
+from projections.counts import counted
+from projections.counts.ports import GroupTotal, LastRun
+from projections.counts.tally import Cell, Quarters, Series, Tally
+
+_CELL = len(Cell._fields)
+
+
+@contextmanager
+def open_counts(database: Database) -> Iterator["SqlCountView"]:
+    with database.session(Access.READ) as session:
+        yield SqlCountView(session)
+
+
+def cell_and_tally(row: Row) -> tuple[Cell, Tally]:
+    return Cell._make(row[:_CELL]), Tally._make((*row[_CELL:-1], histogram.unpack(row[-1])))
 
 
 class SqlCountView:
@@ -11,33 +27,39 @@ class SqlCountView:
         self._session = session
 
     def complete_since(self) -> tuple[float, float]:
-        [(activity, groups)] = self._session.rows("counts_complete")
-        return activity, groups
+        [(runs, errors)] = self._session.rows("counts_complete")
+        return runs, errors
 
-    def is_counted_apart(self, key: str, limit: int) -> bool:
-        is_known = bool(self._session.rows("counted_workflows", keys=[key]))
-        return is_known or self._session.rows("counted_workflow_total")[0][0] < limit
+    def workflow_keys(self) -> list[str]:
+        return [key for (key,) in self._session.rows("workflow_keys")]
 
     def runs_ended(self) -> list[tuple[str, int, int, int]]:
         return self._session.rows("runs_ended")
 
-    def activity(self, key: str, first: int, last: int) -> list[tuple[int, int, int, int]]:
-        return self._session.rows("activity", key=key, first=first, last=last)
+    def cells(
+        self, series: Series, keys: Collection[str], times: Sequence[Quarters]
+    ) -> list[tuple[Cell, Tally]]:
+        wanted = [(series, key, *quarters) for key in keys for quarters in times]
+        return list(map(cell_and_tally, self._session.start("cells_between", wanted)()))
+
+    def counted_between(self, since: float, before: float, limit: int) -> list[counted.Counted]:
+        rows = self._session.rows("counted_between", since=since, before=before, limit=limit)
+        return [attempt for (stored,) in rows for attempt in counted.decode(stored)]
 
     def groups_seen(self, since: float, until: float) -> list[GroupTotal]:
-        first, last = int(since // QUARTER_MS), int(until // QUARTER_MS)
-        rows = self._session.rows("groups_seen", since=since, until=until, first=first, last=last)
+        rows = self._session.rows("groups_seen", since=since, until=until)
         return list(map(GroupTotal._make, rows))
 
-    def kept_failures(self, since: float, before: float) -> dict[str, int]:
-        return dict(self._session.rows("kept_failures_between", since=since, before=before))
+    def kept_failures(self, since: float, before: float) -> list[tuple[str, int, int]]:
+        return self._session.rows("kept_failures_between", since=since, before=before)
 
     def latest_failures(
         self, group_ids: Collection[str]
     ) -> list[tuple[str, str, float, str | None, str]]:
         return self._session.start("latest_failures", [(group_id,) for group_id in group_ids])()
 
-    def group_quarters(
-        self, group_ids: Collection[str], first: int, last: int
-    ) -> list[tuple[str, int, int]]:
-        return self._session.rows("group_quarters", ids=list(group_ids), first=first, last=last)
+    def last_runs(self, keys: Collection[str]) -> list[LastRun]:
+        return list(map(LastRun._make, self._session.rows("last_runs", keys=list(keys))))
+
+    def runs_set_aside(self) -> int:
+        return int(self._session.rows("runs_set_aside")[0][0])

@@ -32,9 +32,7 @@ class Access(Enum):
     READ = auto()  # Every query sees the same snapshot.
     WRITE = auto()
     WRITE_LOG = auto()  # Takes the log's lock in shared mode, so commits run in parallel.
-    SUMMARISE_LOG = auto()  # Runs beside commits, but one at a time.
-    MERGE_LOG = auto()  # Takes that lock exclusively, to merge two run groups.
-    PRUNE_LOG = auto()  # Also exclusive, with a long timeout, since a tree is deleted whole.
+    WRITE_LOG_ALONE = auto()  # Takes it exclusively, to merge, pin or delete trees.
 
 
 class DuplicateError(Exception):
@@ -54,6 +52,12 @@ class Session(Protocol):
     def start(self, query: str, rows: Sequence[Row]) -> Callable[[], list[Row]]:
         """Start a named query on its ROWS(...). Call the result to wait for the rows it returns."""
 
+    def start_writing(self, query: str, rows: Sequence[Row]) -> Callable[[], int]:
+        """Like `start`, but the result says how many rows the query wrote."""
+
+    def discard(self) -> None:
+        """Have the transaction end without its changes."""
+
 
 class Database(Protocol):
     def session(self, access: Access) -> AbstractContextManager[Session]:
@@ -61,6 +65,9 @@ class Database(Protocol):
 
     def check_writable(self) -> None:
         """Raise UnavailableError unless a commit and an edit would work. It writes nothing."""
+
+    def empty_journal(self) -> bool:
+        """Drop the copies of deleted rows that are in our reach. False if readers prevent it."""
 
     def close(self) -> None: ...
 

@@ -35,5 +35,8 @@ class DiskWatch:
             raise UnavailableError("database", cause)
         self._database.check_writable()
 
+    def empty_journal(self) -> bool:
+        return self._database.empty_journal()
+
     def close(self) -> None:
         self._database.close()

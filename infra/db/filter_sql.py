@@ -18,9 +18,11 @@ _CONDITIONS = {
 # The statuses that are not stored. Each narrows one that is.
 _DERIVED_STATUSES = {
     "silent": "status = 'running' AND (SELECT heard_at FROM members WHERE run_id = runs.id) < {}",
-    "cancelled": "id IN (SELECT run_id FROM failures WHERE cancelled = 1)",
+    "cancelled": "id IN (SELECT run_id FROM failures WHERE error_group = '')",
 }
 _PINNED = "id IN (SELECT run_id FROM members WHERE tree_id IN (SELECT tree_id FROM pins))"
+# A run that is pruned or erased is gone at once, though its entries are deleted in slices.
+_NOT_HIDDEN = "id NOT IN (SELECT run_id FROM members WHERE tree_id = '-')"
 # The original's filter language.
 _COLUMNS = {"id": "id", "workflow": "workflow", "status": "status", "startedAt": "started_at"}
 # Not LIKE: it ignores case in SQLite, and gives % and _ a meaning.
@@ -73,7 +75,7 @@ def query_sql(query: RunQuery) -> tuple[dict[str, str], dict[str, object]]:
         f"({start}, {run_id}) < ({{}}, {{}})": query.before,
     }
     conditions += [sql.bind(bound, value) for bound, value in bounds.items() if value is not None]
-    where = " AND ".join(conditions) or "true"
+    where = " AND ".join([*conditions, _NOT_HIDDEN])
     return {"tables": tables, "where": where, "start": start, "id": run_id}, sql.parameters
 
 

@@ -1,4 +1,4 @@
-"""Storing a batch of entries, and keeping each run in its run group."""
+"""Storing a batch of entries, and keeping each run in its tree."""
 
 import os
 import time
@@ -8,98 +8,111 @@ from operator import itemgetter
 
 import msgspec
 
+from domain.log.attempts import entries_of, other_attempts
 from domain.log.batch import Batch, connected_groups
-from domain.log.erasure import BLOCKED_FOR_MS, without_erased
+from domain.log.erasure import without_erased
+from domain.log.ports import Stored
 from infra.db.database import Access, Database, Session
-from infra.db.retention_store import ERASED, SqlRetentionStore
+from infra.db.tree_store import DELETING, ERASED, SqlTreeStore
 
 # A smaller tree is quick to read again. A reader that is further behind does so too.
 FOLLOWED_FROM_ENTRIES = 1000
 _FOLLOWED_FOR_ENTRIES = 20_000
 
 
-class _MergeNeededError(Exception):
-    """The batch links two stored groups. Merging them needs the log's lock exclusively."""
-
-
-class _ErasedIdError(Exception):
-    """The batch names a run that was erased."""
-
-
 class SqlLogStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def store(self, batch: Batch, heard_at: float) -> range:
-        access = Access.WRITE_LOG
-        while batch.members:
-            try:
-                return self._store(batch, heard_at, access)
-            except _MergeNeededError:
-                access = Access.MERGE_LOG
-            except _ErasedIdError:
-                batch = self._without_erased(batch, heard_at)
-        return range(0)
+    def store(self, batch: Batch, heard_at: float) -> Stored:
+        with self._database.session(Access.WRITE_LOG) as session:
+            if stored := _store(session, batch, heard_at, alone=False):
+                return stored
+            session.discard()
+        with self._database.session(Access.WRITE_LOG_ALONE) as session:
+            batch = without_erased(SqlTreeStore(session), batch, heard_at)
+            return _store(session, batch, heard_at, alone=True) or Stored()
 
-    def _without_erased(self, batch: Batch, now: float) -> Batch:
-        with self._database.session(Access.MERGE_LOG) as session:
-            store = SqlRetentionStore(session)
-            return without_erased(store, batch, store.blocked(batch.members, now - BLOCKED_FOR_MS))
 
-    def _store(self, batch: Batch, heard_at: float, access: Access) -> range:
-        proposed = _propose_ids(batch)
-        members = [
-            (
-                run_id,
-                proposed[run_id],
-                heard_at if m.entries else 0.0,
-                int(m.has_record),
-                m.last_seq,
-                m.largest_entry,
-            )
-            for run_id, m in sorted(batch.members.items())
-        ]
-        with_nodes = (
-            run_id for run_id, m in batch.members.items() if m.last_seq and not m.has_record
+def _store(session: Session, batch: Batch, heard_at: float, alone: bool) -> Stored | None:
+    """None if it must be done `alone`: the batch names an erased run, or joins two trees."""
+    if not batch.members:
+        return Stored()
+    proposed = _propose_ids(batch)
+    members = [
+        (
+            i,
+            proposed[i],
+            heard_at if m.entries else 0.0,
+            int(m.has_record),
+            m.last_seq,
+            m.largest_entry,
         )
-        pending = "\n".join(run.id for run in batch.runs), "\n".join(with_nodes)
-        with self._database.session(access) as session:
-            stored_members = session.start("upsert_members", members)
-            session.start("upsert_runs", batch.runs)
-            session.start("upsert_nodes", batch.nodes)
-            session.start("add_pending", [pending])
-            stored = stored_members()
-            if any(group_id == ERASED for _, group_id, _ in stored):
-                raise _ErasedIdError
-            pairs = {(proposed[run_id], group_id) for run_id, group_id, _ in stored}
-            growth: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])  # runs, entries
-            final = _resolve_ids(session, pairs, growth, access)
-            opened = 0
-            for run_id, group_id, record_commits in stored:
-                member, totals = batch.members[run_id], growth[final[group_id]]
-                is_new = member.has_record and record_commits == 1
-                opened += is_new
-                totals[0] += is_new
-                totals[1] += member.entries
-            versions = session.start(
-                "upsert_trees", [(tree, heard_at, *growth[tree]) for tree in sorted(growth)]
-            )
-            total = session.rows("count_opened", runs=opened)[0][0] if opened else 0
-            for tree, version in versions():
-                if version >= FOLLOWED_FROM_ENTRIES and (entries := growth[tree][1]):
-                    run_ids = [run_id for run_id, group_id, _ in stored if final[group_id] == tree]
-                    _log_changes(session, tree, range(version - entries, version), batch, run_ids)
-        return range(total - opened + 1, total + 1)
+        for i, m in sorted(batch.members.items())
+    ]
+    stored_members = session.start("upsert_members", members)
+    runs_written = session.start_writing("upsert_runs", batch.runs)
+    nodes_written = session.start_writing("upsert_nodes", batch.nodes)
+    only_nodes = [i for i, m in batch.members.items() if m.last_seq and not m.has_record]
+    pending = "\n".join(run.id for run in batch.runs), "\n".join(only_nodes), heard_at
+    session.start("add_pending", [pending])
+
+    stored = stored_members()
+    in_use = {tree_id for _, tree_id, _ in stored}
+    joined = connected_groups((), {(proposed[i], tree_id) for i, tree_id, _ in stored})
+    fresh = set(proposed.values())
+    existing = [[i for i in ids if i not in fresh] or ids for ids in joined]
+    if not alone and (in_use & {ERASED, DELETING} or any(len(ids) > 1 for ids in existing)):
+        return None
+
+    growth: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])  # runs, entries
+    final: dict[str, str] = {}
+    for ids, trees in zip(joined, existing, strict=True):
+        final |= dict.fromkeys(ids, _merge(session, trees, growth) if trees[1:] else trees[0])
+    session.start("move_members", [(old, final[old]) for old in in_use if old != final[old]])
+    opened = strays = 0
+    for run_id, tree_id, record_commits in stored:
+        member, totals = batch.members[run_id], growth[final[tree_id]]
+        is_new = member.has_record and record_commits == 1
+        opened += is_new
+        strays += bool(member.entries) and not record_commits and tree_id in fresh
+        totals[0] += is_new
+        totals[1] += member.entries
+    # A version's number comes again after a failover loses commits. Its stamp does not.
+    stamp = int.from_bytes(os.urandom(7))
+    versions = session.start("upsert_trees", [(i, *growth[i], stamp) for i in sorted(growth)])
+    if runs_written() + nodes_written() < len(batch.runs) + len(batch.nodes):
+        _store_other_attempts(session, batch)
+    counts = session.rows("count_opened", runs=opened, strays=strays) if opened or strays else None
+    for tree_id, version in versions():
+        if version >= FOLLOWED_FROM_ENTRIES and (entries := growth[tree_id][1]):
+            run_ids = [run_id for run_id, own, _ in stored if final[own] == tree_id]
+            _log_changes(session, tree_id, range(version - entries, version), stamp, batch, run_ids)
+    return Stored(opened + strays, *counts[0]) if counts else Stored()
+
+
+def _store_other_attempts(session: Session, batch: Batch) -> None:
+    """The upserts pass over an entry whose start differs from the stored one's."""
+    starts = session.start("stored_starts", [entry[:2] for entry in entries_of(batch)])()
+    found = other_attempts(batch, {(run_id, seq): start for run_id, seq, start in starts})
+    session.start("add_earlier_entries", found.late)
+    if found.replaced:
+        for query in ("copy_to_earlier_entries", "delete_runs_at", "delete_nodes_at"):
+            session.start(query, found.replaced)
+        session.start("upsert_runs", batch.runs)
+        session.start("upsert_nodes", batch.nodes)
+    if found.reused_ids:
+        session.rows("mark_reused", ids=found.reused_ids)
 
 
 def _log_changes(
-    session: Session, tree_id: str, versions: range, batch: Batch, run_ids: list[str]
+    session: Session, tree_id: str, versions: range, stamp: int, batch: Batch, run_ids: list[str]
 ) -> None:
     written = {run_id: list[int]() for run_id in run_ids if batch.members[run_id].entries}
     for run_id, nodes in groupby(batch.nodes, itemgetter(0)):
         if run_id in written:
             written[run_id] = list(map(itemgetter(1), nodes))
-    row = tree_id, versions.stop, len(versions), msgspec.json.encode(written).decode()
+    row = tree_id, versions.stop, len(versions), stamp, msgspec.json.encode(written).decode()
     session.start("add_tree_changes", [row])
     if versions.start // _FOLLOWED_FOR_ENTRIES != versions.stop // _FOLLOWED_FOR_ENTRIES:
         before = versions.stop - _FOLLOWED_FOR_ENTRIES
@@ -107,8 +120,8 @@ def _log_changes(
 
 
 def _propose_ids(batch: Batch) -> dict[str, str]:
-    """A new group id for each linked set of runs. Runs that are already stored keep theirs."""
-    # Ids start with the time, so that new groups are adjacent in the indexes.
+    """A new tree id for each linked set of runs. Runs that are already stored keep theirs."""
+    # Ids start with the time, so that new trees are adjacent in the indexes.
     prefix = f"{time.time_ns() // 1000:013x}{os.urandom(4).hex()}"
     return {
         run_id: f"{prefix}{number:04x}"
@@ -117,29 +130,12 @@ def _propose_ids(batch: Batch) -> dict[str, str]:
     }
 
 
-def _resolve_ids(
-    session: Session, pairs: set[tuple[str, str]], growth: dict[str, list[int]], access: Access
-) -> dict[str, str]:
-    """Give each group one id, from (proposed, stored) pairs. Maps old ids to final ones."""
-    fresh, in_use = {proposed for proposed, _ in pairs}, {stored for _, stored in pairs}
-    final: dict[str, str] = {}
-    for group_ids in connected_groups((), pairs):
-        existing = [group_id for group_id in group_ids if group_id not in fresh] or group_ids
-        if len(existing) > 1 and access is not Access.MERGE_LOG:
-            raise _MergeNeededError
-        survivor = _merge(session, existing, growth) if len(existing) > 1 else existing[0]
-        final |= dict.fromkeys(group_ids, survivor)
-    session.start("move_members", [(old, final[old]) for old in in_use if old != final[old]])
-    return final
-
-
-def _merge(session: Session, group_ids: list[str], growth: dict[str, list[int]]) -> str:
+def _merge(session: Session, tree_ids: list[str], growth: dict[str, list[int]]) -> str:
     # The largest keeps its id, so that no run is moved often.
-    (survivor, _, _), *absorbed = session.rows("trees_by_size", ids=group_ids)
+    (survivor, _, _), *absorbed = session.rows("trees_by_size", ids=tree_ids)
     growth[survivor] = [sum(row[1] for row in absorbed), sum(row[2] for row in absorbed)]
     absorbed_ids = [row[0] for row in absorbed]
     session.rows("delete_trees", ids=absorbed_ids)
-    session.rows("delete_samples", ids=absorbed_ids)
     session.rows("delete_tree_changes", ids=absorbed_ids)
     session.rows("move_pins", survivor=survivor, ids=absorbed_ids)
     return str(survivor)

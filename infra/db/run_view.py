@@ -3,15 +3,12 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import cast
-
-import msgspec
 
 from domain.text import column_text
 from infra.db.database import Access, Database
 from infra.db.filter_sql import query_sql
 from infra.db.tree_view import SqlTreeView
-from projections.runs.ports import FailedRun, RunQuery
+from projections.runs.ports import Kept, RunQuery
 from projections.tree.ports import RunHead
 
 _FEW_RUNS = 300
@@ -39,29 +36,34 @@ class SqlRunView(SqlTreeView):
     def search_texts(self, run_ids: Collection[str]) -> dict[str, str]:
         return dict(self._session.rows("search_texts", ids=list(run_ids)))
 
-    def run_counts(self) -> tuple[int, int]:
-        [(opened, kept)] = self._session.rows("run_counts")
-        return opened, kept
+    def labelled(self, labels: list[str]) -> set[str]:
+        return {run_id for (run_id,) in self._session.rows("runs_with_labels", labels=labels)}
 
-    def oldest_start(self) -> float | None:
-        return cast(float | None, self._session.rows("oldest_start")[0][0])
+    def run_ids_in(self, tree_id: str) -> set[str]:
+        return {run_id for (run_id,) in self._session.rows("members_of_tree", tree_id=tree_id)}
+
+    def is_hidden(self, run_id: str) -> bool:
+        return bool(self._session.rows("is_hidden", run_id=run_id))
+
+    def is_set_aside(self, run_id: str) -> bool:
+        return bool(self._session.rows("is_set_aside", run_id=run_id))
+
+    def kept(self) -> Kept:
+        return Kept._make(self._session.rows("retention_state")[0])
+
+    def pending_range(self) -> tuple[int, int] | None:
+        [(first, last)] = self._session.rows("pending_range")
+        return None if first is None else (first, last)
+
+    def pending_total(self) -> tuple[int, float | None]:
+        [(commits, oldest)] = self._session.rows("pending_total")
+        return commits, oldest
 
     def counts_by_workflow(self) -> list[tuple[str, str, int]]:
         return self._session.rows("counts_by_workflow")
 
     def counts_by_day(self, since: float) -> list[tuple[int, str, int]]:
         return self._session.rows("counts_by_day", since=float(since))
-
-    def durations(self, since: float, until: float) -> list[tuple[str, str, int, list[float]]]:
-        rows = self._session.rows("durations", since=float(since), until=float(until))
-        return [(*row[:3], msgspec.json.decode(row[3] or "[]")) for row in rows]
-
-    def failed_runs(self) -> list[FailedRun]:
-        runs = map(FailedRun._make, self._session.rows("failed_runs"))
-        return [run._replace(unhandled=msgspec.json.decode(str(run.unhandled))) for run in runs]
-
-    def last_firings(self, trigger_ids: Collection[str]) -> list[tuple[str, float, str, str]]:
-        return self._session.start("last_firings", [(trigger_id,) for trigger_id in trigger_ids])()
 
     def _narrowed(self, query: RunQuery) -> RunQuery:
         """A scan in start order soon fills a page with a common value, but not with a rare one.

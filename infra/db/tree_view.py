@@ -15,7 +15,10 @@ class SqlTreeView:
 
     def tree_version(self, run_id: str) -> str | None:
         rows = self._session.rows("tree_version", run_id=run_id)
-        return "{}.{}".format(*rows[0]) if rows else None
+        return "{}.{}.{}".format(*rows[0]) if rows else None
+
+    def tree_ids(self, run_ids: Collection[str]) -> dict[str, str]:
+        return dict(self._session.rows("trees_of_runs", ids=list(run_ids)))
 
     def descendants(self, run_ids: Collection[str]) -> list[RunHead]:
         return list(map(RunHead._make, self._session.rows("descendants", ids=list(run_ids))))
@@ -24,17 +27,16 @@ class SqlTreeView:
         return list(map(RunHead._make, self._session.rows("run_heads", ids=list(run_ids))))
 
     def changes_between(self, old: str, new: str) -> dict[str, set[int]] | None:
-        (old_id, after), (tree_id, through) = old.split("."), new.split(".")
+        (old_id, after, old_stamp), (tree_id, through, _) = old.split("."), new.split(".")
         bounds = {"after": int(after), "through": int(through)}
-        rows = (
-            self._session.rows("tree_changes", tree_id=tree_id, **bounds)
-            if old_id == tree_id
-            else []
-        )
-        if not rows or sum(entries for entries, _ in rows) != int(through) - int(after):
+        rows = self._session.rows("tree_changes", tree_id=tree_id, **bounds)
+        # The first is the commit that made the old version, unless a failover has lost that.
+        if old_id != tree_id or not rows or rows[0][:2] != (int(after), int(old_stamp)):
+            return None
+        if sum(row[2] for row in rows[1:]) != int(through) - int(after):
             return None
         changes: dict[str, set[int]] = {}
-        for _, written in rows:
+        for *_, written in rows[1:]:
             for run_id, seqs in msgspec.json.decode(written).items():
                 changes.setdefault(run_id, set()).update(seqs)
         return changes
@@ -47,6 +49,20 @@ class SqlTreeView:
 
     def links(self, run_ids: Collection[str]) -> list[Link]:
         return self._session.rows("links", ids=list(run_ids))
+
+    def child_ids(self, run_ids: Collection[str]) -> set[str]:
+        return {child_id for (child_id,) in self._session.rows("child_ids", ids=list(run_ids))}
+
+    def closed_parents(self, run_ids: Collection[str]) -> list[tuple[str, str]]:
+        return self._session.rows("closed_parents", ids=list(run_ids))
+
+    def earlier_heads(self, run_ids: Collection[str]) -> list[NodeHead]:
+        return list(map(NodeHead._make, self._session.rows("earlier_heads", ids=list(run_ids))))
+
+    def earlier_entries(self, heads: Sequence[NodeHead]) -> list[bytes]:
+        keys = [(head.run_id, head.seq, head.started_at) for head in heads]
+        found = {row[:3]: row[3] for row in self._session.start("earlier_entries_at", keys)()}
+        return [found[key] for key in keys]
 
     def childless_nodes(self, run_ids: Collection[str], names: Collection[str]) -> list[NodeHead]:
         rows = self._session.rows("childless_nodes", ids=list(run_ids), names=list(names))

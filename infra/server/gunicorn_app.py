@@ -14,7 +14,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.http import message
 
 from domain.errors import SetupError
-from infra.server.worker import MAX_URL_BYTES
+from infra.server.worker import MAX_URL_BYTES, Worker
 
 # A thread for each request under way, so that a slow client holds only its own. How many of
 # them work at once is bounded by the application.
@@ -42,16 +42,19 @@ class Server(BaseApplication):
         listener: socket.socket,
         workers: int,
         open_app: AppFactory,
+        open_projector: AppFactory,
         on_exit: Callable[[], None],
     ) -> None:
         connections = _raise_file_limit(_CONNECTIONS + 100) - 100
         # gunicorn lowers any limit_request_line to this constant, which is 8,190.
         vars(message)["MAX_REQUEST_LINE"] = MAX_URL_BYTES
         self._open_app = open_app
+        self._open_projector = open_projector
+        self._next_is_projector = False
         self._resources = ExitStack()
         self._options = {
             "bind": f"fd://{listener.detach()}",
-            "workers": workers,
+            "workers": workers + 1,
             "worker_class": "infra.server.worker.Worker",
             "threads": min(_THREADS, connections // 2),
             "worker_connections": connections,
@@ -63,6 +66,7 @@ class Server(BaseApplication):
             "control_socket_disable": True,
             "loglevel": "warning",
             "on_starting": _use_root_logger,
+            "pre_fork": self._choose_role,
             "on_exit": lambda arbiter: on_exit(),
             "worker_exit": lambda arbiter, worker: self._resources.close(),
         }
@@ -72,9 +76,18 @@ class Server(BaseApplication):
         for name, value in self._options.items():
             self.cfg.set(name, value)
 
+    def _choose_role(self, arbiter: Any, worker: Worker) -> None:
+        """One process answers no requests and runs the projector, which thus shares no GIL.
+
+        As a worker, gunicorn restarts it if it dies or freezes, and stops it with the others.
+        """
+        has_projector = any(other.is_projector for other in arbiter.WORKERS.values())
+        worker.is_projector = self._next_is_projector = not has_projector
+
     def load(self) -> Any:
         _share_one_heap()
-        app = self._resources.enter_context(self._open_app())
+        open_role = self._open_projector if self._next_is_projector else self._open_app
+        app = self._resources.enter_context(open_role())
         # Requests make many objects but no reference cycles, so collect garbage rarely.
         gc.freeze()
         gc.set_threshold(100_000)

@@ -73,6 +73,15 @@ def _discard_body(req: Any, sock: _DeadlineSocket) -> bool:
 
 
 class Worker(ThreadWorker):
+    is_projector = False
+
+    def run(self) -> None:
+        if self.is_projector:  # It accepts no connection, and only tells gunicorn that it lives.
+            for listener in self.sockets:
+                listener.close()
+            self.sockets = []
+        super().run()
+
     def enqueue_req(self, conn: TConn) -> None:
         if isinstance(conn.sock, _DeadlineSocket):
             super().enqueue_req(conn)

@@ -1,7 +1,6 @@
 """Lists of runs, and single entries."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import NamedTuple
@@ -9,13 +8,14 @@ from typing import NamedTuple
 import msgspec
 
 from domain import jsontext
-from domain.errors import InvalidError, NotFoundError, UnavailableError, quoted, unknown_run
-from domain.log.keys import MAX_SEQ, is_execution_id
+from domain.errors import InvalidError, NotFoundError, quoted, unknown_run
+from domain.log.keys import MAX_SEQ, RUN_RECORD, is_execution_id
 from domain.log.optional_fields import OUTCOME, RUN_DETAILS, cause_label
 from projections.cursors import read_cursor, write_cursor
+from projections.projector.lag import Lag
 from projections.runs import previews
 from projections.runs.node_search import NodeSearch, Progress
-from projections.runs.ports import CatchUp, OpenRunView, RunQuery, RunView
+from projections.runs.ports import OpenRunView, RunQuery, RunView
 from projections.tree.facts.silence import Facts, Silence
 from projections.tree.payloads import bare_run
 from projections.tree.ports import RunHead
@@ -29,7 +29,8 @@ from projections.tree.stored_bytes import (
 )
 from projections.tree.whole import MAX_WHOLE_BYTES
 
-_OPTIONAL_WAIT_SECONDS = 0.5
+# For a read that lacks only error groups while the projector is behind.
+_BRIEF_WAIT_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,16 @@ class _Place(NamedTuple):
 
 
 class Runs:
-    def __init__(self, open_view: OpenRunView, catch_up: CatchUp, silence: Silence) -> None:
-        self._catch_up = catch_up
+    def __init__(self, open_view: OpenRunView, lag: Lag, silence: Silence) -> None:
+        self._lag = lag
         self._open_view = open_view
         self._silence = silence
 
     def page(self, query: RunQuery, request: RunPageRequest) -> dict[str, object]:
         place = read_cursor(request.cursor, _Place) if request.cursor else None
         in_nodes = request.in_nodes and bool(query.words)
-        with self._summarised_view(required=query.needs_summaries) as view:
+        behind = self._lag.wait(None if query.needs_summaries else _BRIEF_WAIT_SECONDS)
+        with self._open_view() as view:
             search = NodeSearch(view, query.words)
             rest = replace(query, before=place and place[:2], words=() if in_nodes else query.words)
             found = self._listed(view, rest, request.limit + 1)
@@ -73,12 +75,18 @@ class Runs:
             (list(listed)[len(items) - 1], None) if len(items) < len(listed) else search.stopped_at
         )
         cursor = stop and write_cursor(_Place(stop[0].started_at or 0, stop[0].id, stop[1]))
-        page = {"items": array_of(items), "nextCursor": cursor}
+        page = {"items": array_of(items), "nextCursor": cursor, **behind}
         return {**page, "totalCount": total} if request.count else {**page}
 
     def silent_count(self) -> int:
         with self._open_view() as view:
             return self._count(view, RunQuery(statuses=frozenset(["silent"])))
+
+    def facts_of(self, run_ids: list[str]) -> dict[str, Facts]:
+        """Those that are kept, each with what says that it is silent."""
+        with self._open_view() as view:
+            listed = self._listed(view, RunQuery(ids=run_ids), len(run_ids) + 1)
+            return {run.id: facts for run, facts in listed}
 
     def slice(self, query: RunQuery, offset: int, limit: int) -> tuple[msgspec.Raw, int]:
         """Runs by offset, with the number that match."""
@@ -95,29 +103,25 @@ class Runs:
     def run(self, run_id: str) -> tuple[bytes, Facts]:
         """The run's record, and what is derived about it."""
         if is_execution_id(run_id):
-            with self._summarised_view(required=False) as view:
+            behind = self._lag.wait(_BRIEF_WAIT_SECONDS)
+            with self._open_view() as view:
                 for run, facts in self._listed(view, RunQuery(ids=[run_id]), 2):
                     record, above = view.records([run_id])[run_id], ancestors_of(view, run_id)
                     failure = _failure_facts(run, record, view.error_groups_of([run_id]))
                     caused = view.count_runs(RunQuery(labels=(cause_label(run_id),)))
                     chain_facts = _cause_facts(record) | ({"causedRuns": caused} if caused else {})
-                    return record, facts | failure | chain_facts | {"ancestors": above}
+                    facts |= failure | chain_facts | _attempt_facts(view, run) | behind
+                    if view.is_set_aside(run_id):
+                        facts["setAside"] = True
+                    return record, facts | {"ancestors": above}
         raise unknown_run(run_id)
 
     def node(self, run_id: str, seq: int) -> bytes:
         if is_execution_id(run_id) and 1 <= seq <= MAX_SEQ:
             with self._open_view() as view:
-                if entry := whole_node(view, run_id, seq):
+                if not view.is_hidden(run_id) and (entry := whole_node(view, run_id, seq)):
                     return entry
         raise NotFoundError(f"Run {quoted(run_id)} has no node with that seq")
-
-    @contextmanager
-    def _summarised_view(self, required: bool) -> Iterator[RunView]:
-        """Summarising writes. Where that fails, runs can still be read without their groups."""
-        with nullcontext() if required else suppress(UnavailableError):
-            self._catch_up(None if required else _OPTIONAL_WAIT_SECONDS)
-        with self._open_view() as view:
-            yield view
 
     def _count(self, view: RunView, query: RunQuery) -> int:
         statuses = query.statuses or frozenset()
@@ -179,6 +183,13 @@ def _failure_facts(run: RunHead, record: bytes, groups: dict[str, str]) -> Facts
     if jsontext.decode(record, OUTCOME).cancelled:
         return {"cancelled": True}
     return {"errorGroup": groups[run.id]} if run.id in groups else {}
+
+
+def _attempt_facts(view: RunView, run: RunHead) -> Facts:
+    heads = [h for h in view.earlier_heads([run.id]) if h.seq == RUN_RECORD] if run.reused else []
+    heads.sort(key=lambda head: -head.started_at)
+    records = (bare_run(record) for head in heads for record in view.earlier_entries([head]))
+    return {"earlierAttempts": array_of(records)} if heads else {}
 
 
 def _cause_facts(record: bytes) -> Facts:

@@ -36,14 +36,16 @@ class RunQuery:
         return any(by_summary) or "cancelled" in (self.statuses or ())
 
 
-class FailedRun(NamedTuple):
-    id: str
-    workflow: str
-    started_at: float
-    cancelled: bool
-    unhandled: list[tuple[str, str | None]]
-    parent_id: str | None
-    parent_status: str | None
+class Kept(NamedTuple):
+    """What the log holds. A time is 0 where there is none."""
+
+    opened: int  # Runs ever stored.
+    runs: int
+    oldest_started_at: float | None
+    pruned_through: float  # Every tree that was heard from later is kept.
+    live_pruned_at: float
+    oldest_heard_at: float  # These two are as of retention's last pass.
+    size: int
 
 
 class RunView(TreeView, Protocol):
@@ -56,10 +58,17 @@ class RunView(TreeView, Protocol):
 
     def search_texts(self, run_ids: Collection[str]) -> dict[str, str]: ...
 
-    def run_counts(self) -> tuple[int, int]:
-        """How many runs were ever stored, and how many are kept."""
+    def labelled(self, labels: list[str]) -> set[str]:
+        """The runs that have any of these."""
 
-    def oldest_start(self) -> float | None: ...
+    def run_ids_in(self, tree_id: str) -> set[str]: ...
+
+    def is_hidden(self, run_id: str) -> bool:
+        """It is pruned or erased, and its entries are still being deleted."""
+
+    def is_set_aside(self, run_id: str) -> bool: ...
+
+    def kept(self) -> Kept: ...
 
     def counts_by_workflow(self) -> list[tuple[str, str, int]]:
         """(workflow, status, count)."""
@@ -67,16 +76,5 @@ class RunView(TreeView, Protocol):
     def counts_by_day(self, since: float) -> list[tuple[int, str, int]]:
         """(days since the epoch, status, count)."""
 
-    def durations(self, since: float, until: float) -> list[tuple[str, str, int, list[float]]]:
-        """(workflow, status, count, the durations of those that have one)."""
-
-    def failed_runs(self) -> list[FailedRun]: ...
-
-    def last_firings(self, trigger_ids: Collection[str]) -> list[tuple[str, float, str, str]]:
-        """(trigger id, start, run id, status) of each trigger's latest run."""
-
 
 OpenRunView = Callable[[], AbstractContextManager[RunView]]
-
-# Brings summaries up to date. It raises UnavailableError after so many seconds, or its own limit.
-CatchUp = Callable[[float | None], None]

@@ -1,25 +1,24 @@
-"""Counts over the runs that are kept."""
+"""What the log holds now."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable
-from statistics import median
+from collections import Counter
+from math import ceil
 
 from domain.log.entries import STATES
-from domain.log.failures.error_groups import node_kind
-from domain.times import DAY_MS, LAST_MS, Clock, from_ms
-from projections.runs.ports import FailedRun, OpenRunView
+from domain.log.retention import Limits
+from domain.times import DAY_MS, Clock, from_ms
+from projections.runs.ports import OpenRunView
 
 DAYS = 30
-LISTED_NODES = 5
 
 
 class Stats:
-    def __init__(self, open_view: OpenRunView, catch_up: Callable[[], None], clock: Clock) -> None:
-        self._catch_up = catch_up
+    def __init__(self, open_view: OpenRunView, limits: Limits, clock: Clock) -> None:
         self._open_view = open_view
+        self._limits = limits
         self._clock = clock
 
     def overview(self) -> dict[str, object]:
+        """The original's `stats`, which counts kept runs."""
         today = int(self._clock() // DAY_MS)
         days = {day: Counter[str]() for day in range(today - DAYS + 1, today + 1)}
         by_status, by_workflow = Counter[str](), Counter[str]()
@@ -44,71 +43,25 @@ class Stats:
             "byWorkflow": dict(sorted(by_workflow.items())),
         }
 
-    def coverage(self) -> dict[str, object]:
-        """Says that these figures are of kept runs, and how many runs they therefore lack."""
+    def retention(self) -> dict[str, int | None]:
+        """What is kept, beside each limit. Age and size are measured only where they have one."""
         with self._open_view() as view:
-            (opened, kept), oldest = view.run_counts(), view.oldest_start()
+            kept, limits = view.kept(), self._limits
+        oldest = kept.oldest_heard_at if kept.runs and limits.max_age_ms is not None else 0
         return {
-            "covers": {"keptRuns": kept, "prunedRuns": opened - kept, "oldestStartedAt": oldest}
+            "keptRuns": kept.runs,
+            "maxRuns": limits.cap,
+            "prunedRuns": kept.opened - kept.runs,
+            "oldestHeardAt": int(oldest) or None,
+            "maxAgeMs": limits.max_age_ms,
+            "keptBytes": None if limits.max_bytes is None else kept.size,
+            "maxBytes": limits.max_bytes,
+            "completeSince": ceil(kept.pruned_through) or None,
+            "livePrunedAt": int(kept.live_pruned_at) or None,
         }
 
-    def by_workflow(self, since: float, until: float | None) -> list[dict[str, object]]:
-        """Those that failed most come first."""
-        until = LAST_MS if until is None else until
-        counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        failures: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        excused: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        durations: defaultdict[str, list[float]] = defaultdict(list)
-        self._catch_up()
+    def covers(self) -> dict[str, object]:
         with self._open_view() as view:
-            for workflow, status, count, lengths in view.durations(since, until):
-                counts[workflow][status] = count
-                durations[workflow] += [] if status == "running" else lengths
-            failed = view.failed_runs()
-        handled = _handled_ids(failed)
-        for run in (run for run in failed if since <= run.started_at <= until):
-            if run.cancelled or run.id in handled:
-                excused[run.workflow]["cancelled" if run.cancelled else "handled"] += 1
-            else:
-                failures[run.workflow].update(node_kind(name) for name, _ in run.unhandled)
-
-        def figures(workflow: str) -> dict[str, object]:
-            runs, lengths = counts[workflow], sorted(durations[workflow])
-            counted = runs["failed"] - excused[workflow].total()
-            ended = runs["done"] + counted
-            worst = sorted(failures[workflow].items(), key=lambda item: (-item[1], item[0]))
-            return {
-                "workflow": workflow,
-                "total": runs.total(),
-                **{state: runs[state] for state in STATES},
-                "cancelled": excused[workflow]["cancelled"],
-                "handled": excused[workflow]["handled"],
-                "failureRate": counted / ended if ended else None,
-                "medianMs": median(lengths) if lengths else None,
-                "p95Ms": lengths[(len(lengths) * 95 - 1) // 100] if lengths else None,
-                "failingNodes": [
-                    {"node": n, "failures": count} for n, count in worst[:LISTED_NODES]
-                ],
-            }
-
-        def rank(workflow: str) -> tuple[int, str]:
-            return excused[workflow].total() - counts[workflow]["failed"], workflow
-
-        return [figures(workflow) for workflow in sorted(counts, key=rank)]
-
-
-def _handled_ids(failed: list[FailedRun]) -> set[str]:
-    """Child runs whose failure a run above them caught."""
-    by_id = {run.id: run for run in failed}
-    passed_up = {(run.id, child_id) for run in failed for _, child_id in run.unhandled}
-    caught = [
-        run.id
-        for run in failed
-        if run.parent_status in ("done", "failed") and (run.parent_id, run.id) not in passed_up
-    ]
-    handled = set(caught)
-    for run_id in caught:
-        below = {child_id for _, child_id in by_id[run_id].unhandled if child_id in by_id} - handled
-        handled |= below
-        caught += below
-    return handled
+            kept = view.kept()
+        pruned, oldest = kept.opened - kept.runs, kept.oldest_started_at
+        return {"covers": {"keptRuns": kept.runs, "prunedRuns": pruned, "oldestStartedAt": oldest}}

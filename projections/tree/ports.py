@@ -59,7 +59,9 @@ class TreeView(Protocol):
     """The log in one read transaction, so that all answers agree with each other."""
 
     def tree_version(self, run_id: str) -> str | None:
-        """Changes with every commit to the run's tree. None unless the run's record is stored."""
+        """Never the same after a commit to the run's tree. None unless its record is stored."""
+
+    def tree_ids(self, run_ids: Collection[str]) -> dict[str, str]: ...
 
     def descendants(self, run_ids: Collection[str]) -> list[RunHead]:
         """The runs, and every run that a chain of links, of either kind, leads down to."""
@@ -75,6 +77,17 @@ class TreeView(Protocol):
         """The run and those above it, in no order."""
 
     def links(self, run_ids: Collection[str]) -> list[Link]: ...
+
+    def child_ids(self, run_ids: Collection[str]) -> set[str]:
+        """The runs that name one of these as their parent."""
+
+    def closed_parents(self, run_ids: Collection[str]) -> list[tuple[str, str]]:
+        """(run id, parent's id) by either kind of link, unless that parent is still running."""
+
+    def earlier_heads(self, run_ids: Collection[str]) -> list[NodeHead]:
+        """The entries of these runs' earlier attempts. A record is named after its workflow."""
+
+    def earlier_entries(self, heads: Sequence[NodeHead]) -> list[bytes]: ...
 
     def childless_nodes(
         self, run_ids: Collection[str], names: Collection[str]

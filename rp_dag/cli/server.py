@@ -41,9 +41,11 @@ _SETTINGS: dict[str, dict[str, Any]] = {
         "type": click.IntRange(min=1),
         "help": f"How many runs to keep; {DEFAULT_MAX_RUNS} by default.",
     },
+    "max-age": {"metavar": "DURATION", "help": "Keep no tree older than this, such as 30d."},
+    "max-bytes": {"metavar": "SIZE", "help": "Keep no more of the log than this, such as 10GB."},
     "sample-share": {
         "type": float,
-        "help": f"The part of those for samples, 0 to 0.5; {DEFAULT_SAMPLE_SHARE} by default.",
+        "help": f"The part of the room for samples, 0 to 0.5; {DEFAULT_SAMPLE_SHARE} by default.",
     },
     "silent-after": {
         "metavar": "DURATION",

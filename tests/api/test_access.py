@@ -29,7 +29,8 @@ EDITS = {
     "POST /v1/triggers/restore",
 }
 EDITS |= {f"POST /services/dag/{verb}Trigger" for verb in ("create", "update", "delete")}
-EDITS |= {"DELETE /v1/executions/x", "PUT /v1/executions/x/pin", "DELETE /v1/executions/x/pin"}
+EDITS |= {"DELETE /v1/executions", "DELETE /v1/executions/x"}
+EDITS |= {"PUT /v1/executions/x/pin", "DELETE /v1/executions/x/pin"}
 COMMITS = {"POST /v1/commits", "POST /services/dag/commitLog", "PUT /v1/runtimes/x"}
 FORGET = {"DELETE /v1/runtimes/x"}
 HISTORY = {f"GET /v1/history{rest}" for rest in ("", "/diff", "/export", "/verification")}
@@ -124,7 +125,7 @@ def test_apply_and_restore_need_the_rights_of_their_edits(start):
 def test_pinning_and_erasing_each_need_their_own_grant(start):
     api = start(SECURED)
     pins = {"PUT /v1/executions/x/pin", "DELETE /v1/executions/x/pin"}
-    erase = {"DELETE /v1/executions/x"}
+    erase = {"DELETE /v1/executions", "DELETE /v1/executions/x"}
     trigger_editor = ["dag/*(r)", "dag/executionTree", "dag/deleteTrigger", "dag/updateTrigger"]
     for perm, closed in [
         (trigger_editor, pins | erase),

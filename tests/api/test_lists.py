@@ -135,6 +135,7 @@ def test_stats_count_by_status_day_and_workflow(api):
     )
     stats = api.get("/v1/stats")
 
+    assert stats.pop("retention")["keptRuns"] == 5
     assert stats == api.call("stats")
     assert stats["executions"] == {"total": 5, "running": 1, "done": 3, "failed": 1}
     assert stats["byWorkflow"] == {"b.js": 1, "workflows/a.js": 4}

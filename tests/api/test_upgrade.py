@@ -18,7 +18,7 @@ from infra.db import connect
 from infra.db.database import pending_migrations
 from infra.db.drivers import sqlite
 from tests.support.callers import SCRIPT, run_path
-from tests.support.entries import node, run
+from tests.support.entries import T0, node, run
 from tests.support.paths import FIXTURES
 
 RELEASED_SCHEMAS = {"142b0e7": 1, "fbaaca0": 7}
@@ -96,7 +96,7 @@ def test_every_run_can_be_read_in_every_way(api):
         rows = api.get(run_path(run_id, "/tree"))["rows"]
         assert [row["seq"] for row in rows] == [row["seq"] for row in api.tree(run_id)["rows"]]
         assert api.get(run_path(run_id, "/export"), format="otlp")["resourceSpans"]
-    assert sum(item["total"] for item in api.get("/v1/stats/workflows")["items"]) == len(run_ids)
+    assert sum(item["kept"] for item in api.get("/v1/stats/workflows")["items"]) == len(run_ids)
 
 
 def test_work_goes_on_where_the_release_stopped(api):
@@ -121,6 +121,31 @@ def test_pins_samples_erasures_and_counts_of_pruned_runs_are_kept(api):
     assert (erased.status, erased.json["erasure"]["reason"]) == (410, "It logged a key")
     groups = api.get("/v1/errors", workflow="old.js")["items"]
     assert [group["count"] for group in groups] == [40, 1, 1]
+    [figures] = (w for w in api.get("/v1/stats/workflows")["items"] if w["workflow"] == "old.js")
+    assert (figures["total"], figures["failed"], figures["timed"]) == (200, 42, figures["kept"])
+
+
+@since_counts
+def test_an_error_whose_pattern_has_changed_is_not_new_and_keeps_its_count(start, sql):
+    """As if the release had masked one more word of the commonest error."""
+    [(group_id,)] = sql("SELECT id FROM error_groups WHERE failures = 40")
+    for table, column in (
+        ("error_groups", "id"),
+        ("group_counts", "group_id"),
+        ("failures", "error_group"),
+    ):
+        sql(f"UPDATE {table} SET {column} = 'former' WHERE {column} = '{group_id}'")
+    api = start()
+    assert api.get("/v1/errors", workflow="old.js")["items"][0]["count"] == 40
+
+    errors = ["order 7 not found", "HTTP 429 from the bank", "Datei „b.csv“ fehlt", "disk full"]
+    for n, error in enumerate(errors):
+        fields = {"error": error, "workflow": "old.js"}
+        api.store(run(f"new{n}", "failed", **fields), node(f"new{n}", 1, "failed", error=error))
+    groups = api.get("/v1/errors", workflow="old.js", since=T0)["items"]
+    assert [group["pattern"] for group in groups if group["new"]] == ["disk full"]
+    counts = [group["count"] for group in api.get("/v1/errors", workflow="old.js")["items"]]
+    assert counts == [41, 2, 1, 1, 1]
 
 
 def test_the_migrations_table_is_renamed_and_its_old_name_freed(database_url, dialect, sql):

@@ -48,7 +48,7 @@ def test_nothing_outlives_a_transaction_not_even_of_migrations(
         opened = stack.enter_context(closing(connect.open_database(url)))
         for access in Access:
             with opened.session(access) as session:
-                assert session.rows("limit") == [("2min",)]
+                assert session.rows("limit") == [("5s",)]
         for _ in range(3):  # Each holds a transaction open, so that every backend is asked.
             assert stack.enter_context(psycopg.connect(url)).execute(LEFT_BEHIND).fetchall() == []
 

@@ -110,7 +110,7 @@ def test_a_read_only_sqlite_file(tmp_path):
     with opened(f"sqlite:///{path}") as database:
         assert "readonly" in obstacle(database)
         with database.session(Access.READ) as session:
-            assert session.rows("run_counts") == [(0, 0)]
+            assert session.rows("member_total") == [(0,)]
         set_write_version(2)
         assert obstacle(database) is None
         assert (tmp_path / "test.db-wal").stat().st_size == 0
@@ -124,7 +124,7 @@ def test_a_refused_write_counts_until_a_commit_works_or_time_passes(database_url
     connect.migrate(database_url)
     with opened(database_url) as database:
         refuse_a_write()
-        with database.session(Access.SUMMARISE_LOG):
+        with database.session(Access.WRITE):
             pass
         assert obstacle(database) == "no room"
         with database.session(Access.WRITE_LOG):

@@ -1,6 +1,7 @@
 """The service on servers of its own, and the faults that can befall it."""
 
 import os
+import random
 import signal
 import socket
 import tempfile
@@ -76,7 +77,7 @@ class Deployment:
         self.load.audit(self.api)
 
     def kill_worker(self):
-        os.kill(children(self.service)[0], signal.SIGKILL)
+        os.kill(random.choice(children(self.service)), signal.SIGKILL)
 
     def kill_service(self):
         self.service.signal_all(signal.SIGKILL)

@@ -57,6 +57,12 @@ def children(server):
     return [int(pid) for pid in listed.stdout.split()]
 
 
+def workers(service):
+    """Those that answer requests. The first child of a new service runs its projector."""
+    wait_for(lambda: len(children(service)) > 1)
+    return sorted(children(service))[1:]
+
+
 @contextmanager
 def stopped(server):
     server.stop()

@@ -16,7 +16,7 @@ from tests.support.databases import on_sqlite
 from tests.support.deployment import FAULTS_ON, Deployment, statuses
 from tests.support.disk import own_disk
 from tests.support.entries import node, node_key, run
-from tests.support.servers import PROGRAM, children
+from tests.support.servers import PROGRAM, workers
 
 pytestmark = pytest.mark.slow
 
@@ -81,7 +81,7 @@ def test_a_full_disk_is_a_503_until_there_is_room(serve, sql, database_url):
         sql("DROP TRIGGER no_room ON nodes")
     elif hasattr(resource, "prlimit"):
         resource.prlimit(
-            children(api.service)[0],
+            workers(api.service)[0],
             resource.RLIMIT_FSIZE,
             resource.getrlimit(resource.RLIMIT_FSIZE),
         )

@@ -13,7 +13,7 @@ import pytest
 from tests.support.callers import OverHttp
 from tests.support.entries import node, node_key, run, sub
 from tests.support.metrics import metrics
-from tests.support.servers import PROGRAM, children, postgres_program, wait_for
+from tests.support.servers import PROGRAM, postgres_program, wait_for, workers
 
 
 def test_metrics_add_up_across_workers_living_and_dead(serve, bus_server):
@@ -23,7 +23,7 @@ def test_metrics_add_up_across_workers_living_and_dead(serve, bus_server):
     for n in range(100):
         OverHttp(api.url).call("commitLog", keys=[*api.put(run(f"r{n}")), node_key("r", 1), "bad"])
         if n == 50:
-            subprocess.run(["kill", "-9", str(children(api.service)[0])], check=True)
+            subprocess.run(["kill", "-9", str(workers(api.service)[0])], check=True)
     wait_for(lambda: metrics(api)["rp_dag_announced_revision",] == 1)
 
     route = ("POST", "/services/dag/commitLog")

@@ -14,7 +14,7 @@ import urllib3
 
 from tests.support.callers import run_path
 from tests.support.entries import node, run
-from tests.support.servers import PROGRAM, children
+from tests.support.servers import PROGRAM, workers
 
 pytestmark = pytest.mark.slow
 
@@ -44,7 +44,7 @@ def api(serve, start):
 
 
 def memory(api, field):
-    [worker] = children(api.service)
+    [worker] = workers(api.service)
     status = Path(f"/proc/{worker}/status").read_text()
     return int(re.search(rf"{field}:\s+(\d+) kB", status)[1]) * 1024
 

@@ -33,6 +33,7 @@ class Statement:
     parameters: list[bytes | Binary]
     prepare: bool = True
     rows: list[Row] | None = None  # Once it has been answered.
+    written: int = 0
 
 
 class Pipeline(psycopg.Connection[Row]):
@@ -59,9 +60,13 @@ class Pipeline(psycopg.Connection[Row]):
         self._awaited.append(statement)
 
     def dispatch(self) -> None:
-        """Let the server start on what has been sent."""
-        self.pgconn.send_flush_request()
-        self.pgconn.flush()
+        """Let the server start on what has been sent.
+
+        With a sync, not a flush: only then does the server count us as idle, and end the
+        transaction if we freeze in it.
+        """
+        self.pgconn.pipeline_sync()
+        self._awaited.append(None)
 
     def wait_for(self, statement: Statement, timeout: float) -> None:
         deadline = time.monotonic() + timeout
@@ -70,10 +75,9 @@ class Pipeline(psycopg.Connection[Row]):
                 raise error
 
     def synchronise(self, timeout: float) -> psycopg.Error | None:
-        """Wait for everything. Gives the first error; the server skips whatever followed it."""
+        """Wait for everything. Gives the first error; whatever followed it had no effect."""
         deadline, first_error = time.monotonic() + timeout, None
-        self.pgconn.pipeline_sync()
-        self._awaited.append(None)
+        self.dispatch()
         while self._awaited:
             error = self._receive(deadline)
             first_error = first_error or error
@@ -89,7 +93,7 @@ class Pipeline(psycopg.Connection[Row]):
         if isinstance(awaited, bytes) and failed:
             del self._names[awaited]
         elif isinstance(awaited, Statement) and not failed:
-            awaited.rows = []
+            awaited.rows, awaited.written = [], result.command_tuples or 0
             if result.ntuples:
                 loader = Transformer(self)
                 loader.set_pgresult(result)

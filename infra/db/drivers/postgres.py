@@ -23,18 +23,22 @@ _SETTINGS = """SELECT
     set_config('max_parallel_workers_per_gather', '0', {local}),
     -- A plan prepared while a table is small would go on scanning it whole once it is large.
     set_config('enable_seqscan', 'off', {local}),
-    -- A frozen worker must not keep its locks, nor an abandoned query its backend.
-    set_config('idle_in_transaction_session_timeout', '15s', {local}),
-    set_config('statement_timeout', '120s', {local}),
-    CASE WHEN current_setting('synchronous_commit') = 'off'
+    -- A frozen worker loses its locks before those who wait for them give up: whether it has
+    -- stopped sending, or stopped reading. An abandoned query does not keep its backend.
+    set_config('idle_in_transaction_session_timeout', '3s', {local}),
+    set_config('tcp_user_timeout', '3s', {local}),
+    set_config('statement_timeout', '5s', {local}),
+    CASE WHEN NOT {durable} THEN set_config('synchronous_commit', 'off', {local})
+        WHEN current_setting('synchronous_commit') = 'off'
         THEN set_config('synchronous_commit', 'on', {local}) END
 """
 
 
 class PostgresDatabase:
-    def __init__(self, url: str, session_state: bool) -> None:
+    def __init__(self, url: str, session_state: bool, durable: bool) -> None:
+        self._settings = _SETTINGS.format(local=not session_state, durable=durable)
         self._session_state = session_state
-        self._each_transaction = [] if session_state else [_SETTINGS.format(local=True).encode()]
+        self._each_transaction = [] if session_state else [self._settings.encode()]
         self._next_drain = 0.0
         self._pool = ConnectionPool(
             url,
@@ -78,12 +82,16 @@ class PostgresDatabase:
             self._look_for_primary()
             raise UnavailableError("database", obstacles[0][0])
 
+    def empty_journal(self) -> bool:
+        """The server's files are beyond a client's reach."""
+        return True
+
     def close(self) -> None:
         self._pool.close(timeout=0.5)
 
     def _configure(self, connection: Pipeline) -> None:
         if self._session_state:
-            connection.execute(_SETTINGS.format(local=False))
+            connection.execute(self._settings)
         connection.open_pipeline(may_prepare=self._session_state)
 
     def _look_for_primary(self) -> None:

@@ -15,20 +15,16 @@ from infra.db.database import IN_LIST, JOINED, ROWS, TIMEOUT_SECONDS, Access, Ro
 from infra.db.drivers.pipeline import Binary, Pipeline, Statement
 
 _LOG_LOCK = 0x72706461_67000002
-_SUMMARY_LOCK = 0x72706461_67000003
 _BEGIN_WRITING = b"BEGIN ISOLATION LEVEL READ COMMITTED"
-_BEGIN_ALONE = [_BEGIN_WRITING, b"SELECT pg_advisory_xact_lock(%d)" % _LOG_LOCK]
 _BEGIN = {
-    Access.READ: [b"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
+    # A reader holds no lock that others need, so it may think for longer between its queries.
+    Access.READ: [
+        b"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+        b"SET LOCAL idle_in_transaction_session_timeout = '60s'",
+    ],
     Access.WRITE: [_BEGIN_WRITING],
     Access.WRITE_LOG: [_BEGIN_WRITING, b"SELECT pg_advisory_xact_lock_shared(%d)" % _LOG_LOCK],
-    Access.SUMMARISE_LOG: [
-        _BEGIN_WRITING,
-        b"SELECT pg_advisory_xact_lock_shared(%d)" % _LOG_LOCK,
-        b"SELECT pg_advisory_xact_lock(%d)" % _SUMMARY_LOCK,
-    ],
-    Access.MERGE_LOG: _BEGIN_ALONE,
-    Access.PRUNE_LOG: _BEGIN_ALONE,
+    Access.WRITE_LOG_ALONE: [_BEGIN_WRITING, b"SELECT pg_advisory_xact_lock(%d)" % _LOG_LOCK],
 }
 # Quoted text and casts are matched only to pass over their colons.
 _PARAMETER = re.compile(r"'[^']*'|::|:(\w+)")
@@ -42,12 +38,11 @@ class PostgresSession:
     ) -> None:
         self._pool = pool
         self._pipeline = pool.getconn()
-        self._timeout = 120 if access is Access.PRUNE_LOG else TIMEOUT_SECONDS
-        begin, *locks = _BEGIN[access]
-        self._opening = [Statement(sql, []) for sql in (begin, *settings, *locks)]
+        begin, *then = _BEGIN[access]
+        self._opening = [Statement(sql, []) for sql in (begin, *settings, *then)]
         # Sent again if the pooled connection turns out to be dead. Later statements are not kept.
         self._before_first_answer: list[Statement] = []
-        self._begun = self._committed = self._reconnected = False
+        self._begun = self._committed = self._discarded = self._reconnected = False
 
     def rows(
         self, query: str, fragments: Mapping[str, str] | None = None, /, **parameters: object
@@ -59,15 +54,28 @@ class PostgresSession:
         return self._start(Statement(sql, values, prepare))()
 
     def start(self, query: str, rows: Sequence[Row]) -> Callable[[], list[Row]]:
+        return self._start(_on_rows(query, rows)) if rows else list
+
+    def start_writing(self, query: str, rows: Sequence[Row]) -> Callable[[], int]:
         if not rows:
-            return list
-        sql, _ = _translate(query_text("postgresql", query, None))
-        return self._start(Statement(sql, [_column(column) for column in zip(*rows, strict=True)]))
+            return int
+        answer = self._start(statement := _on_rows(query, rows))
+
+        def written() -> int:
+            answer()
+            return statement.written
+
+        return written
+
+    def discard(self) -> None:
+        self._discarded = True
 
     def commit(self) -> None:
+        if self._discarded:
+            return
         if self._begun:
             self._pipeline.send(Statement(b"COMMIT", []))
-            if error := self._pipeline.synchronise(self._timeout):
+            if error := self._pipeline.synchronise(TIMEOUT_SECONDS):
                 raise error
         self._committed = True
 
@@ -105,7 +113,7 @@ class PostgresSession:
                 raise
             self._reconnect()
             return self._answer(statement)
-        self._pipeline.wait_for(statement, self._timeout)
+        self._pipeline.wait_for(statement, TIMEOUT_SECONDS)
         return statement.rows or []
 
     def _reconnect(self) -> None:
@@ -116,6 +124,11 @@ class PostgresSession:
         self._pipeline = self._pool.getconn()
         self._pool.putconn(dead)
         self._send(self._before_first_answer)
+
+
+def _on_rows(query: str, rows: Sequence[Row]) -> Statement:
+    sql, _ = _translate(query_text("postgresql", query, None))
+    return Statement(sql, [_column(column) for column in zip(*rows, strict=True)])
 
 
 def _literal(value: object) -> bytes | Binary:

@@ -29,12 +29,13 @@ from infra.db.database import (
 
 _OLDEST_VERSION = (3, 37)  # STRICT tables.
 _MAX_ROWS_A_STATEMENT = 256
-_FUNCTION_NAMES = {"greatest": "max", "strpos": "instr", "json_agg": "json_group_array"}
+_FUNCTION_NAMES = {"greatest": "max", "strpos": "instr", "least": "min"}
 _DUPLICATE_KEY = (sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY, sqlite3.SQLITE_CONSTRAINT_UNIQUE)
 # On an insert, a trigger reports a revision that is taken before the primary key can.
 _REVISION_TAKEN = "trigger_events is append-only"
 _WAL_LIMIT_BYTES = 64 * 2**20
-_WAL_WAIT_SECONDS = TIMEOUT_SECONDS / 2
+_WAL_WAIT_SECONDS = 0.5
+_BRIEF_WAL_WAIT_SECONDS = 0.1
 _WRITER_SETTINGS = """
     PRAGMA busy_timeout = 0;
     PRAGMA cache_size = -32000;
@@ -43,8 +44,11 @@ _WRITER_SETTINGS = """
 
 
 class SqliteDatabase:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, durable: bool) -> None:
         self._path = path
+        self._writer_settings = _WRITER_SETTINGS + (
+            "" if durable else "PRAGMA synchronous = NORMAL"
+        )
         self._wal = Path(f"{path.resolve()}-wal")
         self._wal_stuck_at = 0  # Its size when a long reader last kept it from being emptied.
         self._idle: dict[bool, list[sqlite3.Connection]] = {True: [], False: []}
@@ -65,7 +69,7 @@ class SqliteDatabase:
                 else:
                     connection.execute("BEGIN")
                 yield _Session(connection)
-                connection.execute("COMMIT")
+                connection.commit()
         except sqlite3.IntegrityError as error:
             if error.sqlite_errorcode in _DUPLICATE_KEY:
                 raise DuplicateError from error
@@ -85,6 +89,10 @@ class SqliteDatabase:
         with self.session(Access.WRITE) as session:
             session.rows("write_obstacles")
 
+    def empty_journal(self) -> bool:
+        with self._writing, self._connection(writes=True) as connection:
+            return _empty_wal(connection, _BRIEF_WAL_WAIT_SECONDS)
+
     def close(self) -> None:
         for connection in chain(*self._idle.values()):
             connection.close()
@@ -98,7 +106,7 @@ class SqliteDatabase:
         if size < self._wal_stuck_at:
             self._wal_stuck_at = 0
         if size > self._wal_stuck_at + _WAL_LIMIT_BYTES:
-            self._wal_stuck_at = 0 if _empty_wal(connection) else size
+            self._wal_stuck_at = 0 if _empty_wal(connection, _WAL_WAIT_SECONDS) else size
 
     @contextmanager
     def _connection(self, writes: bool) -> Iterator[sqlite3.Connection]:
@@ -108,7 +116,7 @@ class SqliteDatabase:
         except IndexError:
             connection = _connect(self._path, "rw")
             if writes:
-                connection.executescript(_WRITER_SETTINGS)
+                connection.executescript(self._writer_settings)
         read_only = False
         try:
             yield connection
@@ -166,15 +174,15 @@ def _connect(path: Path, mode: str) -> sqlite3.Connection:
         PRAGMA synchronous = FULL;
         PRAGMA cache_size = -8000;
         PRAGMA fullfsync = ON;
-        PRAGMA secure_delete = FAST;
+        PRAGMA secure_delete = ON;
         PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES};
     """)
     return connection
 
 
-def _empty_wal(connection: sqlite3.Connection) -> bool:
+def _empty_wal(connection: sqlite3.Connection, seconds: float) -> bool:
     """Hold writers back until the present readers finish. New readers are not delayed."""
-    deadline = time.monotonic() + _WAL_WAIT_SECONDS
+    deadline = time.monotonic() + seconds
     # Many short waits: one long wait can be for a lock that new readers keep taking over.
     connection.execute("PRAGMA busy_timeout = 50")
     try:
@@ -212,19 +220,29 @@ class _Session:
         return self._connection.execute(statement, parameters).fetchall()
 
     def start(self, query: str, rows: Sequence[Row]) -> Callable[[], list[Row]]:
-        text, results, start = query_text("sqlite", query, None), [], 0
+        results = [row for cursor in self._execute(query, rows) for row in cursor]
+        return lambda: results
+
+    def start_writing(self, query: str, rows: Sequence[Row]) -> Callable[[], int]:
+        written = sum(cursor.rowcount for cursor in self._execute(query, rows))
+        return lambda: written
+
+    def discard(self) -> None:
+        self._connection.rollback()
+
+    def _execute(self, query: str, rows: Sequence[Row]) -> Iterator[sqlite3.Cursor]:
+        text, start = query_text("sqlite", query, None), 0
         while left := len(rows) - start:
             # Powers of two, so that a few prepared statements serve every batch size.
             count = min(1 << (left.bit_length() - 1), _MAX_ROWS_A_STATEMENT)
             values = list(chain.from_iterable(rows[start : start + count]))
             try:
-                results += self._connection.execute(_translate(text, count), values).fetchall()
+                yield self._connection.execute(_translate(text, count), values)
             except sqlite3.IntegrityError as error:
                 if str(error) == _REVISION_TAKEN:
                     raise DuplicateError from error
                 raise
             start += count
-        return lambda: results
 
 
 @lru_cache(maxsize=512)

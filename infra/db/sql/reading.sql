@@ -1,5 +1,5 @@
 -- name: tree_version
-SELECT trees.id, trees.version FROM members JOIN trees ON trees.id = members.tree_id
+SELECT trees.id, trees.version, trees.stamp FROM members JOIN trees ON trees.id = members.tree_id
 WHERE members.run_id = :run_id AND members.record_commits > 0;
 
 -- name: run_heads
@@ -8,8 +8,8 @@ SELECT run_id, heard_at, last_seq, largest_entry,
 FROM members LEFT JOIN runs ON runs.id = members.run_id WHERE run_id IN :ids;
 
 -- name: tree_changes
-SELECT entries, written FROM tree_changes
-WHERE tree_id = :tree_id AND version > :after AND version <= :through;
+SELECT version, stamp, entries, written FROM tree_changes
+WHERE tree_id = :tree_id AND version >= :after AND version <= :through ORDER BY version;
 
 -- name: nodes_at
 WITH wanted (run_id, seq) AS (ROWS(text, integer))
@@ -18,6 +18,19 @@ FROM wanted CROSS JOIN nodes WHERE nodes.run_id = wanted.run_id AND nodes.seq = 
 
 -- name: links
 SELECT run_id, seq, child_id FROM nodes WHERE run_id IN :ids AND child_id IS NOT NULL;
+
+-- name: child_ids
+SELECT id FROM runs WHERE parent_id IN :ids;
+
+-- name: closed_parents
+-- One that runs again counts too: its earlier attempts have closed.
+SELECT child_id, parent_id FROM (
+    SELECT id AS child_id, parent_id FROM runs WHERE id IN :ids AND parent_id IS NOT NULL
+    UNION SELECT child_id, run_id FROM nodes WHERE child_id IN :ids
+) AS links
+WHERE NOT EXISTS (
+    SELECT 1 FROM runs WHERE id = links.parent_id AND status || '' = 'running' AND reused = 0
+);
 
 -- name: entries_in_ranges
 -- One value for each range, because the drivers' cost grows with the number of rows returned.
@@ -48,8 +61,24 @@ SELECT count(*) FROM {tables} WHERE {where};
 -- name: runs_labelled
 SELECT run_id FROM labels WHERE label = :label LIMIT :limit;
 
+-- name: runs_with_labels
+SELECT run_id FROM labels WHERE label IN :labels;
+
+-- name: members_of_tree
+SELECT run_id FROM members WHERE tree_id = :tree_id;
+
+-- name: trees_of_runs
+SELECT run_id, tree_id FROM members WHERE run_id IN :ids;
+
 -- name: error_groups_of
-SELECT run_id, error_group FROM failures WHERE run_id IN :ids AND error_group IS NOT NULL;
+SELECT run_id, error_group FROM failures
+WHERE run_id IN :ids AND is_latest = 1 AND error_group || '' <> '';
+
+-- name: is_set_aside
+SELECT 1 FROM summaries WHERE run_id = :run_id AND set_aside + 0 = 1;
+
+-- name: is_hidden
+SELECT 1 FROM members WHERE run_id = :run_id AND tree_id = '-';
 
 -- name: search_texts
 SELECT run_id, text FROM summaries WHERE run_id IN :ids;

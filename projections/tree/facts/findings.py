@@ -2,13 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import cached_property
 
 import msgspec
 
-from domain.log.keys import RUN_RECORD
-from projections.tree.facts.handled import sort_failures
+from projections.tree.facts.handled import Failed, LinkedFailures
 from projections.tree.facts.node_index import NodeIndex
+from projections.tree.facts.related_failures import read_related_failures
 from projections.tree.facts.silence import Facts
 from projections.tree.ports import RunHead, TreeView
 from projections.tree.shape.outline import NodeKey, Outline
@@ -31,7 +30,9 @@ class TreeFindings:
         self.row_facts: defaultdict[str, dict[int, Facts]] = defaultdict(dict)
         self.run_facts: defaultdict[str, Facts] = defaultdict(dict)
         self.unclosed: list[NodeKey] = []
-        self.failed = sort_failures(outline, nodes.failures)
+        self._linked = LinkedFailures(outline.runs, outline.parents, nodes.failures)
+        self._linked.find_caught(view, _caught_from_above(view, outline.runs[outline.root_id]))
+        self.failed = Failed(self._linked)
         self._all_holes: list[Hole] = []
 
         self._mark_earlier_attempts()
@@ -55,18 +56,8 @@ class TreeFindings:
         return key[1] in self.nodes.open.get(key[0], ()) and not has_closed
 
     def error_group(self, run_id: str) -> str | None:
-        origin = self._origins.get(run_id)
+        origin = self._linked.origins.get(run_id)
         return self.nodes.failures[origin].group.id if origin else None
-
-    @cached_property
-    def _origins(self) -> dict[str, str]:
-        """For each run that failed, the run in which that failure began."""
-        origins: dict[str, str] = {}
-        failed = [run_id for run_id, seq in self.failed.real if seq == RUN_RECORD]
-        for run_id in sorted(failed, key=lambda run_id: (-self.outline.depths[run_id], run_id)):
-            child_id = self.nodes.failures[run_id].passed_up_from(self.outline.runs)
-            origins[run_id] = origins.get(child_id or "", run_id)
-        return origins
 
     def _facts(self, key: NodeKey) -> Facts:
         return self.row_facts[key[0]].setdefault(key[1], {})
@@ -163,6 +154,13 @@ class TreeFindings:
         return holes[:LISTED_HOLES] + [
             holes[n] for n in sorted(first_of_kind.values()) if n >= LISTED_HOLES
         ]
+
+
+def _caught_from_above(view: TreeView, root: RunHead) -> set[str]:
+    """A run reads the same in its own tree as in its parent's."""
+    if root.status != "failed" or not view.closed_parents([root.id]):
+        return set()
+    return read_related_failures(view, [root], downwards=False).caught & {root.id}
 
 
 def _nodes(first: int, last: int) -> str:

@@ -1,45 +1,101 @@
-"""Which of a tree's failures were handled, and which were cancellations."""
+"""Which failures were handled, and in which run each began. Trees and counts both ask here."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from domain.log.keys import RUN_RECORD
 from projections.tree.facts.failures import RunFailures
-from projections.tree.shape.outline import NodeKey, Outline
+from projections.tree.ports import NodeHead, RunHead, TreeView
+from projections.tree.shape.outline import NodeKey
 
 
-class Failed(NamedTuple):
+@dataclass
+class LinkedFailures:
+    """What failed in some runs, and how those are linked."""
+
+    heads: Mapping[str, RunHead]
+    parents: Mapping[str, NodeKey]  # The node that each hangs under.
+    failures: Mapping[str, RunFailures]
+    caught: set[str] = field(default_factory=set)  # Failed runs that a run above them handled.
+
+    def is_handled(self, key: NodeKey) -> bool:
+        """Its run closed for another reason, or a run above caught that run's failure."""
+        run = self.failures.get(key[0])
+        has_closed = self.heads[key[0]].status in ("done", "failed")
+        return key[0] in self.caught or (has_closed and not (run and key[1] in run.cause.unhandled))
+
+    def find_caught(self, view: TreeView, known: Collection[str] = ()) -> None:
+        """`known` were caught by runs that are not among these."""
+        under = {
+            run_id: key
+            for run_id in self.failures
+            if self.heads[run_id].status in ("failed", None) and (key := self.parents.get(run_id))
+        }
+        closed = {key for key in under.values() if self.heads[key[0]].status != "running"}
+        nodes = {node[:2]: node for node in view.nodes_at(sorted(closed))}
+        awaited = defaultdict(list)
+        for run_id, key in under.items():
+            if key in nodes and not is_handed_off(nodes[key], self.heads[run_id]):
+                awaited[key[0]].append(run_id)
+        found = [*known, *(i for own in awaited.values() for i in own if self.is_handled(under[i]))]
+        for run_id in found:
+            self.caught.add(run_id)
+            found += awaited.pop(run_id, ())
+
+    @cached_property
+    def origins(self) -> dict[str, str]:
+        """For each run that failed and was not cancelled, the run in which that failure began."""
+        failed = {
+            run_id: run
+            for run_id, run in self.failures.items()
+            if self.heads[run_id].status == "failed" and not run.cancelled
+        }
+        origins: dict[str, str] = {}
+        for run_id in failed:
+            path: dict[str, int] = {}
+            while run_id not in origins and run_id not in path:
+                path[run_id] = len(path)
+                child_id = failed[run_id].passed_up_from(self.heads)
+                run_id = child_id if child_id and child_id in failed else run_id
+            # The path ends in a ring, as a rule of one run. Any one of a ring stands for it.
+            origin = origins.get(run_id) or min(list(path)[path[run_id] :])
+            origins |= dict.fromkeys(path, origin)
+        return origins
+
+
+def is_handed_off(node: NodeHead, child: RunHead) -> bool:
+    """Whether the node closed without waiting for its child, and so cannot have caught anything.
+
+    Lengths are compared as well as ends, since the child's clock may be another machine's.
+    """
+    if node.state != "done" or node.ended_at is None or child.started_at is None:
+        return False
+    if child.ended_at is None:
+        return child.status == "running" and child.started_at >= node.started_at
+    is_shorter = node.ended_at - node.started_at < child.ended_at - child.started_at
+    return child.ended_at > node.ended_at and (is_shorter or child.started_at >= node.ended_at)
+
+
+class Failed:
     """Nodes and runs of the latest attempt whose state is failed. A run's seq is RUN_RECORD."""
 
-    real: set[NodeKey]  # All that were not cancelled.
-    handled: set[NodeKey]  # Some of those.
-    cancelled: set[NodeKey]
-
-
-def sort_failures(outline: Outline, failures: Mapping[str, RunFailures]) -> Failed:
-    """Handled: its run closed for another reason, or a run above caught that run's failure."""
-
-    def is_handled(key: NodeKey) -> bool:
-        run = failures.get(key[0])
-        has_closed = outline.runs[key[0]].status in ("done", "failed")
-        return key[0] in caught or (has_closed and not (run and key[1] in run.cause.unhandled))
-
-    failed, caught = Failed(set(), set(), set()), set[str]()
-    for run_id in sorted(failures, key=outline.depths.__getitem__):
-        run, head, above = failures[run_id], outline.runs[run_id], outline.parents.get(run_id)
-        if above and head.status in ("failed", None) and is_handled(above):
-            caught.add(run_id)
-        nodes = {(run_id, seq) for seq, node in run.failures.items() if node.state == "failed"}
-        failed.real.update(nodes)
-        failed.handled.update(filter(is_handled, nodes))
-        failed.cancelled.update((run_id, seq) for seq in run.cancelled_nodes)
-        if run.cancelled:
-            failed.cancelled.add((run_id, RUN_RECORD))
-        elif head.status == "failed":
-            failed.real.add((run_id, RUN_RECORD))
-            if run_id in caught:
-                failed.handled.add((run_id, RUN_RECORD))
-    return failed
+    def __init__(self, linked: LinkedFailures) -> None:
+        self.real: set[NodeKey] = set()  # All that were not cancelled.
+        self.handled: set[NodeKey] = set()  # Some of those.
+        self.cancelled: set[NodeKey] = set()
+        for run_id, run in linked.failures.items():
+            nodes = {(run_id, seq) for seq, node in run.failures.items() if node.state == "failed"}
+            self.real.update(nodes)
+            self.handled.update(filter(linked.is_handled, nodes))
+            self.cancelled.update((run_id, seq) for seq in run.cancelled_nodes)
+            if run.cancelled:
+                self.cancelled.add((run_id, RUN_RECORD))
+            elif linked.heads[run_id].status == "failed":
+                self.real.add((run_id, RUN_RECORD))
+                if run_id in linked.caught:
+                    self.handled.add((run_id, RUN_RECORD))
 
 
 def nodes_among(keys: set[NodeKey]) -> set[NodeKey]:

@@ -36,7 +36,9 @@ def test_only_a_new_attempt_reopens_what_is_closed(api, entry, field):
     api.store(entry("r", "running"))
     assert stored() == [("done", T0)]
     api.store(entry("r", "failed", T0 - 1))
-    assert stored() == [("failed", T0 - 1)]
+    assert stored() == [("done", T0)]
+    api.store(entry("r", "failed"))
+    assert stored() == [("failed", T0)]
     api.store(entry("r", "running", T0 + 0.5))
     assert stored() == [("running", T0 + 0.5)]
 

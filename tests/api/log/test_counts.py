@@ -1,13 +1,15 @@
 """Error groups and activity: counted once, and kept after their runs."""
 
+import random
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from domain.times import to_ms
-from projections.summaries import counting
+from projections.counts import tally
 from tests.support.callers import run_path
 from tests.support.entries import T0, node, run, sub
 from tests.support.servers import wait_for
@@ -103,7 +105,9 @@ def test_a_period_has_its_own_counts_and_says_what_is_new_and_why(api):
     assert (timeout["trend"][0], timeout["trend"][-1]) == (1, 2)
 
 
-def test_activity_is_by_local_day_and_follows_a_rewrite(api):
+def test_activity_is_by_local_day_and_follows_a_rewrite(api, clock):
+    clock.advance(hours=40 * 24)
+
     def at(text, zone):
         return to_ms(datetime.fromisoformat(text).replace(tzinfo=ZoneInfo(zone)))
 
@@ -124,7 +128,7 @@ def test_activity_is_by_local_day_and_follows_a_rewrite(api):
         (midnight + HOUR, 0, 0, 1),
     ]
 
-    api.store(run("b", started=midnight + 1))
+    api.store(run("b", started=midnight))
     assert (totals(api), groups(api, "count")) == ([2, 0, 1], [])
 
     # The hour that Berlin repeats is two hours of one day.
@@ -155,18 +159,20 @@ def test_counts_outlive_their_runs_for_thirty_days(start, clock):
     assert api.get("/v1/stats/activity", since="7d")["partial"] is False
 
 
-def test_counts_are_bounded_and_say_what_they_lack(api, monkeypatch, sql):
+def test_counts_are_bounded_and_say_what_they_lack(api, monkeypatch, sql, clock):
     for name, limit in ("MAX_GROUPS", 4), ("MAX_WORKFLOWS", 3), ("MAX_WORKFLOWS_IN_METRICS", 2):
-        monkeypatch.setattr(counting, name, limit)
+        monkeypatch.setattr(tally, name, limit)
     for n, name in enumerate("abcdef"):
         api.store(*failure(name, "boom", T0 + n, workflow=name))
         assert totals(api) == [0, n + 1, 0]
 
+    clock.advance(minutes=1)
+    wait_for(lambda: sql("SELECT count(*) FROM error_groups") == [(4,)])
     assert (groups(api, "workflow"), api.get("/v1/errors")["partial"]) == ([*zip("fedc")], True)
+    assert api.get("/v1/stats/workflows")["partial"] is True
     assert [api.get("/v1/stats/activity", workflow=w)["partial"] for w in "cd"] == [False, True]
-    assert (
-        sql("SELECT count(*) FROM activity") == sql("SELECT count(*) FROM group_counts") == [(4,)]
-    )
+    cells = sql("SELECT series, count(*) FROM counts WHERE span = 1 GROUP BY 1 ORDER BY 1")
+    assert cells == [("errors", 4), ("failing", 3), ("runs", 4)]
     metrics = api.request("GET", "/metrics").content.decode()
     assert 'rp_dag_runs_ended_total{outcome="failed",workflow="(other)"} 4.0' in metrics
 
@@ -176,3 +182,85 @@ def test_a_workflow_called_other_repeats_no_series(api):
     series = 'rp_dag_runs_ended_total{outcome="failed",workflow="(other)"}'
     metrics = api.request("GET", "/metrics").content.decode().splitlines()
     assert [line for line in metrics if line.startswith(series)] == [f"{series} 1.0"]
+
+
+def test_workflow_figures_and_the_last_firing_outlive_pruning(start):
+    api = start(max_runs=50)
+    fired = {"id": api.create()["id"], "revision": 1}
+    for n in range(0, 900, 100):
+        entries = []
+        for i in range(n, n + 100):
+            fields = {"endedAt": T0 + i * 11, "trigger": fired if i == 1 else None}
+            if i % 25 > 20:
+                entries += failure(f"r{i}", "no stock", T0 + i, **fields)
+            else:
+                entries.append(run(f"r{i}", started=T0 + i, **fields))
+        api.store(*entries)
+    wait_for(lambda: len(api.run_ids()) == 50)
+
+    [figures] = api.get("/v1/stats/workflows")["items"]
+    assert (figures["total"], figures["failureRate"], figures["timed"]) == (900, 0.16, 900)
+    assert (figures["medianMs"], figures["p95Ms"]) == pytest.approx((4495, 8540), rel=0.02)
+    assert figures["failingNodes"] == [{"node": "charge", "failures": 144}]
+    listed = api.get("/v1/executions", status="failed", count="true")["totalCount"]
+    assert (figures["kept"], figures["keptFailed"]) == (50, listed)
+    assert groups(api, "count", "kept") == [(144, listed)]
+    [firing] = api.get("/v1/stats/triggers")["items"]
+    assert (firing["executionId"], firing["lastFiredAt"], firing["kept"]) == ("r1", T0 + 1, False)
+    assert api.call("stats")["executions"]["total"] == 50
+
+
+def test_any_period_counts_the_runs_that_started_in_it(api):
+    rng = random.Random(5)
+    starts = [T0 - rng.randrange(72 * HOUR) for _ in range(150)]
+    api.store(*(run(f"r{n}", started=start) for n, start in enumerate(starts)))
+    for _ in range(40):
+        since, until = sorted(start + rng.choice([-1, 0, 1]) for start in rng.sample(starts, 2))
+        items = api.get("/v1/stats/workflows", since=since, until=until)["items"]
+        expected = sum(since <= start <= until for start in starts)
+        assert [(item["total"], item["timed"]) for item in items] == [(expected, expected)][
+            :expected
+        ]
+
+
+def test_a_clock_that_is_a_year_ahead_leaves_nothing_in_the_future(api, clock):
+    fired = {"id": api.create()["id"], "revision": 1}
+    api.store(*failure("ahead", "no stock", T0 + 365 * 24 * HOUR, trigger=fired))
+    api.store(run("ends-ahead", endedAt=T0 + 365 * 24 * HOUR))
+    clock.advance(hours=2)
+    api.store(run("later", started=int(clock.now), trigger=fired))
+
+    assert max(item["at"] for item in api.get("/v1/stats/activity")["items"]) <= clock.now
+    assert groups(api, "count", since="3h") == [(1,)] != groups(api, "count", since="1h")
+    assert groups(api, "lastSeenAt") < [(T0 + HOUR,)]
+    assert api.get("/v1/stats/triggers")["items"][0]["executionId"] == "later"
+    assert api.get("/v1/stats/workflows")["items"][0]["p95Ms"] == pytest.approx(500, rel=0.02)
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["parents first", "children first"])
+def test_the_tree_why_and_the_counts_agree_on_what_was_handled(api, order):
+    """`top` caught the failure that `mid` passed up. It only handed `other` on."""
+    entries = [
+        run("top", workflow="top"),
+        sub("top", 1, "mid", "failed", error="no stock"),
+        sub("top", 2, "other", started=T0 + 20, endedAt=T0 + 20),
+        run("mid", "failed", error="no stock"),
+        sub("mid", 1, "low", "failed", error="no stock"),
+        *failure("low", "no stock"),
+        *failure("other", "disk full", T0 + 30),
+    ]
+    for entry in entries[::order]:
+        api.store(entry)
+        api.get("/v1/errors")
+
+    expected = {"mid": True, "low": True, "other": None}
+    shown = api.get(run_path("top", "/tree"))["executions"][1:]
+    assert {each["id"]: each["derived"].get("handled") for each in shown} == expected
+    for run_id, handled in expected.items():
+        assert api.get(run_path(run_id, "/why"))["execution"]["derived"].get("handled") == handled
+    assert sorted(groups(api, "pattern", "count", "handled")) == [
+        ("disk full", 1, 0),
+        ("no stock", 1, 1),
+    ]
+    figures = api.get("/v1/stats/workflows")["items"][0]
+    assert (figures["failed"], figures["handled"], len(figures["failingNodes"])) == (3, 2, 1)

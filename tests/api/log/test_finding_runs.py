@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.entries import T0, node, run
 
 
@@ -41,12 +43,8 @@ def test_figures_for_each_workflow(api):
 
     first, second = api.get("/v1/stats/workflows")["items"]
 
-    assert (first["total"], first["failureRate"], first["medianMs"], first["p95Ms"]) == (
-        20,
-        0.25,
-        10.5,
-        19,
-    )
+    assert (first["total"], first["failureRate"]) == (20, 0.25)
+    assert (first["medianMs"], first["p95Ms"]) == pytest.approx((10.5, 19), rel=0.02)
     assert first["failingNodes"] == [{"node": "unpack:*", "failures": 4}]  # r9 survived its own.
     assert (second["running"], second["failureRate"], second["medianMs"]) == (1, None, None)
 

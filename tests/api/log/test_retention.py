@@ -14,7 +14,6 @@ def names(prefix, numbers):
 
 
 def keeps(api, run_ids):
-    # A pass that outlasts its commit goes on behind it.
     return wait_for(lambda: api.run_ids() == run_ids)
 
 
@@ -37,35 +36,39 @@ def test_age_is_by_the_services_clock_not_the_runtimes(start):
     assert keeps(api, {"early", "last"})
 
 
-def test_a_running_run_stays_until_it_has_been_silent_for_a_day(start, clock):
-    api = start(max_runs=5)
-    api.store(run("slow", "running"))
-    open_runs(api, 99)
-    assert keeps(api, {"slow", *names("r", range(95, 99))})
+def test_a_rare_failure_a_quiet_workflow_and_a_silent_run_outlast_a_busy_workflow(start, clock):
+    api = start(max_runs=50)
+    quiet = [run(f"night{n}", workflow="nightly.js") for n in range(5)]
+    api.store(run("rare", "failed", error="disk full"), run("slow", "running"), *quiet)
+    clock.advance(hours=29 * 24)
+    open_runs(api, 193)
+    spared = {"rare", "slow", *names("night", range(5))}
+    assert keeps(api, spared | names("r", range(150, 193)))
+    assert T0 < api.get("/v1/stats")["retention"]["completeSince"] <= clock.now
 
     clock.advance(hours=25)
     open_runs(api, 100, "s")
-    assert keeps(api, names("s", range(95, 100)))
+    assert keeps(api, names("s", range(50, 100)))
 
 
-def test_a_running_parent_keeps_its_finished_children(start):
-    api = start(max_runs=5)
-    for n in range(10):
-        api.store(run(f"child{n}", parentExecutionId="parent"))
-    api.store(run("parent", "running"))
-    open_runs(api, 89)
-    assert keeps(api, {"parent", *names("r", range(86, 89)), *names("child", range(10))})
+def test_live_runs_lose_no_nodes_short_of_ten_times_the_cap(start, caplog):
+    api = start(max_runs=10)
+    api.store(*(node(f"live{n}", 1) for n in range(9)), run("child", parentExecutionId="live0"))
+    open_runs(api, 90, "live", "running")
+    open_runs(api, 9)
+    assert keeps(api, {"child", *names("live", range(90)), *names("r", range(4, 9))})
+    assert api.tree("live0")["rows"] != []
+    assert api.get("/v1/stats")["retention"]["livePrunedAt"] is None
 
-
-def test_running_trees_go_only_as_far_as_they_alone_exceed_the_cap(start):
-    api = start(max_runs=5)
-    open_runs(api, 98, "live", "running")
-    open_runs(api, 2)
-    assert keeps(api, {"r1", *names("live", range(93, 98))})
+    open_runs(api, 100, "more", "running")
+    wait_for(lambda: len(api.run_ids()) == 105)
+    assert names("more", range(100)) < api.run_ids()
+    assert api.get("/v1/stats")["retention"]["livePrunedAt"] > T0
+    assert "Live work passed ten times the cap" in caplog.text
 
 
 def test_a_tree_goes_whole_however_it_was_linked(start, sql):
-    api = start(max_runs=98)
+    api = start(max_runs=97, sample_share=0)
     for entry in (run("child"), node("child", 1), run("parent"), node("lost", 1), run("other")):
         api.store(entry)
     api.store(sub("parent", 1, "child"), sub("child", 2, "lost"))
@@ -83,20 +86,43 @@ def test_the_latest_tree_stays_even_when_it_exceeds_the_cap(start):
     assert keeps(api, {"old", "root", *names("c", range(98))})
 
 
-def test_nodes_wait_a_day_for_their_run(start, clock, sql):
+def test_nodes_whose_run_never_arrives_count_against_the_cap(start, sql):
     api = start(max_runs=5)
-    api.store(node("late", 1), node("never", 1))
-    open_runs(api, 100)
-    api.store(run("late"))
-    assert len(api.tree("late")["rows"]) == 1
+    api.store(*(node(f"lost{n}", 1) for n in range(100)))
+    wait_for(lambda: len(sql("SELECT run_id FROM nodes")) == 5)
+    api.store(run("lost99"))
+    assert len(api.tree("lost99")["rows"]) == 1
 
-    clock.advance(hours=25)
-    api.store(node("late", 2))
-    wait_for(lambda: sql("SELECT DISTINCT run_id FROM nodes") == [("late",)])
+
+def test_age_is_enforced_with_no_commit_and_spares_pins_and_live_work(start, clock):
+    api = start(max_age="10m")
+    api.store(run("old"), run("pinned"), run("live", "running"))
+    api.ok("PUT", "/v1/executions/pinned/pin")
+    clock.advance(minutes=6)
+    api.store(run("newer"))
+    clock.advance(minutes=6)
+    assert keeps(api, {"pinned", "live", "newer"})
+
+    clock.advance(minutes=6)
+    assert keeps(api, {"pinned"})
+    assert b"rp_dag_age_limit_seconds 600.0" in api.request("GET", "/metrics").content
+    assert api.get("/v1/stats/workflows")["items"][0]["done"] == 3
+
+
+def test_size_is_enforced_before_the_hundredth_run(start):
+    api = start(max_bytes="1MB")
+    api.store(run("rare", "failed", error="disk full"))
+    for n in range(30):
+        api.store(run(f"r{n}"), node(f"r{n}", 1, result="x" * 100_000))
+    assert keeps(api, {"rare", *names("r", range(21, 30))})
+    wait_for(lambda: 900_000 < api.get("/v1/stats")["retention"]["keptBytes"] <= 10**6)
+    assert b"rp_dag_bytes_limit 1e+06" in api.request("GET", "/metrics").content
 
 
 def test_lowering_the_cap_under_load_fails_no_commit(start):
-    start().store(*(e for n in range(5000) for e in (run(f"old{n}"), node(f"old{n}", 1))))
+    start(projector=False).store(
+        *(e for n in range(5000) for e in (run(f"old{n}"), node(f"old{n}", 1)))
+    )
     workers = [start(max_runs=10) for _ in range(2)]
 
     def load(number):

@@ -11,9 +11,9 @@ UNION ALL
 SELECT 'the role lacks ' || privilege || ' on ' || name
 FROM (
     VALUES
-    ('SELECT', 'trigger_events members runs nodes trees tree_changes run_counts samples pins erasures'),
-    ('INSERT', 'trigger_events members runs nodes trees tree_changes pending_runs'),
+    ('SELECT', 'trigger_events members runs nodes trees tree_changes run_counts pins erasures'),
+    ('INSERT', 'trigger_events members runs nodes trees tree_changes pending_runs earlier_entries'),
     ('UPDATE', 'members runs nodes trees run_counts pins'),
-    ('DELETE', 'trees tree_changes samples')
+    ('DELETE', 'runs nodes trees tree_changes')
 ) AS needed (privilege, names), unnest(string_to_array(names, ' ')) AS name
 WHERE NOT has_table_privilege(name, privilege);

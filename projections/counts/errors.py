@@ -1,14 +1,16 @@
 """The error groups of a period."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import msgspec
 
 from domain.log.entries import TriggerReference
 from domain.text import column_text
 from domain.times import LAST_MS
-from projections.summaries.activity import coverage
-from projections.summaries.ports import QUARTER_MS, CountView
+from projections.counts import tally
+from projections.counts.counted import changed
+from projections.counts.ports import CountView
+from projections.counts.tally import ALL_WORKFLOWS, QUARTER_MS, Period, Quarters, Tally
 
 TREND_POINTS = 24
 
@@ -19,6 +21,8 @@ class ShownGroup(msgspec.Struct, rename="camel", omit_defaults=True):
     node: str | None
     pattern: str | None  # None once no run of the group is kept.
     count: int
+    handled: int
+    kept: int
     first_seen_at: int
     last_seen_at: int
     new: bool
@@ -30,23 +34,21 @@ class ShownGroup(msgspec.Struct, rename="camel", omit_defaults=True):
 
 def error_groups(
     view: CountView,
-    period: tuple[int | None, int | None],
+    period: Period,
     workflow: str | None,
     limit: int | None,
     now: float | None,
 ) -> tuple[list[ShownGroup], dict[str, object]]:
     """The most frequent first, and what is known of the list. With `now`, each has its trend."""
     since, until = period[0] or 0, LAST_MS if period[1] is None else period[1]
-    # Counts are by the quarter of an hour. Kept runs show which of them lie outside the period.
-    outside = Counter(view.kept_failures(since - since % QUARTER_MS, since))
-    outside += view.kept_failures(until + 1, until - until % QUARTER_MS + QUARTER_MS)
+    counts = _counts_by_group(view, since, until)
     seen = [
-        group._replace(failures=group.failures - outside[group.id])
+        group
         for group in view.groups_seen(since, until + 0.999)
-        if group.failures > outside[group.id]
+        if counts.get(group.id, Tally()).failed > 0
         and (workflow is None or group.workflow == column_text(workflow))
     ]
-    listed = sorted(seen, key=lambda g: (-g.failures, -g.last_seen_at, g.id))[:limit]
+    listed = sorted(seen, key=lambda g: (-counts[g.id].failed, -g.last_seen_at, g.id))[:limit]
 
     kept, nodes, patterns = defaultdict(list), {}, {}
     latest = view.latest_failures([group.id for group in listed])
@@ -61,7 +63,9 @@ def error_groups(
             group.workflow,
             nodes.get(group.id),
             patterns.get(group.id),
-            group.failures,
+            counts[group.id].failed,
+            counts[group.id].handled,
+            counts[group.id].kept,
             int(group.first_seen_at),
             int(group.last_seen_at),
             group.first_seen_at >= since,
@@ -73,7 +77,21 @@ def error_groups(
     if now is not None and groups:
         start = since or min(group.first_seen_at for group in groups)
         _add_trends(view, groups, start // QUARTER_MS, int(min(until, now)) // QUARTER_MS)
-    return groups, {"totalCount": len(seen), **coverage(period[0], view.complete_since()[1])}
+    about = {"totalCount": len(seen), **tally.coverage(period[0], view.complete_since()[1])}
+    if set_aside := view.runs_set_aside():
+        about |= {"partial": True, "setAside": set_aside}
+    return groups, about
+
+
+def _counts_by_group(view: CountView, since: int, until: int) -> dict[str, Tally]:
+    cells = view.cells("errors", [ALL_WORKFLOWS], tally.fewest_cells((since, until)))
+    counts = {group_id: own for (_, group_id), own in tally.totals(cells).items()}
+    # Counts are by the quarter of an hour. Kept runs show which of them lie outside the period.
+    for ends in tally.margins((since, until)):
+        for group_id, failures, handled in view.kept_failures(*ends):
+            outside = Tally(failed=-failures, handled=-handled, kept=-failures)
+            counts[group_id] = changed(counts.get(group_id, Tally()), outside)
+    return counts
 
 
 def _add_trends(view: CountView, groups: list[ShownGroup], first: int, last: int) -> None:
@@ -81,7 +99,10 @@ def _add_trends(view: CountView, groups: list[ShownGroup], first: int, last: int
     quarters = max(last - first + 1, 1)
     width = -(-quarters // TREND_POINTS)
     trends = {group.id: [0] * -(-quarters // width) for group in groups}
-    for group_id, quarter, failures in view.group_quarters(trends, first, last):
-        trends[group_id][-1 - (last - quarter) // width] += failures
+    for cell, own in view.cells(
+        "errors", [ALL_WORKFLOWS], [Quarters(tally.SHORT_SPAN, first, last)]
+    ):
+        if cell.name in trends:
+            trends[cell.name][-1 - (last - cell.quarter) // width] += own.failed
     for group in groups:
         group.trend = trends[group.id]

@@ -1,0 +1,126 @@
+"""What the projector writes."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from domain.batching import batches
+from domain.times import Clock
+from infra.db.count_store import SqlCountStore
+from infra.db.database import Access, Database, Session
+from infra.db.projector_view import SqlSnapshot
+from infra.db.tree_store import SqlTreeStore
+from projections.counts import counted
+from projections.projector.ports import FailureRow, HiddenRun, SummaryRow, TurnLostError
+
+# SQLite's writers have no queue: those in other processes try again each millisecond.
+_SECONDS_BETWEEN_WRITES = 0.002
+_NODE_TABLES = ("nodes", "earlier_entries")
+
+
+class SqlProjectorStore:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self.turn = 0
+        self._database = database
+        self._clock = clock
+
+    @contextmanager
+    def snapshot(self) -> Iterator[SqlSnapshot]:
+        with self._database.session(Access.READ) as session:
+            yield SqlSnapshot(session)
+
+    @contextmanager
+    def write(self, lock_out_commits: bool = False) -> Iterator["_Transaction"]:
+        access = Access.WRITE_LOG_ALONE if lock_out_commits else Access.WRITE
+        with self._database.session(access) as session:
+            if not session.rows("take_turn", turn=self.turn):
+                raise TurnLostError
+            yield _Transaction(session, float(self._clock()))
+        self.turn += 1
+        time.sleep(_SECONDS_BETWEEN_WRITES)
+
+    def empty_journal(self) -> bool:
+        return self._database.empty_journal()
+
+
+class _Transaction:
+    def __init__(self, session: Session, now: float) -> None:
+        self._session = session
+        self._now = now
+        self.counts = SqlCountStore(session, now)
+
+    def groups_of(self, run_ids: Collection[str]) -> dict[str, str]:
+        return dict(self._session.rows("error_groups_of", ids=list(run_ids)))
+
+    def take_summaries(self, run_ids: Collection[str]) -> dict[str, list[counted.Counted]]:
+        stored: dict[str, str] = dict(self._session.rows("take_summaries", ids=list(run_ids)))
+        if stored:
+            self._session.rows("delete_labels", ids=list(stored))
+            self._session.rows("delete_failures", ids=list(stored))
+        return {run_id: counted.decode(text) for run_id, text in stored.items()}
+
+    def add_summaries(self, rows: Sequence[SummaryRow], failures: Sequence[FailureRow]) -> None:
+        summaries = [
+            (
+                r.run_id,
+                r.start,
+                int(r.set_aside),
+                counted.encode(r.counted).decode(),
+                r.error,
+                r.text,
+            )
+            for r in rows
+        ]
+        labels = [(label, row.start, row.run_id) for row in rows for label in row.labels]
+        self._session.start("add_summaries", summaries)
+        self._session.start("add_labels", labels)
+        self._session.start("add_failures", failures)
+
+    def forget_attempts(self, run_id: str, started_before: float) -> None:
+        self._session.rows("forget_earlier_entries", run_id=run_id, before=started_before)
+
+    def delete_pending(self, commit_ids: list[int]) -> None:
+        self._session.rows("delete_pending", ids=commit_ids)
+
+    def hide_unchanged(self, versions: Mapping[str, int]) -> list[str]:
+        ids = [i for (i,) in self._session.start("unchanged_trees", list(versions.items()))()]
+        SqlTreeStore(self._session).remove(ids, self._now)
+        return ids
+
+    def note_pruned(self, heard_at: float, was_live: bool) -> None:
+        self._session.rows("note_pruned", heard_at=heard_at, live_pruned_at=self._now * was_live)
+
+    def note_judged(self, opened: int, strays: int) -> None:
+        self._session.rows("note_judged", opened=opened, strays=strays)
+
+    def note_kept(self, oldest_heard_at: float, size: int) -> None:
+        self._session.rows("note_kept", oldest=oldest_heard_at, size=size)
+
+    def hidden_runs(self, limit: int) -> list[HiddenRun]:
+        return list(map(HiddenRun._make, self._session.rows("hidden_members", limit=limit)))
+
+    def delete_some_nodes(self, run_id: str, most: int, most_bytes: int) -> bool:
+        for table in ({"table": name} for name in _NODE_TABLES):
+            if sizes := self._session.rows("first_entry_sizes", table, run_id=run_id, limit=most):
+                seq, _ = next(batches(sizes, lambda row: int(row[1]), most_bytes))[-1]
+                self._session.rows("delete_first_entries", table, run_id=run_id, seq=seq)
+                return True
+        return False
+
+    def delete_runs(self, runs: Sequence[HiddenRun]) -> None:
+        ids = [run.id for run in runs]
+        for table in _NODE_TABLES:
+            self._session.rows("delete_entries", {"table": table}, ids=ids)
+        self._session.rows("delete_runs", ids=ids)
+        if pruned := [run.id for run in runs if not run.is_erased]:
+            self._session.rows("delete_entries", {"table": "members"}, ids=pruned)
+        if erased := [run.id for run in runs if run.is_erased]:
+            self._session.rows("block_members", ids=erased)
+            self._session.rows("set_journal_due", due=1)
+
+    def note_journal_emptied(self) -> None:
+        self._session.rows("set_journal_due", due=0)
+
+    def expire_erasures(self, blocked_before: float, erased_before: float) -> None:
+        self._session.rows("unblock_all_ids", before=blocked_before)
+        self._session.rows("expire_erasures", before=int(erased_before))

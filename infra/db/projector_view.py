@@ -1,0 +1,78 @@
+"""What the projector reads."""
+
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from domain.batching import batches
+from infra.db.count_view import cell_and_tally
+from infra.db.tree_view import SqlTreeView
+from projections.counts.tally import Cell
+from projections.projector.ports import KeptRun, Pending, State
+
+_PENDING_LENGTH = 40_000  # About 2,000 ids.
+_PENDING_ROWS = 1000
+_MEMBERS_A_QUERY = 20_000
+
+
+class SqlSnapshot(SqlTreeView):
+    def state(self) -> State:
+        return State._make(self._session.rows("projector_state")[0])
+
+    def pending(self) -> Pending:
+        sizes = self._session.rows("pending_sizes", limit=_PENDING_ROWS)
+        ids = [row[0] for row in next(batches(sizes, lambda row: int(row[1]), _PENDING_LENGTH), [])]
+        rows = self._session.rows("pending_at", ids=ids)
+        record_ids, node_ids = (_ids(row[column] for row in rows) for column in (0, 1))
+        return Pending(
+            ids, record_ids, node_ids, len(ids) < len(sizes) or len(ids) == _PENDING_ROWS
+        )
+
+    def pending_ids(self) -> set[str]:
+        return _ids(ids for row in self._session.rows("all_pending") for ids in row)
+
+    def workflows(self, run_ids: Collection[str]) -> dict[str, str]:
+        return dict(self._session.rows("workflows_of_runs", ids=list(run_ids)))
+
+    def triggered_roots(self, run_ids: Collection[str]) -> dict[str, str]:
+        return dict(self._session.rows("triggered_roots", ids=list(run_ids)))
+
+    def first_seen(self, group_ids: Collection[str]) -> dict[str, float]:
+        return dict(self._session.rows("groups_first_seen", ids=list(group_ids)))
+
+    def fingerprints(self, starts: Sequence[float]) -> set[str]:
+        ranges = self._session.rows("fingerprint_ranges", first=starts[0], last=starts[-1])
+        numbers = [n for n, first, last in ranges if starts[bisect_left(starts, first)] <= last]
+        rows = self._session.rows("fingerprints", numbers=numbers) if numbers else []
+        return {fingerprint for (joined,) in rows for fingerprint in joined.split()}
+
+    def member_total(self) -> int:
+        return int(self._session.rows("member_total")[0][0])
+
+    def kept_runs(self) -> Iterator[KeptRun]:
+        after = ""
+        while rows := self._session.rows("kept_members", after=after, limit=_MEMBERS_A_QUERY):
+            yield from (KeptRun._make(row) for row in rows if row[-1] is not None)
+            after = rows[-1][0]
+
+    def failure_kinds(self) -> list[tuple[str, str]]:
+        return self._session.rows("failure_kinds")
+
+    def pinned_trees(self) -> set[str]:
+        return {tree_id for (tree_id,) in self._session.rows("pinned_trees")}
+
+    def stored_sizes(self, run_ids: Collection[str]) -> dict[str, int]:
+        return dict(self._session.rows("stored_sizes", ids=list(run_ids)))
+
+    def stale_cells(self, before: float, limit: int) -> list[Cell]:
+        return list(map(Cell._make, self._session.rows("stale_cells", before=before, limit=limit)))
+
+    def surplus_groups(self, kept: int, limit: int) -> tuple[dict[str, float], list[Cell]]:
+        last_seen: dict[str, float] = dict(
+            self._session.rows("surplus_groups", kept=kept, limit=limit)
+        )
+        cells = self._session.rows("cells_of_groups", ids=list(last_seen)) if last_seen else []
+        return last_seen, [cell_and_tally(row)[0] for row in cells]
+
+
+def _ids(lists: Iterable[str]) -> set[str]:
+    return set("\n".join(lists).split("\n")) - {""}

@@ -1,0 +1,135 @@
+-- The projector: its turn, the runs that wait for it, their summaries, and deleting.
+
+-- name: projector_state
+SELECT turn, opened, judged, strays, journal_due = 1,
+    EXISTS (SELECT 1 FROM pending_runs), EXISTS (SELECT 1 FROM members WHERE tree_id = '-')
+FROM projector CROSS JOIN run_counts;
+
+-- name: take_turn
+UPDATE projector SET turn = turn + 1 WHERE turn = :turn RETURNING turn;
+
+-- name: set_journal_due
+UPDATE projector SET journal_due = :due;
+
+-- name: pending_sizes
+SELECT id, length(record_ids) + length(node_ids) FROM pending_runs ORDER BY id LIMIT :limit;
+
+-- name: pending_at
+SELECT record_ids, node_ids FROM pending_runs WHERE id IN :ids;
+
+-- name: all_pending
+SELECT record_ids, node_ids FROM pending_runs;
+
+-- name: delete_pending
+DELETE FROM pending_runs WHERE id IN :ids;
+
+-- name: pending_range
+SELECT (SELECT min(id) FROM pending_runs), (SELECT max(id) FROM pending_runs);
+
+-- name: pending_total
+SELECT count(*), min(at) FROM pending_runs;
+
+-- name: workflows_of_runs
+SELECT id, workflow FROM runs WHERE id IN :ids;
+
+-- name: triggered_roots
+WITH own AS (SELECT run_id, tree_id FROM members WHERE run_id IN :ids),
+roots AS MATERIALIZED (
+    SELECT tree_id, min(run_id || '') AS root_id FROM members
+    WHERE tree_id IN (SELECT tree_id FROM own) AND (
+        SELECT trigger_id IS NOT NULL AND parent_id IS NULL FROM runs WHERE id = members.run_id
+    )
+    GROUP BY tree_id
+)
+SELECT run_id, root_id FROM own JOIN roots ON roots.tree_id = own.tree_id;
+
+-- name: take_summaries
+DELETE FROM summaries WHERE run_id IN :ids RETURNING run_id, counted;
+
+-- name: delete_labels
+DELETE FROM labels WHERE run_id IN :ids;
+
+-- name: delete_failures
+DELETE FROM failures WHERE run_id IN :ids;
+
+-- name: add_summaries
+INSERT INTO summaries (run_id, start, set_aside, counted, error, text)
+ROWS(text, float8, integer, text, text, text);
+
+-- name: add_labels
+INSERT INTO labels (label, start, run_id) ROWS(text, float8, text);
+
+-- name: add_failures
+INSERT INTO failures (run_id, start, error_group, failed_at, is_latest, handled, node, pattern)
+ROWS(text, float8, text, float8, integer, integer, text, text);
+
+-- name: member_total
+SELECT count(*) FROM members;
+
+-- name: kept_members
+SELECT run_id, tree_id, heard_at, largest_entry, workflow, status, version
+FROM (SELECT * FROM members WHERE run_id > :after ORDER BY run_id LIMIT :limit) AS page
+LEFT JOIN trees ON trees.id = page.tree_id LEFT JOIN runs ON runs.id = page.run_id
+ORDER BY run_id;
+
+-- name: failure_kinds
+SELECT run_id, error_group FROM failures WHERE pattern IS NOT NULL OR error_group || '' = '';
+
+-- name: pinned_trees
+SELECT tree_id FROM pins;
+
+-- name: stored_sizes
+-- What a run takes on disk, roughly: its entries, its search text, and so much for each row.
+SELECT run_id, CAST(
+    600 + coalesce((SELECT length(entry) + least(length(entry), 70000) FROM runs WHERE id = run_id), 0)
+    + (SELECT coalesce(sum(length(entry) + 120), 0) FROM nodes WHERE run_id = members.run_id)
+    + (SELECT coalesce(sum(length(entry) + 120), 0) FROM earlier_entries WHERE run_id = members.run_id)
+AS bigint) FROM members WHERE run_id IN :ids;
+
+-- name: unchanged_trees
+WITH wanted (tree_id, seen) AS (ROWS(text, bigint))
+SELECT id FROM wanted CROSS JOIN trees
+WHERE id = wanted.tree_id AND version = seen
+    AND NOT EXISTS (SELECT 1 FROM pins WHERE pins.tree_id = trees.id);
+
+-- name: note_pruned
+UPDATE projector SET
+    pruned_through = greatest(pruned_through, :heard_at),
+    live_pruned_at = greatest(live_pruned_at, :live_pruned_at);
+
+-- name: note_judged
+UPDATE run_counts SET judged = :opened, strays = greatest(strays - :strays, 0);
+
+-- name: note_kept
+UPDATE projector SET oldest_heard_at = :oldest, kept_bytes = :size;
+
+-- name: retention_state
+SELECT opened, kept, (SELECT min(started_at) FROM runs),
+    pruned_through, live_pruned_at, oldest_heard_at, kept_bytes
+FROM projector CROSS JOIN run_counts;
+
+-- name: hidden_members
+SELECT run_id, last_seq, largest_entry,
+    EXISTS (SELECT 1 FROM erasures WHERE erasures.run_id = members.run_id AND at_ms >= heard_at)
+FROM members WHERE tree_id = '-' LIMIT :limit;
+
+-- name: first_entry_sizes
+SELECT seq, length(entry) FROM {table} WHERE run_id = :run_id ORDER BY seq LIMIT :limit;
+
+-- name: delete_first_entries
+DELETE FROM {table} WHERE run_id = :run_id AND seq <= :seq;
+
+-- name: delete_entries
+DELETE FROM {table} WHERE run_id IN :ids;
+
+-- name: delete_runs
+DELETE FROM runs WHERE id IN :ids;
+
+-- name: block_members
+UPDATE members SET tree_id = '' WHERE run_id IN :ids;
+
+-- name: unblock_all_ids
+DELETE FROM members WHERE tree_id = '' AND heard_at < :before;
+
+-- name: expire_erasures
+DELETE FROM erasures WHERE at_ms < :before;

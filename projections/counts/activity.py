@@ -1,0 +1,62 @@
+"""Runs that have ended, counted by the hour or local day in which they started."""
+
+from collections import defaultdict
+from datetime import tzinfo
+from typing import Literal
+
+from domain.text import column_text
+from domain.times import DAY_MS, LAST_MS, from_ms, to_ms
+from projections.counts import tally
+from projections.counts.ports import CountView
+from projections.counts.tally import ALL_WORKFLOWS, OUTCOMES, QUARTER_MS, Period, Tally
+
+Step = Literal["hour", "day"]
+
+_HOUR_MS = 3_600_000
+_LONGEST_BY_HOUR_MS = 2 * DAY_MS + _HOUR_MS  # Two days, one of which may put the clocks back.
+
+
+def activity(
+    view: CountView,
+    period: Period,
+    workflow: str | None,
+    zone: tzinfo,
+    step: Step | None,
+    now: float,
+) -> dict[str, object]:
+    """Whole hours or days: those at the period's ends are not cut."""
+    since, until = period
+    key = ALL_WORKFLOWS if workflow is None else tally.workflow_key(column_text(workflow))
+    wider = (since or 0) - 2 * DAY_MS, None if until is None else until + 2 * DAY_MS
+    cells = sorted(view.cells("runs", [key], [tally.quarters_of(wider)]))
+    ended = [(cell.quarter * QUARTER_MS, own) for cell, own in cells if any(own[: len(OUTCOMES)])]
+    if step is None:
+        start = since if since is not None else ended[0][0] if ended else now
+        step = "hour" if (now if until is None else until) - start <= _LONGEST_BY_HOUR_MS else "day"
+
+    first, parts = start_of(since or 0, step, zone), defaultdict(list)
+    for instant, own in ended:
+        at = start_of(instant, step, zone)
+        if at >= first and (until is None or at <= until):
+            parts[at].append(own)
+    keys = [key] if workflow is None else view.workflow_keys()
+    is_counted = key in keys or len(keys) < tally.MAX_WORKFLOWS
+    return {
+        "items": [_item(at, tally.total(own)) for at, own in parts.items()],
+        "step": step,
+        "timezone": str(zone),
+        **tally.coverage(since, view.complete_since()[0] if is_counted else now),
+    }
+
+
+def _item(at: int, runs: Tally) -> dict[str, int]:
+    outcomes = dict(zip(OUTCOMES, runs, strict=False))
+    return {"at": at, **outcomes, "kept": runs.kept - runs.running}
+
+
+def start_of(instant: int, step: Step, zone: tzinfo) -> int:
+    # Days at the ends of the calendar cannot be moved to every zone.
+    local = from_ms(min(instant, LAST_MS - 2 * DAY_MS)).astimezone(zone)
+    if step == "day":
+        local = local.replace(hour=0, fold=0)
+    return to_ms(local.replace(minute=0, second=0, microsecond=0))

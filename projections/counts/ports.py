@@ -1,0 +1,64 @@
+"""What figures need from storage. Any of these calls may raise UnavailableError."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+from projections.counts.counted import Counted
+from projections.counts.tally import Cell, Quarters, Series, Tally
+
+
+class GroupTotal(NamedTuple):
+    id: str
+    workflow: str
+    first_seen_at: float
+    last_seen_at: float
+    first_trigger: str | None  # As JSON.
+    failures: int
+
+
+class LastRun(NamedTuple):
+    key: str  # A workflow's key, or a trigger's.
+    started_at: float
+    run_id: str
+    outcome: str
+
+
+def trigger_key(trigger_id: str) -> str:
+    return f"!{trigger_id}"
+
+
+class CountView(Protocol):
+    def complete_since(self) -> tuple[float, float]:
+        """Since when runs, and errors, are all counted. 0 if they always were."""
+
+    def workflow_keys(self) -> list[str]:
+        """Of the workflows that have counts of their own."""
+
+    def runs_ended(self) -> list[tuple[str, int, int, int]]:
+        """By key, in the order of OUTCOMES, for metrics. They never fall."""
+
+    def cells(
+        self, series: Series, keys: Collection[str], times: Sequence[Quarters]
+    ) -> list[tuple[Cell, Tally]]: ...
+
+    def counted_between(self, since: float, before: float, limit: int) -> list[Counted]:
+        """What the kept runs that started then have added."""
+
+    def groups_seen(self, since: float, until: float) -> list[GroupTotal]: ...
+
+    def kept_failures(self, since: float, before: float) -> list[tuple[str, int, int]]:
+        """(group, failures, those that were handled)."""
+
+    def latest_failures(
+        self, group_ids: Collection[str]
+    ) -> list[tuple[str, str, float, str | None, str]]:
+        """(group, run id, start, node, pattern) of the last few kept runs of each group."""
+
+    def last_runs(self, keys: Collection[str]) -> list[LastRun]: ...
+
+    def runs_set_aside(self) -> int:
+        """Kept runs that could not be summarised, and so are in no error group."""
+
+
+OpenCountView = Callable[[], AbstractContextManager[CountView]]

@@ -1,0 +1,100 @@
+"""The one form in which everything is counted: a tally for each series, name and span of time."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from domain import histogram
+from domain.times import DAY_MS, LAST_MS
+
+QUARTER_MS = 900_000  # Time zones differ by quarters of an hour.
+# In quarters. Everything is counted at both, so that a long period takes few rows.
+SPANS = SHORT_SPAN, DAY_SPAN = 1, DAY_MS // QUARTER_MS
+
+COUNTS_LAST_MS = 30 * DAY_MS
+MAX_GROUPS = 10_000
+MAX_WORKFLOWS = 1000
+MAX_WORKFLOWS_IN_METRICS = 200
+
+OUTCOMES = ("done", "failed", "cancelled")
+
+# runs: by start, with no name. errors: by end, named by group, under ALL_WORKFLOWS.
+# failing: the nodes that ended runs, by the run's start, named by their kind.
+Series = Literal["runs", "errors", "failing"]
+
+# Counts are stored under a key: "=" and a workflow's name, or this.
+ALL_WORKFLOWS = ""
+
+Period = tuple[int | None, int | None]  # Epoch milliseconds: since, and until.
+
+
+def workflow_key(workflow: str) -> str:
+    return f"={workflow}"
+
+
+class Tally(NamedTuple):
+    done: int = 0
+    failed: int = 0  # Without the cancelled.
+    cancelled: int = 0
+    handled: int = 0  # Among the failed.
+    running: int = 0  # These three fall again when runs are deleted.
+    kept: int = 0
+    kept_failed: int = 0
+    durations: histogram.Histogram = 0
+
+
+class Cell(NamedTuple):
+    """Where a tally is stored."""
+
+    series: Series
+    key: str
+    span: int
+    quarter: int  # The span's first, since the epoch.
+    name: str
+
+
+class Quarters(NamedTuple):
+    """The cells of one span that start in a range."""
+
+    span: int
+    first: int
+    last: int
+
+
+def quarters_of(period: Period) -> Quarters:
+    since, until = period[0] or 0, LAST_MS if period[1] is None else period[1]
+    return Quarters(SHORT_SPAN, since // QUARTER_MS, until // QUARTER_MS)
+
+
+def fewest_cells(period: Period) -> list[Quarters]:
+    """The period's whole days, and the quarters at its ends."""
+    _, first, last = whole = quarters_of(period)
+    start, end = -(-first // DAY_SPAN) * DAY_SPAN, (last + 1) // DAY_SPAN * DAY_SPAN
+    if start >= end:
+        return [whole]
+    days = Quarters(DAY_SPAN, start, end - 1)
+    return [whole._replace(last=start - 1), days, whole._replace(first=end)]
+
+
+def margins(period: Period) -> list[tuple[int, int]]:
+    """(since, before) of what the quarters at the period's ends hold beyond it."""
+    _, first, last = quarters_of(period)
+    since, until = period[0] or 0, LAST_MS if period[1] is None else period[1]
+    ends = (first * QUARTER_MS, since), (until + 1, (last + 1) * QUARTER_MS)
+    return [(start, end) for start, end in ends if start < end]
+
+
+def total(tallies: Iterable[Tally]) -> Tally:
+    return Tally(*map(sum, zip(*tallies, strict=True)))
+
+
+def totals(cells: Iterable[tuple[Cell, Tally]]) -> dict[tuple[str, str], Tally]:
+    """By key and name, over all of the cells' times."""
+    found = defaultdict(list)
+    for cell, tally in cells:
+        found[cell.key, cell.name].append(tally)
+    return {place: total(own) for place, own in found.items()}
+
+
+def coverage(since: int | None, complete_since: float) -> dict[str, object]:
+    return {"partial": (since or 0) < complete_since, "completeSince": int(complete_since) or None}

@@ -1,0 +1,202 @@
+"""What the projector needs from storage. Any of these calls may raise UnavailableError."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+from projections.counts.counted import Counted
+from projections.counts.ports import GroupTotal, LastRun
+from projections.counts.tally import Cell, Tally
+from projections.tree.ports import TreeView
+
+
+class State(NamedTuple):
+    turn: int  # How many transactions projectors have written.
+    opened: int  # Runs ever stored.
+    judged: int  # How many that was at retention's last pass.
+    strays: int  # Runs of which only nodes have arrived since then.
+    journal_due: bool  # Erased text may be left in the database's journal.
+    has_pending: bool
+    has_hidden: bool  # Pruned or erased runs are still to be deleted.
+
+
+class Pending(NamedTuple):
+    """What some commits changed."""
+
+    commit_ids: list[int]
+    record_ids: set[str]
+    node_ids: set[str]  # Runs of which only nodes changed.
+    more: bool
+
+
+class KeptRun(NamedTuple):
+    id: str
+    tree_id: str
+    heard_at: float
+    largest_entry: int  # 0 if a link names it and nothing of its own has arrived.
+    workflow: str | None
+    status: str | None
+    tree_version: int
+
+
+class HiddenRun(NamedTuple):
+    id: str
+    last_seq: int
+    largest_entry: int
+    is_erased: bool
+
+
+class SummaryRow(NamedTuple):
+    run_id: str
+    start: float
+    set_aside: bool
+    counted: list[Counted]
+    error: str | None
+    text: str
+    labels: list[str]
+
+
+class FailureRow(NamedTuple):
+    """A group in which some attempt of a run failed. A cancelled run's group is empty."""
+
+    run_id: str
+    start: float  # The latest attempt's, since lists are in that order.
+    error_group: str
+    failed_at: float
+    is_latest: int
+    handled: int
+    node: str | None
+    pattern: str | None  # None unless the failure began in this run.
+
+
+class Snapshot(TreeView, Protocol):
+    def state(self) -> State: ...
+
+    def pending(self) -> Pending:
+        """The oldest commits that are not summarised: a few thousand runs at most."""
+
+    def pending_ids(self) -> set[str]: ...
+
+    def workflows(self, run_ids: Collection[str]) -> dict[str, str]: ...
+
+    def triggered_roots(self, run_ids: Collection[str]) -> dict[str, str]:
+        """For each run, the root of its tree, if that names a trigger."""
+
+    def first_seen(self, group_ids: Collection[str]) -> dict[str, float]: ...
+
+    def fingerprints(self, starts: Sequence[float]) -> set[str]:
+        """Of pruned attempts: at least those that started at one of these sorted times."""
+
+    def member_total(self) -> int:
+        """How many ids the log holds, with or without a record."""
+
+    def kept_runs(self) -> Iterator[KeptRun]: ...
+
+    def failure_kinds(self) -> list[tuple[str, str]]:
+        """(run id, error group) where a failure began, or a run was cancelled."""
+
+    def pinned_trees(self) -> set[str]: ...
+
+    def stored_sizes(self, run_ids: Collection[str]) -> dict[str, int]: ...
+
+    def stale_cells(self, before: float, limit: int) -> list[Cell]: ...
+
+    def surplus_groups(self, kept: int, limit: int) -> tuple[dict[str, float], list[Cell]]:
+        """Beyond the `kept` that failed most recently: when each was last seen, and their cells."""
+
+
+class CountStore(Protocol):
+    def cells_at(self, cells: Sequence[Cell]) -> dict[Cell, Tally]: ...
+
+    def put_cells(self, cells: Sequence[tuple[Cell, Tally, float]]) -> None:
+        """Each with the time from which it expires, unless it has a later one."""
+
+    def delete_cells(self, cells: Sequence[Cell]) -> None: ...
+
+    def counted_workflows(self, keys: Collection[str]) -> dict[str, bool]:
+        """Those that have counts of their own, and whether each has a metric."""
+
+    def workflow_totals(self) -> tuple[int, int]:
+        """How many have counts of their own, and how many a metric."""
+
+    def add_to_workflows(self, rows: Sequence[tuple[str, bool, Sequence[int]]]) -> None:
+        """The three numbers are in the order of OUTCOMES."""
+
+    def add_to_groups(self, totals: Sequence[GroupTotal]) -> None:
+        """A group that is left with no failures is deleted."""
+
+    def former_groups(self, group_ids: Collection[str]) -> list[tuple[GroupTotal, bool]]:
+        """Those made by an earlier release's rules, and whether a kept run is still in each."""
+
+    def cells_of_group(self, group_id: str) -> dict[Cell, Tally]: ...
+
+    def delete_groups(self, group_ids: Collection[str]) -> None: ...
+
+    def add_last_runs(self, runs: Sequence[LastRun]) -> None: ...
+
+    def add_fingerprints(self, starts: Mapping[str, float]) -> None: ...
+
+    def mark_lost(self, runs_before: float, errors_before: float) -> None: ...
+
+    def expire(self, before: float, fingerprints: int, last_runs: int) -> None:
+        """Drop what nothing has touched since then, and what is beyond these numbers."""
+
+
+class Transaction(Protocol):
+    @property
+    def counts(self) -> CountStore: ...
+
+    def groups_of(self, run_ids: Collection[str]) -> dict[str, str]: ...
+
+    def take_summaries(self, run_ids: Collection[str]) -> dict[str, list[Counted]]:
+        """Delete them, and give what they had counted."""
+
+    def add_summaries(self, rows: Sequence[SummaryRow], failures: Sequence[FailureRow]) -> None: ...
+
+    def forget_attempts(self, run_id: str, started_before: float) -> None: ...
+
+    def delete_pending(self, commit_ids: list[int]) -> None: ...
+
+    def hide_unchanged(self, versions: Mapping[str, int]) -> list[str]:
+        """Take out the trees that are still at these versions, and not pinned. Gives their ids."""
+
+    def note_pruned(self, heard_at: float, was_live: bool) -> None: ...
+
+    def note_judged(self, opened: int, strays: int) -> None: ...
+
+    def note_kept(self, oldest_heard_at: float, size: int) -> None: ...
+
+    def hidden_runs(self, limit: int) -> list[HiddenRun]: ...
+
+    def delete_some_nodes(self, run_id: str, most: int, most_bytes: int) -> bool:
+        """Whether it had any left."""
+
+    def delete_runs(self, runs: Sequence[HiddenRun]) -> None:
+        """With all their entries. An erased id stays blocked, and makes the journal due."""
+
+    def note_journal_emptied(self) -> None: ...
+
+    def expire_erasures(self, blocked_before: float, erased_before: float) -> None: ...
+
+
+class TurnLostError(Exception):
+    """Another replica's projector has written since this one last did."""
+
+
+class ProjectorStore(Protocol):
+    turn: int  # What the database's turn must be for the next write, which raises it by one.
+
+    def snapshot(self) -> AbstractContextManager[Snapshot]: ...
+
+    def write(self, lock_out_commits: bool = False) -> AbstractContextManager[Transaction]:
+        """Raises TurnLostError, so that a projector which was frozen writes nothing stale."""
+
+    def empty_journal(self) -> bool: ...
+
+
+class PendingView(Protocol):
+    def pending_range(self) -> tuple[int, int] | None:
+        """The first and last commit that wait for the projector."""
+
+    def pending_total(self) -> tuple[int, float | None]:
+        """How many do, and when the first was made."""

@@ -1,0 +1,87 @@
+"""The projector's steps, and which replica takes them."""
+
+import time
+from collections.abc import Iterator
+
+from domain.log.retention import Limits
+from domain.times import Clock
+from projections.projector.deleting import delete_slice, drop_surplus_groups, expire
+from projections.projector.ports import ProjectorStore, State, TurnLostError
+from projections.projector.pruner import Pruner
+from projections.projector.summariser import Summariser
+
+# Every replica has a projector. While one keeps writing, the others leave the work to it.
+TAKEOVER_SECONDS = 2.0
+
+_SECONDS_A_TASK = 0.25  # Before the other kinds of work get their turn.
+_EXPIRE_EVERY_MS = 3_600_000
+_CHECK_GROUPS_EVERY_MS = 10_000
+
+
+class Projector:
+    def __init__(self, store: ProjectorStore, limits: Limits, clock: Clock) -> None:
+        self._store = store
+        self._clock = clock
+        self._summariser = Summariser(store, clock)
+        self._pruner = Pruner(store, limits, clock)
+        self._task: Iterator[None] | None = None  # Pruning or expiring that is under way.
+        self._other_wrote_at: float | None = None
+        self._expired_at = self._groups_checked_at = 0.0
+        self._groups_may_have_grown = False
+
+    def step(self) -> bool:
+        """Do a little of whatever is due. Whether more is due at once."""
+        with self._store.snapshot() as view:
+            state = view.state()
+        if not self._is_our_turn(state.turn):
+            return False
+        try:
+            return self._work(state)
+        except TurnLostError:
+            return False
+
+    def _is_our_turn(self, turn: int) -> bool:
+        """By this machine's clock alone. If two do start at once, the first to write goes on."""
+        if self._other_wrote_at is None:
+            self._other_wrote_at = -TAKEOVER_SECONDS
+        elif turn != self._store.turn:
+            self._other_wrote_at, self._task = time.monotonic(), None
+        self._store.turn = turn
+        return time.monotonic() - self._other_wrote_at >= TAKEOVER_SECONDS
+
+    def _work(self, state: State) -> bool:
+        more = state.has_hidden and _advance(self._delete_hidden())
+        if state.has_pending:
+            more |= self._summariser.summarise_some()
+            self._groups_may_have_grown = True
+        if state.journal_due and not state.has_hidden and self._store.empty_journal():
+            with self._store.write() as store:
+                store.note_journal_emptied()
+        # Taken out first, so that an error ends the task and the next step starts afresh.
+        task, self._task = self._task or self._next_task(state), None
+        if task and _advance(task):
+            self._task = task
+        return more or self._task is not None
+
+    def _next_task(self, state: State) -> Iterator[None] | None:
+        now = self._clock()
+        if now - self._expired_at >= _EXPIRE_EVERY_MS:
+            self._expired_at = now
+            return expire(self._store, now)
+        if self._groups_may_have_grown and now - self._groups_checked_at >= _CHECK_GROUPS_EVERY_MS:
+            self._groups_may_have_grown, self._groups_checked_at = False, now
+            return drop_surplus_groups(self._store)
+        return self._pruner.prune() if self._pruner.is_due(state) else None
+
+    def _delete_hidden(self) -> Iterator[None]:
+        while True:
+            with self._store.write(lock_out_commits=True) as store:
+                if not delete_slice(store, self._clock()):
+                    return
+            yield
+
+
+def _advance(task: Iterator[None]) -> bool:
+    """Whether it is unfinished."""
+    deadline = time.monotonic() + _SECONDS_A_TASK
+    return any(time.monotonic() > deadline for _ in task)

@@ -1,0 +1,115 @@
+"""Working out, from a snapshot, the summaries of the runs that commits have changed."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import msgspec
+
+from domain import jsontext
+from domain.log.entries import RUN, TriggerReference
+from domain.log.optional_fields import RUN_DETAILS, cause_label
+from domain.log.search_text import error_text, run_text
+from domain.text import column_text, folded
+from projections.projector.attempt import Attempt, attempt_of, fingerprint
+from projections.projector.earlier_attempts import read_earlier_attempts
+from projections.projector.ports import Snapshot
+from projections.tree.facts.related_failures import read_related_failures
+from projections.tree.stored_bytes import fetch_records
+
+
+@dataclass(slots=True)
+class Summary:
+    run_id: str
+    workflow: str
+    attempts: list[Attempt]  # The latest first.
+    text: str
+    error: str | None = None
+    labels: Collection[str] = ()
+    trigger: TriggerReference | None = None
+    # As JSON: its own trigger or its root's. Known only where it may be the first of a group.
+    trigger_behind: str | None = None
+    set_aside: bool = False
+
+
+def summarise(view: Snapshot, record_ids: set[str], node_ids: set[str]) -> list[Summary]:
+    """Of these runs, and of the failed runs above and below them, which they may have changed."""
+    changed = [
+        head
+        for head in view.heads(record_ids | node_ids)
+        # Nodes say nothing of a run until it ends.
+        if head.id in record_ids or head.status != "running" or head.reused
+    ]
+    linked = read_related_failures(view, changed, downwards=True)
+    affected = {head.id for head in changed} | linked.failures.keys()
+    heads = {i: h for i, h in linked.heads.items() if h.status and (i in affected or h.reused)}
+    reused = {run_id: head for run_id, head in heads.items() if head.reused}
+    earlier = read_earlier_attempts(view, reused) if reused else {}
+
+    summaries = []
+    for run_id, record in fetch_records(view, heads.values()):
+        if heads[run_id].status == "failed" and run_id not in linked.failures:
+            continue  # A sibling, which was read only as far as its parent needed.
+        origin = linked.failures.get(linked.origins.get(run_id, ""))
+        failures, handled = linked.failures.get(run_id), run_id in linked.caught
+        latest = attempt_of(heads[run_id], failures, origin, handled)
+        summaries.append(_summary(run_id, record, [latest, *earlier.get(run_id, ())]))
+    _mark_replays(view, summaries)
+    _add_triggers_behind(view, summaries)
+    return summaries
+
+
+def set_aside(view: Snapshot, run_ids: set[str]) -> list[Summary]:
+    """What can be said without reading an entry: enough to count a run, and to prune it."""
+    workflows = view.workflows(run_ids)
+    summaries = [
+        Summary(
+            head.id,
+            workflows[head.id],
+            [attempt_of(head)],
+            folded(f"{head.id}\n{workflows[head.id]}"),
+            set_aside=True,
+        )
+        for head in view.heads(workflows)
+    ]
+    _mark_replays(view, summaries)
+    return summaries
+
+
+def _summary(run_id: str, record: bytes, attempts: list[Attempt]) -> Summary:
+    run = jsontext.decode(record, RUN_DETAILS)
+    labels = list({column_text(f"{name}={value}") for name, value in run.labels.items()})
+    cause = run.cause
+    return Summary(
+        run_id,
+        column_text(run.workflow),
+        attempts,
+        run_text(run_id, run, labels),
+        error_text(run.error),
+        [*labels, cause_label(cause.execution_id)] if cause and cause.execution_id else labels,
+        run.trigger,
+    )
+
+
+def _mark_replays(view: Snapshot, summaries: list[Summary]) -> None:
+    starts = sorted(attempt.start for summary in summaries for attempt in summary.attempts)
+    if not (pruned := view.fingerprints(starts) if starts else None):
+        return
+    for summary in summaries:
+        summary.attempts = [
+            attempt._replace(is_replay=fingerprint(summary.run_id, attempt.start) in pruned)
+            for attempt in summary.attempts
+        ]
+
+
+def _add_triggers_behind(view: Snapshot, summaries: list[Summary]) -> None:
+    began = [(s, a.group.id, a) for s in summaries for a in s.attempts if a.group and a.began_here]
+    if not began:
+        return
+    first_seen = view.first_seen({group_id for _, group_id, _ in began})
+    first = [s for s, i, attempt in began if attempt.counted_end < first_seen.get(i, float("inf"))]
+    roots = view.triggered_roots([summary.run_id for summary in first if not summary.trigger])
+    records = fetch_records(view, view.heads(set(roots.values())))
+    triggers = {root_id: jsontext.decode(record, RUN).trigger for root_id, record in records}
+    for summary in first:
+        trigger = summary.trigger or triggers.get(roots.get(summary.run_id, ""))
+        summary.trigger_behind = msgspec.json.encode(trigger).decode() if trigger else None

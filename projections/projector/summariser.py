@@ -1,0 +1,102 @@
+"""Summarising the pending commits, with a bound on the work that any one tree may take."""
+
+import logging
+import time
+from collections import defaultdict
+from typing import Any, cast
+
+from domain.batching import batches
+from domain.errors import UnavailableError
+from domain.times import Clock
+from projections.projector.counting import store_summaries
+from projections.projector.ports import Pending, ProjectorStore, Snapshot, TurnLostError
+from projections.projector.summarise import Summary, set_aside, summarise
+
+log = logging.getLogger(__name__)
+
+# Of CPU time, so that a busy machine sets nothing aside.
+SECONDS_A_TREE = 8.0
+
+# On SQLite commits wait for each write, so one holds about 250 small runs.
+_BYTES_A_WRITE = 256 * 1024
+_BYTES_A_ROW = 1000
+_OUTAGES_BEFORE_BLAMING_A_TREE = 3
+
+
+class Summariser:
+    def __init__(self, store: ProjectorStore, clock: Clock) -> None:
+        self._store = store
+        self._clock = clock
+        self._outages = 0  # In a row, while the pending commits themselves could be read.
+
+    def summarise_some(self) -> bool:
+        """Whether more commits are known to be pending."""
+        with self._store.snapshot() as view:
+            pending = view.pending()
+        if self._try(pending.record_ids, pending.node_ids, pending.commit_ids):
+            self._tree_by_tree(pending)
+        self._outages = 0
+        return pending.more
+
+    def _try(self, record_ids: set[str], node_ids: set[str], done: list[int]) -> Exception | None:
+        """Gives an error that these runs may be to blame for, and raises any other."""
+        summaries = None
+        try:
+            with self._store.snapshot() as view:
+                summaries = summarise(cast(Snapshot, _Timed(view)), record_ids, node_ids)
+            self._write(summaries, done)
+        except TurnLostError:
+            raise
+        except UnavailableError as outage:
+            if summaries is not None or self._outages + 1 < _OUTAGES_BEFORE_BLAMING_A_TREE:
+                self._outages += summaries is None
+                raise
+            return outage  # It may be one tree's query that takes too long.
+        except Exception as error:
+            return error
+        return None
+
+    def _tree_by_tree(self, pending: Pending) -> None:
+        trees = defaultdict(set)
+        with self._store.snapshot() as view:
+            for run_id, tree_id in view.tree_ids(pending.record_ids | pending.node_ids).items():
+                trees[tree_id].add(run_id)
+        for run_ids in trees.values():
+            if error := self._try(run_ids & pending.record_ids, run_ids, []):
+                fields = {"executionId": min(run_ids), "runs": len(run_ids)}
+                log.error("A tree is set aside", extra={"fields": fields}, exc_info=error)
+                with self._store.snapshot() as view:
+                    summaries = set_aside(view, run_ids)
+                self._write(summaries, [])
+        self._write([], pending.commit_ids)
+
+    def _write(self, summaries: list[Summary], done: list[int]) -> None:
+        """Writing a summary again changes nothing, so the commits are `done` only with the last."""
+        parts = list(batches(summaries, _size, _BYTES_A_WRITE)) or [[]]
+        for part in parts:
+            with self._store.write() as store:
+                if part:
+                    store_summaries(store, part, self._clock())
+                if part is parts[-1]:
+                    store.delete_pending(done)
+
+
+class OutOfTimeError(Exception):
+    pass
+
+
+class _Timed:
+    """Entries are read about a megabyte at a time, so each query is a chance to give up."""
+
+    def __init__(self, view: Snapshot) -> None:
+        self._view = view
+        self._deadline = time.thread_time() + SECONDS_A_TREE
+
+    def __getattr__(self, name: str) -> Any:
+        if time.thread_time() > self._deadline:
+            raise OutOfTimeError
+        return getattr(self._view, name)
+
+
+def _size(summary: Summary) -> int:
+    return len(summary.text) + len(summary.error or "") + _BYTES_A_ROW * len(summary.attempts)
