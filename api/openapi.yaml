@@ -291,13 +291,13 @@ paths:
         - &runsTrigger {name: trigger, in: query, schema: {type: string}, description: "A trigger's id."}
         - *since
         - *until
-        - &runsMinDuration {name: minDuration, in: query, schema: {type: string}, description: "Milliseconds, or such as 5m. Only runs that have ended have one."}
-        - &runsMaxDuration {name: maxDuration, in: query, schema: {type: string}}
+        - &runsMinDuration {name: minDuration, in: query, schema: {type: string}, description: "Milliseconds, or such as 5m. It includes runs that have been running that long."}
+        - &runsMaxDuration {name: maxDuration, in: query, schema: {type: string}, description: "Without minDuration, only runs that have ended."}
         - &runsRoots {name: roots, in: query, schema: {type: boolean}, description: "Only runs that name no parent."}
         - &runsPinned {name: pinned, in: query, schema: {type: boolean}, description: "Only the runs of pinned trees or, if false, of the others."}
-        - &runsError {name: error, in: query, schema: {type: string}, description: "A phrase in the error, in any case."}
-        - &runsQ {name: q, in: query, schema: {type: string}, description: "Up to 20 words, each part of the run's id, workflow, error, labels or a value in its params."}
-        - &runsIn {name: in, in: query, schema: {enum: [runs, nodes], default: runs}, description: "With nodes, q also looks in nodes, for about a second a request. A page may be empty and still have a nextCursor."}
+        - &runsError {name: error, in: query, schema: {type: string}, description: "A phrase in the error, whatever the case and accents."}
+        - &runsQ {name: q, in: query, schema: {type: string}, description: "Up to 20 words or quoted phrases, each part of the run's id, workflow, error, labels or a value in its params."}
+        - &runsIn {name: in, in: query, schema: {enum: [runs, nodes], default: runs}, description: "With nodes, q looks in all that is stored of each run and its nodes, for about a second a request. A page may be empty and still have a nextCursor."}
         - &runsLabel {name: label, in: query, schema: {type: array, items: {type: string}}, description: "NAME=VALUE, exactly. A run must have them all."}
         - &runsCausedBy {name: causedBy, in: query, schema: {type: string}, description: "A run's id: the runs fired by events that it published."}
         - &runsErrorGroup {name: errorGroup, in: query, schema: {type: string}, description: "A group's id."}
@@ -319,6 +319,7 @@ paths:
                   items: {$ref: "#/components/schemas/Runs", items: {properties: {derived: {$ref: "#/components/schemas/RunFacts"}}}}
                   nextCursor: {type: [string, "null"]}
                   totalCount: {type: [integer, "null"], description: "All that match, on every page. Null with in=nodes."}
+                  stoppedEarly: {type: boolean, description: "With in=nodes. True if time ran out before the page was full: go on from nextCursor."}
                   behind: {$ref: "#/components/schemas/Behind"}
     delete:
       operationId: eraseExecutions
@@ -1017,7 +1018,7 @@ components:
         parentNode: {type: [string, "null"]}
         trigger: {type: [object, "null"], required: [id, revision], properties: {id: {type: string}, revision: {type: integer}}}
         nodeCount: {type: [integer, "null"]}
-        labels: {description: "Up to 16 names of up to 64 characters, each with text of up to 256. Any other shape is stored and ignored."}
+        labels: {description: "Up to 16 names of up to 64 characters, each with text of up to 256, a number or a boolean. A value of another type is stored and ignored, as is the whole field if it has another shape or passes a limit."}
         cancelled: {description: "True beside failed: it was stopped from outside. Any other value is stored and ignored."}
         stack: {description: "Text: the traceback, with its causes. Any other value is stored and ignored."}
         cause: {description: "{topic, executionId?, hops?}: the event that fired it, and the run that published that event. Any other shape is stored and ignored."}

@@ -17,6 +17,7 @@ _DEFAULT_PARTS: dict[str, Part] = {
     "indexes": commits.cost_of_indexes,
     "contention": commits.beside_a_reader,
     "trees": reads.trees,
+    "large-entries": reads.large_entries,
     "watching": live_trees.watching,
     "chains": reads.chains,
     "lists": reads.lists,

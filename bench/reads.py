@@ -94,6 +94,35 @@ def trees(deployment: Deployment, size: int = 300) -> Iterator[Figure]:
     )
 
 
+def large_entries(deployment: Deployment) -> Iterator[Figure]:
+    service = deployment.service()
+    for root in ("plain", "large"):
+        deployment.load(workload.tree(root, 20_000, 20_000), service)
+    deployment.load([workload.node_entry("large", 10_000, size=1_000_000)], service)
+    deployment.load([workload.run_entry("failed", startedAt=workload.START_MS)], service)
+    failed = (
+        workload.node_entry("failed", n + 1, state="failed", error="No") for n in range(50_000)
+    )
+    deployment.load(failed, service)
+    deployment.load([workload.node_entry("failed", 50_001, size=1_000_000)], service)
+    deployment.vacuum_and_checkpoint(service)
+    reads: dict[str, Callable[[str], object]] = {
+        "Whole tree": service.whole_tree,
+        "Every page": partial(_read_every_page, service),
+        "Export": lambda root: service.send(f"/v1/executions/{root}/export"),
+    }
+    for name, read in reads.items():
+        large, plain = interleaved(15, *(partial(seconds, read, r) for r in ("large", "plain")))
+        yield Figure(
+            f"{name} of 20,000 rows with one 1 MB entry, over the same without",
+            "about 1",
+            ratio(large, plain, milliseconds(large)),
+        )
+    why = partial(service.send, "/v1/executions/failed/why")
+    times = [_after_a_commit(deployment, service, "failed", why) for _ in range(3)]
+    yield Figure("`why` of 50,000 failed nodes and one 1 MB entry", "", milliseconds(times))
+
+
 def chains(deployment: Deployment) -> Iterator[Figure]:
     service, trials = deployment.service(), []
     for root, depth in (("long", 5000), ("short", 500)):

@@ -25,6 +25,8 @@ _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _SURROGATE_ESCAPES = re.compile(
     rb"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
 )
+_NOT_AN_ESCAPE = re.compile(r"\\(?![/bfnrt]|u[0-9a-fA-F]{4})")
+_LENIENT = json.JSONDecoder(strict=False)
 _FIELDS = msgspec.json.Decoder(Fields)
 _TEXT = msgspec.json.Decoder(str)
 _SPELT_NUMBERS = msgspec.json.Decoder(float_hook=str)
@@ -97,6 +99,16 @@ def texts_in(value: object) -> Iterator[str]:
             yield from texts_in(item)
     elif value is not None:
         yield str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def unescaped(text: str) -> str:
+    """Any text, with one level of JSON's escapes undone. Other backslashes stay."""
+    if "\\" not in text:
+        return text
+    body = text.replace("\\\\", "\\u005c").replace('\\"', '"')
+    body = _NOT_AN_ESCAPE.sub(r"\\u005c", body).replace('"', '\\"')
+    # The last step replaces halves of surrogate pairs.
+    return str(_LENIENT.decode(f'"{body}"')).encode(errors="replace").decode()
 
 
 def compact(text: bytes | msgspec.Raw) -> msgspec.Raw:

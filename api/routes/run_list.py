@@ -61,6 +61,8 @@ def _query(req: falcon.Request, now: float) -> RunQuery:
         since=requests.instant(req, "since", now),
         until=requests.instant(req, "until", now),
         duration=None if shortest is longest is None else durations,
+        # A running run has lasted at least so long. Whether it will be short is not yet known.
+        running_since=None if shortest is None else (now - durations[1], now - shortest),
         roots_only=requests.flag(req, "roots") or None,
         pinned=requests.flag(req, "pinned"),
         error=requests.text(req, "error"),

@@ -22,8 +22,8 @@ MAX_LABEL_NAME_LENGTH = 64
 MAX_LABEL_VALUE_LENGTH = 256
 
 _Name = Annotated[str, msgspec.Meta(max_length=MAX_LABEL_NAME_LENGTH)]
-_Value = Annotated[str, msgspec.Meta(max_length=MAX_LABEL_VALUE_LENGTH)]
-_LABELS = msgspec.json.Decoder(Annotated[dict[_Name, _Value], msgspec.Meta(max_length=MAX_LABELS)])
+_SCALAR = re.compile(rb"[^n[{]")
+_LABELS = msgspec.json.Decoder(Annotated[dict[_Name, Raw], msgspec.Meta(max_length=MAX_LABELS)])
 
 
 def _if_well_formed(value: Raw, decoder: msgspec.json.Decoder[T]) -> T | None:
@@ -36,7 +36,10 @@ def _if_well_formed(value: Raw, decoder: msgspec.json.Decoder[T]) -> T | None:
 
 
 def read_labels(labels: Raw) -> dict[str, str]:
-    return _if_well_formed(labels, _LABELS) or {}
+    """A number or a boolean counts as it is written. A null, array or object is no label."""
+    given = _if_well_formed(labels, _LABELS) or {}
+    texts = {name: jsontext.readable(raw) for name, raw in given.items() if _SCALAR.match(raw)}
+    return texts if all(len(text) <= MAX_LABEL_VALUE_LENGTH for text in texts.values()) else {}
 
 
 class FiringEvent(msgspec.Struct, rename="camel", omit_defaults=True):

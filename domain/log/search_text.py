@@ -1,4 +1,9 @@
-"""The text by which a run is found. It is decoded and folded once, when the run is summarised."""
+"""The words of a search, and the text in which they are looked for."""
+
+import re
+from base64 import b64decode
+from collections.abc import Iterator
+from itertools import islice
 
 from msgspec import Raw
 
@@ -9,36 +14,78 @@ from domain.text import NAME_COLUMN_LENGTH, folded
 
 MAX_VALUE_LENGTH = 4000
 MAX_PARAMS_LENGTH = 64_000
+MAX_ERROR_LENGTH = 64_000
 MAX_WORDS = 20
+
+_MAX_JSON_IN_JSON = 5
+_LONGEST_CHARACTER = len(r"\ud83d\ude00")
+_PHRASE_OR_WORD = re.compile(r"""["'“„«](\S.*?)["'”“»](?!\S)|(\S+)""")
+# A string, with the colon that makes it a name, or a number or a boolean.
+_TOKEN = re.compile(rb'"((?:[^"\\]++|\\.)*+)"?(\s*+:)?|([-0-9][-+.0-9eE]*+|true|false)')
+_BASE64 = re.compile(r'"([A-Za-z0-9+/]{2,}+={0,2})(?="|\Z)')
+_REST_OF_BASE64 = re.compile(r"[A-Za-z0-9+/]*+={0,2}")
 
 
 def read_words(query: str) -> tuple[str, ...]:
-    words = tuple(dict.fromkeys(folded(query).split()))
+    """Each word or quoted phrase. People write #4711 for a value that is stored as 4711."""
+    typed = _PHRASE_OR_WORD.findall(folded(query))
+    plain = (phrase or word.lstrip("#").rstrip(",;") or word for phrase, word in typed)
+    words = tuple(dict.fromkeys(plain))
     if len(words) > MAX_WORDS or any(len(word) > NAME_COLUMN_LENGTH for word in words):
-        limits = f"{MAX_WORDS} words of at most {NAME_COLUMN_LENGTH} characters"
+        limits = f"{MAX_WORDS} words or phrases of at most {NAME_COLUMN_LENGTH} characters"
         raise InvalidError(f"q takes at most {limits}", "q")
     return words
 
 
 def run_text(run_id: str, run: RunDetails, labels: list[str]) -> str:
     """A value on each line, so that no word is found across two."""
-    values = (*values_in(run.error, MAX_VALUE_LENGTH), *values_in(run.params, MAX_PARAMS_LENGTH))
-    return folded("\n".join([run_id, run.workflow[:MAX_VALUE_LENGTH], *labels, *values]))
+    error = _values(_start_of(run.error), MAX_VALUE_LENGTH, MAX_VALUE_LENGTH)
+    params = _values(memoryview(run.params), MAX_VALUE_LENGTH, MAX_PARAMS_LENGTH)
+    return folded("\n".join([run_id, run.workflow[:MAX_VALUE_LENGTH], *labels, *error, *params]))
 
 
 def error_text(error: Raw) -> str | None:
-    """An object is found by its JSON as it was written, and by its decoded values."""
+    """An object is found by its decoded values, and by its JSON as it was written."""
     if error == jsontext.NULL:
         return None
-    texts = dict.fromkeys([jsontext.readable(error)[:MAX_VALUE_LENGTH]])
-    texts["\n".join(values_in(error, MAX_VALUE_LENGTH))] = None
-    return folded("\n".join(texts))
+    start = bytes(memoryview(error)[:MAX_ERROR_LENGTH]).decode(errors="ignore")
+    values = _values(_start_of(error), MAX_ERROR_LENGTH, MAX_ERROR_LENGTH)
+    return folded("\n".join(values if start.startswith('"') else [start, *values]))
 
 
-def values_in(payload: Raw, budget: int) -> list[str]:
-    values: list[str] = []
-    for value in jsontext.texts_in(jsontext.exact_value(payload)):
-        values.append(value[: min(budget, MAX_VALUE_LENGTH)])
-        if (budget := budget - len(values[-1]) - 1) <= 0:
-            break
-    return values
+def whole_text(stored: bytes, starts_in_string: bool = False) -> str:
+    """All that a stretch of JSON says: names, values, and the bytes that base64 stands for."""
+    texts = list(_readings(jsontext.unescaped(stored.decode(errors="ignore"))))
+    encoded = _BASE64.findall(texts[-1])
+    if starts_in_string and (rest := _REST_OF_BASE64.match(texts[-1])):
+        encoded += (rest[0][skipped:] for skipped in range(4))
+    # A string that the end of the stretch cut short is the only one that may lack its padding.
+    whole = (text[: len(text) // 4 * 4] for text in encoded if len(text) % 4 == 0 or len(text) > 99)
+    data = b64decode("AAAA".join(whole).replace("=", "A"))
+    return "\n".join(map(folded, [*texts, *_readings(data.decode(errors="replace"))]))
+
+
+def _start_of(error: Raw) -> memoryview:
+    return memoryview(error)[: MAX_ERROR_LENGTH * _LONGEST_CHARACTER]
+
+
+def _values(payload: memoryview, longest: int, budget: int) -> Iterator[str]:
+    """The first strings, numbers and booleans. The rest of the payload is never decoded."""
+    for token in islice(_TOKEN.finditer(payload), budget):
+        if token[2]:
+            continue
+        length = min(budget, longest)
+        written = (token[1] or token[3] or b"")[: length * _LONGEST_CHARACTER]
+        value = jsontext.unescaped(written.decode(errors="ignore"))[:length]
+        yield from _readings(value)
+        if (budget := budget - len(value) - 1) <= 0:
+            return
+
+
+def _readings(text: str) -> Iterator[str]:
+    """The text, then what it says if it holds JSON, which may hold JSON in its turn."""
+    yield text
+    for _ in range(_MAX_JSON_IN_JSON):
+        if (inner := jsontext.unescaped(text)) == text:
+            return
+        yield (text := inner)

@@ -11,10 +11,11 @@ _CONDITIONS = {
     "ids": "id IN {}",
     "workflow": "workflow = {}",
     "trigger_id": "trigger_id = {}",
-    # The + 0 stops the planner from using the index on durations, which is not in start order.
-    "duration": "ended_at - started_at + 0 BETWEEN {} AND {}",
     "roots_only": "parent_id IS NULL",
 }
+# The + 0 and || '' stop the planner from using indexes that are not in start order.
+_LASTED = "ended_at - started_at + 0 BETWEEN {} AND {}"
+_RUNNING_SINCE = "status || '' = 'running' AND started_at BETWEEN {} AND {}"
 # The statuses that are not stored. Each narrows one that is.
 _DERIVED_STATUSES = {
     "silent": "status = 'running' AND (SELECT heard_at FROM members WHERE run_id = runs.id) < {}",
@@ -53,6 +54,9 @@ def query_sql(query: RunQuery) -> tuple[dict[str, str], dict[str, object]]:
     if query.statuses:
         either = (sql.status(status, query.silent_before) for status in sorted(query.statuses))
         conditions.append(f"({' OR '.join(either)})")
+    if query.duration:
+        running = sql.bind(_RUNNING_SINCE, query.running_since) if query.running_since else "false"
+        conditions.append(f"({sql.bind(_LASTED, query.duration)} OR {running})")
     if query.pinned is not None:
         conditions.append(_PINNED if query.pinned else f"NOT ({_PINNED})")
     if query.selection:
@@ -86,7 +90,7 @@ def _summary_lookups(query: RunQuery, sql: "_Binder") -> list[tuple[str, str]]:
         lookups.insert(0, ("failures", sql.bind("error_group = {}", query.error_group)))
     texts = [sql.bind("strpos(text, {}) > 0", word) for word in query.words]
     if query.error is not None:
-        texts.append(sql.bind("strpos(error, {}) > 0", folded(query.error)))
+        texts.append(f"strpos(error, {sql.parameter(folded(query.error))}) > 0")
     return [*lookups, ("summaries", " AND ".join(texts))] if texts else lookups
 
 
@@ -94,12 +98,14 @@ class _Binder:
     def __init__(self) -> None:
         self.parameters: dict[str, object] = {}
 
+    def parameter(self, value: object) -> str:
+        self.parameters[name := f"value{len(self.parameters)}"] = value
+        return f":{name}"
+
     def bind(self, template: str, value: Any) -> str:
-        names = []
-        for item in value if template.count("{}") == 2 else [value] * template.count("{}"):
-            names.append(name := f"value{len(self.parameters)}")
-            self.parameters[name] = _as_stored(item)
-        return template.format(*(f":{name}" for name in names))
+        """Text is cut as it is in the columns."""
+        items = value if template.count("{}") == 2 else [value] * template.count("{}")
+        return template.format(*(self.parameter(_as_stored(item)) for item in items))
 
     def status(self, status: str, silent_before: float | None) -> str:
         if status in _DERIVED_STATUSES:

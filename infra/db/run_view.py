@@ -33,9 +33,6 @@ class SqlRunView(SqlTreeView):
     def error_groups_of(self, run_ids: Collection[str]) -> dict[str, str]:
         return dict(self._session.rows("error_groups_of", ids=list(run_ids)))
 
-    def search_texts(self, run_ids: Collection[str]) -> dict[str, str]:
-        return dict(self._session.rows("search_texts", ids=list(run_ids)))
-
     def labelled(self, labels: list[str]) -> set[str]:
         return {run_id for (run_id,) in self._session.rows("runs_with_labels", labels=labels)}
 
@@ -73,13 +70,18 @@ class SqlRunView(SqlTreeView):
         if query.ids is not None:
             return query
         labels = query.labels if len(query.labels) > 1 else ()
-        probes: list[tuple[str, dict[str, object]]] = [
-            ("runs_labelled", {"label": column_text(label)}) for label in labels
-        ]
+        for label in labels:
+            if len(ids := self._some("runs_labelled", label=column_text(label))) < _FEW_RUNS:
+                return replace(query, ids=ids)
         if query.duration:
             least, most = map(float, query.duration)
-            probes.append(("runs_lasting", {"least": least, "most": most}))
-        for name, values in probes:
-            if len(rows := self._session.rows(name, None, limit=_FEW_RUNS, **values)) < _FEW_RUNS:
-                return replace(query, ids=[run_id for (run_id,) in rows])
+            ids = self._some("runs_lasting", least=least, most=most)
+            if query.running_since:
+                first, last = map(float, query.running_since)
+                ids += self._some("runs_running_since", first=first, last=last)
+            if len(ids) < _FEW_RUNS:
+                return replace(query, ids=ids)
         return query
+
+    def _some(self, name: str, **values: object) -> list[str]:
+        return [run_id for (run_id,) in self._session.rows(name, None, limit=_FEW_RUNS, **values)]

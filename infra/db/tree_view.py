@@ -97,9 +97,19 @@ class SqlTreeView:
         return self._session.rows("gaps", ids=list(run_ids))
 
     def entries_in(self, ranges: Sequence[tuple[str, int, int]]) -> list[bytes]:
-        numbered = [(position, *row_range) for position, row_range in enumerate(ranges)]
-        found: dict[int, bytes | None] = dict(self._session.start("entries_in_ranges", numbered)())
-        return [found[position] or b"" for position in range(len(ranges))]
+        return self._joined("entries_in_ranges", ranges)
+
+    def small_entries_in(self, ranges: Sequence[tuple[str, int, int]], largest: int) -> list[bytes]:
+        return self._joined("small_entries_in_ranges", [(*bounds, largest) for bounds in ranges])
+
+    def entry_sizes(self, ranges: Sequence[tuple[str, int, int]]) -> list[tuple[int, int, int]]:
+        numbered = [(position, *bounds) for position, bounds in enumerate(ranges)]
+        return sorted(self._session.start("entry_sizes", numbered)())
 
     def records(self, run_ids: Collection[str]) -> dict[str, bytes]:
         return dict(self._session.rows("records", ids=list(run_ids)))
+
+    def _joined(self, query: str, ranges: Sequence[tuple[object, ...]]) -> list[bytes]:
+        numbered = [(position, *bounds) for position, bounds in enumerate(ranges)]
+        found: dict[int, bytes | None] = dict(self._session.start(query, numbered)())
+        return [found[position] or b"" for position in range(len(ranges))]

@@ -59,10 +59,12 @@ class Runs:
     def page(self, query: RunQuery, request: RunPageRequest) -> dict[str, object]:
         place = read_cursor(request.cursor, _Place) if request.cursor else None
         in_nodes = request.in_nodes and bool(query.words)
-        behind = self._lag.wait(None if query.needs_summaries else _BRIEF_WAIT_SECONDS)
+        if place and place.progress and not (in_nodes and place.progress.fits(query.words)):
+            raise InvalidError("cursor is not a nextCursor of this search", "cursor")
+        rest = replace(query, before=place and place[:2], words=() if in_nodes else query.words)
+        behind = self._lag.wait(None if rest.needs_summaries else _BRIEF_WAIT_SECONDS)
         with self._open_view() as view:
             search = NodeSearch(view, query.words)
-            rest = replace(query, before=place and place[:2], words=() if in_nodes else query.words)
             found = self._listed(view, rest, request.limit + 1)
             if in_nodes:
                 resumed = {place.id: place.progress} if place and place.progress else {}
@@ -75,7 +77,9 @@ class Runs:
             (list(listed)[len(items) - 1], None) if len(items) < len(listed) else search.stopped_at
         )
         cursor = stop and write_cursor(_Place(stop[0].started_at or 0, stop[0].id, stop[1]))
-        page = {"items": array_of(items), "nextCursor": cursor, **behind}
+        page: dict[str, object] = {"items": array_of(items), "nextCursor": cursor, **behind}
+        if in_nodes:
+            page["stoppedEarly"] = stop is not None and stop is search.stopped_at
         return {**page, "totalCount": total} if request.count else {**page}
 
     def silent_count(self) -> int:

@@ -20,6 +20,7 @@ class RunQuery:
     since: int | None = None
     until: int | None = None
     duration: tuple[int, int] | None = None  # The least and the most.
+    running_since: tuple[float, float] | None = None  # Running runs that `duration` lets through.
     roots_only: bool | None = None
     pinned: bool | None = None  # Whether its tree is pinned.
     error: str | None = None
@@ -55,8 +56,6 @@ class RunView(TreeView, Protocol):
     def count_runs(self, query: RunQuery) -> int: ...
 
     def error_groups_of(self, run_ids: Collection[str]) -> dict[str, str]: ...
-
-    def search_texts(self, run_ids: Collection[str]) -> dict[str, str]: ...
 
     def labelled(self, labels: list[str]) -> set[str]:
         """The runs that have any of these."""

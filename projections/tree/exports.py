@@ -19,6 +19,7 @@ from projections.tree.stored_bytes import (
     BATCH_BYTES,
     fetch_ranges,
     fetch_records,
+    measured_batches,
     range_batches,
     run_batches,
 )
@@ -45,7 +46,7 @@ def _as_json(reader: TreeReader, run_id: str, tree: AnnotatedTree) -> Iterator[b
     yield b'{"execution":%b,"rows":[' % runs([run_id])[0]
     yield from _commas(
         rows
-        for ranges in _row_batches(tree)
+        for ranges in _row_batches(reader, run_id, tree)
         for _, rows in _read(reader, run_id, partial(tree.rows, ranges=ranges, payloads=True))
     )
     yield b'],"executions":['
@@ -78,7 +79,7 @@ def _spans(reader: TreeReader, run_id: str, tree: AnnotatedTree) -> Iterator[byt
     heads = tree.outline.runs
     for runs in run_batches(heads.values()):
         yield from starmap(trace.run_span, _read(reader, run_id, partial(fetch_records, runs=runs)))
-    for ranges in _row_batches(tree):
+    for ranges in _row_batches(reader, run_id, tree):
         fetch = partial(fetch_ranges, ranges=ranges, runs=heads)
         for row_range, entries in _read(reader, run_id, fetch):
             for entry in entries.split(SEPARATOR):
@@ -93,8 +94,10 @@ def _read(reader: TreeReader, run_id: str, read: Callable[[TreeView], Iterable[T
         return list(read(view))
 
 
-def _row_batches(tree: AnnotatedTree) -> Iterator[list[RowRange]]:
-    return range_batches(tree.numbering.slice(0, tree.numbering.total), tree.outline.runs)
+def _row_batches(reader: TreeReader, run_id: str, tree: AnnotatedTree) -> Iterator[list[RowRange]]:
+    runs = tree.outline.runs
+    for batch in range_batches(tree.numbering.slice(0, tree.numbering.total), runs):
+        yield from _read(reader, run_id, partial(measured_batches, batch=batch, runs=runs))
 
 
 def _commas(items: Iterable[bytes]) -> Iterator[bytes]:

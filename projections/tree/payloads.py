@@ -55,8 +55,8 @@ def bare_nodes(entries: bytes) -> bytes:
 def bare_run(record: bytes) -> bytes:
     run = jsontext.decode(record, _RUN)
     _shorten(run)
-    if not read_labels(run.labels):
-        run.labels = _ABSENT
+    labels = read_labels(run.labels)
+    run.labels = Raw(_encode(labels)) if labels else _ABSENT
     return _encode(run)
 
 

@@ -108,7 +108,7 @@ class TreeView(Protocol):
         """For each (run id, instant): the seq and start of the last node started since."""
 
     def named_nodes(self, run_ids: Collection[str], part: str) -> list[tuple[str, int]]:
-        """(run id, seq) of the nodes whose name holds this text, in any case."""
+        """(run id, seq) of the nodes whose name holds this text, whatever the case and accents."""
 
     def node_counts(self, run_ids: Collection[str]) -> dict[str, int]: ...
 
@@ -120,6 +120,12 @@ class TreeView(Protocol):
 
         Each lacks its closing brace, so that one replacement adds fields to them all.
         """
+
+    def small_entries_in(self, ranges: Sequence[tuple[str, int, int]], largest: int) -> list[bytes]:
+        """The same, but empty for a range that holds an entry of more than `largest` bytes."""
+
+    def entry_sizes(self, ranges: Sequence[tuple[str, int, int]]) -> list[tuple[int, int, int]]:
+        """(its range's position, seq, bytes) of each entry, in order."""
 
     def records(self, run_ids: Collection[str]) -> dict[str, bytes]: ...
 

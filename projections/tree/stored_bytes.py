@@ -1,7 +1,8 @@
 """Fetching entries in batches of bounded size, and adding fields without re-encoding them."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 
 import msgspec
 
@@ -16,6 +17,11 @@ PAGE_BYTES = 8 * 1024 * 1024
 # Small enough to reuse memory, and to let other threads run between batches.
 BATCH_BYTES = 1024 * 1024
 
+# A run is fetched in batches sized by its largest entry, unless that is larger than this. Then
+# its entries are assumed to be small, and only the ranges where one is not are measured.
+_LARGE_ENTRY_BYTES = 4096
+_ASSUMED_ENTRY_BYTES = 1024
+
 PLACE_MEMBERS = ("depth", "executionId")
 ROW_MEMBERS = (*PLACE_MEMBERS, "derived")
 _ESCAPED_LETTER = re.compile(rb"\\u00[4-7]")
@@ -24,11 +30,39 @@ _ESCAPED_LETTER = re.compile(rb"\\u00[4-7]")
 def range_batches(
     ranges: Iterable[RowRange], runs: Mapping[str, RunHead]
 ) -> Iterator[list[RowRange]]:
-    def most_bytes(row_range: RowRange) -> int:
-        run_id, first, last, _ = row_range
-        return (last - first + 1) * runs[run_id].largest_entry
+    """Batches to fetch at once. One that holds large entries still needs `measured_batches`."""
+    batch: list[RowRange] = []
+    room = BATCH_BYTES
+    for row_range in ranges:
+        run_id, first, last, depth = row_range
+        size = runs[run_id].largest_entry or 1
+        size = size if size <= _LARGE_ENTRY_BYTES else _ASSUMED_ENTRY_BYTES
+        while (needed := (last - first + 1) * size) > room:
+            if fitting := room // size:
+                batch.append(RowRange(run_id, first, first + fitting - 1, depth))
+            yield batch
+            batch, room, first = [], BATCH_BYTES, first + fitting
+            row_range = RowRange(run_id, first, last, depth)
+        batch.append(row_range)
+        room -= needed
+    if batch:
+        yield batch
 
-    return batches(_split_large(ranges, runs), most_bytes, BATCH_BYTES)
+
+def measured_batches(
+    view: TreeView, batch: list[RowRange], runs: Mapping[str, RunHead]
+) -> Iterator[list[RowRange]]:
+    """The batch in parts that each hold BATCH_BYTES at most, or a single entry."""
+    if not _has_large_entries(batch, runs):
+        yield batch
+        return
+    sizes = view.entry_sizes([row_range[:3] for row_range in batch])
+    for part in batches(sizes, lambda entry: entry[2], BATCH_BYTES):
+        pieces = []
+        for position, own in groupby(part, lambda entry: entry[0]):
+            seqs = [seq for _, seq, _ in own]
+            pieces.append(batch[position]._replace(first=seqs[0], last=seqs[-1]))
+        yield pieces
 
 
 def run_batches(runs: Iterable[RunHead]) -> Iterator[list[RunHead]]:
@@ -45,8 +79,7 @@ def fetch_ranges(
 
     `without` names the members that the caller will add: strict parsers refuse a repeat.
     """
-    for batch in range_batches(ranges, runs):
-        fetched = view.entries_in([row_range[:3] for row_range in batch])
+    for batch, fetched in _fetch_batches(view, ranges, runs):
         # One search of the whole batch costs far less than one of each small range.
         if without and _may_hold(b"".join(fetched), without):
             fetched = [_without(entries, without) for entries in fetched]
@@ -108,12 +141,23 @@ def _without(entries: bytes, names: Collection[str]) -> bytes:
     )
 
 
-def _split_large(ranges: Iterable[RowRange], runs: Mapping[str, RunHead]) -> Iterator[RowRange]:
-    for row_range in ranges:
-        run_id, first, last, depth = row_range
-        step = max(BATCH_BYTES // max(runs[run_id].largest_entry, 1), 1)
-        if last - first < step:
-            yield row_range
-        else:
-            for start in range(first, last + 1, step):
-                yield RowRange(run_id, start, min(start + step - 1, last), depth)
+def _fetch_batches(
+    view: TreeView, ranges: Iterable[RowRange], runs: Mapping[str, RunHead]
+) -> Iterator[tuple[Sequence[RowRange], Sequence[bytes]]]:
+    for batch in range_batches(ranges, runs):
+        bounds = [row_range[:3] for row_range in batch]
+        if not _has_large_entries(batch, runs):
+            yield batch, view.entries_in(bounds)
+            continue
+        tried = zip(batch, view.small_entries_in(bounds, _LARGE_ENTRY_BYTES), strict=True)
+        for is_fetched, pairs in groupby(tried, lambda pair: bool(pair[1])):
+            alike, fetched = zip(*pairs, strict=True)
+            if is_fetched:
+                yield alike, fetched
+                continue
+            for part in measured_batches(view, list(alike), runs):
+                yield part, view.entries_in([row_range[:3] for row_range in part])
+
+
+def _has_large_entries(batch: list[RowRange], runs: Mapping[str, RunHead]) -> bool:
+    return any(runs[row_range.run_id].largest_entry > _LARGE_ENTRY_BYTES for row_range in batch)

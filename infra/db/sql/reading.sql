@@ -43,6 +43,26 @@ SELECT position, (
     ) AS ordered
 ) FROM wanted;
 
+-- name: small_entries_in_ranges
+-- Both databases know a value's length without reading the value.
+WITH wanted (position, run_id, first_seq, last_seq, largest) AS (
+    ROWS(integer, text, integer, integer, integer)
+)
+SELECT position, (
+    SELECT CASE WHEN count(entry) = count(*) THEN JOINED(entry) END FROM (
+        SELECT CASE WHEN length(entry) <= wanted.largest
+            THEN substr(entry, 1, length(entry) - 1) END AS entry
+        FROM nodes
+        WHERE nodes.run_id = wanted.run_id AND seq BETWEEN wanted.first_seq AND wanted.last_seq
+        ORDER BY seq
+    ) AS ordered
+) FROM wanted;
+
+-- name: entry_sizes
+WITH wanted (position, run_id, first_seq, last_seq) AS (ROWS(integer, text, integer, integer))
+SELECT position, seq, length(entry) FROM wanted CROSS JOIN nodes
+WHERE nodes.run_id = wanted.run_id AND seq BETWEEN wanted.first_seq AND wanted.last_seq;
+
 -- name: records
 SELECT id, entry FROM runs WHERE id IN :ids;
 
@@ -80,13 +100,13 @@ SELECT 1 FROM summaries WHERE run_id = :run_id AND set_aside + 0 = 1;
 -- name: is_hidden
 SELECT 1 FROM members WHERE run_id = :run_id AND tree_id = '-';
 
--- name: search_texts
-SELECT run_id, text FROM summaries WHERE run_id IN :ids;
-
 -- name: runs_lasting
 SELECT id FROM runs
 WHERE ended_at IS NOT NULL AND ended_at - started_at BETWEEN :least AND :most
 ORDER BY ended_at - started_at LIMIT :limit;
+
+-- name: runs_running_since
+SELECT id FROM runs WHERE status = 'running' AND started_at BETWEEN :first AND :last LIMIT :limit;
 
 -- name: lineage
 -- A run's parent is its parent_id or, without one, the run of a node that names it as child.

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
@@ -20,7 +21,7 @@ from domain.log.failures.error_text import (
 )
 from domain.log.optional_fields import RUN_DETAILS, Outcome
 from domain.text import column_text
-from projections.tree.ports import NodeHead, RunHead, TreeView
+from projections.tree.ports import SEPARATOR, NodeHead, RunHead, TreeView
 from projections.tree.shape.outline import NodeKey, RowRange
 from projections.tree.stored_bytes import fetch_ranges, fetch_records
 
@@ -186,6 +187,14 @@ def _retried(view: TreeView, head: RunHead, failures: Sequence[Failure]) -> set[
 def _read_nodes(
     view: TreeView, heads: Mapping[str, RunHead], keys: Collection[NodeKey]
 ) -> Iterator[tuple[str, _Node]]:
-    ranges = (RowRange(run_id, seq, seq, 0) for run_id, seq in sorted(keys))
-    for row_range, entry in fetch_ranges(view, ranges, heads):
-        yield row_range.run_id, jsontext.decode(entry + b"}", _NODE)
+    for row_range, entries in fetch_ranges(view, _as_ranges(keys), heads):
+        for entry in entries.split(SEPARATOR):
+            yield row_range.run_id, jsontext.decode(entry + b"}", _NODE)
+
+
+def _as_ranges(keys: Collection[NodeKey]) -> Iterator[RowRange]:
+    """Neighbours share a range, since each range costs a query's row."""
+    numbered = enumerate(sorted(keys))
+    for (run_id, _), own in groupby(numbered, lambda pair: (pair[1][0], pair[1][1] - pair[0])):
+        seqs = [seq for _, (_, seq) in own]
+        yield RowRange(run_id, seqs[0], seqs[-1], 0)

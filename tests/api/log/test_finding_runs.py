@@ -26,6 +26,25 @@ def test_each_filter_finds_its_runs(api):
         )
 
 
+def test_a_least_duration_includes_runs_that_have_been_running_that_long(api, clock):
+    def found(**query):
+        return [item["id"] for item in api.get("/v1/executions", **query)["items"]]
+
+    clock.advance(hours=2)
+    api.store(run("stuck", "running"), run("slow", endedAt=T0 + 3_600_000), run("quick"))
+    api.store(*(run(f"new{n}", "running", clock.now - 60_000) for n in range(300)))
+    assert found(minDuration="1h") == ["stuck", "slow"]
+    assert found(minDuration="1h", maxDuration="90m") == ["slow"]
+    assert found(maxDuration="3h") == ["slow", "quick"]
+    assert len(found(minDuration="1s", limit=1000)) == 302
+
+
+def test_until_a_day_includes_that_day(api):
+    api.store(run("r"))  # On 21 September 2026.
+    for day, count in (("2026-09-20", 0), ("2026-09-21", 1)):
+        assert len(api.get("/v1/executions", until=day)["items"]) == count
+
+
 def test_a_common_duration_pages_like_a_rare_one(api):
     api.store(*(run(f"r{n}", started=T0 + n, endedAt=T0 + 2 * n) for n in range(400)))
     for least in (10, 390):

@@ -1,7 +1,11 @@
 """Finding runs by words and labels."""
 
+import json
+from base64 import b64encode
+
 import pytest
 
+from projections.cursors import write_cursor
 from projections.runs import node_search
 from tests.support.callers import run_path
 from tests.support.entries import T0, node, run
@@ -9,6 +13,17 @@ from tests.support.entries import T0, node, run
 
 def found(api, **query):
     return [item["id"] for item in api.get("/v1/executions", **query)["items"]]
+
+
+def found_in_nodes(api, words):
+    ids, cursor = [], ""
+    while cursor is not None:
+        page = api.get(
+            "/v1/executions", q=words, cursor=cursor, payloads="false", **{"in": "nodes"}
+        )
+        ids, cursor = ids + [item["id"] for item in page["items"]], page["nextCursor"]
+        assert page["stoppedEarly"] == (cursor is not None)
+    return ids
 
 
 def raw_run(run_id, members):
@@ -62,7 +77,7 @@ def test_labels_are_exact_and_follow_a_rewrite(api):
     api.store(
         *(run(f"r{n}", started=T0 + n, labels={"env": "prod", "n": str(n)}) for n in range(400))
     )
-    api.store(run("odd", labels={"env": "prod", "n": 7}), run("eq", labels={"sql": "a=b"}))
+    api.store(run("odd", labels={"env": "prod", "n": "7" * 257}), run("eq", labels={"sql": "a=b"}))
     assert found(api, label=["env=prod", "n=7"]) == ["r7"]
     assert (found(api, label="env=Prod"), found(api, label="sql=a=b")) == ([], ["eq"])
     assert found(api, label="env=prod", q="r39", limit=2) == ["r399", "r398"]
@@ -108,7 +123,7 @@ def test_nodes_are_searched_across_requests_and_the_match_is_named(api, monkeypa
     )
     api.store(*(node("long", seq, input="x" * 600_000) for seq in (3, 4, 5)))
     api.store(run("split", started=T0 + 2, params="ärger"), node("split", 2, node="Alphabet"))
-    api.store(run("half", started=T0 + 1), node("half", 1, error={"ärger": "alpha"}))
+    api.store(run("half", started=T0 + 1), node("half", 1, error={"other": "alpha"}))
     api.store(run("own", params="alpha ärger"))
 
     matches, cursor, requests = [], "", 0
@@ -133,3 +148,94 @@ def test_a_run_shows_what_caused_it_and_what_it_caused(api):
     assert api.get(run_path("b"))["derived"]["cause"] == cause
     assert "cause" not in api.get(run_path("odd"))["derived"]
     assert api.tree("a=1")["executions"] == [run("a=1")[1]]
+
+
+def test_a_run_is_found_by_what_a_person_would_type(api):
+    body = json.dumps({"name": "Müller", "inner": json.dumps("Zoë"), "path": "a/b"})
+    api.store(
+        run("json", params={"body": body, "file": "C:\\new\\users"}),
+        run("names", params=["İstanbul", "José", "Łódź", "\uff14\uff12x", "O\u2019Neil", "한국"]),
+        run("order", "failed", params={"order": 4711}, error="The card\xa0declined it"),
+        run("apart", params=["declined", "card"]),
+    )
+    expected = {
+        "müller zoe": ["json"],
+        "c:\\new\\users": ["json"],
+        "istanbul JOSE lodz 42x o'neil 한국": ["names"],
+        "İSTANBUL josé": ["names"],
+        "하": [],
+        "#4711": ["order"],
+        '"#4711"': [],
+        '"card declined" 4711,': ["order"],
+        "“Card declined”": ["order"],
+        '"declined card"': [],
+        "declined card": ["order", "apart"],
+    }
+    assert {words: found(api, q=words) for words in expected} == expected
+    assert {words: found_in_nodes(api, words) for words in expected} == expected
+
+
+def test_each_label_counts_on_its_own(api):
+    labels = {"tenant": "acme", "shard": 3, "live": True, "none": None, "deep": {"a": "b"}}
+    api.store(entry := run("r", labels=labels), run("list", labels=["tenant=acme"]))
+    for label in ("tenant=acme", "shard=3", "live=true"):
+        assert found(api, label=label) == found(api, q=label) == ["r"]
+    assert found(api, label="none=null") == []
+    [item] = api.get("/v1/executions", label="shard=3", payloads="false")["items"]
+    assert item["labels"] == {"tenant": "acme", "shard": "3", "live": "true"}
+    assert api.tree("r")["execution"] == entry[1]
+
+
+def test_a_long_error_is_matched_on_all_of_it(api):
+    start = "column " * 700
+    api.store(*(run(end, "failed", error=start + end) for end in ("left", "right")))
+    assert found(api, error=start + "left") == ["left"]
+
+
+def test_a_search_of_nodes_misses_nothing_that_is_stored(api):
+    data = b64encode(b"\xff\x00" + json.dumps("Müller").encode()).decode()
+    hiding = {
+        "stack": {"stack": "File a.py: Müller"},
+        "key": {"params": {"Müller": 1}, "result": {"Müller": 1}},
+        "bytes": {"params": [data], "input": [data]},
+        "far": {"error": "x" * 70_000 + "Müller"},
+        "twice": {"error": json.dumps(json.dumps({"a": "Müller"}))},
+        "unknown": {"Müller": None},
+    }
+    for name, fields in hiding.items():
+        api.store(run(f"run-{name}", **fields), run(name), node(name, 1), node(name, 2, **fields))
+    api.store(run("again", "failed", error="Müller"), run("clean"), node("clean", 1))
+    api.store(run("again", started=T0 + 9))
+    expected = {"again", *hiding, *(f"run-{name}" for name in hiding)}
+    assert sorted(found_in_nodes(api, "müller")) == sorted(expected)
+    assert found_in_nodes(api, str(T0)) == found_in_nodes(api, "startedAt") == []
+
+
+@pytest.mark.parametrize("encode", [str, lambda text: b64encode(text.encode()).decode()])
+def test_a_large_entry_is_searched_in_slices_that_hide_no_word(api, monkeypatch, encode):
+    monkeypatch.setattr(node_search, "SECONDS_A_REQUEST", 0)
+    monkeypatch.setattr(node_search, "_SLICE_BYTES", 501)
+    monkeypatch.setattr(node_search, "_OVERLAP_BYTES", 200)
+    words = [f"ü{n:02}" + "é" * 15 for n in range(20)]
+    api.store(run("r"), node("r", 1, result=encode(("." * 101).join(words))))
+    assert found_in_nodes(api, " ".join(words)) == ["r"]
+    assert found_in_nodes(api, "ü20") == []
+
+
+def test_seqs_far_apart_do_not_hold_a_request_past_its_time(api, monkeypatch):
+    api.store(run("r"), node("r", 1, input="x " * 500_000), node("r", 999_999, result="needle"))
+    assert api.commit(node("r", 2_000_000_000))["reasons"]
+    assert found_in_nodes(api, "needle") == ["r"]
+
+    monkeypatch.setattr(node_search, "SECONDS_A_REQUEST", 0)
+    in_the_gap = write_cursor([T0, "r", [[0], 2, 0, None]])
+    page = api.get("/v1/executions", q="needle", cursor=in_the_gap, **{"in": "nodes"})
+    assert (page["items"], page["stoppedEarly"]) == ([], True)
+
+
+def test_a_damaged_cursor_is_refused(api):
+    api.store(run("r"), node("r", 1))
+    progresses = [[[]], [[1]], [[-1]], [[0], -2 * 10**9], [[0], 10**30], [[0], 1, -5], "x"]
+    for cursor in ("é", "AAAA", *(write_cursor([T0, "r", progress]) for progress in progresses)):
+        answer = api.request("GET", "/v1/executions", q="a", cursor=cursor, **{"in": "nodes"})
+        assert (answer.status, answer.json["field"]) == (400, "cursor")
