@@ -5,7 +5,7 @@ from functools import partial
 
 import click
 
-from bench import commits, frontends, history, live_trees, page, peers, reads, summaries
+from bench import commits, frontends, history, live_trees, page, peers, reads, storms, summaries
 from bench.deployment import Deployment, open_deployment
 from bench.figures import Figure
 from bench.results import DATABASES
@@ -16,6 +16,8 @@ _DEFAULT_PARTS: dict[str, Part] = {
     "commits": commits.against_baseline,
     "indexes": commits.cost_of_indexes,
     "contention": commits.beside_a_reader,
+    "bystander": storms.bystander,
+    "flood": storms.flood,
     "trees": reads.trees,
     "large-entries": reads.large_entries,
     "watching": live_trees.watching,

@@ -6,6 +6,7 @@ import itertools
 import re
 import subprocess
 import tarfile
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -120,7 +121,10 @@ class Deployment:
             self.cache.flushall()
 
     def vacuum_and_checkpoint(self, *services: Service) -> None:
-        """Do now what autovacuum and the checkpointer would do in the middle of a measurement."""
+        """Do now what the projector, autovacuum and the checkpointer would do in a measurement."""
+        for service in services:
+            while "behind" in service.json("/v1/errors?limit=1"):
+                time.sleep(0.2)
         for service in services if self.postgres else ():
             service.execute("VACUUM ANALYZE")
             service.execute("CHECKPOINT")

@@ -79,13 +79,14 @@ def reads(deployment: Deployment) -> Iterator[Figure]:
     small, large = deployment.service(), deployment.service()
     for service, count in (small, 5000), (large, 500_000):
         deployment.load(_labelled_runs(count, time.time() * 1000), service)
-    group = small.json("/v1/errors")["items"][0]["id"]
-    large.json("/v1/errors")
     deployment.vacuum_and_checkpoint(small, large)
+    group = small.json("/v1/errors")["items"][0]["id"]
     paths = {
         "A page by label": "/v1/executions?label=tier=gold",
         "A page by error group": f"/v1/executions?errorGroup={group}",
         "A week's activity": "/v1/stats/activity?since=7d",
+        "Workflow stats": "/v1/stats/workflows",
+        "A day's workflow stats": "/v1/stats/workflows?since=24h",
         "A day's errors": "/v1/errors?since=24h",
     }
     for name, path in paths.items():

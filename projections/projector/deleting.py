@@ -12,7 +12,7 @@ from projections.projector.ports import HiddenRun, ProjectorStore, Transaction
 RUNS_A_SLICE = 250
 MAX_FINGERPRINTS = 2_000_000
 
-_BYTES_A_SLICE = 2 * 1024 * 1024
+_BYTES_A_SLICE = 1024 * 1024
 _BYTES_A_ROW = 500  # What a row costs beyond its bytes.
 _CELLS_A_SLICE = 500
 _CELLS_A_READ = 20_000

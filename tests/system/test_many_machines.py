@@ -90,12 +90,12 @@ def test_three_replicas_start_together_and_share_the_work(
         assert histories[0] == histories[1] == histories[2]
         assert sorted(event["triggerId"] for event in histories[0]) == sorted(created)
         assert apis[0].get("/v1/history/verification")["verified"]
-        assert len(apis[0].run_ids()) < 250
+        wait_for(lambda: len(apis[0].run_ids()) < 250)
         with psycopg.connect(database) as connection:
             counts = (
                 "(SELECT count(*) FROM runs), (SELECT sum(runs) FROM trees), kept FROM run_counts"
             )
-            assert len(set(connection.execute(f"SELECT {counts}").fetchone())) == 1
+            wait_for(lambda: len(set(connection.execute(f"SELECT {counts}").fetchone())) == 1)
         assert "deadlock" not in postgres.log.read_text()
 
         with BusClient(bus_cluster[2].url) as bus:
