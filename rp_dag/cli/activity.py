@@ -10,7 +10,7 @@ from domain.times import from_ms
 from rp_dag.cli.options import Session, with_session, workflow_option
 from rp_dag.cli.output import Part, note, note_if_partial, on_terminal, table
 
-_OUTCOMES = ("done", "failed", "cancelled")
+_COUNTS = ("done", "failed", "cancelled", "kept")
 _BAR_WIDTH = 20
 
 
@@ -40,12 +40,10 @@ def activity(session: Session, timezone: str | None, **query: Any) -> None:
     most = max([1, *(item["failed"] for item in items)])
     rows: list[list[Part]] = []
     for item in items:
-        rows.append(
-            [_period_name(item["at"], step, zone), *(str(item[name]) for name in _OUTCOMES)]
-        )
+        rows.append([_period_name(item["at"], step, zone), *(str(item[name]) for name in _COUNTS)])
         if on_terminal():
             rows[-1].append(("#" * ceil(item["failed"] / most * _BAR_WIDTH), "red"))
-    table((step.upper(), *map(str.upper, _OUTCOMES), ""), rows, "No runs were counted.")
+    table((step.upper(), *map(str.upper, _COUNTS), ""), rows, "No runs were counted.")
     if items:
         note(f"By {step} in {zone}. Those without runs are left out.")
     note_if_partial(answer)

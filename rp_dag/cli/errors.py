@@ -73,6 +73,8 @@ def _row(group: Group) -> list[str]:
         when(group["lastSeenAt"]),
         next(iter(group["runs"]), ""),
         _edit(group),
+        str(group["kept"]),
+        str(group["handled"]),
     ]
 
 
@@ -84,7 +86,13 @@ def _print_blocks(groups: list[Group]) -> None:
         if number:
             line()
         mark = ("  new" if group["new"] else "", "bold yellow")
-        line((counted(group["count"], "failure"), "bold"), mark, (f"  group {group['id']}", "dim"))
+        line(
+            (counted(group["count"], "failure"), "bold"),
+            f", {group['handled']:,} handled" if group["handled"] else "",
+            f", {group['kept']:,} still kept" if group["kept"] < group["count"] else "",
+            mark,
+            (f"  group {group['id']}", "dim"),
+        )
         indented(group["workflow"] + (f" > {group['node']}" if group["node"] else ""))
         if group["pattern"] is None:
             indented(_NO_TEXT, "dim")

@@ -11,7 +11,7 @@ import click
 
 from domain.errors import InvalidError, NotFoundError, quoted
 from domain.times import from_ms, iso, now_ms, read_instant
-from rp_dag.cli.output import note, write_json
+from rp_dag.cli.output import note, note_caveats, write_json
 from rp_dag_client import ApiError, Client, Document
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -26,6 +26,7 @@ class Session:
 
     def printed_json(self, answer: Document) -> bool:
         """With --json, print the API's answer. Otherwise the caller prints it for people."""
+        note_caveats(answer)
         if self.as_json:
             write_json(answer.raw)
         return self.as_json

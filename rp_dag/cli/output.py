@@ -5,8 +5,10 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
+
+import click
 
 from domain.times import from_ms, iso
 
@@ -141,9 +143,27 @@ def counted(number: int, noun: str) -> str:
 
 
 def note_if_partial(answer: dict[str, Any]) -> None:
-    if answer["partial"]:
+    if answer["partial"] and answer["completeSince"]:
         since = when(answer["completeSince"])
         note(f"These counts are partial: runs from before {since} may be missing.")
+
+
+def note_caveats(answer: dict[str, Any]) -> None:
+    """Say what an answer lacks: once, as the command ends, however many answers lack it."""
+    facts, caveats = answer.get("derived", answer), {}
+    if behind := facts.get("behind"):
+        lag = f"{counted(behind['commits'], 'commit')} ({duration(behind['ms'])})"
+        caveats["behind"] = f"Searches and counts are {lag} behind; the latest runs may be missing."
+    if aside := facts.get("setAside"):
+        runs = "This run" if aside is True else counted(aside, "run")
+        caveats["setAside"] = (
+            f"{runs} could not be summarised: no error group, and found only by id and workflow."
+        )
+    context = click.get_current_context()
+    for name, caveat in caveats.items():
+        if name not in context.meta:
+            context.meta[name] = caveat
+            context.call_on_close(partial(note, caveat))
 
 
 def _plain(part: Part) -> str:

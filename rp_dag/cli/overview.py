@@ -1,9 +1,13 @@
 """`rp-dag workflows` and `rp-dag stats`."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import click
 
+from domain.times import DAY_MS, now_ms
 from rp_dag.cli.options import Session, since_option, with_session
-from rp_dag.cli.output import counted, duration, line, note, table
+from rp_dag.cli.output import counted, duration, line, note, note_if_partial, table, when
 
 
 @click.group()
@@ -25,7 +29,7 @@ def list_workflows(session: Session) -> None:
 @since_option
 @with_session
 def stats(session: Session, by_workflow: bool, since: str | None) -> None:
-    """Count runs, and show how each workflow fares.
+    """Count runs, and show how each workflow fares. Its figures count pruned runs too.
 
     \b
     Examples:
@@ -37,7 +41,9 @@ def stats(session: Session, by_workflow: bool, since: str | None) -> None:
             return
         runs = overview["executions"]
         states = ", ".join(f"{runs[state]:,} {state}" for state in ("running", "done", "failed"))
-        line((counted(runs["total"], "run"), "bold"), f": {states}")
+        line((counted(runs["total"], "run"), "bold"), f" kept: {states}")
+        for sentence in _against_limits(overview["retention"]):
+            note(sentence)
     if not session.printed_json(answer := session.api.workflow_stats(since=since)):
         rows = (
             (
@@ -50,15 +56,49 @@ def stats(session: Session, by_workflow: bool, since: str | None) -> None:
                 ", ".join(
                     f"{n} {kind}" for kind in ("cancelled", "handled") if (n := figures[kind])
                 ),
+                str(figures["kept"]),
             )
             for figures in answer["items"]
         )
         table(
-            ("WORKFLOW", "RUNS", "FAILED", "MEDIAN", "P95", "NODES THAT FAIL MOST", "NOT COUNTED"),
+            (
+                "WORKFLOW",
+                "RUNS",
+                "FAILED",
+                "MEDIAN",
+                "P95",
+                "NODES THAT FAIL MOST",
+                "NOT COUNTED",
+                "KEPT",
+            ),
             rows,
         )
-        if (covers := answer["covers"])["prunedRuns"] > 0:
-            kept = counted(covers["keptRuns"], "kept run")
-            gone = f"{covers['prunedRuns']:,} pruned or erased"
-            note(f"These figures cover only the {kept}, not {gone}.")
-            note("`rp-dag activity` and `rp-dag errors` count pruned runs too.")
+        for figures in answer["items"]:
+            if 0 < figures["timed"] < figures["done"] + figures["failed"] - figures["cancelled"]:
+                note(
+                    f"The times of {figures['workflow']} are of {counted(figures['timed'], 'run')}."
+                )
+        note_if_partial(answer)
+
+
+def _against_limits(retention: dict[str, Any]) -> Iterator[str]:
+    limits = [f"{retention['keptRuns']:,} of {counted(retention['maxRuns'], 'run')}"]
+    if retention["maxBytes"]:
+        limits.append(f"about {_size(retention['keptBytes'])} of {_size(retention['maxBytes'])}")
+    if retention["maxAgeMs"]:
+        age = max(now_ms() - (retention["oldestHeardAt"] or now_ms()), 0)
+        limits.append(f"{_age(age)} of {_age(retention['maxAgeMs'])}")
+    yield f"Kept against the limits: {', '.join(limits)}."
+    if since := retention["completeSince"]:
+        yield f"The log is complete since {when(since)}."
+    if at := retention["livePrunedAt"]:
+        yield f"Warning: live work passed ten times the cap, and some was pruned at {when(at)}."
+
+
+def _size(size: int) -> str:
+    return f"{size / 1e9:,.1f}GB" if size >= 1e9 else f"{size / 1e6:.1f}MB"
+
+
+def _age(milliseconds: float) -> str:
+    days = milliseconds / DAY_MS
+    return f"{round(days, 1):g}d" if days >= 2 else duration(milliseconds)

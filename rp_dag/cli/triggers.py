@@ -89,6 +89,11 @@ def show(session: Session, trigger: str) -> None:
         runs = session.api.runs(trigger=found["id"], limit=5, payloads=False)["items"]
         fields["last fired"] = when(runs[0]["startedAt"]) if runs else "not in any run that is kept"
         fields["runs"] = "\n".join(f"{run['id']}  {run['status']}" for run in runs) or None
+    with suppress(ApiError):  # Stats know a firing whose run is gone, if the token may read them.
+        for firing in session.api.trigger_activity()["items"]:
+            if firing["triggerId"] == found["id"]:
+                gone = "" if firing["kept"] else f" ({firing['status']}; the run is no longer kept)"
+                fields["last fired"] = when(firing["lastFiredAt"]) + gone
     details(fields)
     print_warnings(found)
 

@@ -12,6 +12,7 @@ from rp_dag_client import Client, Document
 from tests.support.callers import SCRIPT
 from tests.support.cli import Cli
 from tests.support.entries import node, run
+from tests.support.servers import wait_for
 
 NOON = (datetime.now(UTC) - timedelta(3)).replace(hour=12, minute=0, second=0, microsecond=0)
 
@@ -76,7 +77,7 @@ def test_errors_show_what_is_new_and_the_edit_behind_it(api, cli):
 
     since = (NOON + timedelta(hours=2)).isoformat()
     old, new = rows(cli("errors", "--since", since))
-    assert (old[1:4], old[8:]) == (["3", "", SCRIPT], ["old3", ""])
+    assert (old[1:4], old[8:]) == (["3", "", SCRIPT], ["old3", "", "3", "0"])
     assert (new[1:3], new[8]) == (["1", "new"], "fresh")
     assert re.match(r"revision 2 of Orders by .*topic: .* → moved \(a \\x07reason\)", new[9])
     assert [row[2] for row in rows(cli("errors"))] == ["", ""]
@@ -111,28 +112,47 @@ def test_errors_say_what_is_no_longer_known(start, monkeypatch):
 def test_activity_is_in_this_machines_zone(api, cli):
     api.store(run("a", started=at(0)), failure("b", 4, "x"), failure("c", 4, "x", cancelled=True))
     day, next_day = NOON.date(), NOON.date() + timedelta(1)
-    assert rows(cli("activity")) == [[f"{day}T00:00:00+00:00", "1", "1", "1"]]
+    assert rows(cli("activity")) == [[f"{day}T00:00:00+00:00", "1", "1", "1", "3"]]
     cli.environment["TZ"] = "Asia/Tokyo"
     assert rows(cli("activity")) == [
-        [f"{day}T00:00:00+09:00", "1", "0", "0"],
-        [f"{next_day}T00:00:00+09:00", "0", "1", "1"],
+        [f"{day}T00:00:00+09:00", "1", "0", "0", "1"],
+        [f"{next_day}T00:00:00+09:00", "0", "1", "1", "2"],
     ]
     hours = cli("activity", "--by", "hour", "--timezone", "Asia/Kolkata", "--since", f"{day}T20:00")
-    assert rows(hours) == [[f"{day}T21:00:00+05:30", "0", "1", "1"]]
+    assert rows(hours) == [[f"{day}T21:00:00+05:30", "0", "1", "1", "2"]]
     assert "timezone must" in cli.fails("activity", "--timezone", "Nowhere")
 
 
-def test_stats_say_when_runs_were_pruned(start, monkeypatch):
-    api = start()
-    api.store(run("r"))
-    answer = api.get("/v1/stats/workflows")
-    monkeypatch.setattr(
-        Client, "workflow_stats", lambda *_, **query: Document(json.dumps(answer).encode())
-    )
-    assert CliRunner().invoke(program, ["stats", "--workflows"]).stderr == ""
-    answer["covers"]["prunedRuns"] = 2011
-    noted = CliRunner().invoke(program, ["stats", "--workflows"]).stderr
-    assert "only the 1 kept run, not 2,011 pruned" in noted
+def test_figures_outlive_pruning_and_say_what_is_kept(serve):
+    limits = {"RP_DAG_MAX_RUNS": "10", "RP_DAG_MAX_AGE": "30d", "RP_DAG_MAX_BYTES": "10GB"}
+    api = serve(limits, workers=1)
+    cli = Cli(api.url)
+    api.store(*(failure(f"bad-{n}", 0, "boom") for n in range(40)))
+    api.store(*(run(f"fine-{n}", started=at(1)) for n in range(160)))
+    wait_for(lambda: len(api.run_ids()) <= 10)
+    stats = cli.run("stats")
+    row = rows(stats.out)[1]
+    assert (row[1], row[2], row[-1]) == ("200", "20.0%", str(len(api.run_ids())))
+    assert re.search(r"of 10 runs, about [\d.]+MB of 10.0GB, \S+ of 30d", stats.err)
+    assert re.search(r"40 failures\S*, \d still kept", cli.on_terminal("errors"))
+    assert "The log is complete since" in cli.run("runs", "list", "nothing").err
+
+
+def test_lag_is_said_once_and_runs_set_aside_are_counted(start, monkeypatch):
+    answer = start().get("/v1/errors") | {"behind": {"commits": 7, "ms": 4000}}
+    answer |= {"partial": True, "setAside": 2}
+    monkeypatch.setattr(Client, "errors", lambda *_, **query: Document(json.dumps(answer).encode()))
+    noted = CliRunner().invoke(program, ["errors"]).stderr
+    assert noted.count("7 commits (4.0s) behind") == 1
+    assert "2 runs could not be summarised" in noted
+
+
+def test_an_earlier_attempt_is_shown_and_explains_its_group(api, cli):
+    api.store(failure("r", 0, "boom"))
+    api.store(run("r", started=at(1)), failure("plain", 0, "boom"))
+    assert re.search("earlier attempts .* failed  boom", cli("runs", "show", "r"))
+    listed = rows(cli("runs", "list", "--error-group", rows(cli("errors"))[0][0]))
+    assert [row[5] for row in listed] == ["(an earlier attempt failed this way)", "boom"]
 
 
 def test_a_catalogues_name_in_place_of_a_script_is_pointed_out(serve):

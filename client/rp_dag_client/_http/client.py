@@ -140,9 +140,7 @@ class Client:
 
         `in_="nodes"` is the parameter `in`. A page may then be empty and still have a nextCursor.
         """
-        if isinstance(label, Mapping):
-            label = [f"{name}={value}" for name, value in label.items()]
-        return self._get("/v1/executions", label=label, **query)
+        return self._get("/v1/executions", label=_label_pairs(label), **query)
 
     def run(self, run_id: str) -> Document:
         return self._get(_path("/v1/executions", run_id))
@@ -176,12 +174,37 @@ class Client:
     def unpin_run(self, run_id: str) -> None:
         self._http.call("DELETE", _path("/v1/executions", run_id, "pin"))
 
-    def erase_run(self, run_id: str, *, reason: str | None = None) -> None:
-        """Remove the run's whole tree for good.
+    def erase_run(
+        self, run_id: str, *, tree: bool = False, dry_run: bool = False, reason: str | None = None
+    ) -> Document:
+        """Remove the run's whole tree for good. A child run or a pinned tree needs `tree`.
 
+        The answer is empty, unless this is a dry run or runs that the tree `caused` remain.
         Never retried. If no answer came, `run` tells whether it was erased: it then raises a 410.
         """
-        self._edit("DELETE", _path("/v1/executions", run_id), None, reason, None)
+        return self._erase(_path("/v1/executions", run_id), tree, dry_run, reason, {})
+
+    def erase_runs(
+        self,
+        *,
+        tree: bool = False,
+        dry_run: bool = False,
+        reason: str | None = None,
+        cursor: str | None = None,
+        **filters: object,
+    ) -> Document:
+        """Erase the trees of one page of `runs`. Pass its nextCursor as `cursor` until it is None.
+
+        Without `tree`, a tree is left if it is pinned or only a child of it matches.
+        """
+        if "label" in filters:
+            filters["label"] = _label_pairs(filters["label"])
+        # Left out, an empty filter would widen the erasure. Sent blank, it is refused.
+        query: dict[str, object] = {
+            _camel(name): "" if value in (None, [], (), set()) else value
+            for name, value in filters.items()
+        }
+        return self._erase("/v1/executions", tree, dry_run, reason, query | {"cursor": cursor})
 
     def errors(self, **query: object) -> Document:
         return self._get("/v1/errors", **query)
@@ -197,6 +220,13 @@ class Client:
 
     def _get(self, path: str, held: Document | None = None, /, **query: object) -> Document:
         return self._http.call("GET", path, {_camel(k): v for k, v in query.items()}, held=held)
+
+    def _erase(
+        self, path: str, tree: bool, dry_run: bool, reason: str | None, query: dict[str, object]
+    ) -> Document:
+        options = {"tree": tree or None, "dryRun": dry_run or None, "reason": reason or None}
+        given = {name: value for name, value in options.items() if value is not None}
+        return self._http.call("DELETE", path, query | given, repeatable=dry_run)
 
     def _edit(
         self,
@@ -218,6 +248,12 @@ def _path(collection: str, *segments: str) -> str:
     # HTTP libraries resolve the segments "." and "..", so the API also takes ";." and ";..".
     escaped = (quote(segment, safe="", errors="replace") for segment in segments)
     return "/".join([collection, *(f";{s}" if s in (".", "..") else s for s in escaped)])
+
+
+def _label_pairs(label: object) -> object:
+    if isinstance(label, Mapping):
+        return [f"{name}={value}" for name, value in label.items()]
+    return label
 
 
 def _entity_tag(version: str) -> str:

@@ -2,7 +2,7 @@
 
 import click
 
-from rp_dag.cli.runs import listing, reading, retention
+from rp_dag.cli.runs import erasing, listing, pins, reading
 
 
 @click.group()
@@ -16,8 +16,8 @@ for command in (
     reading.why,
     reading.show,
     reading.export,
-    retention.pin,
-    retention.unpin,
-    retention.erase,
+    pins.pin,
+    pins.unpin,
+    erasing.erase,
 ):
     runs.add_command(command)

@@ -1,53 +1,27 @@
 """`rp-dag runs list`: finding runs."""
 
+from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import click
 import msgspec
 
-from rp_dag.cli.options import (
-    Session,
-    all_option,
-    run_ids,
-    since_option,
-    trigger_names,
-    until_option,
-    with_session,
-    workflow_option,
-)
-from rp_dag.cli.output import Part, brief, line, table, when, write_json
+from rp_dag.cli.options import Session, all_option, with_session
+from rp_dag.cli.output import Part, brief, line, note, note_caveats, table, when, write_json
+from rp_dag.cli.runs.filters import filter_options, query_of
 from rp_dag.cli.runs.tree_lines import elapsed, silence_of, state_of, style_of
+from rp_dag_client import ApiError
 
 # The manual promises this order to scripts, so a new column goes last.
 _HEADERS = ("ID", "WORKFLOW", "STATUS", "STARTED", "TOOK", "", "ABOUT")
+_EARLIER = "(an earlier attempt failed this way)"
 
 
 @click.command("list")
 @click.argument("words", nargs=-1)
-@click.option("--in-nodes", is_flag=True, help="Look for the words in nodes too. It is slower.")
-@click.option(
-    "--label", metavar="NAME=VALUE", multiple=True, help="Exactly. Repeat it for several."
-)
-@click.option(
-    "--status",
-    type=click.Choice(["running", "done", "failed", "silent", "cancelled"]),
-    multiple=True,
-    help="Repeat it for several.",
-)
-@workflow_option
-@click.option("--trigger", shell_complete=trigger_names, help="The id or name of what fired it.")
-@click.option(
-    "--caused-by", metavar="ID", shell_complete=run_ids, help="Fired by an event of this run."
-)
-@since_option
-@until_option
-@click.option("--min-duration", metavar="DURATION", help="Such as 30s.")
-@click.option("--max-duration", metavar="DURATION")
-@click.option("--roots", is_flag=True, default=None, help="Leave out child runs.")
-@click.option("--error", help="Text in the run's error.")
-@click.option("--error-group", metavar="ID", help="A group from `rp-dag errors`.")
-@click.option("--pinned", is_flag=True, default=None, help="Only pinned runs.")
+@filter_options
 @click.option("--count", is_flag=True, help="Print only how many runs match.")
 @click.option("--limit", "-n", type=click.IntRange(min=1), default=30, show_default=True)
 @all_option
@@ -55,12 +29,10 @@ _HEADERS = ("ID", "WORKFLOW", "STATUS", "STARTED", "TOOK", "", "ABOUT")
 def list_runs(
     session: Session,
     words: tuple[str, ...],
-    in_nodes: bool,
-    trigger: str | None,
     count: bool,
     limit: int,
     everything: bool,
-    **query: Any,
+    **options: Any,
 ) -> None:
     """List runs, latest first.
 
@@ -74,28 +46,27 @@ def list_runs(
       rp-dag runs list --status failed --since 2h
       rp-dag runs list --trigger 'Unpack uploads' --min-duration 30s
     """
-    text = " ".join(words).strip()
-    if in_nodes and not text:
-        raise click.UsageError("--in-nodes needs words to look for")
-    session.warn_if_not_a_script(query["workflow"])
-    query |= {
-        "q": text or None,
-        "in_": "nodes" if in_nodes else None,
-        "trigger": trigger and _trigger_id(session, trigger),
-        "payloads": session.as_json and not count,
-    }
+    query = query_of(session, words, options) | {"payloads": session.as_json and not count}
     if count:
         _print_count(session, query)
         return
     found = session.items(session.api.runs, None if everything else limit, **query)
+    first = next(found, None)
+    in_nodes, group = "in_" in query, options["error_group"]
     table(
         (*_HEADERS, "IN NODE") if in_nodes else _HEADERS,
-        ([*_row(run), _matched_node(run)] if in_nodes else _row(run) for run in found),
+        (
+            _row(run, group) + ([_matched_node(run)] if in_nodes else [])
+            for run in chain([first] if first else [], found)
+        ),
         "" if session.as_json else "There are no such runs.",
     )
+    if not (first or session.as_json):
+        _note_what_is_pruned(session)
 
 
-def _row(run: dict[str, Any]) -> list[Part]:
+def _row(run: dict[str, Any], error_group: str | None) -> list[Part]:
+    is_for_earlier_attempt = error_group and run["derived"].get("errorGroup") != error_group
     preview = run["derived"].get("preview", {})
     return [
         run["id"],
@@ -103,7 +74,7 @@ def _row(run: dict[str, Any]) -> list[Part]:
         (state_of(run), style_of(run)),
         when(run["startedAt"]),
         elapsed(run),
-        silence_of(run) or brief(run.get("error"), 80),
+        _EARLIER if is_for_earlier_attempt else silence_of(run) or brief(run.get("error"), 80),
         " ".join(f"{name}={value}" for name, value in preview.items()),
     ]
 
@@ -115,20 +86,22 @@ def _matched_node(run: dict[str, Any]) -> str:
 
 
 def _print_count(session: Session, query: dict[str, Any]) -> None:
-    if query["in_"]:  # The service cannot count these without searching to the end.
+    if "in_" in query:  # The service cannot count these without searching to the end.
         total = sum(
             1 for _ in replace(session, as_json=False).items(session.api.runs, None, **query)
         )
     else:
-        total = session.api.runs(count=True, limit=1, **query)["totalCount"]
+        note_caveats(answer := session.api.runs(count=True, limit=1, **query))
+        total = answer["totalCount"]
     if session.as_json:
         write_json(msgspec.json.encode({"totalCount": total}))
     else:
         line(str(total))
+    if not total:
+        _note_what_is_pruned(session)
 
 
-def _trigger_id(session: Session, trigger: str) -> str:
-    """Take an id as it is, with no look-up: runs may name a trigger that was never stored here."""
-    if len(trigger) == 26 and trigger.isalnum() and trigger.isupper():
-        return trigger
-    return str(session.trigger(trigger, deleted_too=True)["id"])
+def _note_what_is_pruned(session: Session) -> None:
+    with suppress(ApiError):  # A token may read runs and not stats.
+        if since := session.api.stats()["retention"]["completeSince"]:
+            note(f"The log is complete since {when(since)}; earlier runs may have been pruned.")

@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from rp_dag.cli.options import Session, run_argument, with_session
-from rp_dag.cli.output import as_text, counted, details, line, when, write_bytes, write_json
+from rp_dag.cli.output import as_text, brief, counted, details, line, when, write_bytes, write_json
 from rp_dag.cli.runs.collector import send_trace
 from rp_dag.cli.runs.tree_lines import heading, row_lines, silence_of, verdict_lines
 from rp_dag.cli.runs.watch import watch
@@ -110,6 +110,7 @@ def show(session: Session, run_id: str, seq: int | None) -> None:
             "silent": silence_of(entry) or None,
             "called from": _lineage(facts["ancestors"]) or None,
             "error group": facts.get("errorGroup"),
+            "earlier attempts": "\n".join(map(_attempt, facts.get("earlierAttempts", ()))) or None,
         }
         if cause := facts.get("cause"):
             fields |= {
@@ -166,6 +167,12 @@ def export(session: Session, run_id: str, form: str | None, endpoint: str | None
 def _paragraph(value: object, style: str) -> None:
     for text in as_text(value, indent=2).rstrip().split("\n"):
         line((text, style))
+
+
+def _attempt(run: dict[str, Any]) -> str:
+    state = "cancelled" if run.get("cancelled") is True else run["status"]
+    ending = "never ended" if state == "running" else state
+    return f"{when(run['startedAt'])}  {ending}  {brief(run.get('error'))}".rstrip()
 
 
 def _lineage(ancestors: list[dict[str, Any]]) -> str:

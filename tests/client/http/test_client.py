@@ -51,6 +51,19 @@ def test_a_run_is_pinned_unpinned_and_erased(serve):
         assert raised.value.status == 410
 
 
+def test_runs_are_erased_a_page_at_a_time_and_an_empty_filter_is_refused(api):
+    api.store(*(run(name, labels={"to": "ada"}) for name in "ab"), run("other"))
+    with Client(api.url) as client:
+        for empty in (None, "", [], {}):
+            with pytest.raises(ApiError, match="blank"):
+                client.erase_runs(status="done", label=empty)
+        assert client.erase_run("a", dry_run=True)["runs"] == 1
+        first = client.erase_runs(label={"to": "ada"}, limit=1)
+        assert len(api.run_ids()) == 2
+        client.erase_runs(label={"to": "ada"}, cursor=first["nextCursor"])
+    assert api.run_ids() == {"other"}
+
+
 def test_pins_are_retried_and_an_erasure_is_not():
     paths = []
 
