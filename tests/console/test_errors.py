@@ -38,15 +38,47 @@ def test_groups_show_count_novelty_and_edit_and_lead_to_their_runs(api, page):
     expect(page.get_by_label("Remove Error group")).to_be_visible()
 
 
-def test_pruned_runs_stay_in_the_counts_and_the_ranking_says_that_it_lacks_them(serve, page):
-    api = serve({"RP_DAG_MAX_RUNS": "10"}, workers=2)
+def test_pruned_runs_stay_in_the_counts_which_say_how_many_are_kept(serve, page):
+    api = serve({"RP_DAG_MAX_RUNS": "10", "RP_DAG_MAX_AGE": "30d"}, workers=2)
     now = int(time.time() * 1000) - 60_000
-    # More groups than retention keeps samples of.
-    api.store(*(run(f"bad-{n}", "failed", now, workflow=f"{n}.js") for n in range(5)))
-    api.store(*(run(f"fine-{n}", started=now + 1 + n) for n in range(200)))
-    wait_for(lambda: len(api.get("/v1/executions", status="failed")["items"]) < 5)
-    page.goto(api.url)
-    expect(page.locator(".legend")).to_contain_text(re.compile("200 done.*5 failed"))
-    expect(page.get_by_text(re.compile(r"Partial: of the \d+ still kept"))).to_be_visible()
-    page.get_by_role("link", name="Errors").click()
-    expect(page.locator(".error-groups")).to_contain_text("no longer kept")
+    fired = {"id": api.create("Mine")["id"], "revision": 1}
+    api.store(run("fired", started=now - 1, trigger=fired))
+    api.store(*(run(f"bad-{n}", "failed", now, error="boom") for n in range(40)))
+    api.store(*(run(f"fine-{n}", started=now + 1 + n) for n in range(159)))
+    wait_for(lambda: len(api.run_ids()) <= 10)
+    page.goto(f"{api.url}/#/runs?q=nothing")
+    main = page.get_by_role("main")
+    expect(page.locator(".legend")).to_contain_text(re.compile("160 done.*40 failed"))
+    expect(page.locator(".ranking")).to_contain_text(re.compile(r"40 of 200, \d still kept"))
+    expect(main).to_contain_text(re.compile(r"of 10 runs, .* of 30 days"))
+    expect(main).to_contain_text("The log is complete since")
+    for section, text in {
+        "Errors": r"40 failures.*\d still kept",
+        "Workflows": r"20.0%.*Of 40 failed: \d still kept",
+        "Triggers": "no longer kept",
+    }.items():
+        page.get_by_role("link", name=section, exact=True).click()
+        expect(main).to_contain_text(re.compile(text))
+    expect(page.locator("a[href$='runs/fired']")).to_have_count(0)
+
+
+def test_an_earlier_attempt_explains_its_group_and_is_on_the_runs_page(api, page):
+    now = int(time.time() * 1000) - 60_000
+    api.store(run("r", "failed", now, error="boom"))
+    api.store(run("r", started=now + 5000))
+    page.goto(f"{api.url}/#/errors")
+    page.get_by_role("link", name="boom").click()
+    expect(page.locator("tbody")).to_contain_text("An earlier attempt failed this way")
+    page.locator("tbody").get_by_role("link").click()
+    expect(page.get_by_label("Earlier attempts")).to_contain_text("failed: boom")
+
+
+def test_lag_is_said_while_it_lasts(api, page):
+    lagging = api.get("/v1/errors") | {"behind": {"commits": 7, "ms": 4000}, "setAside": 2}
+    page.route("**/v1/errors?*", lambda route: route.fulfill(json=lagging | {"partial": True}))
+    page.goto(f"{api.url}/#/errors")
+    expect(page.get_by_role("banner")).to_contain_text("7 commits (4.00 s) behind")
+    expect(page.get_by_role("main")).to_contain_text("2 runs could not be summarised")
+    page.unroute("**/v1/errors?*")
+    page.get_by_role("combobox", name="Period").select_option("Any time")
+    expect(page.get_by_role("banner")).not_to_contain_text("behind")

@@ -86,7 +86,6 @@ def test_damage_and_the_reach_of_figures_are_stated(api, page, sql, database_url
     api.store(run("fine"), run("stopped", "failed", cancelled=True))
     api.update(api.create("Mine"), topic="new")
     page.goto(f"{api.url}/#/workflows")
-    expect(page.get_by_text("Figures cover the 2 kept runs")).to_be_visible()
     expect(page.get_by_text("Not counted as failed: 1 cancelled")).to_be_visible()
     check_accessibility(page)
 

@@ -55,6 +55,7 @@ def test_a_tree_is_pinned_and_then_erased(api, page):
     expect(page.locator(".run-header")).to_contain_text("Pinned by anonymous: post-mortem")
 
     page.get_by_role("button", name="Erase…").dblclick()
+    expect(page.get_by_role("dialog")).to_contain_text("1 run, for everyone. The tree is pinned.")
     page.keyboard.press("Enter")
     assert api.get(run_path("r"))["derived"]["pin"]["reason"] == "post-mortem"
     page.get_by_role("button", name="Erase", exact=True).click()

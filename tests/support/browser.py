@@ -12,12 +12,16 @@ from tests.support.servers import required
 AXE = ROOT / "node_modules" / "axe-core" / "axe.min.js"
 
 
-@contextmanager
-def chromium():
+def chromium_program():
     on_mac = next(Path("/Applications").glob("*Chrom*.app/Contents/MacOS/*"), None)
     program = find_program("chromium", "chromium-browser", "google-chrome") or on_mac
+    return required(program, "Chromium")
+
+
+@contextmanager
+def chromium():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=required(program, "Chromium"))
+        yield playwright.chromium.launch(executable_path=chromium_program())
 
 
 def selected(page):

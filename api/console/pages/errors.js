@@ -5,14 +5,15 @@ import { Filters, filterForm, workflowOptions } from "../run-list/filters.js";
 import { partialNote, periodPicker } from "../run-list/period-picker.js";
 import { get } from "../shared/api.js";
 import { h } from "../shared/dom.js";
-import { code, counted, path, time } from "../shared/format.js";
+import { code, counted, path, stillKept, time } from "../shared/format.js";
 import { link, pageUrl, runUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { emptyState } from "../shared/states.js";
 
 /**
  * @typedef {{id: string, workflow: string, node: string | null, pattern: string | null,
- *   count: number, firstSeenAt: number, lastSeenAt: number, new: boolean, runs: string[],
+ *   count: number, kept: number, handled: number,
+ *   firstSeenAt: number, lastSeenAt: number, new: boolean, runs: string[],
  *   triggerEdit?: Edit, trend: number[]}} Group
  * @typedef {{items: Group[], totalCount: number, partial: boolean,
  *   completeSince: number | null}} Groups
@@ -69,7 +70,7 @@ function groupList({ items, totalCount }, filters) {
  * @param {boolean} isNew
  */
 function groupLine(group, isNew) {
-  const { id, workflow, node, pattern, count, runs, triggerEdit } = group;
+  const { id, workflow, node, pattern, count, kept, handled, runs, triggerEdit } = group;
   const title = runs.length
     ? link(pageUrl("runs", { errorGroup: id }), pattern || "(no message)")
     : h("span", { class: "quiet" }, "Its runs are no longer kept, nor is its text");
@@ -78,6 +79,8 @@ function groupLine(group, isNew) {
     node && ["in ", code(node)],
     ["first ", time(group.firstSeenAt)],
     ["last ", time(group.lastSeenAt)],
+    handled > 0 && [`${handled.toLocaleString()} handled by a run above`],
+    kept < count && [stillKept(kept, count)],
     runs.length > 0 && [link(runUrl(runs[0]), "Latest run")],
   ];
   return h(

@@ -1,6 +1,7 @@
 // The Runs page: the search and filters, the chart, and the list.
 
 /** @import {Visit} from "../shared/types.js" */
+import { eraseMatchingButton } from "../run-list/erase-matching.js";
 import { Filters, filterForm, triggerOptions, workflowOptions } from "../run-list/filters.js";
 import { RunList } from "../run-list/list.js";
 import { periodPicker } from "../run-list/period-picker.js";
@@ -28,7 +29,10 @@ export async function runsPage({ query, signal }) {
     charted = wanted;
   });
   if (history.state?.place) list.returnTo(history.state.place, () => loading);
-  return [h("h1", {}, "Runs"), form, chart && figures, list.element];
+  const onErased = () => Promise.all([list.restart(), chart?.refresh()]);
+  const erase = can("eraseExecution") && eraseMatchingButton(filters, onErased);
+  const heading = h("div", { class: "spread runs-heading" }, h("h1", {}, "Runs"), erase);
+  return [heading, form, chart && figures, list.element];
 }
 
 /** @param {Filters} filters */

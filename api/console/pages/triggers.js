@@ -17,7 +17,7 @@ import { openTriggerForm } from "./trigger-form.js";
 
 /**
  * @typedef {{triggerId: string, lastFiredAt: number, executionId: string, status: string,
- *   silent?: true, cancelled?: true}} Firing
+ *   kept: boolean, silent?: true, cancelled?: true}} Firing
  * @typedef {Record<"open" | "edit" | "flip", (trigger: Trigger) => unknown>} Actions
  */
 
@@ -121,8 +121,10 @@ function row(trigger, fired, { open, edit, flip }) {
 
 /** @param {Firing | undefined} firing */
 function lastRun(firing) {
-  if (!firing) return h("span", { class: "quiet" }, "None kept");
+  if (!firing) return h("span", { class: "quiet" }, "None recorded");
   const state = (firing.silent && "silent") || (firing.cancelled && "cancelled") || firing.status;
-  const when = link(runUrl(firing.executionId), time(firing.lastFiredAt));
+  const when = firing.kept
+    ? link(runUrl(firing.executionId), time(firing.lastFiredAt))
+    : h("span", {}, time(firing.lastFiredAt), h("span", { class: "quiet" }, ", no longer kept"));
   return h("div", { class: "title" }, badge(state), when);
 }

@@ -1,16 +1,15 @@
 // The catalogue, with each workflow's triggers and figures.
 
-/** @import {Figures, Trigger, Visit, Workflow} from "../shared/types.js" */
+/** @import {Completeness, Figures, Trigger, Visit, Workflow} from "../shared/types.js" */
+import { partialNote } from "../run-list/period-picker.js";
 import { can, get } from "../shared/api.js";
 import { h } from "../shared/dom.js";
-import { code, counted, duration, path, percent, time } from "../shared/format.js";
+import { code, counted, duration, path, percent, stillKept } from "../shared/format.js";
 import { link, pageUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { emptyState } from "../shared/states.js";
 import { triggerUrl } from "../triggers/details.js";
 import { parameterHints } from "./trigger-form.js";
-
-/** @typedef {{keptRuns: number, prunedRuns: number, oldestStartedAt: number | null}} Covers */
 
 const REFRESH_MS = 15_000;
 
@@ -21,12 +20,12 @@ export function workflowsPage({ signal }) {
   return [h("h1", {}, "Workflows"), place];
 }
 
-/** @returns {Promise<[{items: Workflow[]}, {items: Trigger[]}, {items: Figures[], covers?: Covers}]>} */
+/** @returns {Promise<[{items: Workflow[]}, {items: Trigger[]}, Completeness & {items: Figures[]}]>} */
 const load = () =>
   Promise.all([
     get("v1/workflows"),
     can("listTriggers") ? get("v1/triggers") : { items: [] },
-    can("stats") ? get("v1/stats/workflows") : { items: [] },
+    can("stats") ? get("v1/stats/workflows") : { items: [], partial: false, completeSince: null },
   ]);
 
 /** @param {Awaited<ReturnType<typeof load>>} answers */
@@ -65,23 +64,12 @@ function draw([catalogue, triggers, stats]) {
     " set to fill it.",
   );
   if (!cards.length) return none;
-  return [stats.covers && coverage(stats.covers), h("div", { class: "cards" }, cards)];
-}
-
-/** @param {Covers} covers */
-function coverage({ keptRuns, prunedRuns, oldestStartedAt }) {
-  return h(
-    "p",
-    { class: "quiet" },
-    `Figures cover the ${counted(keptRuns, "kept run")}`,
-    oldestStartedAt !== null && [", the oldest from ", time(oldestStartedAt)],
-    prunedRuns > 0 ? `, and leave out ${counted(prunedRuns, "pruned or erased run")}.` : ".",
-  );
+  return [partialNote(stats), h("div", { class: "cards" }, cards)];
 }
 
 /** @param {Figures | undefined} figures */
 function figureList(figures) {
-  if (!figures) return can("stats") && h("p", { class: "quiet" }, "No run is kept.");
+  if (!figures) return can("stats") && h("p", { class: "quiet" }, "No run was counted.");
   const { workflow, total, cancelled, handled, failureRate, medianMs, p95Ms, failingNodes } =
     figures;
   const values = {
@@ -90,6 +78,13 @@ function figureList(figures) {
     Median: duration(medianMs),
     "95th": duration(p95Ms),
   };
+  const { done, failed, kept, keptFailed, timed } = figures;
+  const keptOf = [
+    kept < total && `Runs: ${stillKept(kept, total)}.`,
+    keptFailed < failed &&
+      `Of ${failed.toLocaleString()} failed: ${stillKept(keptFailed, failed)}.`,
+    timed > 0 && timed < done + failed - cancelled && `Times are of ${counted(timed, "run")}.`,
+  ].filter(Boolean);
   const leftOut = Object.entries({ cancelled, handled })
     .flatMap(([name, count]) => (count ? `${count.toLocaleString()} ${name}` : []))
     .join(", ");
@@ -102,6 +97,7 @@ function figureList(figures) {
         h("div", {}, h("dt", {}, name), h("dd", {}, value)),
       ),
     ),
+    keptOf.length > 0 && h("p", { class: "quiet" }, keptOf.join(" ")),
     leftOut && h("p", { class: "quiet" }, `Not counted as failed: ${leftOut}`),
     worst && h("p", { class: "quiet" }, `Fails most at ${worst}`),
   ];

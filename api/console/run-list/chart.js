@@ -2,11 +2,11 @@
 
 /** @import {Filters} from "./filters.js" */
 import { h } from "../shared/dom.js";
-import { SYMBOLS } from "../shared/format.js";
+import { SYMBOLS, stillKept } from "../shared/format.js";
 import { partialNote, typedTime } from "./period-picker.js";
 
 /**
- * @typedef {{done: number, failed: number, cancelled: number}} Counts
+ * @typedef {{done: number, failed: number, cancelled: number, kept: number}} Counts
  * @typedef {{items: (Counts & {at: number})[], step: "hour" | "day", timezone: string,
  *   partial: boolean, completeSince: number | null}} Activity
  * @typedef {Counts & {from: number, to: number}} Bar `to` is its last millisecond.
@@ -15,18 +15,19 @@ import { partialNote, typedTime } from "./period-picker.js";
 const HOUR_MS = 3_600_000;
 const MOST_BARS = 62;
 const OUTCOMES = /** @type {const} */ (["done", "failed", "cancelled"]);
+const COUNTS = /** @type {const} */ ([...OUTCOMES, "kept"]);
 const LABELS = {
   day: new Intl.DateTimeFormat(undefined, { dateStyle: "medium" }),
   hour: new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" }),
 };
 
 /** @param {Counts} counts */
-export const total = (counts) => counts.done + counts.failed + counts.cancelled;
+const total = (counts) => counts.done + counts.failed + counts.cancelled;
 
 /** @param {Counts[]} items */
-export function sum(items) {
-  const counts = { done: 0, failed: 0, cancelled: 0 };
-  for (const item of items) for (const outcome of OUTCOMES) counts[outcome] += item[outcome];
+function sum(items) {
+  const counts = { done: 0, failed: 0, cancelled: 0, kept: 0 };
+  for (const item of items) for (const name of COUNTS) counts[name] += item[name];
   return counts;
 }
 
@@ -73,7 +74,9 @@ export function chart(activity, bars, filters) {
   function column(bar) {
     const { from, to } = bar;
     const when = LABELS[step].formatRange(from, step === "hour" ? to + 1 : to);
-    const reading = `${when}: ${OUTCOMES.map((outcome) => `${bar[outcome].toLocaleString()} ${outcome}`).join(", ")}`;
+    const counts = OUTCOMES.map((outcome) => `${bar[outcome].toLocaleString()} ${outcome}`);
+    const kept = stillKept(bar.kept, total(bar));
+    const reading = `${when}: ${counts.join(", ")}${kept && `; ${kept}`}`;
     const pieces = OUTCOMES.filter((outcome) => bar[outcome]).map((outcome) => {
       const piece = h("span", { class: `fill ${outcome}` });
       piece.style.height = `max(2px, ${(bar[outcome] / tallest) * 100}%)`;

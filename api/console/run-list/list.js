@@ -2,7 +2,7 @@
 
 /** @import {Run} from "../shared/types.js" */
 /** @import {Filters} from "./filters.js" */
-import { ApiError, get, runPath } from "../shared/api.js";
+import { ApiError, can, get, runPath } from "../shared/api.js";
 import { h } from "../shared/dom.js";
 import { code, counted } from "../shared/format.js";
 import { link, runUrl } from "../shared/links.js";
@@ -12,7 +12,8 @@ import { nodeSearchOffer, noRuns, runTable } from "./rows.js";
 
 /**
  * @typedef {{items: Run[], nextCursor: string | null, totalCount: number | null}} Page
- * @typedef {{page: Page, held?: Run[]}} Answer `held` is the rows on screen, brought up to date.
+ * @typedef {{page: Page, held?: Run[], completeSince?: number | null}} Answer
+ *   `held` is the rows on screen, brought up to date.
  */
 
 const PAGE_SIZE = 50;
@@ -38,7 +39,7 @@ export class RunList {
       place: this.element,
       signal,
       every: 2000,
-      load: () => (this.#inNodes() ? this.#searchNodes() : this.#load()),
+      load: async () => explained(await (this.#inNodes() ? this.#searchNodes() : this.#load())),
       draw: (answer) => this.#draw(answer),
     });
     this.element.addEventListener("pointerout", () => this.#catchUp());
@@ -87,14 +88,14 @@ export class RunList {
   }
 
   /** @param {Answer} answer */
-  #draw({ page, held }) {
+  #draw({ page, held, completeSince = null }) {
     const filters = this.#filters;
     this.#page = page;
     this.#isHeld = held !== undefined;
     this.#shown = held ?? page.items;
     const isSearching = this.#inNodes() && isUnfinished(page);
     if (isSearching) queueMicrotask(() => this.#live.refresh());
-    else if (!this.#shown.length) return noRuns(filters);
+    else if (!this.#shown.length) return noRuns(filters, completeSince);
 
     const ids = new Set(this.#shown.map(({ id }) => id));
     const waiting = page.items.filter(({ id }) => !ids.has(id)).length;
@@ -161,6 +162,16 @@ export class RunList {
     row?.querySelector("a")?.focus({ preventScroll: true });
     if (row) scrollBy(0, row.getBoundingClientRect().top - top);
   }
+}
+
+/**
+ * Where nothing is found, pruning may be why.
+ * @param {Answer} answer
+ * @returns {Promise<Answer>}
+ */
+async function explained(answer) {
+  if (answer.page.items.length || answer.page.nextCursor || !can("stats")) return answer;
+  return { ...answer, completeSince: (await get("v1/stats")).retention.completeSince };
 }
 
 /** @param {Page} page */

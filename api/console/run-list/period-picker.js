@@ -2,7 +2,7 @@
 
 /** @import {Filters} from "./filters.js" */
 import { field, h } from "../shared/dom.js";
-import { time } from "../shared/format.js";
+import { counted, time } from "../shared/format.js";
 import { readTime } from "../shared/period.js";
 
 const PRESETS = [
@@ -64,8 +64,11 @@ export function typedTime(ms, options = {}) {
   return forms.find((text) => readTime(text, options) === ms) ?? new Date(ms).toISOString();
 }
 
-/** @param {{partial: boolean, completeSince: number | null}} counts */
-export function partialNote({ partial, completeSince }) {
+/** @param {import("../shared/types.js").Completeness} counts */
+export function partialNote({ partial, completeSince, setAside }) {
   const since = completeSince === null ? [] : [" before ", time(completeSince)];
-  return partial && h("p", { class: "warning" }, "Partial: counts are lacking", since, ".");
+  const aside = setAside
+    ? ` ${counted(setAside, "run")} could not be summarised, and no group counts that.`
+    : "";
+  return partial && h("p", { class: "warning" }, "Partial: counts are lacking", since, ".", aside);
 }

@@ -37,7 +37,11 @@ export function runTable(runs, filters) {
  */
 function cells(run, filters) {
   const { silent, lastHeardAt, openNode, matchedNode } = run.derived;
-  const error = asText(run.error ?? "");
+  const group = filters.get("errorGroup");
+  const isForEarlierAttempt = group && run.derived.errorGroup !== group;
+  const error = isForEarlierAttempt
+    ? "An earlier attempt failed this way"
+    : asText(run.error ?? "");
   const remark = silent
     ? h("div", {}, openNode && `On ${openNode.node}; `, "last heard ", time(lastHeardAt))
     : h("div", { title: error }, error);
@@ -83,10 +87,13 @@ export function nodeSearchOffer(filters) {
   return applies && link(filters.url({ in: "nodes" }), "Search in nodes too");
 }
 
-/** @param {Filters} filters */
-export function noRuns(filters) {
+/**
+ * @param {Filters} filters
+ * @param {number | null} completeSince Null if nothing was pruned, or that is not known.
+ */
+export function noRuns(filters, completeSince) {
   const names = filters.names();
-  if (!names.length) {
+  if (!names.length && completeSince === null) {
     const advice = ["Log one from Python, or see some with ", code("rp-dag dev --demo")];
     const state = emptyState("No runs yet", ...advice);
     state.append(h("pre", { class: "example" }, EXAMPLE));
@@ -99,5 +106,10 @@ export function noRuns(filters) {
     isNarrowed && link(pageUrl("runs", search), "Search without the other filters"),
     link("#/runs", "Clear the filters"),
   ];
-  return emptyState("No run matches", h("span", { class: "offers" }, offers));
+  const state = emptyState("No run matches", h("span", { class: "offers" }, offers));
+  if (completeSince !== null) {
+    const pruned = ". Earlier runs may have been pruned.";
+    state.append(h("p", {}, "The log is complete since ", time(completeSince), pruned));
+  }
+  return state;
 }

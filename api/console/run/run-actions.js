@@ -1,8 +1,10 @@
 // What can be done with a run's whole tree: export it, pin it or erase it.
 
-/** @import {Run} from "../shared/types.js" */
-import { can, download, runPath, send } from "../shared/api.js";
+/** @import {Erasure, Run} from "../shared/types.js" */
+import { can, download, erase, runPath, send } from "../shared/api.js";
+import { causedRuns } from "../shared/caused-runs.js";
 import { button, closeButton, field, h, openDialog } from "../shared/dom.js";
+import { counted } from "../shared/format.js";
 import { messageOf, showFailure } from "../shared/states.js";
 
 /**
@@ -20,20 +22,39 @@ export function runActions(run, refresh) {
       refresh();
     });
   const unpin = () => send("DELETE", `${path}/pin`, {}).then(refresh, showFailure);
-  const warning =
-    "This removes the run, the runs above it and all of their children, for everyone. " +
-    "It cannot be undone.";
-  const erase = () =>
-    ask("Erase this whole tree?", warning, "Erase", async (reason) => {
-      await send("DELETE", path, { reason });
-      dispatchEvent(new HashChangeEvent("hashchange")); // Starts the page again, without its text.
-    });
   return [
     exporter("Export JSON", "json", ".json"),
     exporter("Export OTLP", "otlp", ".otlp.json"),
     can("pinExecution") && (run.derived.pin ? button("Unpin", unpin) : button("Pin…", pin)),
-    can("eraseExecution") && button("Erase…", erase, { class: "danger" }),
+    can("eraseExecution") &&
+      button("Erase…", (event) => event.detail > 1 || askToErase(path).catch(showFailure), {
+        class: "danger",
+      }),
   ];
+}
+
+/** @param {string} path */
+async function askToErase(path) {
+  const address = location.hash;
+  /** @type {Erasure} */
+  const plan = await erase(path, { dryRun: true });
+  const warning = [
+    `This removes ${counted(plan.runs, "run")}, for everyone.`,
+    plan.rootId === plan.id
+      ? ""
+      : `That is the whole tree of ${plan.rootId}, which holds this run.`,
+    plan.pinned ? "The tree is pinned." : "",
+    "It cannot be undone.",
+  ];
+  // The page may have been left, or the button pressed again, while the plan was on its way.
+  if (document.querySelector("dialog") || location.hash !== address) return;
+  ask("Erase this whole tree?", warning.filter(Boolean).join(" "), "Erase", async (reason) => {
+    /** @type {Erasure | null} */
+    const erased = await erase(path, { reason, tree: plan.needsWholeTree });
+    dispatchEvent(new HashChangeEvent("hashchange")); // Starts the page again, without its text.
+    const actions = h("div", { class: "actions" }, closeButton("Close"));
+    if (erased) openDialog(`Erased ${counted(erased.runs, "run")}`, causedRuns([erased]), actions);
+  });
 }
 
 /**

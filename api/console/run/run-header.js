@@ -23,6 +23,8 @@ import { keyOf } from "./tree-source.js";
  */
 
 const SHOWN_ERROR_LENGTH = 300;
+const SET_ASIDE =
+  "This run could not be summarised. It has no error group, and is found only by id and workflow.";
 
 /** @type {Record<string, string>} */
 const VERDICTS = { complete: "Log complete", in_flight: "In flight", incomplete: "Log incomplete" };
@@ -73,7 +75,24 @@ export function runHeader(run, facts, page) {
     ),
     stateOf(run) === "failed" && cause(run, page),
     facts.holes.length > 0 && holes(run, facts, page),
+    run.derived.earlierAttempts && earlierAttempts(run.derived.earlierAttempts),
+    run.derived.setAside && h("p", { class: "notice" }, SET_ASIDE),
   ];
+}
+
+/** @param {(Run & {cancelled?: unknown})[]} attempts The latest first. */
+function earlierAttempts(attempts) {
+  const items = attempts.map(({ startedAt, status, cancelled, error }) => {
+    const state = cancelled === true ? "cancelled" : status;
+    const ending = state === "running" ? "never ended" : state;
+    return h("li", {}, time(startedAt), ` ${ending}`, error != null && [": ", errorText(error)]);
+  });
+  return h(
+    "ul",
+    { class: "notice holes", tabindex: 0, "aria-label": "Earlier attempts", "data-key": "earlier" },
+    h("li", {}, h("strong", {}, "Earlier attempts under this id")),
+    items,
+  );
 }
 
 /** @param {Run} run */

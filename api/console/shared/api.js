@@ -1,11 +1,20 @@
 // Calls to the REST API, and who is making them.
 
 /** @import {Query} from "./types.js" */
+import { HeldReplies } from "./held-replies.js";
 import { jsonText, parseAnswer } from "./json.js";
+import { noteLag } from "./lag.js";
 
 const TOKEN = "rp-dag token";
 const TIMEOUT_MS = 8000;
-const DOWNLOAD_TIMEOUT_MS = 300_000;
+const LONG_TIMEOUT_MS = 300_000;
+
+let held = new HeldReplies();
+
+/** A read that is under way then puts its reply among the old ones, which nothing keeps. */
+function forgetReplies() {
+  held = new HeldReplies();
+}
 
 export class ApiError extends Error {
   /**
@@ -29,6 +38,7 @@ export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
 
 /** @param {string | null} token */
 export function setToken(token) {
+  forgetReplies();
   if (token) sessionStorage.setItem(TOKEN, token);
   else sessionStorage.removeItem(TOKEN);
 }
@@ -86,17 +96,19 @@ function answerOf({ response, body }) {
 async function attempt(url, { timeout = TIMEOUT_MS, ...options }, token) {
   const headers = { ...options.headers, ...(token ? { Authorization: `Bearer ${token}` } : {}) };
   const signal = AbortSignal.timeout(timeout);
-  const reply = await fetch(url, { ...options, headers, signal })
+  const reply = await fetch(url, { ...options, headers, signal, cache: "no-store" })
     .then(async (response) => ({ response, body: await response.arrayBuffer() }))
     .catch(() => {
       throw outage(signal.aborted ? `did not answer in ${timeout / 1000} s` : "cannot be reached");
     });
   const { ok, status } = reply.response;
   const type = reply.response.headers.get("Content-Type") ?? "";
+  if (status === 410) forgetReplies(); // Someone has erased a run.
   if (type.startsWith("application/problem+json")) throw new ApiError(status, answerOf(reply));
   if (type.startsWith("text/html"))
     throw outage(`cannot be reached: a web page answered in its place (${status})`);
-  if (!ok) throw new ApiError(status, { detail: `The server answered ${status}` });
+  if (!ok && status !== 304)
+    throw new ApiError(status, { detail: `The server answered ${status}` });
   return reply;
 }
 
@@ -125,7 +137,6 @@ async function request(url, options = {}) {
 }
 
 /**
- * The browser's cache sends the ETag, so polling something unchanged costs a 304.
  * @param {string} path
  * @param {Query} query
  * @returns {Promise<any>}
@@ -139,8 +150,32 @@ export async function get(path, query = {}) {
  * @param {Query} query
  */
 export async function getVersioned(path, query) {
-  const reply = await request(path + queryString(query));
-  return { answer: answerOf(reply), version: reply.response.headers.get("ETag") };
+  const [url, replies] = [path + queryString(query), held];
+  const last = replies.get(url);
+  const etag = last?.response.headers.get("ETag");
+  const fresh = await request(url, { headers: etag ? { "If-None-Match": etag } : {} });
+  const reply = last && fresh.response.status === 304 ? last : fresh;
+  const answer = answerOf(reply);
+  replies.set(url, reply);
+  noteLag(path, answer);
+  return { answer, version: reply.response.headers.get("ETag") };
+}
+
+/**
+ * Erases a tree or a page of trees or, with dryRun, says what would go.
+ * @param {string} path
+ * @param {Query} query
+ * @returns {Promise<any>}
+ */
+export async function erase(path, query) {
+  const options = { method: "DELETE", timeout: LONG_TIMEOUT_MS };
+  try {
+    const answer = answerOf(await request(path + queryString(query), options));
+    noteLag(path, answer);
+    return answer;
+  } finally {
+    if (!query.dryRun) forgetReplies();
+  }
 }
 
 /**
@@ -169,7 +204,7 @@ export async function send(method, path, query, { body, revision, etag, key } = 
  * @param {string} name
  */
 export async function download(path, query, name) {
-  const { body } = await request(path + queryString(query), { timeout: DOWNLOAD_TIMEOUT_MS });
+  const { body } = await request(path + queryString(query), { timeout: LONG_TIMEOUT_MS });
   const href = URL.createObjectURL(new Blob([body]));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);

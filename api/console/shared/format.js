@@ -72,6 +72,14 @@ export function asText(value, indent = 0) {
 export const counted = (count, noun) =>
   `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
+/**
+ * For a count that links to a list, which holds only the runs that are kept.
+ * @param {number} kept
+ * @param {number} count
+ */
+export const stillKept = (kept, count) =>
+  kept < count ? `${kept ? kept.toLocaleString() : "none"} still kept` : "";
+
 /** @param {number | null} rate */
 export const percent = (rate) => (rate == null ? "–" : `${(rate * 100).toFixed(1)}%`);
 

@@ -22,8 +22,12 @@
  * @typedef {{execution: Run, rows: Row[], offset: number, totalRows: number,
  *   derived: TreeFacts}} TreePage
  * @typedef {{workflow: string, total: number, failed: number, failureRate: number | null,
+ *   done: number, kept: number, keptFailed: number, timed: number,
  *   cancelled: number, handled: number, medianMs: number | null, p95Ms: number | null,
  *   failingNodes: {node: string, failures: number}[]}} Figures
+ * @typedef {{partial: boolean, completeSince: number | null, setAside?: number}} Completeness
+ * @typedef {{id: string, rootId: string, runs: number, pinned: boolean, needsWholeTree: boolean,
+ *   erased: boolean, caused: string[], causedRuns: number}} Erasure
  * @typedef {Record<string, string | number | boolean | string[] | null | undefined>} Query
  * @typedef {{id: string, query: URLSearchParams, signal: AbortSignal}} Visit
  */

@@ -1,0 +1,38 @@
+// What the log keeps against each of its limits.
+
+import { h } from "../shared/dom.js";
+import { counted, duration, time } from "../shared/format.js";
+
+/**
+ * @typedef {{keptRuns: number, maxRuns: number, oldestHeardAt: number | null,
+ *   maxAgeMs: number | null, keptBytes: number | null, maxBytes: number | null,
+ *   completeSince: number | null, livePrunedAt: number | null}} Retention
+ */
+
+const DAY_MS = 86_400_000;
+
+/** @param {Retention} retention */
+export function retentionNote(retention) {
+  const { keptRuns, maxRuns, keptBytes, maxBytes, oldestHeardAt, maxAgeMs, livePrunedAt } =
+    retention;
+  const oldest = Math.max(0, Date.now() - (oldestHeardAt ?? Date.now()));
+  const limits = [
+    `${keptRuns.toLocaleString()} of ${counted(maxRuns, "run")}`,
+    maxBytes && `about ${size(keptBytes ?? 0)} of ${size(maxBytes)}`,
+    maxAgeMs && `${age(oldest)} of ${age(maxAgeMs)}`,
+  ];
+  const live = "Live work passed ten times the cap, and some was pruned on ";
+  return h(
+    "div",
+    { class: "retention" },
+    h("p", { class: "quiet" }, `Kept against the limits: ${limits.filter(Boolean).join(", ")}.`),
+    livePrunedAt !== null && h("p", { class: "warning" }, live, time(livePrunedAt), "."),
+  );
+}
+
+/** @param {number} bytes */
+const size = (bytes) =>
+  bytes >= 1e9 ? `${+(bytes / 1e9).toFixed(1)} GB` : `${+(bytes / 1e6).toFixed(1)} MB`;
+
+/** @param {number} ms */
+const age = (ms) => (ms >= 2 * DAY_MS ? `${+(ms / DAY_MS).toFixed(1)} days` : duration(ms));
