@@ -80,7 +80,8 @@ def test_held_replies_are_dropped_by_an_erasure_and_by_a_change_of_token(api, pa
     page.evaluate(
         """async () => {
             const api = await import("./console/shared/api.js");
-            const readTwice = async () => { for (const _ of "12") await api.get("v1/executions/a") };
+            const read = () => api.get("v1/executions/a");
+            const readTwice = () => read().then(read);
             await readTwice();
             await api.erase("v1/executions/b", {});
             await readTwice();
