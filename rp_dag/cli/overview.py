@@ -87,7 +87,7 @@ def _against_limits(retention: dict[str, Any]) -> Iterator[str]:
         limits.append(f"about {_size(retention['keptBytes'])} of {_size(retention['maxBytes'])}")
     if retention["maxAgeMs"]:
         age = max(now_ms() - (retention["oldestHeardAt"] or now_ms()), 0)
-        limits.append(f"{_age(age)} of {_age(retention['maxAgeMs'])}")
+        limits.append(f"an age of {_age(age)} out of {_age(retention['maxAgeMs'])}")
     yield f"Kept against the limits: {', '.join(limits)}."
     if since := retention["completeSince"]:
         yield f"The log is complete since {when(since)}."

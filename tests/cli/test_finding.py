@@ -133,7 +133,7 @@ def test_figures_outlive_pruning_and_say_what_is_kept(serve):
     stats = cli.run("stats")
     row = rows(stats.out)[1]
     assert (row[1], row[2], row[-1]) == ("200", "20.0%", str(len(api.run_ids())))
-    assert re.search(r"of 10 runs, about [\d.]+MB of 10.0GB, \S+ of 30d", stats.err)
+    assert re.search(r"of 10 runs, about [\d.]+MB of 10.0GB, an age .* of 30d", stats.err)
     assert re.search(r"40 failures\S*, \d still kept", cli.on_terminal("errors"))
     assert "The log is complete since" in cli.run("runs", "list", "nothing").err
 

@@ -75,6 +75,7 @@ def test_polls_get_304s_and_the_profile_on_disk_holds_no_payload(api, browser, t
 def test_held_replies_are_dropped_by_an_erasure_and_by_a_change_of_token(api, page):
     api.store(run("a"), run("b"))
     page.goto(f"{api.url}/#/triggers")
+    expect(page.get_by_text("No triggers yet")).to_be_visible()  # So it has signed in.
     statuses = []
     page.on("response", lambda r: r.url.endswith("executions/a") and statuses.append(r.status))
     page.evaluate(

@@ -51,7 +51,7 @@ def test_a_page_outlasts_bad_answers_and_no_answer(api, page):
     page.clock.install()
     page.goto(f"{api.url}/#/workflows")
     place = page.locator("main [data-state]")
-    expect(place).to_contain_text("Figures cover")
+    expect(place).to_contain_text("No run was counted")
     faults = {
         "a web page answered": lambda route: route.fulfill(content_type="text/html", body="<p>"),
         "cut off": lambda route: route.fulfill(content_type="application/json", body='{"items":['),

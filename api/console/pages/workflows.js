@@ -80,7 +80,7 @@ function figureList(figures) {
   };
   const { done, failed, kept, keptFailed, timed } = figures;
   const keptOf = [
-    kept < total && `Runs: ${stillKept(kept, total)}.`,
+    kept < total && `Of ${counted(total, "run")}: ${stillKept(kept, total)}.`,
     keptFailed < failed &&
       `Of ${failed.toLocaleString()} failed: ${stillKept(keptFailed, failed)}.`,
     timed > 0 && timed < done + failed - cancelled && `Times are of ${counted(timed, "run")}.`,

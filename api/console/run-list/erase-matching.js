@@ -73,7 +73,8 @@ async function open(filters, onErased) {
     function drawPlan() {
       const taken = found.filter(({ needsWholeTree }) => whole.checked || !needsWholeTree);
       const plan = `This removes ${size(taken)}, for everyone. It cannot be undone.`;
-      fill(status, h("p", {}, plan), skipped("It skips", whole.checked ? [] : guarded));
+      const scope = h("p", { class: "quiet" }, "A run that matches takes its whole tree with it.");
+      fill(status, h("p", {}, plan), scope, skipped("It skips", whole.checked ? [] : guarded));
       confirm.disabled = !taken.length;
     }
     drawPlan();

@@ -19,7 +19,7 @@ export function retentionNote(retention) {
   const limits = [
     `${keptRuns.toLocaleString()} of ${counted(maxRuns, "run")}`,
     maxBytes && `about ${size(keptBytes ?? 0)} of ${size(maxBytes)}`,
-    maxAgeMs && `${age(oldest)} of ${age(maxAgeMs)}`,
+    maxAgeMs && `an age of ${age(oldest)} out of ${age(maxAgeMs)}`,
   ];
   const live = "Live work passed ten times the cap, and some was pruned on ";
   return h(
