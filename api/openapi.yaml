@@ -402,8 +402,10 @@ paths:
         - {name: failures, in: query, schema: {type: boolean}, description: "Only failed nodes and their ancestors."}
         - {name: find, in: query, schema: {type: string}, description: "Only nodes with this text in their name, and their ancestors."}
         - {name: depth, in: query, schema: {type: integer, minimum: 0}, description: "No rows deeper than this."}
-        - {name: unfold, in: query, schema: {type: array, items: {type: string}}, description: "Child runs to show beyond that depth."}
-        - {name: fold, in: query, schema: {type: array, items: {type: string}}, description: "Child runs to hide."}
+        - {name: level, in: query, schema: {type: integer, minimum: 0}, description: "No rows with more than this many rows above them. Unlike depth, it counts enclosing nodes too."}
+        - {name: unfold, in: query, schema: {type: array, items: {type: string}}, description: "Child runs to show, and rows (executionId:seq) to unfold, beyond that depth or level."}
+        - {name: fold, in: query, schema: {type: array, items: {type: string}}, description: "Child runs to hide, and rows (executionId:seq) to fold."}
+        - {name: order, in: query, schema: {enum: [seq, nested], default: seq}, description: "With nested, the nodes that ran inside a node follow it, even if parallel work interleaved their seqs."}
       responses:
         <<: *read
         "200":
@@ -1021,6 +1023,7 @@ components:
         labels: {description: "Up to 16 names of up to 64 characters, each with text of up to 256, a number or a boolean. A value of another type is stored and ignored, as is the whole field if it has another shape or passes a limit."}
         cancelled: {description: "True beside failed: it was stopped from outside. Any other value is stored and ignored."}
         stack: {description: "Text: the traceback, with its causes. Any other value is stored and ignored."}
+        logs: {description: "An array of LogLine. Any other value is stored and ignored."}
         cause: {description: "{topic, executionId?, hops?}: the event that fired it, and the run that published that event. Any other shape is stored and ignored."}
         failedSeq: {description: "The node whose failure ended the run, or 0 for none. Any other value is stored and ignored."}
     Runs: {type: array, items: {$ref: "#/components/schemas/Run"}}
@@ -1034,13 +1037,15 @@ components:
         state: {$ref: "#/components/schemas/State"}
         startedAt: {type: number}
         endedAt: {type: [number, "null"]}
-        kind: {type: [string, "null"], examples: [node, sub]}
+        kind: {type: [string, "null"], examples: [node, sub, span]}
+        parentSeq: {description: "The seq of the earlier node of the same run that it ran inside. Any other value is stored and ignored."}
         input: {}
         result: {}
         error: {}
         childExecutionId: {type: [string, "null"]}
         cancelled: {description: "True beside failed: it was stopped from outside. Any other value is stored and ignored."}
         stack: {description: "Text: the traceback, with its causes. Any other value is stored and ignored."}
+        logs: {description: "An array of LogLine. Any other value is stored and ignored."}
     Row:
       $ref: "#/components/schemas/Node"
       required: [depth, executionId]
@@ -1076,6 +1081,17 @@ components:
       additionalProperties: false
       properties:
         rowsBelow: {type: integer, description: The rows of the child run that is expanded here.}
+        level: {type: integer, description: "How many rows are above it, enclosing nodes included. Absent when that is its depth."}
+        nodesInside: {type: integer, description: How many nodes ran directly inside it.}
+        handedOff:
+          type: object
+          description: The node closed without waiting for its child run, so this is the state of the work. All is null until the child starts.
+          required: [status, startedAt, endedAt, derived]
+          properties:
+            status: {enum: [running, done, failed, null]}
+            startedAt: {type: [number, "null"]}
+            endedAt: {type: [number, "null"]}
+            derived: {$ref: "#/components/schemas/RunFacts"}
         failedBelow: {const: true}
         holesBelow: {const: true}
         handled: {const: true, description: "It failed, and that is not what ended the run above it."}
@@ -1142,6 +1158,15 @@ components:
               code: {enum: [gap, lost_tail, unclosed, clock_skew, child_missing, record_lost, child_detached, cycle, silent]}
         holeCounts: {type: object, additionalProperties: {type: integer}}
     Ancestors: {type: array, description: The root first., items: {type: object, required: [id, workflow, status, node]}}
+    LogLine:
+      type: object
+      description: A line has `at` and `message`, unless it stands for lines that were left out.
+      properties:
+        at: {type: number, description: Epoch milliseconds.}
+        level: {type: string}
+        logger: {type: string}
+        message: {type: string}
+        omitted: {type: integer, description: How many lines were left out here.}
     Why:
       type: object
       required: [execution, outcome, path, error, ancestors, derived]
@@ -1153,6 +1178,8 @@ components:
         basis: {enum: [stated, matched, inferred, null], description: "How the cause was found: the runtime stated it, its error matches the run's, or it is inferred from the order of the nodes."}
         runError: {description: "The run's own error."}
         stack: {description: "The traceback nearest the cause, if the runtime sent one."}
+        logs: {type: array, items: {$ref: "#/components/schemas/LogLine"}, description: "The last 20 lines of the path's last node or, if it logged none, of the nearest node or run around it."}
+        logsFrom: {type: [object, "null"], required: [executionId, seq], description: "Whose lines they are. seq is null for a run's own."}
         ancestors: {$ref: "#/components/schemas/Ancestors"}
         derived: {$ref: "#/components/schemas/TreeFacts"}
     WorkflowFigures:

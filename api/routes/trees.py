@@ -68,6 +68,8 @@ def _page_request(req: falcon.Request, folds: _Folds) -> TreePageRequest:
         failures=bool(requests.flag(req, "failures")),
         name_part=requests.text(req, "find"),
         max_depth=requests.number(req, "depth"),
+        max_level=requests.number(req, "level"),
+        in_nested_order=requests.choice(req, "order", ("seq", "nested")) == "nested",
         unfolded=folds.unfold.union(req.get_param_as_list("unfold") or ()),
         folded=folds.fold.union(req.get_param_as_list("fold") or ()),
     )

@@ -25,7 +25,7 @@ class OtherAttempts(NamedTuple):
 def entries_of(batch: Batch) -> list[NodeRow]:
     """Its runs' records too, each in the form of a node that is named after its workflow."""
     records: list[NodeRow] = [
-        (r.id, RUN_RECORD, r.workflow, r.status, r.started_at, r.ended_at, None, r.entry)
+        (r.id, RUN_RECORD, r.workflow, r.status, r.started_at, r.ended_at, None, None, r.entry)
         for r in batch.runs
     ]
     return records + batch.nodes

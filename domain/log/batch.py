@@ -30,7 +30,7 @@ class Batch:
         self.members: defaultdict[str, Member] = defaultdict(Member)
         self.links = [(run.id, run.parent_id) for run in runs if run.parent_id]
         for run_id, own in groupby(self.nodes, itemgetter(0)):
-            _, seqs, _, _, _, _, child_ids, entries = zip(*own, strict=True)
+            _, seqs, *_, child_ids, entries = zip(*own, strict=True)
             self.members[run_id] = Member(len(seqs), False, seqs[-1], max(map(len, entries)))
             self.links += [(run_id, child_id) for child_id in filter(None, child_ids)]
         for run in runs:

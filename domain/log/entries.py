@@ -13,6 +13,8 @@ from domain.times import LAST_MS
 MAX_ENTRY_BYTES = 16 * 1024 * 1024
 STATES = ("running", "done", "failed")
 
+_ABSENT = msgspec.Raw()
+_SEQ_DIGITS = len(str(MAX_SEQ))
 _PREFIX = b"KVJ0"
 _JSON_WHITESPACE = b" \t\r\n"
 
@@ -33,8 +35,8 @@ class RunRow(NamedTuple):
 
 
 # A plain tuple, because there is one for every key of every commit:
-# (run id, seq, name, state, started at, ended at, child id, entry).
-NodeRow = tuple[str, int, str, str, float, float | None, str | None, bytes]
+# (run id, seq, name, state, started at, ended at, parent seq, child id, entry).
+NodeRow = tuple[str, int, str, str, float, float | None, int | None, str | None, bytes]
 
 
 class TriggerReference(msgspec.Struct, frozen=True):
@@ -55,7 +57,7 @@ class Run(msgspec.Struct, rename="camel", gc=False):
     node_count: Annotated[int, msgspec.Meta(ge=0, le=MAX_SEQ)] | None = None
 
 
-class _Node(msgspec.Struct, rename="camel", gc=False):
+class Node(msgspec.Struct, rename="camel", gc=False):
     seq: int
     node: str
     state: str
@@ -63,10 +65,11 @@ class _Node(msgspec.Struct, rename="camel", gc=False):
     ended_at: _Time | None = None
     kind: str | None = None
     child_execution_id: str | None = None
+    parent_seq: msgspec.Raw = _ABSENT
 
 
 RUN = msgspec.json.Decoder(Run)
-_NODE = msgspec.json.Decoder(_Node)
+NODE = msgspec.json.Decoder(Node)
 
 
 def read_run(run_id: str, cached: bytes) -> RunRow:
@@ -92,7 +95,7 @@ def read_run(run_id: str, cached: bytes) -> RunRow:
 
 def read_node(run_id: str, seq: int, cached: bytes) -> NodeRow:
     entry = cached.removeprefix(_PREFIX).strip(_JSON_WHITESPACE)
-    node = jsontext.parse(entry, _NODE)
+    node = jsontext.parse(entry, NODE)
     if node.seq != seq:
         raise InvalidError("seq differs from the seq in the key")
     if node.state not in STATES:
@@ -101,7 +104,14 @@ def read_node(run_id: str, seq: int, cached: bytes) -> NodeRow:
     if len(name) > NAME_COLUMN_LENGTH or "\x00" in name:
         name = column_text(name)
     child_id = _link(child_id, "childExecutionId") if child_id else None
-    return run_id, seq, name, node.state, node.started_at, node.ended_at, child_id, entry
+    inside = read_parent_seq(node.parent_seq, seq) if node.parent_seq else None
+    return run_id, seq, name, node.state, node.started_at, node.ended_at, inside, child_id, entry
+
+
+def read_parent_seq(written: msgspec.Raw, seq: int) -> int | None:
+    """Anything but the seq of an earlier node is ignored, so nesting has no loops."""
+    digits = bytes(written) if len(written) <= _SEQ_DIGITS else b""
+    return int(digits) if digits.isdigit() and 0 < int(digits) < seq else None
 
 
 def _link(run_id: str, field: str) -> str:

@@ -34,7 +34,7 @@ def without_erased(store: TreeStore, batch: Batch, now: float) -> Batch:
         if run.id not in erased
     ]
     nodes = [
-        (*node[:6], None, node[7]) if node[6] in erased else node
+        (*node[:-2], None, node[-1]) if node[-2] in erased else node
         for node in batch.nodes
         if node[0] not in erased
     ]

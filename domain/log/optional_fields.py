@@ -13,6 +13,7 @@ from msgspec import Raw
 from domain import jsontext
 from domain.log.entries import TriggerReference
 from domain.log.keys import MAX_ID_LENGTH
+from domain.log.log_lines import LOG_LINES, LogLine
 
 T = TypeVar("T")
 
@@ -42,6 +43,10 @@ def read_labels(labels: Raw) -> dict[str, str]:
     return texts if all(len(text) <= MAX_LABEL_VALUE_LENGTH for text in texts.values()) else {}
 
 
+def read_logs(logs: Raw) -> list[LogLine]:
+    return _if_well_formed(logs, LOG_LINES) or []
+
+
 class FiringEvent(msgspec.Struct, rename="camel", omit_defaults=True):
     """The event that fired a run, and the run that published that event."""
 
@@ -65,6 +70,7 @@ class Outcome(msgspec.Struct, rename="camel", gc=False):
     raw_cancelled: Raw = msgspec.field(name="cancelled", default=jsontext.NULL)
     raw_stack: Raw = msgspec.field(name="stack", default=jsontext.NULL)
     raw_failed_seq: Raw = msgspec.field(name="failedSeq", default=jsontext.NULL)
+    raw_logs: Raw = msgspec.field(name="logs", default=jsontext.NULL)
 
     @property
     def cancelled(self) -> bool:
@@ -75,6 +81,10 @@ class Outcome(msgspec.Struct, rename="camel", gc=False):
     def stack(self) -> str | None:
         is_text = bytes(self.raw_stack).startswith(b'"')
         return jsontext.readable(self.raw_stack) if is_text else None
+
+    @property
+    def logs(self) -> list[LogLine]:
+        return read_logs(self.raw_logs)
 
     @property
     def failed_seq(self) -> int | None:

@@ -50,6 +50,12 @@ class SqlTreeView:
     def links(self, run_ids: Collection[str]) -> list[Link]:
         return self._session.rows("links", ids=list(run_ids))
 
+    def parent_seqs(self, run_ids: Collection[str]) -> list[tuple[str, int, int]]:
+        return self._session.rows("parent_seqs", ids=list(run_ids))
+
+    def nested_nodes(self, run_ids: Collection[str]) -> list[NodeHead]:
+        return list(map(NodeHead._make, self._session.rows("nested_nodes", ids=list(run_ids))))
+
     def child_ids(self, run_ids: Collection[str]) -> set[str]:
         return {child_id for (child_id,) in self._session.rows("child_ids", ids=list(run_ids))}
 

@@ -80,6 +80,9 @@ class _AttemptsAsRuns:
         last = {alias: max(self.nodes[alias].items()) for alias, _ in instants if self.nodes[alias]}
         return {alias: (seq, node.started_at) for alias, (seq, node) in last.items()}
 
+    def nested_nodes(self, run_ids: Collection[str]) -> list[NodeHead]:
+        return [node._replace(run_id=i) for i in run_ids for node in self.nodes[i].values()]
+
     def done_nodes(self, run_id: str, names: Collection[str], after: int) -> list[int]:
         nodes = self.nodes[run_id].values()
         return [n.seq for n in nodes if n.seq > after and n.state == "done" and n.name in names]

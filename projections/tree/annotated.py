@@ -1,17 +1,18 @@
 """A tree's rows and runs as the REST API shows them: the entry, and beside it `derived`."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
+from domain import jsontext
+from domain.log.entries import NODE
 from projections.tree.cache import CachedTree, TreeCache
 from projections.tree.facts.findings import LISTED_HOLES, Hole
-from projections.tree.facts.handled import nodes_among
+from projections.tree.facts.handled import is_handed_off, nodes_among
 from projections.tree.facts.silence import Facts, Silence, silent_facts
 from projections.tree.payloads import bare_nodes, bare_run
 from projections.tree.ports import SEPARATOR, OpenTreeView, TreeView
-from projections.tree.shape.outline import RowRange
+from projections.tree.shape.outline import NodeKey, RowRange
 from projections.tree.stored_bytes import (
     ROW_MEMBERS,
     derived_field,
@@ -31,7 +32,7 @@ class AnnotatedTree:
     def __init__(self, view: TreeView, tree: CachedTree, cutoff: float) -> None:
         self.cached, self.outline, self.findings = tree, tree.outline, tree.findings(view)
         self.times, self.numbering = tree.times, self.findings.nodes.numbering
-        self.cutoff = cutoff
+        self.nesting, self.cutoff = self.findings.nodes.nesting, cutoff
 
     def rows(
         self, view: TreeView, ranges: Iterable[RowRange], payloads: bool
@@ -45,20 +46,18 @@ class AnnotatedTree:
             if not (noted := self._facts_within(row_range)):
                 yield row_range, with_fields(entries, place + _NOTHING_DERIVED)
                 continue
-            derived = {
-                seq: derived_field(dict(sorted(facts.items()))) for seq, facts in noted.items()
-            }
-            rows = [
-                b"%b%b%b}" % (entry, place, derived.get(seq, _NOTHING_DERIVED))
-                for seq, entry in enumerate(entries.split(SEPARATOR), row_range.first)
-            ]
+            rows = []
+            for seq, entry in enumerate(entries.split(SEPARATOR), row_range.first):
+                derived = _NOTHING_DERIVED
+                if facts := noted.get(seq):
+                    facts = facts | self._hand_off((row_range.run_id, seq), entry)
+                    derived = derived_field(dict(sorted(facts.items())))
+                rows.append(b"%b%b%b}" % (entry, place, derived))
             yield row_range, b",".join(rows)
 
     def runs(self, view: TreeView, run_ids: Iterable[str], payloads: bool) -> Iterator[bytes]:
         for run_id, record in fetch_records(view, (self.outline.runs[known] for known in run_ids)):
-            facts = self.findings.run_facts.get(run_id, {})
-            if self.times.is_silent(run_id, self.cutoff):
-                facts = facts | silent_facts(self.times.heard[run_id])
+            facts = self._run_facts(run_id)
             if group := self.findings.error_group(run_id):
                 facts = facts | {"errorGroup": group}
             yield with_derived(record if payloads else bare_run(record), facts)
@@ -85,6 +84,24 @@ class AnnotatedTree:
             "lastHeardAt": int(tree.heard[self.outline.root_id]),
         }
 
+    def _run_facts(self, run_id: str) -> Facts:
+        facts = self.findings.run_facts.get(run_id, {})
+        if self.times.is_silent(run_id, self.cutoff):
+            return facts | silent_facts(self.times.heard[run_id])
+        return facts
+
+    def _hand_off(self, key: NodeKey, entry: bytes) -> Facts:
+        """The child's state and times, if the node did not wait for it."""
+        child = self.outline.runs.get(self.outline.child_at(key) or "")
+        if not child or self.outline.parents.get(child.id) != key or self.outline.is_earlier(key):
+            return {}
+        if not is_handed_off(jsontext.decode(entry + b"}", NODE), child):
+            return {}
+        times = {"startedAt": child.started_at, "endedAt": child.ended_at}
+        return {
+            "handedOff": {"status": child.status, **times, "derived": self._run_facts(child.id)}
+        }
+
     @cached_property
     def _holding_silence(self) -> set[str]:
         """The silent runs, and those above them."""
@@ -96,7 +113,7 @@ class AnnotatedTree:
         return found
 
     def _facts_within(self, row_range: RowRange) -> dict[int, Facts]:
-        run_id, first, last, _ = row_range
+        run_id, first, last, depth = row_range
         noted, outline = self.findings.row_facts.get(run_id), self.outline
         seqs = range(first, last + 1)
         found = {seq: noted[seq] for seq in seqs if seq in noted} if noted else {}
@@ -104,12 +121,16 @@ class AnnotatedTree:
         def add(seq: int, facts: Facts) -> None:
             found[seq] = found.get(seq, {}) | facts
 
-        if branches := outline.branches.get(run_id):
-            for index in range(bisect_left(branches[0], first), bisect_right(branches[0], last)):
-                seq, child_id = branches[0][index], branches[1][index]
-                add(seq, {"rowsBelow": self.numbering.rows[child_id]})
-                if child_id in self._holding_silence:
-                    add(seq, {"holesBelow": True})
+        for seq, child_id in outline.branches_within(row_range):
+            add(seq, {"rowsBelow": self.numbering.rows[child_id]})
+            if child_id in self._holding_silence:
+                add(seq, {"holesBelow": True})
+        if run_id in self.nesting.parent_seqs or self.nesting.level((run_id, first)) > depth:
+            for seq in seqs:
+                if (level := self.nesting.level((run_id, seq))) > depth:
+                    add(seq, {"level": level})
+                if inside := self.nesting.nodes_inside((run_id, seq)):
+                    add(seq, {"nodesInside": inside})
         if attached := outline.attached.get(run_id):
             for seq in filter(attached.__contains__, seqs):
                 add(seq, {"childExecutionId": attached[seq]})

@@ -73,6 +73,7 @@ class CachedTree:
         if findings := self._findings:
             weight += 3 * len(findings.failed.real) + findings.hole_counts.total()
             weight += sum(map(len, findings.nodes.open.values())) // 3
+            weight += sum(map(len, findings.nodes.nesting.parent_seqs.values()))
         return weight
 
 

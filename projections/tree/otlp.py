@@ -1,5 +1,6 @@
 """Runs and nodes as OpenTelemetry spans, in OTLP's JSON encoding."""
 
+from collections.abc import Mapping
 from hashlib import sha256
 
 import msgspec
@@ -8,6 +9,7 @@ from msgspec import Raw
 from domain import jsontext
 from domain.log.failures.error_text import read_error
 from domain.log.keys import RUN_RECORD
+from domain.log.log_lines import LogLine
 from domain.log.optional_fields import Outcome
 from projections.tree.facts.findings import TreeFindings
 from projections.tree.shape.outline import NodeKey
@@ -22,6 +24,7 @@ _INTERNAL_KIND = 1
 _UNSET = 0
 _MARKS = {"cancelled": "cancelled", "handled": "handled", "earlierAttempt": "earlier_attempt"}
 _STATUS_CODES = {"running": _UNSET, "done": 1, "failed": 2}
+_LARGEST_COUNT = 2**32 - 1
 _LAST_NANOSECOND = 2**63 - 1
 
 
@@ -65,6 +68,7 @@ class Trace:
         node = jsontext.decode(entry, _NODE)
         has_record = self._outline.runs[run_id].status is not None
         parent = (run_id, RUN_RECORD) if has_record else self._outline.parents[run_id]
+        parent = self._findings.nodes.nesting.enclosing((run_id, node.seq)) or parent
         payloads = {"input": node.input, "result": node.result}
         return self._span((run_id, node.seq), parent, node.node, node.state, node, payloads)
 
@@ -109,8 +113,14 @@ class Trace:
         }
         if parent:
             span["parentSpanId"] = _span_id(parent)
+        lines = entry.logs
+        events = [_log_event(line) for line in lines if not line.omitted]
         if state == "failed" and entry.stack:
-            span["events"] = [_exception_event(entry, _nanoseconds(max(ended, entry.started_at)))]
+            events.append(_exception_event(entry, _nanoseconds(max(ended, entry.started_at))))
+        if events:
+            span["events"] = events
+        if omitted := sum(line.omitted or 0 for line in lines):
+            span["droppedEventsCount"] = min(omitted, _LARGEST_COUNT)
         return msgspec.json.encode(span)
 
     def _facts(self, key: NodeKey) -> dict[str, object]:
@@ -127,10 +137,19 @@ def _exception_event(entry: _Entry, time: str) -> dict[str, object]:
         "message": error and error.message,
         "stacktrace": entry.stack,
     }
+    return _event(time, "exception", "exception", texts)
+
+
+def _log_event(line: LogLine) -> dict[str, object]:
+    texts = {"level": line.level, "logger": line.logger}
+    return _event(_nanoseconds(line.at or 0), line.message or "log", "log", texts)
+
+
+def _event(time: str, name: str, prefix: str, texts: Mapping[str, object]) -> dict[str, object]:
     attributes = [
-        {"key": f"exception.{k}", "value": {"stringValue": v}} for k, v in texts.items() if v
+        {"key": f"{prefix}.{k}", "value": {"stringValue": v}} for k, v in texts.items() if v
     ]
-    return {"timeUnixNano": time, "name": "exception", "attributes": attributes}
+    return {"timeUnixNano": time, "name": name, "attributes": attributes}
 
 
 def _span_id(key: NodeKey) -> str:

@@ -1,7 +1,8 @@
 """A tree a page at a time."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import msgspec
 
@@ -10,25 +11,39 @@ from projections.cursors import read_cursor, write_cursor
 from projections.tree.annotated import AnnotatedTree, TreeReader
 from projections.tree.ports import TreeView
 from projections.tree.shape.numbering import Numbering
-from projections.tree.shape.outline import NodeKey, Outline, RowRange
-from projections.tree.shape.subsets import SomeRows, unfolded, with_ancestors
+from projections.tree.shape.outline import NodeKey, RowRange
+from projections.tree.shape.subsets import (
+    SomeRows,
+    in_nested_order,
+    nested_sort_key,
+    unfolded,
+    with_ancestors,
+)
 from projections.tree.stored_bytes import PAGE_BYTES, array_of
 
 
 @dataclass(frozen=True)
 class Subset:
-    """Which rows count. Whatever is kept keeps its ancestors."""
+    """Which rows count, and in which order. Whatever is kept keeps its ancestors."""
 
     failures: bool = False
     name_part: str | None = None
     max_depth: int | None = None
-    # Child runs whose rows are shown, or hidden, whatever `max_depth` says.
+    max_level: int | None = None
+    # Child runs, and rows as id:seq, whose rows are shown or hidden whatever those limits say.
     unfolded: frozenset[str] = frozenset()
     folded: frozenset[str] = frozenset()
+    in_nested_order: bool = False
 
-    def is_open(self, run_id: str, depth: int) -> bool:
-        within = self.max_depth is None or depth <= self.max_depth
-        return run_id not in self.folded and (within or run_id in self.unfolded)
+    def shows(self, tree: AnnotatedTree, row: NodeKey, child_id: str | None) -> bool:
+        """Whether a row shows its child run or, given None, the nodes inside it."""
+        names = child_id, f"{row[0]}:{row[1]}"
+        if not self.folded.isdisjoint(names):
+            return False
+        depth = tree.outline.depths[child_id or row[0]]
+        too_deep = child_id and self.max_depth is not None and depth > self.max_depth
+        too_nested = self.max_level is not None and tree.nesting.level(row) >= self.max_level
+        return not (too_deep or too_nested) or not self.unfolded.isdisjoint(names)
 
 
 @dataclass(frozen=True)
@@ -66,7 +81,8 @@ def _page(view: TreeView, tree: AnnotatedTree, request: TreePageRequest) -> byte
         size += len(items)
         end += row_range.last - row_range.first + 1
         last = row_range.run_id, row_range.last
-        for run_id in row_range.run_id, tree.outline.child_at(last):
+        children = (child_id for _, child_id in tree.outline.branches_within(row_range))
+        for run_id in row_range.run_id, *children, tree.outline.child_at(last):
             if run_id in tree.outline.runs and run_id not in run_ids:
                 run_ids[run_id] = None
                 # Its record is on the page too, and is no larger than this.
@@ -76,7 +92,9 @@ def _page(view: TreeView, tree: AnnotatedTree, request: TreePageRequest) -> byte
     runs = list(tree.runs(view, run_ids, request.payloads))
     anchor = {}
     if request.row and request.before is not None:
-        anchor["anchor"] = {"offset": start, "ancestors": _ancestors(tree.outline, request.row)}
+        above = tree.nesting.path_to(request.row)[:-1]
+        ancestors = [{"executionId": run_id, "seq": seq} for run_id, seq in above]
+        anchor["anchor"] = {"offset": start, "ancestors": ancestors}
     return msgspec.json.encode(
         {
             "execution": msgspec.Raw(runs[0]),
@@ -91,17 +109,11 @@ def _page(view: TreeView, tree: AnnotatedTree, request: TreePageRequest) -> byte
     )
 
 
-def _ancestors(outline: Outline, key: NodeKey) -> list[dict[str, object]]:
-    """The rows that lead to this one, from the root down."""
-    path: list[dict[str, object]] = []
-    while above := outline.parents.get(key[0]):
-        path.append({"executionId": above[0], "seq": above[1]})
-        key = above
-    return path[::-1]
-
-
 def _order(view: TreeView, tree: AnnotatedTree, subset: Subset) -> Numbering | SomeRows:
     whole, outline = tree.numbering, tree.outline
+    nesting = tree.nesting
+    if not any(nesting.parent_seqs.values()):
+        subset = replace(subset, in_nested_order=False)
     if subset == Subset():
         return whole
     if (last := tree.cached.last_subset) and last[0] == subset:
@@ -112,10 +124,15 @@ def _order(view: TreeView, tree: AnnotatedTree, subset: Subset) -> Numbering | S
         if subset.name_part:
             named = set(view.named_nodes(outline.runs, subset.name_part))
             keys = named if keys is None else named & keys
-        ranges = with_ancestors(keys or (), whole, outline)
-    if subset.max_depth is not None or subset.folded:
-        ranges = unfolded(ranges, subset.is_open, outline)
-    tree.cached.last_subset = subset, (order := SomeRows(list(ranges)))
+        ranges = with_ancestors(keys or (), whole, nesting)
+    if subset.max_depth is not None or subset.max_level is not None or subset.folded:
+        ranges = unfolded(ranges, partial(subset.shows, tree), nesting)
+    if subset.in_nested_order:
+        ranges = in_nested_order(ranges, outline, nesting)
+        order = SomeRows(ranges, partial(nested_sort_key, nesting=nesting))
+    else:
+        order = SomeRows(list(ranges), lambda key: list(whole.find(key) or ()))
+    tree.cached.last_subset = subset, order
     return order
 
 
@@ -135,5 +152,6 @@ def _start(request: TreePageRequest, order: Numbering | SomeRows, whole: Numberi
     if (found := whole.find(key)) is None:
         field = "cursor" if request.cursor else "row"
         raise InvalidError(f"{field} names a row that is not in this tree", field)
-    number = found[0] + bool(request.cursor)
-    return order.rows_before(number, whole) if isinstance(order, SomeRows) else number
+    if isinstance(order, SomeRows):
+        return order.rows_before(key, with_itself=bool(request.cursor))
+    return found[0] + bool(request.cursor)

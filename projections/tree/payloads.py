@@ -4,6 +4,7 @@ import msgspec
 from msgspec import Raw
 
 from domain import jsontext
+from domain.log.entries import read_parent_seq
 from domain.log.optional_fields import read_labels
 from projections.tree.ports import SEPARATOR
 
@@ -18,6 +19,7 @@ class _BareNode(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     started_at: Raw
     ended_at: Raw = _ABSENT
     kind: Raw = _ABSENT
+    parent_seq: Raw = _ABSENT
     child_execution_id: Raw = _ABSENT
     cancelled: Raw = _ABSENT
     error: Raw = _ABSENT
@@ -49,6 +51,8 @@ def bare_nodes(entries: bytes) -> bytes:
     for node in nodes:
         if node.error or node.cancelled:
             _shorten(node)
+        if node.parent_seq and not read_parent_seq(node.parent_seq, node.seq):
+            node.parent_seq = _ABSENT
     return SEPARATOR.join([text[:-1] for text in map(_encode, nodes)])
 
 

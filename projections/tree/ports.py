@@ -41,6 +41,7 @@ class NodeHead(NamedTuple):
     state: str
     started_at: float
     ended_at: float | None
+    parent_seq: int | None  # The node that it ran inside: always an earlier one, perhaps missing.
     child_id: str | None
 
 
@@ -77,6 +78,12 @@ class TreeView(Protocol):
         """The run and those above it, in no order."""
 
     def links(self, run_ids: Collection[str]) -> list[Link]: ...
+
+    def parent_seqs(self, run_ids: Collection[str]) -> list[tuple[str, int, int]]:
+        """(run id, seq, parent_seq) of the nodes that ran inside another."""
+
+    def nested_nodes(self, run_ids: Collection[str]) -> list[NodeHead]:
+        """The nodes that ran inside another, and those others."""
 
     def child_ids(self, run_ids: Collection[str]) -> set[str]:
         """The runs that name one of these as their parent."""

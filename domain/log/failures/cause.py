@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from domain.log.failures.error_text import ErrorMatch
 
@@ -21,6 +21,8 @@ class Failure(NamedTuple):
     ended_at: float
     kind: str  # Its error's type.
     match: ErrorMatch  # With the run's error.
+    is_span: bool = False
+    error_says_nothing: bool = False  # It has none, or is a group that does not list its members.
 
 
 class NodeStart(NamedTuple):
@@ -35,10 +37,18 @@ class Cause(NamedTuple):
     seq: int | None  # None if the run failed outside any node, or the node is not known.
     basis: Basis | None
     # The cause, and failures that nothing shows to have been caught, such as those beside it.
+    # One node stands for each, however many nodes it passed out through.
     unhandled: frozenset[int] = frozenset()
+    shown_by: frozenset[int] = frozenset()  # Every node that those failures passed through.
+    # What the failure is named after: the cause or, if that is a span, the step around it.
+    step: int | None = None
 
 
 NO_NODE = Cause(None, None)
+
+
+def least_sure(bases: Collection[Basis | None]) -> Basis | None:
+    return next((basis for basis in get_args(Basis)[::-1] if basis in bases), None)
 
 
 def find_cause(

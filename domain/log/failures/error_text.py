@@ -127,6 +127,8 @@ def _text_in(value: Raw) -> str:
 def match(outer: ErrorText, inner: ErrorText, outer_stack: str = "") -> ErrorMatch:
     if outer.whole == inner.whole:
         return ErrorMatch.SAME
+    if _BARE_GROUP.fullmatch(inner.message) and not outer.is_bare_group:
+        inner = inner._replace(message=inner.whole)  # Only their members tell two groups apart.
     # The same error may be an object on a node and text on its run.
     if outer.message == inner.message and outer.kind in (inner.kind, "") and inner.message:
         return ErrorMatch.SAME if inner.kind == outer.kind else ErrorMatch.WRAPS

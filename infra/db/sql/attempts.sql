@@ -8,19 +8,24 @@ SELECT run_id, seq, CASE WHEN seq = 0
 FROM wanted;
 
 -- name: add_earlier_entries
-INSERT INTO earlier_entries (run_id, seq, name, state, started_at, ended_at, child_id, entry)
-ROWS(text, integer, text, text, float8, float8, text, bytea)
+INSERT INTO earlier_entries (
+    run_id, seq, name, state, started_at, ended_at, parent_seq, child_id, entry
+)
+ROWS(text, integer, text, text, float8, float8, integer, text, bytea)
 ON CONFLICT (run_id, seq, started_at) DO UPDATE SET
     name = excluded.name, state = excluded.state, ended_at = excluded.ended_at,
-    child_id = excluded.child_id, entry = excluded.entry;
+    parent_seq = excluded.parent_seq, child_id = excluded.child_id, entry = excluded.entry;
 
 -- name: copy_to_earlier_entries
 WITH wanted (run_id, seq) AS (ROWS(text, integer))
-INSERT INTO earlier_entries (run_id, seq, name, state, started_at, ended_at, child_id, entry)
-SELECT id, 0, workflow, status, started_at, ended_at, NULL, entry FROM wanted CROSS JOIN runs
+INSERT INTO earlier_entries (
+    run_id, seq, name, state, started_at, ended_at, parent_seq, child_id, entry
+)
+SELECT id, 0, workflow, status, started_at, ended_at, NULL, NULL, entry
+FROM wanted CROSS JOIN runs
 WHERE runs.id = wanted.run_id AND wanted.seq = 0 AND status || '' <> 'running'
 UNION ALL
-SELECT nodes.run_id, nodes.seq, name, state, started_at, ended_at, child_id, entry
+SELECT nodes.run_id, nodes.seq, name, state, started_at, ended_at, parent_seq, child_id, entry
 FROM wanted CROSS JOIN nodes
 WHERE nodes.run_id = wanted.run_id AND nodes.seq = wanted.seq AND state <> 'running';
 
@@ -37,10 +42,10 @@ UPDATE runs SET reused = 1 WHERE id IN :ids;
 
 -- name: earlier_heads
 -- With the nodes that the latest attempt has not replaced.
-SELECT run_id, seq, name, state, started_at, ended_at, child_id FROM earlier_entries
+SELECT run_id, seq, name, state, started_at, ended_at, parent_seq, child_id FROM earlier_entries
 WHERE run_id IN :ids
 UNION ALL
-SELECT run_id, seq, name, state, started_at, ended_at, child_id FROM nodes
+SELECT run_id, seq, name, state, started_at, ended_at, parent_seq, child_id FROM nodes
 WHERE run_id IN :ids AND started_at < (SELECT started_at FROM runs WHERE id = nodes.run_id);
 
 -- name: earlier_entries_at

@@ -27,11 +27,11 @@ WHERE excluded.started_at = runs.started_at
     AND (excluded.status <> 'running' OR runs.status = 'running');
 
 -- name: upsert_nodes
-INSERT INTO nodes (run_id, seq, name, state, started_at, ended_at, child_id, entry)
-ROWS(text, integer, text, text, float8, float8, text, bytea)
+INSERT INTO nodes (run_id, seq, name, state, started_at, ended_at, parent_seq, child_id, entry)
+ROWS(text, integer, text, text, float8, float8, integer, text, bytea)
 ON CONFLICT (run_id, seq) DO UPDATE SET
-    name = excluded.name, state = excluded.state,
-    ended_at = excluded.ended_at, child_id = excluded.child_id, entry = excluded.entry
+    name = excluded.name, state = excluded.state, ended_at = excluded.ended_at,
+    parent_seq = excluded.parent_seq, child_id = excluded.child_id, entry = excluded.entry
 WHERE excluded.started_at = nodes.started_at
     AND (excluded.state <> 'running' OR nodes.state = 'running');
 

@@ -13,11 +13,20 @@ WHERE tree_id = :tree_id AND version >= :after AND version <= :through ORDER BY 
 
 -- name: nodes_at
 WITH wanted (run_id, seq) AS (ROWS(text, integer))
-SELECT nodes.run_id, nodes.seq, name, state, started_at, ended_at, child_id
+SELECT nodes.run_id, nodes.seq, name, state, started_at, ended_at, parent_seq, child_id
 FROM wanted CROSS JOIN nodes WHERE nodes.run_id = wanted.run_id AND nodes.seq = wanted.seq;
 
 -- name: links
 SELECT run_id, seq, child_id FROM nodes WHERE run_id IN :ids AND child_id IS NOT NULL;
+
+-- name: parent_seqs
+SELECT run_id, seq, parent_seq FROM nodes WHERE run_id IN :ids AND parent_seq IS NOT NULL;
+
+-- name: nested_nodes
+SELECT nodes.run_id, nodes.seq, name, state, started_at, ended_at, parent_seq, child_id FROM (
+    SELECT run_id, seq FROM nodes WHERE run_id IN :ids AND parent_seq IS NOT NULL
+    UNION SELECT run_id, parent_seq FROM nodes WHERE run_id IN :ids AND parent_seq IS NOT NULL
+) AS wanted CROSS JOIN nodes WHERE nodes.run_id = wanted.run_id AND nodes.seq = wanted.seq;
 
 -- name: child_ids
 SELECT id FROM runs WHERE parent_id IN :ids;
@@ -124,11 +133,11 @@ SELECT above.id, workflow, status,
 FROM above LEFT JOIN runs ON runs.id = above.id WHERE above.id IS NOT NULL;
 
 -- name: childless_nodes
-SELECT run_id, seq, name, state, started_at, ended_at, child_id FROM nodes
+SELECT run_id, seq, name, state, started_at, ended_at, parent_seq, child_id FROM nodes
 WHERE run_id IN :ids AND name IN :names AND child_id IS NULL;
 
 -- name: notable_nodes
-SELECT run_id, seq, name, state, started_at, ended_at, child_id FROM nodes
+SELECT run_id, seq, name, state, started_at, ended_at, parent_seq, child_id FROM nodes
 WHERE run_id IN :ids AND (state <> 'done' OR ended_at < started_at);
 
 -- name: done_nodes

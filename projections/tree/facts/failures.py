@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from domain import jsontext
-from domain.log.failures.cause import NO_NODE, Basis, Cause, Failure, NodeStart, find_cause
+from domain.log.failures.cause import NO_NODE, Basis, Cause, Failure, NodeStart
 from domain.log.failures.error_groups import ErrorGroup, error_group_of
 from domain.log.failures.error_text import (
     MAX_ERROR_LENGTH,
@@ -19,8 +19,10 @@ from domain.log.failures.error_text import (
     match,
     read_error,
 )
+from domain.log.failures.nested import NestedFailures
 from domain.log.optional_fields import RUN_DETAILS, Outcome
 from domain.text import column_text
+from projections.tree.facts.enclosing import Enclosing
 from projections.tree.ports import SEPARATOR, NodeHead, RunHead, TreeView
 from projections.tree.shape.outline import NodeKey, RowRange
 from projections.tree.stored_bytes import fetch_ranges, fetch_records
@@ -32,6 +34,7 @@ class _Node(Outcome, kw_only=True):
     state: str
     started_at: float
     ended_at: float | None = None
+    kind: str | None = None
     input: msgspec.Raw = jsontext.NULL
 
 
@@ -61,7 +64,7 @@ class RunFailures:
     cause: Cause = NO_NODE
     # For a node whose failure came from its child run: that run, and how this is known.
     sources: dict[int, tuple[str, Basis]] = field(default_factory=dict)
-    cause_error: ErrorText | None = None
+    step_error: ErrorText | None = None
 
     def passed_up_from(self, heads: Mapping[str, RunHead]) -> str | None:
         """The failed child run in which this run's failure began."""
@@ -71,8 +74,8 @@ class RunFailures:
     @cached_property
     def group(self) -> ErrorGroup:
         """For a failure that began in this run."""
-        node = self.failures[self.cause.seq].name if self.cause.seq else None
-        return error_group_of(self.workflow, node, self.cause_error or self.error)
+        node = self.failures[self.cause.step].name if self.cause.step else None
+        return error_group_of(self.workflow, node, self.step_error or self.error)
 
 
 def read_failures(
@@ -92,6 +95,8 @@ def read_failures(
 
     keys = {(node.run_id, node.seq) for node in nodes if node.state == "failed"}
     keys |= {key for key, child_id in children.items() if key[0] in records and child_id in records}
+    has_cause = {run_id for run_id, _ in keys if heads[run_id].status in ("failed", None)}
+    enclosing = _read_enclosing(view, heads, has_cause)
     for run_id, node in _read_nodes(view, heads, keys):
         if heads[run_id].is_from_earlier_attempt(node.seq, node.started_at):
             continue
@@ -102,7 +107,11 @@ def read_failures(
         child = None if child is heads[run_id] else child
         child_record = records.get(child.id, _NO_RECORD) if child else _NO_RECORD
         if node.state == "failed" or not child_record.cancelled:
-            _add(found[run_id], records.get(run_id, _NO_RECORD), node, child, child_record)
+            record = records.get(run_id, _NO_RECORD)
+            errors = _add(found[run_id], record, node, child, child_record)
+            if run_id in enclosing:
+                stack = (node.stack or "")[:MAX_ERROR_LENGTH]
+                enclosing[run_id].add(found[run_id].failures[node.seq], errors, stack)
 
     ended = [
         heads[run_id]
@@ -113,17 +122,27 @@ def read_failures(
     for head in ended:
         run, record = found[head.id], records.get(head.id, _NO_RECORD)
         last = last_nodes.get(head.id)
-        run.cause = find_cause(
-            list(run.failures.values()),
+        inside = enclosing[head.id].inside if head.id in enclosing else {}
+        run.cause = NestedFailures(run.failures, inside, partial(_retried, view, head)).cause(
             record.failed_seq,
             NodeStart(*last) if last and last[0] >= (head.node_count or 0) else None,
             record.error is not None and record.error.is_bare_group,
-            partial(_retried, view, head),
         )
-    causes = [(head.id, seq) for head in ended if (seq := found[head.id].cause.seq)]
-    for run_id, node in _read_nodes(view, heads, causes):
-        found[run_id].cause_error = read_error(node.error)
+    steps = [(head.id, seq) for head in ended if (seq := found[head.id].cause.step)]
+    for run_id, node in _read_nodes(view, heads, steps):
+        found[run_id].step_error = read_error(node.error)
     return dict(found)
+
+
+def _read_enclosing(
+    view: TreeView, heads: Mapping[str, RunHead], run_ids: Collection[str]
+) -> dict[str, Enclosing]:
+    """For those of the runs that have nested nodes."""
+    nested = defaultdict(list)
+    for node in view.nested_nodes(run_ids) if run_ids else ():
+        if not heads[node.run_id].is_from_earlier_attempt(node.seq, node.started_at):
+            nested[node.run_id].append(node)
+    return {run_id: Enclosing(nodes) for run_id, nodes in nested.items()}
 
 
 def _read_record(text: bytes) -> _Record:
@@ -134,7 +153,9 @@ def _read_record(text: bytes) -> _Record:
 
 def _add(
     run: RunFailures, record: _Record, node: _Node, child: RunHead | None, child_record: _Record
-) -> None:
+) -> list[ErrorText]:
+    """Gives the node's error and its child run's, as far as there are any."""
+
     def closeness(error: ErrorText | None) -> ErrorMatch:
         return (
             match(record.error, error, record.stack) if record.error and error else ErrorMatch.NONE
@@ -150,6 +171,8 @@ def _add(
         ended_at or node.started_at,
         own.kind if own else "",
         max(closeness(own), closeness(theirs)),
+        node.kind == "span",
+        not child and (own is None or own.is_bare_group),
     )
     if child and child.status in ("failed", None) and not child_record.cancelled:
         if not (own and theirs) or match(own, theirs) or closeness(theirs):
@@ -157,6 +180,7 @@ def _add(
             run.sources[node.seq] = child.id, "stated" if is_stated else "matched"
         elif (child.ended_at or 0) <= (ended_at or 0):  # Otherwise the node gave up on it first.
             run.sources[node.seq] = child.id, "inferred"
+    return [error for error in (own, theirs) if error]
 
 
 def _retried(view: TreeView, head: RunHead, failures: Sequence[Failure]) -> set[int]:

@@ -14,6 +14,8 @@ from projections.tree.shape.outline import NodeKey, Outline
 
 LISTED_HOLES = 100
 
+_CHILD_MISSING = "The child run has not started, or its log never arrived"
+
 
 class Hole(msgspec.Struct, rename="camel"):
     code: str
@@ -98,7 +100,7 @@ class TreeFindings:
             if head.last_seq:
                 self._hole("record_lost", *key, "The child run's own record never arrived")
             elif not self.is_open(key):  # An open node's child may just be on its way.
-                self._hole("child_missing", *key, "The child run never arrived, or was pruned")
+                self._hole("child_missing", *key, _CHILD_MISSING)
             return
         for seq in self.nodes.open.get(head.id, ()) if head.status != "running" else ():
             self.unclosed.append((head.id, seq))

@@ -5,10 +5,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from domain.log.entries import Node
 from domain.log.keys import RUN_RECORD
 from projections.tree.facts.failures import RunFailures
 from projections.tree.ports import NodeHead, RunHead, TreeView
 from projections.tree.shape.outline import NodeKey
+
+_ROUNDING_MS = 2
+_HAND_OFF_MS = 1000  # A node that took longer, and whose child is absent, may have waited for it.
 
 
 @dataclass
@@ -24,7 +28,7 @@ class LinkedFailures:
         """Its run closed for another reason, or a run above caught that run's failure."""
         run = self.failures.get(key[0])
         has_closed = self.heads[key[0]].status in ("done", "failed")
-        return key[0] in self.caught or (has_closed and not (run and key[1] in run.cause.unhandled))
+        return key[0] in self.caught or (has_closed and not (run and key[1] in run.cause.shown_by))
 
     def find_caught(self, view: TreeView, known: Collection[str] = ()) -> None:
         """`known` were caught by runs that are not among these."""
@@ -65,17 +69,22 @@ class LinkedFailures:
         return origins
 
 
-def is_handed_off(node: NodeHead, child: RunHead) -> bool:
+def is_handed_off(node: NodeHead | Node, child: RunHead) -> bool:
     """Whether the node closed without waiting for its child, and so cannot have caught anything.
 
     Lengths are compared as well as ends, since the child's clock may be another machine's.
     """
-    if node.state != "done" or node.ended_at is None or child.started_at is None:
+    if node.state != "done" or node.ended_at is None:
         return False
+    took = node.ended_at - node.started_at
+    if child.started_at is None:
+        return not child.last_seq and took < _HAND_OFF_MS
     if child.ended_at is None:
-        return child.status == "running" and child.started_at >= node.started_at
-    is_shorter = node.ended_at - node.started_at < child.ended_at - child.started_at
-    return child.ended_at > node.ended_at and (is_shorter or child.started_at >= node.ended_at)
+        return child.status == "running"
+    longer_by = child.ended_at - child.started_at - took
+    if child.ended_at > node.ended_at:
+        return longer_by > 0 or child.started_at >= node.ended_at
+    return took >= 0 and longer_by > _ROUNDING_MS
 
 
 class Failed:

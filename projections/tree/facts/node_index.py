@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 from projections.tree.facts.failures import RunFailures, read_failures
 from projections.tree.ports import NodeHead, RunHead, TreeView
+from projections.tree.shape.nesting import Nesting
 from projections.tree.shape.numbering import Numbering
 from projections.tree.shape.outline import NodeKey, Outline, Update
 
@@ -17,6 +18,7 @@ class NodeIndex:
     def __init__(self, view: TreeView, outline: Outline) -> None:
         self._outline = outline
         self.numbering = Numbering(outline)
+        self.nesting = Nesting(outline, self.numbering)
         self.open: dict[str, dict[int, float]] = {}  # By run and seq: a running node's start.
         self.skewed: set[NodeKey] = set()  # Nodes that end before they start.
         self.failures: dict[str, RunFailures] = {}
@@ -34,6 +36,7 @@ class NodeIndex:
             self.numbering.add_nodes(run_id, old.last_seq, (node.seq for node in nodes[run_id]))
             self._note_nodes(nodes[run_id])
             self._note_run(runs[run_id])
+        self.nesting.note_nodes(node for run_id in changed for node in nodes[run_id])
         if placed:
             self._read_runs(view, placed)
         self.numbering.recount([*changed, *placed])
@@ -56,6 +59,7 @@ class NodeIndex:
     def _read_runs(self, view: TreeView, run_ids: Collection[str]) -> None:
         outline = self._outline
         self.numbering.read_gaps(view, run_ids)
+        self.nesting.read_runs(view, run_ids)
         current = {run_id for run_id in run_ids if run_id not in outline.earlier_runs}
         nodes = [node for node in view.notable_nodes(current) if not outline.is_earlier(node[:2])]
         self._note_nodes(nodes)
@@ -64,7 +68,7 @@ class NodeIndex:
         self._read_failures(view, current, nodes)
 
     def _note_nodes(self, nodes: Iterable[NodeHead]) -> None:
-        for run_id, seq, _, state, started_at, ended_at, _ in nodes:
+        for run_id, seq, _, state, started_at, ended_at, *_ in nodes:
             if state == "running":
                 self.open.setdefault(run_id, {})[seq] = started_at
             elif self.open.get(run_id, {}).pop(seq, None) is not None and not self.open[run_id]:

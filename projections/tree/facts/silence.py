@@ -35,7 +35,9 @@ class Silence:
             if not by_id[node.run_id].is_from_earlier_attempt(node.seq, node.started_at):
                 starts[node.run_id][key] = node.started_at
         for run_id, own in starts.items():
-            node = nodes[stuck_node(own, self.clock())]
+            around = {(run_id, nodes[key].parent_seq) for key in own}
+            innermost = {key: start for key, start in own.items() if key not in around}
+            node = nodes[stuck_node(innermost, self.clock())]
             silent[run_id]["openNode"] = {"seq": node.seq, "node": node.name}
         return silent
 
@@ -43,8 +45,8 @@ class Silence:
 def stuck_node(starts: Mapping[NodeKey, float], now: float) -> NodeKey:
     """Of open nodes, the latest that has been open at least half as long as the oldest.
 
-    The oldest may only be waiting for a node inside it. The latest may be work that goes on
-    beside a stuck node.
+    The oldest may only be waiting for a node that does not say it is inside it. The latest may be
+    work that goes on beside a stuck node.
     """
     oldest = min(starts.values())
     halfway = max((oldest + now) / 2, oldest)

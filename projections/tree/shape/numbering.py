@@ -60,11 +60,16 @@ class Numbering:
 
     def find(self, key: NodeKey) -> tuple[int, int] | None:
         """A row's number and depth."""
+        if self.is_stored(key):
+            return self.start_of(key[0]) + self._rows_before(*key), self._outline.depths[key[0]]
+        return None
+
+    def is_stored(self, key: NodeKey) -> bool:
         run_id, seq = key
         head = self._outline.runs.get(run_id)
-        if head and 1 <= seq <= head.last_seq and any(self._stored(RowRange(run_id, seq, seq, 0))):
-            return self.start_of(run_id) + self._rows_before(*key), self._outline.depths[run_id]
-        return None
+        if not head or not 1 <= seq <= head.last_seq:
+            return False
+        return run_id not in self.gaps or any(self._stored(RowRange(run_id, seq, seq, 0)))
 
     def start_of(self, run_id: str) -> int:
         """The number of a run's first row."""

@@ -1,6 +1,6 @@
 """The shape of a run's tree: which run hangs under which node."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
@@ -66,6 +66,12 @@ class Outline:
 
     def children_of(self, run_id: str) -> dict[int, str]:
         return self.links.get(run_id, {}) | self.attached.get(run_id, {})
+
+    def branches_within(self, rows: RowRange) -> Iterator[tuple[int, str]]:
+        """The seqs among these under which a child is expanded, and those children."""
+        seqs, children = self.branches.get(rows.run_id, _NO_BRANCHES)
+        for index in range(bisect_left(seqs, rows.first), bisect_right(seqs, rows.last)):
+            yield seqs[index], children[index]
 
     def is_earlier(self, key: NodeKey) -> bool:
         return key[0] in self.earlier_runs or key[1] in self.earlier_nodes.get(key[0], ())

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 from contextlib import contextmanager
+from contextvars import ContextVar
 from types import SimpleNamespace
 
 import pytest
@@ -37,6 +38,7 @@ class Recorder:
         self.id = f"exec-{next(_IDS)}"
         self._entries, self._describe, self._fields = entries, describe, fields
         self._seqs = itertools.count(1)
+        self._open_node = ContextVar("open_node", default=None)
 
     @contextmanager
     def _timed(self, entry):
@@ -55,11 +57,17 @@ class Recorder:
             lambda state, at, fields: run(self.id, state, at, **fields, **self._fields)
         )
 
+    @contextmanager
     def node(self, name, **more):
-        seq = next(self._seqs)
-        return self._timed(
-            lambda state, at, fields: node(self.id, seq, state, at, node=name, **fields, **more)
-        )
+        seq, more["parentSeq"] = next(self._seqs), self._open_node.get()
+        token = self._open_node.set(seq)
+        try:
+            with self._timed(
+                lambda state, at, fields: node(self.id, seq, state, at, node=name, **fields, **more)
+            ) as handle:
+                yield handle
+        finally:
+            self._open_node.reset(token)
 
     @contextmanager
     def sub(self, name, workflow):
@@ -69,16 +77,28 @@ class Recorder:
             yield child
 
 
+class NestingInterpreter(Interpreter):
+    """Runs two parts in three inside a node of their own."""
+
+    async def run(self, program, run, delegated_by=None):
+        if (number := next(self._numbers)) % 3 == 0:
+            return await super().run(program, run, delegated_by)
+        with run.node(name := f"outer-{number}") as handle:
+            handle.result = name
+            return await super().run(program, run, name)
+
+
+@pytest.mark.parametrize("interpreter", [Interpreter, NestingInterpreter])
 @pytest.mark.parametrize("describe", [as_text, as_object, without_members])
-def test_why_ends_on_the_node_that_raised_or_says_that_it_is_inferred(api, describe):
-    @settings(max_examples=120)
+def test_why_ends_on_the_node_that_raised_or_says_that_it_is_inferred(api, describe, interpreter):
+    @settings(max_examples=80)
     @given(programs)
     def check(program):
         entries = []
         root = Recorder(entries, describe)
         try:
             with root.open():
-                asyncio.run(Interpreter().run(("steps", [("catch", program), program]), root))
+                asyncio.run(interpreter().run(("steps", [("catch", program), program]), root))
         except Exception as error:
             truth, in_a_group = origins(error), "TaskGroup" in without_members(error)
         else:

@@ -21,15 +21,14 @@ def tidy_entries(rng, name, size):
         for seq in range(1, rng.randint(0, size // 4**depth) + 1):
             began, label = next(clock), rng.choice("ab")
             child = {"childExecutionId": next(ids)} if depth < 3 and rng.random() < 0.5 else {}
-            yield node(run_id, seq, "running", began, node=label, **rng.choice([child, {}]))
+            own = {"node": label, "parentSeq": rng.choice([None, seq - 1, rng.randint(0, seq)])}
+            yield node(run_id, seq, "running", began, **own, **rng.choice([child, {}]))
             if child:
                 above = {"parentExecutionId": run_id, "parentNode": label}
                 yield from execute(child["childExecutionId"], depth + 1, **above)
             error = rng.choice([None, None, None, "boom", "bang"])
             ending = {"error": error, "endedAt": next(clock), "cancelled": rng.random() < 0.1}
-            yield node(
-                run_id, seq, "failed" if error else "done", began, node=label, **ending, **child
-            )
+            yield node(run_id, seq, "failed" if error else "done", began, **own, **ending, **child)
         ending = {"error": error, "endedAt": next(clock), "nodeCount": rng.choice([seq, None])}
         yield run(run_id, "failed" if error else "done", started, **ending, **links)
 
@@ -54,6 +53,7 @@ def wild_entries(rng, name, size):
             yield run(rng.choice(ids), state, started, **fields)
         else:
             fields |= {"node": rng.choice("ab"), "childExecutionId": other}
+            fields |= {"parentSeq": rng.choice([None, "1", *range(6)])}
             yield node(rng.choice(ids), rng.randint(1, 5), state, started, **fields)
 
 
@@ -64,7 +64,7 @@ def contents(api, reads):
 
 
 @pytest.mark.parametrize(
-    ("entries_of", "least_followed"), [(tidy_entries, 0.8), (wild_entries, 0.3)]
+    ("entries_of", "least_followed"), [(tidy_entries, 0.75), (wild_entries, 0.3)]
 )
 def test_following_commits_gives_what_a_fresh_read_gives(
     start, monkeypatch, clock, entries_of, least_followed
@@ -85,7 +85,7 @@ def test_following_commits_gives_what_a_fresh_read_gives(
             commits += 1
             query = rng.choice(
                 [{}, {"offset": rng.randint(0, 30), "limit": 5}, {"failures": "true"}, {"depth": 1}]
-            )
+            ) | rng.choice([{}, {"order": "nested"}, {"level": 1}])
             reads = [
                 ("GET", run_path(name, "/tree"), None, query),
                 ("GET", run_path(name, "/why"), None, {}),

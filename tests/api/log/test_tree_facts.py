@@ -25,7 +25,11 @@ def why(api, run_id="r"):
         ([run("r"), node("r", 1), node("r", 4)], "gap", {"gap": 2}),
         ([run("r", nodeCount=3), node("r", 1)], "lost_tail", {"lostTail": 2}),
         ([run("r"), node("r", 1, "running")], "unclosed", {"unclosed": True}),
-        ([run("r"), sub("r", 1, "c")], "child_missing", {"childMissing": True, "rowsBelow": 0}),
+        (
+            [run("r"), sub("r", 1, "c", endedAt=T0 + 5000)],
+            "child_missing",
+            {"childMissing": True, "rowsBelow": 0},
+        ),
         ([run("r"), sub("r", 1, "c"), node("c", 1)], "record_lost", {}),
         ([run("r"), sub("r", 1, "r")], "cycle", {"cycle": True}),
         ([run("r"), sub("r", 1, "c"), run("c"), sub("c", 1, "r")], "cycle", {"cycle": True}),

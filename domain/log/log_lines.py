@@ -1,0 +1,31 @@
+"""The lines that a run or a node logged, as its entry's `logs` holds them."""
+
+from typing import Annotated
+
+import msgspec
+
+from domain.times import LAST_MS
+
+_TIME = msgspec.Meta(ge=0, le=LAST_MS)
+
+
+class LogLine(msgspec.Struct, omit_defaults=True, gc=False):
+    at: Annotated[int, _TIME] | Annotated[float, _TIME] | None = None
+    level: str | None = None
+    logger: str | None = None
+    message: str | None = None
+    omitted: Annotated[int, msgspec.Meta(ge=1, le=2**53)] | None = None  # Lines left out here.
+
+    def __post_init__(self) -> None:
+        if not self.omitted and (self.at is None or self.message is None):
+            raise ValueError("A line has a time and a message, or stands for omitted lines")
+
+
+LOG_LINES = msgspec.json.Decoder(list[LogLine])
+
+
+def last_lines(lines: list[LogLine], count: int) -> list[LogLine]:
+    """The last `count`, after a line that says how many came before them."""
+    if len(lines) <= count:
+        return lines
+    return [LogLine(omitted=sum(line.omitted or 1 for line in lines[:-count])), *lines[-count:]]
