@@ -1,5 +1,6 @@
 """What search, error groups and counts cost: to commits, and to reads of 500,000 runs."""
 
+import json
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -25,9 +26,10 @@ def _phase(run_ids: list[str], closed: bool) -> workload.Entries:
     entries = dict(workload.whole_runs(run_ids, closed))
     for number in range(0, len(run_ids), 20) if closed else ():
         run_id, failure = run_ids[number], _failure(number)
+        started = json.loads(entries[f"dag:log:{run_id}:exec"])["startedAt"]
         entries.update(
             [
-                workload.run_entry(run_id, status="failed", **failure),
+                workload.run_entry(run_id, status="failed", startedAt=started, **failure),
                 workload.node_entry(run_id, workload.NODES_PER_RUN, state="failed", **failure),
             ]
         )

@@ -13,6 +13,7 @@ START_MS = 1_790_000_000_000
 Entries = dict[str, bytes]
 
 _NUMBERS = itertools.count()
+_STARTS: dict[str, int] = {}
 _NODE_BYTES_UNPADDED = 160
 
 
@@ -22,7 +23,10 @@ def new_id() -> str:
 
 
 def run_entry(run_id: str, closed: bool = True, **fields: Any) -> tuple[str, bytes]:
-    started = START_MS + next(_NUMBERS)
+    # A run closes with the start that it opened with, or it would be another attempt.
+    started = _STARTS.pop(run_id, None) or START_MS + next(_NUMBERS)
+    if not closed:
+        _STARTS[run_id] = started
     entry = {
         "id": run_id,
         "workflow": f"workflows/wf-{hash(run_id) % 10}.js",

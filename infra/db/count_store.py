@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from domain import histogram
-from infra.db.count_view import cell_and_tally
+from infra.db.count_view import cell_and_tally, cells_at
 from infra.db.database import Session
 from projections.counts.ports import GroupTotal, LastRun
 from projections.counts.tally import Cell, Tally
+from projections.projector.ports import CellChanges
 
 
 class SqlCountStore:
@@ -15,21 +15,11 @@ class SqlCountStore:
         self._now = float(now)
 
     def cells_at(self, cells: Sequence[Cell]) -> dict[Cell, Tally]:
-        return dict(map(cell_and_tally, self._session.start("cells_at", cells)()))
+        return cells_at(self._session, cells)
 
-    def put_cells(self, cells: Sequence[tuple[Cell, Tally, float]]) -> None:
-        rows = [(*c, *own[:-1], histogram.pack(own.durations), float(at)) for c, own, at in cells]
-        self._session.start("put_cells", rows)
-
-    def delete_cells(self, cells: Sequence[Cell]) -> None:
-        self._session.start("delete_cells", cells)
-
-    def counted_workflows(self, keys: Collection[str]) -> dict[str, bool]:
-        return {k: bool(has) for k, has in self._session.rows("counted_workflows", keys=list(keys))}
-
-    def workflow_totals(self) -> tuple[int, int]:
-        [(apart, with_metric)] = self._session.rows("counted_workflow_total")
-        return apart, with_metric
+    def change_cells(self, changes: CellChanges) -> None:
+        self._session.start("put_cells", changes.filled)
+        self._session.start("delete_cells", changes.emptied)
 
     def add_to_workflows(self, rows: Sequence[tuple[str, bool, Sequence[int]]]) -> None:
         values = [(key, int(has_metric), *counts, self._now) for key, has_metric, counts in rows]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from domain import histogram
 from infra.db.database import Access, Database, Row, Session
 from projections.counts import counted
-from projections.counts.ports import GroupTotal, LastRun
+from projections.counts.ports import CompleteSince, GroupTotal, LastRun
 from projections.counts.tally import Cell, Quarters, Series, Tally
 
 _CELL = len(Cell._fields)
@@ -22,13 +22,16 @@ def cell_and_tally(row: Row) -> tuple[Cell, Tally]:
     return Cell._make(row[:_CELL]), Tally._make((*row[_CELL:-1], histogram.unpack(row[-1])))
 
 
+def cells_at(session: Session, cells: Sequence[Cell]) -> dict[Cell, Tally]:
+    return dict(map(cell_and_tally, session.start("cells_at", cells)()))
+
+
 class SqlCountView:
     def __init__(self, session: Session) -> None:
         self._session = session
 
-    def complete_since(self) -> tuple[float, float]:
-        [(runs, errors)] = self._session.rows("counts_complete")
-        return runs, errors
+    def complete_since(self) -> CompleteSince:
+        return CompleteSince._make(self._session.rows("counts_complete")[0])
 
     def workflow_keys(self) -> list[str]:
         return [key for (key,) in self._session.rows("workflow_keys")]

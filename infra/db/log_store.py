@@ -11,6 +11,7 @@ import msgspec
 from domain.log.attempts import entries_of, other_attempts
 from domain.log.batch import Batch, connected_groups
 from domain.log.erasure import without_erased
+from domain.log.keys import RUN_RECORD
 from domain.log.ports import Stored
 from infra.db.database import Access, Database, Session
 from infra.db.tree_store import DELETING, ERASED, SqlTreeStore
@@ -99,8 +100,9 @@ def _store_other_attempts(session: Session, batch: Batch) -> None:
     if found.replaced:
         for query in ("copy_to_earlier_entries", "delete_runs_at", "delete_nodes_at"):
             session.start(query, found.replaced)
-        session.start("upsert_runs", batch.runs)
-        session.start("upsert_nodes", batch.nodes)
+        replaced = set(found.replaced)
+        session.start("upsert_runs", [r for r in batch.runs if (r.id, RUN_RECORD) in replaced])
+        session.start("upsert_nodes", [node for node in batch.nodes if node[:2] in replaced])
     if found.reused_ids:
         session.rows("mark_reused", ids=found.reused_ids)
 

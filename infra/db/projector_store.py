@@ -10,7 +10,6 @@ from infra.db.count_store import SqlCountStore
 from infra.db.database import Access, Database, Session
 from infra.db.projector_view import SqlSnapshot
 from infra.db.tree_store import SqlTreeStore
-from projections.counts import counted
 from projections.projector.ports import FailureRow, HiddenRun, SummaryRow, TurnLostError
 
 # SQLite's writers have no queue: those in other processes try again each millisecond.
@@ -49,30 +48,13 @@ class _Transaction:
         self._now = now
         self.counts = SqlCountStore(session, now)
 
-    def groups_of(self, run_ids: Collection[str]) -> dict[str, str]:
-        return dict(self._session.rows("error_groups_of", ids=list(run_ids)))
-
-    def take_summaries(self, run_ids: Collection[str]) -> dict[str, list[counted.Counted]]:
-        stored: dict[str, str] = dict(self._session.rows("take_summaries", ids=list(run_ids)))
-        if stored:
-            self._session.rows("delete_labels", ids=list(stored))
-            self._session.rows("delete_failures", ids=list(stored))
-        return {run_id: counted.decode(text) for run_id, text in stored.items()}
+    def delete_summaries(self, run_ids: Collection[str]) -> None:
+        for query in ("delete_summaries", "delete_labels", "delete_failures") if run_ids else ():
+            self._session.rows(query, ids=list(run_ids))
 
     def add_summaries(self, rows: Sequence[SummaryRow], failures: Sequence[FailureRow]) -> None:
-        summaries = [
-            (
-                r.run_id,
-                r.start,
-                int(r.set_aside),
-                counted.encode(r.counted).decode(),
-                r.error,
-                r.text,
-            )
-            for r in rows
-        ]
         labels = [(label, row.start, row.run_id) for row in rows for label in row.labels]
-        self._session.start("add_summaries", summaries)
+        self._session.start("add_summaries", [row[:-1] for row in rows])
         self._session.start("add_labels", labels)
         self._session.start("add_failures", failures)
 
@@ -95,9 +77,6 @@ class _Transaction:
 
     def note_kept(self, oldest_heard_at: float, size: int) -> None:
         self._session.rows("note_kept", oldest=oldest_heard_at, size=size)
-
-    def hidden_runs(self, limit: int) -> list[HiddenRun]:
-        return list(map(HiddenRun._make, self._session.rows("hidden_members", limit=limit)))
 
     def delete_some_nodes(self, run_id: str, most: int, most_bytes: int) -> bool:
         for table in ({"table": name} for name in _NODE_TABLES):

@@ -1,17 +1,17 @@
 """What the projector reads."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from domain.batching import batches
-from infra.db.count_view import cell_and_tally
+from infra.db.count_view import cell_and_tally, cells_at
 from infra.db.tree_view import SqlTreeView
-from projections.counts.tally import Cell
-from projections.projector.ports import KeptRun, Pending, State
+from projections.counts.counted import Counted, decode
+from projections.counts.tally import Cell, Series, Tally
+from projections.projector.ports import HiddenRun, KeptRun, NodeTimes, Pending, State
 
 _PENDING_LENGTH = 40_000  # About 2,000 ids.
 _PENDING_ROWS = 1000
-_MEMBERS_A_QUERY = 20_000
 
 
 class SqlSnapshot(SqlTreeView):
@@ -33,6 +33,26 @@ class SqlSnapshot(SqlTreeView):
     def workflows(self, run_ids: Collection[str]) -> dict[str, str]:
         return dict(self._session.rows("workflows_of_runs", ids=list(run_ids)))
 
+    def ended_nodes(self, run_ids: list[str], reused_ids: list[str]) -> list[NodeTimes]:
+        return self._session.rows("ended_nodes", ids=run_ids, reused=reused_ids)
+
+    def counted(self, run_ids: Collection[str]) -> dict[str, list[Counted]]:
+        rows = self._session.rows("counted_of_runs", ids=list(run_ids))
+        return {run_id: decode(text) for run_id, text in rows}
+
+    def cells_at(self, cells: Sequence[Cell]) -> dict[Cell, Tally]:
+        return cells_at(self._session, cells)
+
+    def counted_workflows(self, keys: Collection[str]) -> dict[str, bool]:
+        return {k: bool(has) for k, has in self._session.rows("counted_workflows", keys=list(keys))}
+
+    def workflow_totals(self) -> tuple[int, int]:
+        [(apart, with_metric)] = self._session.rows("counted_workflow_total")
+        return apart, with_metric
+
+    def name_total(self, series: Series, key: str) -> int:
+        return int(self._session.rows("name_total", series=series, key=key)[0][0])
+
     def triggered_roots(self, run_ids: Collection[str]) -> dict[str, str]:
         return dict(self._session.rows("triggered_roots", ids=list(run_ids)))
 
@@ -45,17 +65,23 @@ class SqlSnapshot(SqlTreeView):
         rows = self._session.rows("fingerprints", numbers=numbers) if numbers else []
         return {fingerprint for (joined,) in rows for fingerprint in joined.split()}
 
+    def groups_of(self, run_ids: Collection[str]) -> dict[str, str]:
+        return dict(self._session.rows("error_groups_of", ids=list(run_ids)))
+
+    def hidden_runs(self, limit: int) -> list[HiddenRun]:
+        return list(map(HiddenRun._make, self._session.rows("hidden_members", limit=limit)))
+
     def member_total(self) -> int:
         return int(self._session.rows("member_total")[0][0])
 
-    def kept_runs(self) -> Iterator[KeptRun]:
-        after = ""
-        while rows := self._session.rows("kept_members", after=after, limit=_MEMBERS_A_QUERY):
-            yield from (KeptRun._make(row) for row in rows if row[-1] is not None)
-            after = rows[-1][0]
+    def tree_versions(self) -> dict[str, int]:
+        return dict(self._session.rows("tree_versions"))
 
-    def failure_kinds(self) -> list[tuple[str, str]]:
-        return self._session.rows("failure_kinds")
+    def kept_runs(self, tree_ids: list[str]) -> list[KeptRun]:
+        return list(map(KeptRun._make, self._session.rows("kept_members", ids=tree_ids)))
+
+    def failure_kinds(self, run_ids: list[str]) -> list[tuple[str, str]]:
+        return self._session.rows("failure_kinds", ids=run_ids)
 
     def pinned_trees(self) -> set[str]:
         return {tree_id for (tree_id,) in self._session.rows("pinned_trees")}

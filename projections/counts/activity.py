@@ -45,7 +45,7 @@ def activity(
         "items": [_item(at, tally.total(own)) for at, own in parts.items()],
         "step": step,
         "timezone": str(zone),
-        **tally.coverage(since, view.complete_since()[0] if is_counted else now),
+        **tally.coverage(since, view.complete_since().runs if is_counted else now),
     }
 
 

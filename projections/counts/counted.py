@@ -43,10 +43,10 @@ def difference(added: Iterable[Counted], taken: Iterable[Counted]) -> dict[Cell,
     cells: defaultdict[Cell, list[int]] = defaultdict(lambda: list(Tally()))
     for (own_key, (series, name, quarter, field, bucket, times)), change in net.items():
         for key in _keys(series, own_key) if change else ():
-            for span in SPANS:
-                tally = cells[Cell(series, key, span, quarter - quarter % span, name)]
+            for span in SPANS[series]:
+                tally = cells[Cell(series, key, span, span and quarter - quarter % span, name)]
                 tally[_POSITIONS[field]] += change * times
-                if bucket is not None:
+                if span and bucket is not None:
                     tally[_DURATIONS] += histogram.holding(bucket, change * times)
     return {cell: Tally._make(tally) for cell, tally in cells.items() if any(tally)}
 

@@ -77,7 +77,7 @@ def error_groups(
     if now is not None and groups:
         start = since or min(group.first_seen_at for group in groups)
         _add_trends(view, groups, start // QUARTER_MS, int(min(until, now)) // QUARTER_MS)
-    about = {"totalCount": len(seen), **tally.coverage(period[0], view.complete_since()[1])}
+    about = {"totalCount": len(seen), **tally.coverage(period[0], view.complete_since().errors)}
     if set_aside := view.runs_set_aside():
         about |= {"partial": True, "setAside": set_aside}
     return groups, about
@@ -100,7 +100,7 @@ def _add_trends(view: CountView, groups: list[ShownGroup], first: int, last: int
     width = -(-quarters // TREND_POINTS)
     trends = {group.id: [0] * -(-quarters // width) for group in groups}
     for cell, own in view.cells(
-        "errors", [ALL_WORKFLOWS], [Quarters(tally.SHORT_SPAN, first, last)]
+        "errors", [ALL_WORKFLOWS], [Quarters(tally.QUARTER_SPAN, first, last)]
     ):
         if cell.name in trends:
             trends[cell.name][-1 - (last - cell.quarter) // width] += own.failed

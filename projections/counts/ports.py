@@ -17,6 +17,14 @@ class GroupTotal(NamedTuple):
     failures: int
 
 
+class CompleteSince(NamedTuple):
+    """Since when all of each are counted. 0 if they always were."""
+
+    runs: float
+    errors: float
+    steps: float
+
+
 class LastRun(NamedTuple):
     key: str  # A workflow's key, or a trigger's.
     started_at: float
@@ -29,8 +37,7 @@ def trigger_key(trigger_id: str) -> str:
 
 
 class CountView(Protocol):
-    def complete_since(self) -> tuple[float, float]:
-        """Since when runs, and errors, are all counted. 0 if they always were."""
+    def complete_since(self) -> CompleteSince: ...
 
     def workflow_keys(self) -> list[str]:
         """Of the workflows that have counts of their own."""

@@ -2,30 +2,54 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from domain import histogram
+from domain.log.failures.error_groups import node_kind
+from domain.text import column_text
 from domain.times import DAY_MS, LAST_MS
 
 QUARTER_MS = 900_000  # Time zones differ by quarters of an hour.
-# In quarters. Everything is counted at both, so that a long period takes few rows.
-SPANS = SHORT_SPAN, DAY_SPAN = 1, DAY_MS // QUARTER_MS
+# Spans, in quarters. Most things are counted by the day as well, so that a long period takes few
+# rows. A cell for ALL_TIME lists a name that runtimes chose, so that those can be bounded.
+ALL_TIME, QUARTER_SPAN, HOUR_SPAN, DAY_SPAN = 0, 1, 4, DAY_MS // QUARTER_MS
 
 COUNTS_LAST_MS = 30 * DAY_MS
+NAME_LENGTH = 100  # With a workflow's name, it must fit an entry of PostgreSQL's index.
 MAX_GROUPS = 10_000
 MAX_WORKFLOWS = 1000
 MAX_WORKFLOWS_IN_METRICS = 200
 
 OUTCOMES = ("done", "failed", "cancelled")
 
-# runs: by start, with no name. errors: by end, named by group, under ALL_WORKFLOWS.
-# failing: the nodes that ended runs, by the run's start, named by their kind.
-Series = Literal["runs", "errors", "failing"]
+Series = Literal["runs", "errors", "failing", "steps", "releases", "error_releases"]
+SPANS: dict[Series, tuple[int, ...]] = {
+    "runs": (QUARTER_SPAN, DAY_SPAN),  # By start, with no name.
+    "errors": (QUARTER_SPAN, DAY_SPAN),  # By end, named by group, under ALL_WORKFLOWS.
+    "failing": (QUARTER_SPAN, DAY_SPAN, ALL_TIME),  # The kinds of node that ended runs.
+    "steps": (HOUR_SPAN, ALL_TIME),  # Nodes by their own start, named by their kind.
+    "releases": (QUARTER_SPAN, ALL_TIME),  # Runs, named by their `release` label.
+    "error_releases": (QUARTER_SPAN, DAY_SPAN, ALL_TIME),  # Errors, named by group and release.
+}
+# For each workflow. Later names are counted as OTHER. These names go when their runs are erased.
+MOST_NAMES: dict[Series, int] = {
+    "failing": 100,
+    "steps": 100,
+    "releases": 1000,
+    "error_releases": 5000,
+}
+OTHER = "(other)"
 
 # Counts are stored under a key: "=" and a workflow's name, or this.
 ALL_WORKFLOWS = ""
 
 Period = tuple[int | None, int | None]  # Epoch milliseconds: since, and until.
+
+
+@lru_cache(maxsize=4096)
+def counted_kind(node_name: str) -> str:
+    return column_text(node_kind(node_name), NAME_LENGTH)
 
 
 def workflow_key(workflow: str) -> str:
@@ -63,7 +87,7 @@ class Quarters(NamedTuple):
 
 def quarters_of(period: Period) -> Quarters:
     since, until = period[0] or 0, LAST_MS if period[1] is None else period[1]
-    return Quarters(SHORT_SPAN, since // QUARTER_MS, until // QUARTER_MS)
+    return Quarters(QUARTER_SPAN, since // QUARTER_MS, until // QUARTER_MS)
 
 
 def fewest_cells(period: Period) -> list[Quarters]:

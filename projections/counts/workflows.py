@@ -34,7 +34,7 @@ def workflow_figures(view: CountView, period: Period, now: float) -> dict[str, o
         for (key, _), runs in sorted(totals("runs").items(), key=_most_failed_first)
         if runs.done or runs.failed or runs.cancelled or runs.running
     ]
-    complete_since = view.complete_since()[0] if len(keys) < tally.MAX_WORKFLOWS else now
+    complete_since = view.complete_since().runs if len(keys) < tally.MAX_WORKFLOWS else now
     return {"items": items, **tally.coverage(period[0], complete_since)}
 
 
@@ -50,7 +50,7 @@ def _counted_outside(view: CountView, period: Period) -> list[tuple[Cell, Tally]
     return [
         (cell, change)
         for cell, change in difference((), attempts).items()
-        if cell.span == tally.SHORT_SPAN and first <= cell.quarter <= last
+        if cell.span == tally.QUARTER_SPAN and first <= cell.quarter <= last
     ]
 
 

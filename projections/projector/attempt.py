@@ -1,21 +1,23 @@
 """How one attempt at a run ended, and what that adds to the counts."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from hashlib import blake2b
 from typing import NamedTuple
 
 from domain.histogram import bucket_of
-from domain.log.failures.error_groups import ErrorGroup, node_kind
+from domain.log.failures.error_groups import ErrorGroup
+from domain.log.optional_fields import RunDetails
 from domain.text import column_text
 from projections.counts.counted import Count
-from projections.counts.tally import QUARTER_MS
+from projections.counts.tally import HOUR_SPAN, NAME_LENGTH, QUARTER_MS, counted_kind
+from projections.projector.ports import NodeTimes
 from projections.tree.facts.failures import RunFailures
 from projections.tree.ports import RunHead
 
 _CLOCK_SKEW_MS = 300_000
 _MOST_FAILING_KINDS = 20
-_KIND_LENGTH = 100  # With a workflow's name, it must fit an entry of PostgreSQL's index.
+_HOUR_MS = HOUR_SPAN * QUARTER_MS
 
 
 class Attempt(NamedTuple):
@@ -29,6 +31,8 @@ class Attempt(NamedTuple):
     began_here: bool = False
     handled: bool = False
     failing_nodes: tuple[tuple[str, int], ...] = ()  # Each kind, with how many ended the run.
+    release: str | None = None
+    steps: Collection[Count] = ()
     is_replay: bool = False  # It was counted before, and then pruned.
 
 
@@ -57,8 +61,27 @@ def attempt_of(
     )
 
 
-def counted_kind(node_name: str) -> str:
-    return column_text(node_kind(node_name), _KIND_LENGTH)
+def release_of(run: RunDetails) -> str | None:
+    return column_text(run.labels.get("release", ""), NAME_LENGTH) or None
+
+
+def step_counts(
+    nodes: Iterable[NodeTimes], head: RunHead, cancelled: Collection[int]
+) -> list[Count]:
+    latest, alike = head.heard_at + _CLOCK_SKEW_MS, Counter[tuple[str, int, str, int | None]]()
+    for _, seq, name, state, start, end in nodes:
+        hour = int((start if start <= latest else head.heard_at) // _HOUR_MS)
+        if seq in cancelled:
+            state, bucket = "cancelled", None
+        elif end is None or end < start or start <= latest < end:
+            bucket = None
+        else:
+            bucket = bucket_of(end - start)
+        alike[counted_kind(name), hour, state, bucket] += 1
+    return [
+        Count("steps", kind, hour * HOUR_SPAN, state, bucket, times)
+        for (kind, hour, state, bucket), times in alike.items()
+    ]
 
 
 def counts_of(attempt: Attempt, is_latest: bool) -> Iterator[Count]:
@@ -83,6 +106,11 @@ def counts_of(attempt: Attempt, is_latest: bool) -> Iterator[Count]:
         yield Count("errors", group_id, ended, "failed")
         if attempt.handled:
             yield Count("errors", group_id, ended, "handled")
+    yield from attempt.steps
+    if attempt.release:
+        yield Count("releases", attempt.release, started, attempt.outcome)
+        if group_id:
+            yield Count("error_releases", f"{group_id} {attempt.release}", ended, "failed")
     for kind, nodes in attempt.failing_nodes:
         yield Count("failing", kind, started, "failed", times=nodes)
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from domain.batching import batches
 from domain.log.erasure import BLOCKED_FOR_MS, ERASURES_LAST_MS
 from projections.counts import tally
+from projections.counts.counted import difference
 from projections.counts.tally import COUNTS_LAST_MS, QUARTER_MS, Cell
-from projections.projector.counting import count_as_deleted
-from projections.projector.ports import HiddenRun, ProjectorStore, Transaction
+from projections.projector import cells
+from projections.projector.ports import CellChanges, HiddenRun, ProjectorStore
 
-RUNS_A_SLICE = 250
 MAX_FINGERPRINTS = 2_000_000
 
+_RUNS_A_SLICE = 250
 _BYTES_A_SLICE = 1024 * 1024
 _BYTES_A_ROW = 500  # What a row costs beyond its bytes.
 _CELLS_A_SLICE = 500
@@ -19,20 +20,28 @@ _CELLS_A_READ = 20_000
 _MAX_LAST_RUNS = 30_000
 
 
-def delete_slice(store: Transaction, now: float) -> bool:
-    """Delete some of the hidden runs. Whether more may be left."""
-    hidden = store.hidden_runs(RUNS_A_SLICE + 1)
-    runs = next(batches(hidden[:RUNS_A_SLICE], _most_bytes, _BYTES_A_SLICE), [])
-    if not runs:
-        return False
-    erased = {run.id for run in runs if run.is_erased}
-    count_as_deleted(store.counts, store.take_summaries([run.id for run in runs]), erased, now)
-    if _most_bytes(runs[0]) > _BYTES_A_SLICE and store.delete_some_nodes(
-        runs[0].id, _BYTES_A_SLICE // _BYTES_A_ROW, _BYTES_A_SLICE
-    ):
-        return True
-    store.delete_runs(runs)
-    return len(runs) < len(hidden)
+def delete_hidden(store: ProjectorStore, now: float) -> Iterator[None]:
+    """Delete the runs that are pruned or erased. It yields between transactions."""
+    while True:
+        with store.snapshot() as view:
+            hidden = view.hidden_runs(_RUNS_A_SLICE)
+            if not (runs := next(batches(hidden, _most_bytes, _BYTES_A_SLICE), [])):
+                return
+            counted = view.counted([run.id for run in runs])
+            taken = cells.taken_on_deletion(counted, {run.id for run in runs if run.is_erased})
+            changes = cells.cell_changes(view, difference((), taken), now)
+        fingerprints, is_large = (
+            cells.fingerprints_of(counted),
+            _most_bytes(runs[0]) > _BYTES_A_SLICE,
+        )
+        with store.write(lock_out_commits=True) as writing:
+            writing.delete_summaries(counted)
+            writing.counts.change_cells(changes)
+            writing.counts.add_fingerprints(fingerprints)
+            most_nodes = _BYTES_A_SLICE // _BYTES_A_ROW
+            if not (is_large and writing.delete_some_nodes(runs[0].id, most_nodes, _BYTES_A_SLICE)):
+                writing.delete_runs(runs)
+        yield
 
 
 def expire(store: ProjectorStore, now: float) -> Iterator[None]:
@@ -57,26 +66,26 @@ def expire(store: ProjectorStore, now: float) -> Iterator[None]:
 def drop_surplus_groups(store: ProjectorStore) -> Iterator[None]:
     while True:
         with store.snapshot() as view:
-            last_seen, cells = view.surplus_groups(tally.MAX_GROUPS, _CELLS_A_SLICE)
+            last_seen, theirs = view.surplus_groups(tally.MAX_GROUPS, _CELLS_A_SLICE)
         if not last_seen:
             return
-        yield from _delete_cells(store, cells, 0.0, max(last_seen.values()) + 1)
+        yield from _delete_cells(store, theirs, 0.0, max(last_seen.values()) + 1)
         with store.write() as writing:
             writing.counts.delete_groups(last_seen)
 
 
 def _delete_cells(
-    store: ProjectorStore, cells: list[Cell], runs_before: float, errors_before: float
+    store: ProjectorStore, stale: list[Cell], runs_before: float, errors_before: float
 ) -> Iterator[None]:
-    for part in batches(cells, lambda _: 1, _CELLS_A_SLICE):
+    for part in batches(stale, lambda _: 1, _CELLS_A_SLICE):
         with store.write() as writing:
             writing.counts.mark_lost(runs_before, errors_before)
-            writing.counts.delete_cells(part)
+            writing.counts.change_cells(CellChanges([], part))
     yield
 
 
-def _end_of(cells: list[Cell]) -> float:
-    quarters = (cell.quarter + 1 for cell in cells if cell.span == tally.SHORT_SPAN)
+def _end_of(stale: list[Cell]) -> float:
+    quarters = (cell.quarter + 1 for cell in stale if cell.span == tally.QUARTER_SPAN)
     return float(max(quarters, default=0) * QUARTER_MS)
 
 

@@ -1,12 +1,12 @@
 """What the projector needs from storage. Any of these calls may raise UnavailableError."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from projections.counts.counted import Counted
 from projections.counts.ports import GroupTotal, LastRun
-from projections.counts.tally import Cell, Tally
+from projections.counts.tally import Cell, Series, Tally
 from projections.tree.ports import TreeView
 
 
@@ -34,9 +34,8 @@ class KeptRun(NamedTuple):
     tree_id: str
     heard_at: float
     largest_entry: int  # 0 if a link names it and nothing of its own has arrived.
-    workflow: str | None
-    status: str | None
-    tree_version: int
+    workflow: str  # These two are empty until its record arrives.
+    status: str
 
 
 class HiddenRun(NamedTuple):
@@ -49,8 +48,8 @@ class HiddenRun(NamedTuple):
 class SummaryRow(NamedTuple):
     run_id: str
     start: float
-    set_aside: bool
-    counted: list[Counted]
+    set_aside: int
+    counted: str
     error: str | None
     text: str
     labels: list[str]
@@ -69,7 +68,20 @@ class FailureRow(NamedTuple):
     pattern: str | None  # None unless the failure began in this run.
 
 
-class Snapshot(TreeView, Protocol):
+# A plain tuple, since there is one for every node: (run id, seq, name, state, start, end).
+NodeTimes = tuple[str, int, str, str, float, float | None]
+
+
+class CellChanges(NamedTuple):
+    filled: list[tuple[object, ...]]  # Each is a Cell, a packed Tally, and when it last grew.
+    emptied: list[Cell]
+
+
+class CellView(Protocol):
+    def cells_at(self, cells: Sequence[Cell]) -> dict[Cell, Tally]: ...
+
+
+class Snapshot(TreeView, CellView, Protocol):
     def state(self) -> State: ...
 
     def pending(self) -> Pending:
@@ -79,6 +91,19 @@ class Snapshot(TreeView, Protocol):
 
     def workflows(self, run_ids: Collection[str]) -> dict[str, str]: ...
 
+    def ended_nodes(self, run_ids: list[str], reused_ids: list[str]) -> list[NodeTimes]:
+        """With those that later attempts have replaced, for the ids that are reused."""
+
+    def counted(self, run_ids: Collection[str]) -> dict[str, list[Counted]]: ...
+
+    def counted_workflows(self, keys: Collection[str]) -> dict[str, bool]:
+        """Those that have counts of their own, and whether each has a metric."""
+
+    def workflow_totals(self) -> tuple[int, int]:
+        """How many have counts of their own, and how many a metric."""
+
+    def name_total(self, series: Series, key: str) -> int: ...
+
     def triggered_roots(self, run_ids: Collection[str]) -> dict[str, str]:
         """For each run, the root of its tree, if that names a trigger."""
 
@@ -87,12 +112,18 @@ class Snapshot(TreeView, Protocol):
     def fingerprints(self, starts: Sequence[float]) -> set[str]:
         """Of pruned attempts: at least those that started at one of these sorted times."""
 
+    def groups_of(self, run_ids: Collection[str]) -> dict[str, str]: ...
+
+    def hidden_runs(self, limit: int) -> list[HiddenRun]: ...
+
     def member_total(self) -> int:
         """How many ids the log holds, with or without a record."""
 
-    def kept_runs(self) -> Iterator[KeptRun]: ...
+    def tree_versions(self) -> dict[str, int]: ...
 
-    def failure_kinds(self) -> list[tuple[str, str]]:
+    def kept_runs(self, tree_ids: list[str]) -> list[KeptRun]: ...
+
+    def failure_kinds(self, run_ids: list[str]) -> list[tuple[str, str]]:
         """(run id, error group) where a failure began, or a run was cancelled."""
 
     def pinned_trees(self) -> set[str]: ...
@@ -105,19 +136,8 @@ class Snapshot(TreeView, Protocol):
         """Beyond the `kept` that failed most recently: when each was last seen, and their cells."""
 
 
-class CountStore(Protocol):
-    def cells_at(self, cells: Sequence[Cell]) -> dict[Cell, Tally]: ...
-
-    def put_cells(self, cells: Sequence[tuple[Cell, Tally, float]]) -> None:
-        """Each with the time from which it expires, unless it has a later one."""
-
-    def delete_cells(self, cells: Sequence[Cell]) -> None: ...
-
-    def counted_workflows(self, keys: Collection[str]) -> dict[str, bool]:
-        """Those that have counts of their own, and whether each has a metric."""
-
-    def workflow_totals(self) -> tuple[int, int]:
-        """How many have counts of their own, and how many a metric."""
+class CountStore(CellView, Protocol):
+    def change_cells(self, changes: CellChanges) -> None: ...
 
     def add_to_workflows(self, rows: Sequence[tuple[str, bool, Sequence[int]]]) -> None:
         """The three numbers are in the order of OUTCOMES."""
@@ -146,10 +166,7 @@ class Transaction(Protocol):
     @property
     def counts(self) -> CountStore: ...
 
-    def groups_of(self, run_ids: Collection[str]) -> dict[str, str]: ...
-
-    def take_summaries(self, run_ids: Collection[str]) -> dict[str, list[Counted]]:
-        """Delete them, and give what they had counted."""
+    def delete_summaries(self, run_ids: Collection[str]) -> None: ...
 
     def add_summaries(self, rows: Sequence[SummaryRow], failures: Sequence[FailureRow]) -> None: ...
 
@@ -165,8 +182,6 @@ class Transaction(Protocol):
     def note_judged(self, opened: int, strays: int) -> None: ...
 
     def note_kept(self, oldest_heard_at: float, size: int) -> None: ...
-
-    def hidden_runs(self, limit: int) -> list[HiddenRun]: ...
 
     def delete_some_nodes(self, run_id: str, most: int, most_bytes: int) -> bool:
         """Whether it had any left."""

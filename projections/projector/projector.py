@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from domain.log.retention import Limits
 from domain.times import Clock
-from projections.projector.deleting import delete_slice, drop_surplus_groups, expire
+from projections.projector.deleting import delete_hidden, drop_surplus_groups, expire
 from projections.projector.ports import ProjectorStore, State, TurnLostError
 from projections.projector.pruner import Pruner
 from projections.projector.summariser import Summariser
@@ -50,7 +50,7 @@ class Projector:
         return time.monotonic() - self._other_wrote_at >= TAKEOVER_SECONDS
 
     def _work(self, state: State) -> bool:
-        more = state.has_hidden and _advance(self._delete_hidden())
+        more = state.has_hidden and _advance(delete_hidden(self._store, self._clock()))
         if state.has_pending:
             more |= self._summariser.summarise_some()
             self._groups_may_have_grown = True
@@ -72,13 +72,6 @@ class Projector:
             self._groups_may_have_grown, self._groups_checked_at = False, now
             return drop_surplus_groups(self._store)
         return self._pruner.prune() if self._pruner.is_due(state) else None
-
-    def _delete_hidden(self) -> Iterator[None]:
-        while True:
-            with self._store.write(lock_out_commits=True) as store:
-                if not delete_slice(store, self._clock()):
-                    return
-            yield
 
 
 def _advance(task: Iterator[None]) -> bool:

@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from domain.batching import batches
 from domain.log.retention import OPENS_BETWEEN_PASSES, Kind, Limits, Tree, trees_to_keep
 from domain.times import Clock
-from projections.projector.deleting import RUNS_A_SLICE, delete_slice
-from projections.projector.ports import KeptRun, ProjectorStore, Snapshot, State
+from projections.projector.deleting import delete_hidden
+from projections.projector.ports import ProjectorStore, Snapshot, State
 
 log = logging.getLogger(__name__)
 
-# A pass reads every kept run. This many times as long goes by before the next, short of a flood.
+# A pass weighs every kept tree. This many times as long goes by before the next, short of a flood.
 _REST_FACTOR = 4
-_RUNS_MEASURED_AT_ONCE = 200
+_RUNS_HIDDEN_AT_ONCE = 500
+_TREES_READ_AT_ONCE = 500
 
 
 class Pruner:
@@ -26,7 +27,7 @@ class Pruner:
         self._rests_until = 0.0
         self._age_checked_at = 0.0
         self._measured_at_turn = -1
-        self._sizes: dict[str, tuple[float, int]] = {}  # By run: when it was heard from, and bytes.
+        self._known: dict[str, tuple[int, Tree]] = {}  # Each with the version that was read.
 
     def is_due(self, state: State) -> bool:
         limits, unjudged = self._limits, state.opened - state.judged + state.strays
@@ -47,25 +48,20 @@ class Pruner:
         with self._store.snapshot() as view:
             state, by_cap_alone = view.state(), limits.max_age_ms is limits.max_bytes is None
             has_room = by_cap_alone and view.member_total() <= limits.cap
-            runs = [] if has_room else list(view.kept_runs())
-            trees = self._trees(view, runs) if runs else []
-            pending = view.pending_ids() if runs else set()
+            versions = {} if has_room else view.tree_versions()
+            uncounted = set(view.tree_ids(view.pending_ids()).values()) if versions else set()
+            trees = self._trees(view, versions, uncounted)
         kept_ids = trees_to_keep(trees, limits, now)
         self._rests_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - began)
         self._age_checked_at = now
 
-        versions = {run.tree_id: run.tree_version for run in runs}
-        uncounted = {run.tree_id for run in runs if run.id in pending}
         due = sorted(tree for tree in trees if tree.id not in kept_ids)
         waiting = sum(tree.runs for tree in due if tree.id in uncounted)
         ready = (tree for tree in due if tree.id not in uncounted)
-        for part in batches(ready, lambda tree: tree.runs, RUNS_A_SLICE):
-            more = self._take_out(part, versions, now)
+        for part in batches(ready, lambda tree: tree.runs, _RUNS_HIDDEN_AT_ONCE):
+            self._hide(part, versions, now)
             yield
-            while more:
-                with self._store.write(lock_out_commits=True) as store:
-                    more = delete_slice(store, now)
-                yield
+        yield from delete_hidden(self._store, now)
 
         kept = [tree for tree in trees if tree.id in kept_ids]
         with self._store.write() as store:
@@ -73,44 +69,44 @@ class Pruner:
             store.note_kept(min(kept).heard_at if kept else 0.0, sum(tree.size for tree in kept))
         self._measured_at_turn = -1 if due else self._store.turn
 
-    def _take_out(self, trees: list[Tree], versions: dict[str, int], now: float) -> bool:
+    def _hide(self, trees: list[Tree], versions: dict[str, int], now: float) -> None:
         with self._store.write(lock_out_commits=True) as store:
             ids = set(store.hide_unchanged({tree.id: versions[tree.id] for tree in trees}))
             if gone := [tree for tree in trees if tree.id in ids]:
                 if live := sum(tree.runs for tree in gone if self._limits.is_live(tree, now)):
                     log.warning("Live work passed ten times the cap; %d runs are pruned", live)
                 store.note_pruned(max(gone).heard_at, was_live=live > 0)
-            return delete_slice(store, now)
 
-    def _trees(self, view: Snapshot, runs: list[KeptRun]) -> list[Tree]:
-        groups, members = defaultdict(list), defaultdict(list)
-        for run_id, group_id in view.failure_kinds():
-            groups[run_id].append(group_id)
-        for run in runs:
-            members[run.tree_id].append(run)
-        pinned, sizes = view.pinned_trees(), self._measure(view, runs)
+    def _trees(self, view: Snapshot, versions: dict[str, int], uncounted: set[str]) -> list[Tree]:
+        """Only those that have changed since the last pass are read."""
+        known = {i: old for i, old in self._known.items() if versions.get(i) == old[0]}
+        changed = (tree_id for tree_id in versions if tree_id not in known)
+        for ids in batches(changed, lambda _: 1, _TREES_READ_AT_ONCE):
+            for tree in _read_trees(view, ids, self._limits.max_bytes is not None):
+                # One that is not summarised has yet to get its error groups.
+                known[tree.id] = -1 if tree.id in uncounted else versions[tree.id], tree
+        self._known, pinned = known, view.pinned_trees()
+        return [t._replace(pinned=True) if t.id in pinned else t for _, t in known.values()]
 
-        trees = []
-        for tree_id, own in members.items():
-            heard_at, count, size, running, kinds = 0.0, 0, 0, False, set()
-            for run_id, _, heard, largest_entry, workflow, status, _ in own:
-                heard_at, count = max(heard_at, heard), count + (largest_entry > 0)
-                size, running = size + sizes.get(run_id, 0), running or status == "running"
-                if workflow is not None and status and status != "failed":
-                    kinds.add(Kind(workflow, status))
-                for group_id in groups.get(run_id, ()):
-                    kinds.add(Kind(workflow or "", group_id or "cancelled", bool(group_id)))
-            trees.append(Tree(heard_at, tree_id, count, size, running, tree_id in pinned, kinds))
-        return trees
 
-    def _measure(self, view: Snapshot, runs: list[KeptRun]) -> dict[str, int]:
-        """Each run's bytes, if there is a limit on those. Only what has changed is read again."""
-        if self._limits.max_bytes is None:
-            return {}
-        known = {r.id: old for r in runs if (old := self._sizes.get(r.id)) and old[0] == r.heard_at}
-        changed = (run for run in runs if run.id not in known)
-        for part in batches(changed, lambda _: 1, _RUNS_MEASURED_AT_ONCE):
-            sizes = view.stored_sizes([run.id for run in part])
-            known |= {run.id: (run.heard_at, sizes[run.id]) for run in part}
-        self._sizes = known
-        return {run_id: size for run_id, (_, size) in known.items()}
+def _read_trees(view: Snapshot, tree_ids: list[str], measure: bool) -> Iterator[Tree]:
+    members, groups = defaultdict(list), defaultdict(list)
+    for run in (runs := view.kept_runs(tree_ids)):
+        members[run.tree_id].append(run)
+    for run_id, group_id in view.failure_kinds([run.id for run in runs]):
+        groups[run_id].append(group_id)
+    sizes = view.stored_sizes([run.id for run in runs]) if measure else {}
+    for tree_id, own in members.items():
+        kinds = {Kind(r.workflow, r.status) for r in own if r.status in ("running", "done")} | {
+            Kind(run.workflow, group_id or "cancelled", failed=bool(group_id))
+            for run in own
+            for group_id in groups.get(run.id, ())
+        }
+        yield Tree(
+            heard_at=max(run.heard_at for run in own),
+            id=tree_id,
+            runs=sum(run.largest_entry > 0 for run in own),
+            size=sum(sizes.get(run.id, 0) for run in own),
+            running=any(run.status == "running" for run in own),
+            kinds=kinds,
+        )

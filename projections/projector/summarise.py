@@ -1,20 +1,25 @@
 """Working out, from a snapshot, the summaries of the runs that commits have changed."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import msgspec
 
 from domain import jsontext
+from domain.batching import batches
 from domain.log.entries import RUN, TriggerReference
 from domain.log.optional_fields import RUN_DETAILS, cause_label
 from domain.log.search_text import error_text, run_text
 from domain.text import column_text, folded
-from projections.projector.attempt import Attempt, attempt_of, fingerprint
+from projections.projector.attempt import Attempt, attempt_of, fingerprint, release_of, step_counts
 from projections.projector.earlier_attempts import read_earlier_attempts
 from projections.projector.ports import Snapshot
+from projections.tree.facts.handled import LinkedFailures
 from projections.tree.facts.related_failures import read_related_failures
 from projections.tree.stored_bytes import fetch_records
+
+_NODES_A_QUERY = 20_000
 
 
 @dataclass(slots=True)
@@ -53,6 +58,7 @@ def summarise(view: Snapshot, record_ids: set[str], node_ids: set[str]) -> list[
         failures, handled = linked.failures.get(run_id), run_id in linked.caught
         latest = attempt_of(heads[run_id], failures, origin, handled)
         summaries.append(_summary(run_id, record, [latest, *earlier.get(run_id, ())]))
+    _add_steps(view, summaries, linked)
     _mark_replays(view, summaries)
     _add_triggers_behind(view, summaries)
     return summaries
@@ -79,6 +85,7 @@ def _summary(run_id: str, record: bytes, attempts: list[Attempt]) -> Summary:
     run = jsontext.decode(record, RUN_DETAILS)
     labels = list({column_text(f"{name}={value}") for name, value in run.labels.items()})
     cause = run.cause
+    attempts[0] = attempts[0]._replace(release=release_of(run))
     return Summary(
         run_id,
         column_text(run.workflow),
@@ -88,6 +95,27 @@ def _summary(run_id: str, record: bytes, attempts: list[Attempt]) -> Summary:
         [*labels, cause_label(cause.execution_id)] if cause and cause.execution_id else labels,
         run.trigger,
     )
+
+
+def _add_steps(view: Snapshot, summaries: list[Summary], linked: LinkedFailures) -> None:
+    """A run's nodes are counted once it has ended, each with the attempt that it belongs to."""
+    by_id = {s.run_id: s for s in summaries if s.attempts[-1].outcome != "running"}
+    heads = (head for head in map(linked.heads.__getitem__, by_id) if head.last_seq)
+    for batch in batches(heads, lambda head: head.last_seq, _NODES_A_QUERY):
+        nodes = defaultdict(list)
+        for node in view.ended_nodes([h.id for h in batch], [h.id for h in batch if h.reused]):
+            nodes[node[0]].append(node)
+        for head in batch:
+            attempts, rest = by_id[head.id].attempts, nodes[head.id]
+            failures = linked.failures.get(head.id)
+            for number, attempt in enumerate(attempts):
+                own = rest
+                if head.reused:
+                    own = [node for node in rest if node[4] >= attempt.start]
+                    rest = [node for node in rest if node[4] < attempt.start]
+                cancelled = failures.cancelled_nodes if failures and not number else ()
+                if attempt.outcome != "running":
+                    attempts[number] = attempt._replace(steps=step_counts(own, head, cancelled))
 
 
 def _mark_replays(view: Snapshot, summaries: list[Summary]) -> None:

@@ -20,6 +20,7 @@ SECONDS_A_TREE = 8.0
 # On SQLite commits wait for each write, so one holds about 250 small runs.
 _BYTES_A_WRITE = 256 * 1024
 _BYTES_A_ROW = 1000
+_BYTES_A_COUNT = 40
 _OUTAGES_BEFORE_BLAMING_A_TREE = 3
 
 
@@ -74,11 +75,7 @@ class Summariser:
         """Writing a summary again changes nothing, so the commits are `done` only with the last."""
         parts = list(batches(summaries, _size, _BYTES_A_WRITE)) or [[]]
         for part in parts:
-            with self._store.write() as store:
-                if part:
-                    store_summaries(store, part, self._clock())
-                if part is parts[-1]:
-                    store.delete_pending(done)
+            store_summaries(self._store, part, done if part is parts[-1] else [], self._clock())
 
 
 class OutOfTimeError(Exception):
@@ -99,4 +96,5 @@ class _Timed:
 
 
 def _size(summary: Summary) -> int:
-    return len(summary.text) + len(summary.error or "") + _BYTES_A_ROW * len(summary.attempts)
+    counted = sum(_BYTES_A_ROW + _BYTES_A_COUNT * len(a.steps) for a in summary.attempts)
+    return len(summary.text) + len(summary.error or "") + counted

@@ -25,6 +25,9 @@ ON CONFLICT (series, key, span, quarter, name) DO UPDATE SET
 WITH wanted (series, key, span, quarter, name) AS (ROWS(text, text, integer, bigint, text))
 DELETE FROM counts WHERE (series, key, span, quarter, name) IN (SELECT * FROM wanted);
 
+-- name: name_total
+SELECT count(*) FROM counts WHERE series = :series AND key = :key AND span = 0;
+
 -- name: counted_workflows
 SELECT key, has_metric FROM workflow_counts WHERE key IN :keys;
 

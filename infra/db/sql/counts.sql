@@ -1,7 +1,7 @@
 -- Reading the counts. The projector's writes to them are in counting.sql.
 
 -- name: counts_complete
-SELECT activity_since, groups_since FROM counts_complete;
+SELECT activity_since, groups_since, greatest(steps_since, activity_since) FROM counts_complete;
 
 -- name: workflow_keys
 SELECT key FROM workflow_counts WHERE key <> '';

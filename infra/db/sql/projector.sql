@@ -43,8 +43,18 @@ roots AS MATERIALIZED (
 )
 SELECT run_id, root_id FROM own JOIN roots ON roots.tree_id = own.tree_id;
 
--- name: take_summaries
-DELETE FROM summaries WHERE run_id IN :ids RETURNING run_id, counted;
+-- name: ended_nodes
+SELECT run_id, seq, name, state, started_at, ended_at FROM nodes
+WHERE run_id IN :ids AND state <> 'running'
+UNION ALL
+SELECT run_id, seq, name, state, started_at, ended_at FROM earlier_entries
+WHERE run_id IN :reused AND seq > 0;
+
+-- name: counted_of_runs
+SELECT run_id, counted FROM summaries WHERE run_id IN :ids;
+
+-- name: delete_summaries
+DELETE FROM summaries WHERE run_id IN :ids;
 
 -- name: delete_labels
 DELETE FROM labels WHERE run_id IN :ids;
@@ -66,14 +76,16 @@ ROWS(text, float8, text, float8, integer, integer, text, text);
 -- name: member_total
 SELECT count(*) FROM members;
 
+-- name: tree_versions
+SELECT id, version FROM trees;
+
 -- name: kept_members
-SELECT run_id, tree_id, heard_at, largest_entry, workflow, status, version
-FROM (SELECT * FROM members WHERE run_id > :after ORDER BY run_id LIMIT :limit) AS page
-LEFT JOIN trees ON trees.id = page.tree_id LEFT JOIN runs ON runs.id = page.run_id
-ORDER BY run_id;
+SELECT run_id, tree_id, heard_at, largest_entry, coalesce(workflow, ''), coalesce(status, '')
+FROM members LEFT JOIN runs ON runs.id = members.run_id WHERE tree_id IN :ids;
 
 -- name: failure_kinds
-SELECT run_id, error_group FROM failures WHERE pattern IS NOT NULL OR error_group || '' = '';
+SELECT run_id, error_group FROM failures
+WHERE run_id IN :ids AND (pattern IS NOT NULL OR error_group || '' = '');
 
 -- name: pinned_trees
 SELECT tree_id FROM pins;

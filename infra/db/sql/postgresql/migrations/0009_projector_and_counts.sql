@@ -18,6 +18,9 @@ SELECT 1, 0, 0, CASE WHEN opened > kept THEN coalesce(
 UPDATE counts_complete SET
     activity_since = least(activity_since, coalesce((SELECT max(heard_at) FROM trees), activity_since)),
     groups_since = least(groups_since, coalesce((SELECT max(heard_at) FROM trees), groups_since));
+-- The steps of runs that are already pruned were never counted.
+ALTER TABLE counts_complete ADD COLUMN steps_since float8 NOT NULL DEFAULT 0;
+UPDATE counts_complete SET steps_since = (SELECT pruned_through FROM projector);
 DROP INDEX trees_by_age;
 DROP INDEX trees_by_rank;
 DROP INDEX trees_by_runs;

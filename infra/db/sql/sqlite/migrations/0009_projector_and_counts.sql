@@ -18,6 +18,8 @@ SELECT 1, 0, 1, CASE WHEN opened > kept THEN coalesce(
 UPDATE counts_complete SET
     activity_since = min(activity_since, coalesce((SELECT max(heard_at) FROM trees), activity_since)),
     groups_since = min(groups_since, coalesce((SELECT max(heard_at) FROM trees), groups_since));
+ALTER TABLE counts_complete ADD COLUMN steps_since REAL NOT NULL DEFAULT 0;
+UPDATE counts_complete SET steps_since = (SELECT pruned_through FROM projector);
 DROP INDEX trees_by_age;
 DROP INDEX trees_by_rank;
 DROP INDEX trees_by_runs;
