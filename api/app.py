@@ -55,6 +55,7 @@ def routes(service: Service, monitoring: Monitoring) -> dict[str, Resource]:
         "/v1/stats": stats.Stats(service, GET=(access.READ_STATS,)),
         "/v1/stats/workflows": stats.WorkflowStats(service, GET=(access.READ_STATS,)),
         "/v1/stats/triggers": stats.TriggerStats(service, GET=(access.READ_STATS,)),
+        "/v1/stats/steps": stats.StepStats(service, GET=(access.READ_STATS,)),
         "/v1/stats/activity": stats.Activity(service, GET=(access.READ_STATS,)),
         "/v1/errors": stats.Errors(service, GET=(access.READ_TREES,)),
         "/v1/me": operations.Me(service, GET=access.RIGHTS),

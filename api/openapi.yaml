@@ -491,6 +491,28 @@ paths:
         "200":
           description: The latest run of each.
           content: {application/json: {schema: {type: object, required: [items, covers], properties: {items: {type: array, items: {$ref: "#/components/schemas/Firing"}}, behind: {$ref: "#/components/schemas/Behind"}, covers: {$ref: "#/components/schemas/Covers"}}}}}
+  /v1/stats/steps:
+    get:
+      operationId: getStepStats
+      tags: [log]
+      summary: How long each kind of step takes in a workflow, and which has got slower, pruned runs included
+      parameters:
+        - {name: workflow, in: query, required: true, schema: {type: string}}
+        - *since
+        - *until
+        - {name: points, in: query, schema: {type: boolean}, description: "Add each step's figures over time."}
+      responses:
+        <<: *read
+        "200":
+          description: The steps of runs that have ended, in the whole hours that the period touches. Those that got slower come first.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Completeness"
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Step"}}
+                  pointMs: {type: integer, description: The time that one point covers.}
   /v1/stats/activity:
     get:
       operationId: getActivity
@@ -1195,6 +1217,30 @@ components:
         medianMs: {type: [number, "null"]}
         p95Ms: {type: [number, "null"]}
         failingNodes: {type: array, items: {type: object, required: [node, failures]}}
+    StepFigures:
+      type: object
+      required: [count, failures, medianMs, p95Ms]
+      properties:
+        count: {type: integer}
+        failures: {type: integer, description: Handled ones too.}
+        medianMs: {type: [number, "null"]}
+        p95Ms: {type: [number, "null"]}
+    Step:
+      $ref: "#/components/schemas/StepFigures"
+      required: [node, slowerSince]
+      properties:
+        node: {type: string, description: "Its kind. Those past a workflow's first 100 are counted as (other)."}
+        slowerSince: {type: [integer, "null"], description: "The hour since which it has been clearly slower. Null also where there is too little to tell."}
+        slowdown:
+          type: object
+          required: [before, after, between]
+          properties:
+            before: {$ref: "#/components/schemas/StepFigures"}
+            after: {$ref: "#/components/schemas/StepFigures"}
+            between: {type: array, items: {type: integer}, description: The first and last time at which it may have begun.}
+            release: {type: string, description: "A release label that was new then. A coincidence, not a cause."}
+            triggerEdit: {$ref: "#/components/schemas/Event", description: "Likewise an edit of a trigger of this workflow, for those who may read history."}
+        points: {type: array, items: {$ref: "#/components/schemas/StepFigures", required: [at]}}
     Covers: {type: object, required: [keptRuns, prunedRuns, oldestStartedAt], description: What the log still holds.}
     Behind:
       type: object
@@ -1248,6 +1294,7 @@ components:
         runs: {type: array, items: {type: string}, description: The latest three kept runs in which it began.}
         firstTrigger: {type: [object, "null"], description: The trigger and revision behind its first run.}
         triggerEdit: {$ref: "#/components/schemas/Event", description: "That edit, for those who may read history."}
+        releases: {type: array, items: {type: object, required: [release, count]}, description: "The last 20 `release` labels of the runs in which it began in the period, in the order of their appearance."}
         trend: {type: array, items: {type: integer}, description: Counts in up to 24 equal parts of the period.}
     Firing:
       type: object

@@ -12,17 +12,18 @@ from math import ceil, log
 
 Histogram = int
 
+BUCKETS = 1400  # The last is for about 35 years, and more.
+
 _GROWTH = 1.02
 _BITS = 64
-_LAST_BUCKET = 1400  # About 35 years.
-_SIGN_BITS = sum(1 << (_BITS * (bucket + 1) - 1) for bucket in range(_LAST_BUCKET + 1))
+_SIGN_BITS = sum(1 << (_BITS * (bucket + 1) - 1) for bucket in range(BUCKETS))
 
 
 def bucket_of(milliseconds: float) -> int:
     """Bucket 0 is for what rounds to no time, and bucket 1 for about a millisecond."""
     if milliseconds < 0.5:
         return 0
-    return min(max(round(log(milliseconds, _GROWTH)), 0) + 1, _LAST_BUCKET)
+    return min(max(round(log(milliseconds, _GROWTH)), 0) + 1, BUCKETS - 1)
 
 
 def milliseconds_of(bucket: int) -> float:

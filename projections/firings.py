@@ -1,12 +1,18 @@
-"""The two reads that join triggers to the log."""
+"""The reads that join triggers to the log."""
 
+from contextlib import suppress
+
+from domain import jsontext
 from domain.errors import HistoryDamagedError
 from domain.log.entries import TriggerReference
+from domain.triggers.trigger import TRIGGER
 from projections.counts.ports import OpenCountView, trigger_key
 from projections.runs.listing import Runs
 from projections.tree.facts.silence import Facts
-from projections.triggers.history import History
+from projections.triggers.history import History, HistoryFilter, ShownEdit
 from projections.triggers.table import TriggerTable
+
+_EDITS_SEARCHED = 1000
 
 
 def trigger_edit_of(trigger: TriggerReference | None, history: History) -> Facts:
@@ -16,6 +22,16 @@ def trigger_edit_of(trigger: TriggerReference | None, history: History) -> Facts
     except HistoryDamagedError as error:
         return {"triggerEditError": str(error)}  # The run itself is still worth reading.
     return {"triggerEdit": edit} if trigger and edit and edit.trigger_id == trigger.id else {}
+
+
+def edit_between(history: History, workflow: str, times: tuple[int, int]) -> ShownEdit | None:
+    """The latest edit, in that time, of a trigger that runs the workflow."""
+    wanted = HistoryFilter(since=times[0], until=times[1], newest_first=True)
+    with suppress(HistoryDamagedError):
+        for edit in history.page(wanted, None, _EDITS_SEARCHED).items:
+            if edit.after != jsontext.NULL and TRIGGER.decode(edit.after).script == workflow:
+                return edit
+    return None
 
 
 def last_firings(table: TriggerTable, open_counts: OpenCountView, runs: Runs) -> list[Facts]:

@@ -12,9 +12,10 @@ from domain import access
 from domain.errors import InvalidError, quoted
 from projections.counts.activity import Step, activity
 from projections.counts.errors import error_groups
+from projections.counts.steps import step_figures
 from projections.counts.tally import MAX_GROUPS
 from projections.counts.workflows import workflow_figures
-from projections.firings import last_firings, trigger_edit_of
+from projections.firings import edit_between, last_firings, trigger_edit_of
 
 
 class Stats(Resource):
@@ -37,6 +38,21 @@ class TriggerStats(Resource):
         behind = self.service.lag.wait()
         items = last_firings(self.service.triggers, self.service.open_counts, self.service.runs)
         send_read(req, resp, {"items": items} | self.service.stats.covers() | behind)
+
+
+class StepStats(Resource):
+    def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
+        workflow, now = requests.required_text(req, "workflow"), self.service.clock()
+        period, with_points = _period(req, now, _zone("UTC")), bool(requests.flag(req, "points"))
+        behind = self.service.lag.wait()
+        with self.service.open_counts() as view:
+            steps, about = step_figures(view, workflow, period, with_points, now)
+        if access.READ_HISTORY in requests.caller(req).rights:
+            for slowdown in filter(None, (step.slowdown for step in steps)):
+                slowdown.trigger_edit = edit_between(
+                    self.service.history, workflow, slowdown.between
+                )
+        send_read(req, resp, {"items": steps} | about | behind)
 
 
 class Activity(Resource):

@@ -7,13 +7,12 @@ from typing import Literal
 from domain.text import column_text
 from domain.times import DAY_MS, LAST_MS, from_ms, to_ms
 from projections.counts import tally
-from projections.counts.ports import CountView
-from projections.counts.tally import ALL_WORKFLOWS, OUTCOMES, QUARTER_MS, Period, Tally
+from projections.counts.ports import CountView, is_counted
+from projections.counts.tally import ALL_WORKFLOWS, HOUR_MS, OUTCOMES, QUARTER_MS, Period, Tally
 
 Step = Literal["hour", "day"]
 
-_HOUR_MS = 3_600_000
-_LONGEST_BY_HOUR_MS = 2 * DAY_MS + _HOUR_MS  # Two days, one of which may put the clocks back.
+_LONGEST_BY_HOUR_MS = 2 * DAY_MS + HOUR_MS  # Two days, one of which may put the clocks back.
 
 
 def activity(
@@ -39,13 +38,12 @@ def activity(
         at = start_of(instant, step, zone)
         if at >= first and (until is None or at <= until):
             parts[at].append(own)
-    keys = [key] if workflow is None else view.workflow_keys()
-    is_counted = key in keys or len(keys) < tally.MAX_WORKFLOWS
+    complete_since = view.complete_since().runs if is_counted(view, key) else now
     return {
         "items": [_item(at, tally.total(own)) for at, own in parts.items()],
         "step": step,
         "timezone": str(zone),
-        **tally.coverage(since, view.complete_since().runs if is_counted else now),
+        **tally.coverage(since, complete_since),
     }
 
 

@@ -1,6 +1,6 @@
 """The error groups of a period."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import msgspec
 
@@ -13,6 +13,7 @@ from projections.counts.ports import CountView
 from projections.counts.tally import ALL_WORKFLOWS, QUARTER_MS, Period, Quarters, Tally
 
 TREND_POINTS = 24
+LISTED_RELEASES = 20
 
 
 class ShownGroup(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -28,6 +29,7 @@ class ShownGroup(msgspec.Struct, rename="camel", omit_defaults=True):
     new: bool
     runs: list[str]
     first_trigger: TriggerReference | None
+    releases: list[dict[str, object]] | None = None
     trend: list[int] | None = None
     trigger_edit: object = None
 
@@ -74,6 +76,7 @@ def error_groups(
         )
         for group in listed
     ]
+    _add_releases(view, groups, (since, until))
     if now is not None and groups:
         start = since or min(group.first_seen_at for group in groups)
         _add_trends(view, groups, start // QUARTER_MS, int(min(until, now)) // QUARTER_MS)
@@ -92,6 +95,19 @@ def _counts_by_group(view: CountView, since: int, until: int) -> dict[str, Tally
             outside = Tally(failed=-failures, handled=-handled, kept=-failures)
             counts[group_id] = changed(counts.get(group_id, Tally()), outside)
     return counts
+
+
+def _add_releases(view: CountView, groups: list[ShownGroup], period: Period) -> None:
+    """The latest few in which each group failed, in the order of their appearance."""
+    keys = {tally.workflow_key(group.workflow) for group in groups}
+    cells = view.cells("error_releases", keys, [tally.quarters_of(period)])
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for cell, own in sorted(cells):
+        group_id, _, release = cell.name.partition(" ")
+        counts[group_id][release] += own.failed
+    for group in groups:
+        latest = list(counts[group.id].items())[-LISTED_RELEASES:]
+        group.releases = [{"release": name, "count": count} for name, count in latest] or None
 
 
 def _add_trends(view: CountView, groups: list[ShownGroup], first: int, last: int) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
+from projections.counts import tally
 from projections.counts.counted import Counted
 from projections.counts.tally import Cell, Quarters, Series, Tally
 
@@ -66,6 +67,12 @@ class CountView(Protocol):
 
     def runs_set_aside(self) -> int:
         """Kept runs that could not be summarised, and so are in no error group."""
+
+
+def is_counted(view: CountView, key: str) -> bool:
+    """False for a workflow that came when there was no room to count it apart."""
+    keys = view.workflow_keys() if key else []
+    return key in keys or len(keys) < tally.MAX_WORKFLOWS
 
 
 OpenCountView = Callable[[], AbstractContextManager[CountView]]

@@ -11,8 +11,9 @@ from domain.text import column_text
 from domain.times import DAY_MS, LAST_MS
 
 QUARTER_MS = 900_000  # Time zones differ by quarters of an hour.
-# Spans, in quarters. Most things are counted by the day as well, so that a long period takes few
-# rows. A cell for ALL_TIME lists a name that runtimes chose, so that those can be bounded.
+HOUR_MS = 3_600_000
+# Spans, in quarters. What is read for all workflows at once is also counted by day, so that a long
+# period takes few rows. A cell for ALL_TIME lists a name, so that those can be bounded.
 ALL_TIME, QUARTER_SPAN, HOUR_SPAN, DAY_SPAN = 0, 1, 4, DAY_MS // QUARTER_MS
 
 COUNTS_LAST_MS = 30 * DAY_MS
@@ -30,7 +31,7 @@ SPANS: dict[Series, tuple[int, ...]] = {
     "failing": (QUARTER_SPAN, DAY_SPAN, ALL_TIME),  # The kinds of node that ended runs.
     "steps": (HOUR_SPAN, ALL_TIME),  # Nodes by their own start, named by their kind.
     "releases": (QUARTER_SPAN, ALL_TIME),  # Runs, named by their `release` label.
-    "error_releases": (QUARTER_SPAN, DAY_SPAN, ALL_TIME),  # Errors, named by group and release.
+    "error_releases": (QUARTER_SPAN, ALL_TIME),  # Errors, named by group and release.
 }
 # For each workflow. Later names are counted as OTHER. These names go when their runs are erased.
 MOST_NAMES: dict[Series, int] = {

@@ -10,14 +10,13 @@ from domain.log.failures.error_groups import ErrorGroup
 from domain.log.optional_fields import RunDetails
 from domain.text import column_text
 from projections.counts.counted import Count
-from projections.counts.tally import HOUR_SPAN, NAME_LENGTH, QUARTER_MS, counted_kind
+from projections.counts.tally import HOUR_MS, HOUR_SPAN, NAME_LENGTH, QUARTER_MS, counted_kind
 from projections.projector.ports import NodeTimes
 from projections.tree.facts.failures import RunFailures
 from projections.tree.ports import RunHead
 
 _CLOCK_SKEW_MS = 300_000
 _MOST_FAILING_KINDS = 20
-_HOUR_MS = HOUR_SPAN * QUARTER_MS
 
 
 class Attempt(NamedTuple):
@@ -70,7 +69,7 @@ def step_counts(
 ) -> list[Count]:
     latest, alike = head.heard_at + _CLOCK_SKEW_MS, Counter[tuple[str, int, str, int | None]]()
     for _, seq, name, state, start, end in nodes:
-        hour = int((start if start <= latest else head.heard_at) // _HOUR_MS)
+        hour = int((start if start <= latest else head.heard_at) // HOUR_MS)
         if seq in cancelled:
             state, bucket = "cancelled", None
         elif end is None or end < start or start <= latest < end:
