@@ -1,4 +1,4 @@
-"""Writing answers. No cache may store one, or erased text would outlive its erasure there."""
+"""Writing answers."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -52,7 +52,6 @@ class _StreamedBody(LargeBody):
 
 def send(resp: falcon.Response, answer: object) -> None:
     """Send `answer` as JSON. Bytes are taken to be encoded JSON, and are sent as they are."""
-    _forbid_storing(resp)
     if isinstance(answer, JsonChunks):
         send_in_chunks(resp, answer)
     else:
@@ -61,7 +60,6 @@ def send(resp: falcon.Response, answer: object) -> None:
 
 def send_in_chunks(resp: falcon.Response, parts: list[bytes]) -> None:
     """This empties `parts`."""
-    _forbid_storing(resp)
     if (size := sum(map(len, parts))) <= CHUNK_BYTES:
         resp.data = b"".join(parts)
     else:
@@ -77,7 +75,6 @@ def send_read(req: falcon.Request, resp: falcon.Response, answer: object) -> Non
 
 def send_stream(resp: falcon.Response, parts: Iterable[bytes], memory: int = 0) -> None:
     """`memory` is about how many bytes the source of `parts` holds until its end."""
-    _forbid_storing(resp)
     resp.stream = _StreamedBody(parts, memory)
 
 
@@ -90,15 +87,10 @@ def _chunks(parts: Iterable[bytes]) -> Iterator[bytes]:
 def unchanged(req: falcon.Request, resp: falcon.Response, etag: str) -> bool:
     """Set the ETag. If the caller holds that version, make the answer a 304 and say so."""
     resp.etag = etag
-    _forbid_storing(resp)
     if any(held in (etag, "*") for held in req.if_none_match or ()):
         resp.status = falcon.HTTP_304
         return True
     return False
-
-
-def _forbid_storing(resp: falcon.Response) -> None:
-    resp.cache_control = ["no-store"]
 
 
 def digest(content: bytes) -> str:

@@ -59,6 +59,7 @@ class Monitoring:
         req.context.id = given if _PLAIN_ID.fullmatch(given) else os.urandom(8).hex()
         req.context.began = time.perf_counter()
         resp.set_headers({"X-Request-ID": req.context.id, "X-Content-Type-Options": "nosniff"})
+        resp.cache_control = ["no-store"]  # Or erased text would live on in a browser's cache.
 
     def process_response(
         self, req: falcon.Request, resp: falcon.Response, resource: object, succeeded: bool

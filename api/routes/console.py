@@ -32,7 +32,7 @@ class ConsoleFile(UnlimitedResource):
         media_type = _MEDIA_TYPES.get((file or name).rpartition(".")[2])
         if found is None or media_type is None:
             raise NotFoundError("The console has no such file")
-        resp.content_type = media_type
+        resp.content_type, resp.cache_control = media_type, ["no-cache"]
         resp.set_headers({"Content-Security-Policy": _POLICY, "Referrer-Policy": "no-referrer"})
         send_read(req, resp, found.read_bytes())
 

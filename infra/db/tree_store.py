@@ -48,8 +48,6 @@ class SqlTreeStore:
         self.set_pin(tree, None)
         run_ids = self.remove([tree.id], float(erasure.at))
         self._add_erasures(run_ids, erasure)
-        # Readers wait for the projector to take this, and it deletes before it does.
-        self._session.start("add_pending", [("", "", float(erasure.at))])
         return run_ids
 
     def erase_unknown(self, run_id: str, erasure: Mark) -> None:
@@ -66,6 +64,8 @@ class SqlTreeStore:
         removed = self._session.rows("delete_trees", ids=tree_ids)
         self._session.rows("delete_tree_changes", ids=tree_ids)
         self._session.rows("count_removed", runs=sum(runs for (runs,) in removed))
+        # Readers of the counts wait for the projector to take this, and it deletes before it does.
+        self._session.start("add_pending", [("", "", now)])
         return [run_id for (run_id,) in self._session.rows("hide_members", ids=tree_ids, now=now)]
 
     def _add_erasures(self, run_ids: list[str], erasure: Mark) -> None:
