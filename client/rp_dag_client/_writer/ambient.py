@@ -10,6 +10,7 @@ from types import CoroutineType
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
+from rp_dag_client._writer.nesting import Nested, NodeElsewhere, first_open, innermost, node_around
 from rp_dag_client._writer.seqs import Seqs
 
 _MAX_RUNS_SHARED_BY_A_FORK = 64  # Each takes a file descriptor.
@@ -49,8 +50,8 @@ def nearest_open(run: AmbientRun | None) -> Any:
 class InRun:
     """What `Run.wrap` gives. Pickled, it finds its run in a process forked during that run."""
 
-    def __init__(self, run: AmbientRun | None, function: Callable[..., Any]) -> None:
-        self._run, self._function = run, function
+    def __init__(self, run: Any, node: Nested | None, function: Callable[..., Any]) -> None:
+        self._run, self._node, self._function = run, node, function
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         with self._as_current():
@@ -58,7 +59,9 @@ class InRun:
         return self._awaited(result) if type(result) is CoroutineType else result
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self._run and self._run._handle, self._function)
+        node = first_open(self._node)
+        seq = node._seq if node and node._run is self._run else 0
+        return _unpickled, (self._run and self._run._handle, seq, self._function)
 
     async def _awaited(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         with self._as_current():
@@ -66,7 +69,9 @@ class InRun:
 
     @contextmanager
     def _as_current(self) -> Iterator[None]:
-        before = current.get(), _handed_on.get()
+        before = current.get(), _handed_on.get(), innermost.get()
+        # The node in which it is called, or else the one in which it was wrapped.
+        innermost.set(self._run and (node_around(self._run) or self._node or self._run))
         current.set(self._run)
         _handed_on.set(self._run)
         try:
@@ -74,10 +79,12 @@ class InRun:
         finally:
             current.set(before[0])
             _handed_on.set(before[1])
+            innermost.set(before[2])
 
 
-def _unpickled(handle: Handle | None, function: Callable[..., Any]) -> InRun:
-    return InRun(_alive.get(handle) if handle else None, function)
+def _unpickled(handle: Handle | None, seq: int, function: Callable[..., Any]) -> InRun:
+    run: Any = _alive.get(handle) if handle else None
+    return InRun(run, NodeElsewhere(run, seq) if run and seq else None, function)
 
 
 def _living_runs() -> list[AmbientRun]:
@@ -87,8 +94,8 @@ def _living_runs() -> list[AmbientRun]:
 
 def _before_fork() -> None:
     _forking.last_seqs = last_seqs = {}
-    innermost = nearest_open(current.get())
-    runs = sorted((r for r in _living_runs() if r._is_open), key=lambda run: run is innermost)
+    own = nearest_open(current.get())
+    runs = sorted((r for r in _living_runs() if r._is_open), key=lambda run: run is own)
     for run in runs[-_MAX_RUNS_SHARED_BY_A_FORK:]:
         with suppress(OSError):  # Unshared, the child warns of each node.
             last_seqs[id(run)] = run._seqs.share()
@@ -96,6 +103,7 @@ def _before_fork() -> None:
 
 def _after_fork_in_child() -> None:
     current.set(None)  # This may be a pool's worker, which will work for other runs too.
+    innermost.set(None)
     for run in _living_runs():
         run._seqs.inherit(_forking.last_seqs.get(id(run)))
 

@@ -1,9 +1,11 @@
 """The bounded queue between workflows and the writer's thread."""
 
 import threading
-from collections import OrderedDict, defaultdict
+import weakref
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Protocol
 
 from rp_dag_client._shared.losses import count_lost_entry
 from rp_dag_client._writer.entries import Entry, Logged, RunEntry, shrunk
@@ -14,6 +16,10 @@ BATCH_BYTES = 4 * 1024 * 1024
 
 _ENTRY_OVERHEAD_BYTES = 200
 _WORTH_CUTTING_BYTES = 512
+
+
+class _Changing(Protocol):
+    def _put_again(self) -> None: ...
 
 
 class Backlog:
@@ -35,6 +41,7 @@ class Backlog:
         self._asleep = threading.Lock()
         self._open_runs: dict[str, Logged] = {}
         self._entries: OrderedDict[str, tuple[Entry, int, Masker | None]] = OrderedDict()
+        self._changed: deque[weakref.ref[_Changing]] = deque(maxlen=self.max_entries)
         self._bytes = 0
         self._records = 0  # How many of the entries are runs' records.
         # The keys of entries with payloads to cut, by their size's power of two.
@@ -63,6 +70,17 @@ class Backlog:
                 self._note_run(key, entry, masker)
             if len(entries) >= self._wake_at or self._bytes >= self._wake_at_bytes:
                 self._send_or_shed()
+
+    def put_again_soon(self, scope: _Changing) -> None:
+        """For an open node or run that has changed. Many changes then cost one entry."""
+        self._changed.append(weakref.ref(scope))
+
+    def put_again(self) -> None:
+        for _ in range(len(self._changed)):
+            # Locked, so that one that is found open cannot have its closing entry queued first.
+            with self._lock:
+                if self._changed and (scope := self._changed.popleft()()):
+                    scope._put_again()
 
     def take(self) -> dict[str, Logged]:
         """The oldest entries, up to one batch."""

@@ -18,6 +18,14 @@ from rp_dag_client._writer.stacks import Stack
 from rp_dag_client._writer.values import ABSENT, encode, freeze, left_out, small_fields
 
 
+class Line(msgspec.Struct, omit_defaults=True, gc=False):
+    at: float
+    level: str
+    logger: str
+    message: Raw
+    omitted: int = 0  # How many lines this one stands for.
+
+
 class RunEntry(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     id: str
     workflow: str
@@ -35,6 +43,7 @@ class RunEntry(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     failed_seq: int | None = None
     labels: dict[str, str] | None = None
     cause: dict[str, Any] | None = None
+    logs: list[Line] | None = None
 
 
 class NodeEntry(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
@@ -44,20 +53,26 @@ class NodeEntry(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     state: str
     started_at: float
     ended_at: float | None
+    parent_seq: int | None = None
     child_execution_id: str | None = None
     input: Raw = ABSENT
     result: Raw = ABSENT
     error: Raw = ABSENT
     stack: Stack | Raw | None = None
     cancelled: bool = False
+    logs: list[Line] | None = None
 
 
 Entry = RunEntry | NodeEntry
 # An entry, and its run's masker unless masking is off.
 Logged = tuple[Entry, Masker | None]
 
+OWN_LOGGER = "rp_dag_client"
+
 _QUEUE_FULL = "the writer's queue was full"
 _SHORT_ERROR_LENGTH = 300
+_LINE_OVERHEAD_BYTES = 200
+_LINES_IN_A_FULL_QUEUE = 5
 
 _PAYLOADS = {
     RunEntry: ("params", "error", "stack"),
@@ -83,17 +98,42 @@ def with_payloads(entry: Entry, change: Callable[[Raw], Raw]) -> Entry:
     for name in _PAYLOADS[type(entry)]:
         if payload := getattr(entry, name):
             setattr(entry, name, change(ABSENT if isinstance(payload, Stack) else payload))
+    if entry.logs:
+        entry.logs = [
+            line if line.omitted else replace(line, message=_as_string(change(line.message)))
+            for line in entry.logs
+        ]
     return entry
 
 
+def size_of(entry: Entry) -> int:
+    """About how much memory its payloads and lines take."""
+    payloads = (getattr(entry, name) or b"" for name in _PAYLOADS[type(entry)])
+    lines = sum(len(line.message) + _LINE_OVERHEAD_BYTES for line in entry.logs or ())
+    return lines + sum(each.size if isinstance(each, Stack) else len(each) for each in payloads)
+
+
+def in_place_of(omitted: int, at: float) -> Line:
+    note = "1 line is left out" if omitted == 1 else f"{omitted:,} lines are left out"
+    return Line(at, "INFO", OWN_LOGGER, freeze(note), omitted)
+
+
 def shrunk(entry: Entry) -> tuple[Entry, int]:
-    """A copy for a full queue, with only small fields and the error's start; and its size."""
+    """For a full queue: small fields, the error's start and the last lines; and their size."""
     small = with_payloads(entry, lambda payload: small_fields(payload, _QUEUE_FULL))
     if entry.stack:
         small.stack = left_out(_QUEUE_FULL)
     if bytes(entry.error).startswith(b'"'):
         small.error = freeze(cut(json.loads(bytes(entry.error)), _SHORT_ERROR_LENGTH))
-    return small, sum(len(getattr(small, name) or b"") for name in _PAYLOADS[type(entry)])
+    if small.logs and (earlier := small.logs[:-_LINES_IN_A_FULL_QUEUE]):
+        note = in_place_of(sum(line.omitted or 1 for line in earlier), earlier[0].at)
+        small.logs = [note, *small.logs[-_LINES_IN_A_FULL_QUEUE:]]
+    return small, size_of(small)
+
+
+def _as_string(message: Raw) -> Raw:
+    """A line's message is text, whatever `redact` has made of it."""
+    return message if (text := bytes(message)).startswith(b'"') else freeze(text.decode())
 
 
 def _formatted(stack: Stack, masker: Masker | None) -> Raw:
@@ -142,6 +182,9 @@ def _redacted_labels(given: dict[str, str], redact: Redactor) -> dict[str, str] 
 
 
 def _with_names(entry: Entry, change: Callable[[str], str]) -> Entry:
+    if entry.logs:
+        names = {name: change(name) for name in {line.logger for line in entry.logs}}
+        entry = replace(entry, logs=[replace(x, logger=names[x.logger]) for x in entry.logs])
     if isinstance(entry, NodeEntry):
         return entry if (name := change(entry.node)) is entry.node else replace(entry, node=name)
     return replace(

@@ -26,8 +26,8 @@ _CANCELLATIONS = (asyncio.CancelledError, concurrent.futures.CancelledError, Key
 # Celery steers a task with these exceptions. Neither is a failure.
 _CELERY_IGNORE, _CELERY_RETRY = "celery.Ignore", "celery.Retry"
 
-# The tree, when, the run, the scope's seq, and the origin's seq.
-_Mark = tuple[str, float, str, int, int]
+# The tree, when, the run, the scope's seq, the origin's seq, and whether only spans have seen it.
+_Mark = tuple[str, float, str, int, int, bool]
 
 
 class Place(NamedTuple):
@@ -39,6 +39,7 @@ class Place(NamedTuple):
     started_at: float
     ended_at: float
     is_root: bool = False
+    is_span: bool = False
 
 
 class LoggedFailure(NamedTuple):
@@ -46,10 +47,6 @@ class LoggedFailure(NamedTuple):
     stack: Stack | None = None
     cancelled: bool = False
     origin: int = 0  # The seq of the node of this run that raised it, if one did.
-
-    @property
-    def size(self) -> int:
-        return len(self.error) + (self.stack.size if self.stack else 0)
 
 
 def failure_of(
@@ -82,24 +79,32 @@ def _is_cancellation(error: BaseException) -> bool:
     return isinstance(error, _CANCELLATIONS) or _CELERY_RETRY in qualified_names(type(error))
 
 
+def learn_quoted_secrets(error: BaseException, masker: Masker) -> None:
+    for linked in linked_to(error):
+        if inputs := quoted_inputs(linked):
+            freeze(inputs, masker)
+
+
 def _failure(error: BaseException, place: Place, masker: Masker | None) -> LoggedFailure:
     if masker:
-        for linked in linked_to(error):
-            if inputs := quoted_inputs(linked):
-                freeze(inputs, masker)  # Only so that the masker learns their secrets.
+        learn_quoted_secrets(error, masker)
     text = freeze(describe(error), masker)
     if _is_cancellation(error):
         return LoggedFailure(text, cancelled=True)
     was_raised = error.__traceback__ or error.__cause__ or members_of(error)
     mask = masker.text if masker else str
-    stack = Stack(error, mask) if was_raised and not _marks_within(error, place) else None
+    # A span's stack has only a library's frames, so the step around it logs its own and is named.
+    is_logged = any(place.is_span or not mark[5] for mark in _marks_within(error, place))
+    stack = Stack(error, mask) if was_raised and not is_logged else None
     inner = [mark for source in _sources(error) for mark in _last_in_run(source, place)]
-    origin = min(inner, key=lambda mark: mark[1])[4] if inner else place.seq
+    origin, only_spans = min(inner, key=lambda mark: mark[1])[4:] if inner else (place.seq, True)
+    if only_spans and not place.is_span:
+        origin, only_spans = place.seq or origin, False
     marks = vars(error).get(_MARKS, ())
     if place.is_root:
         marks = tuple(mark for mark in marks if mark[0] != place.tree)
     else:
-        marks = (*marks, (place.tree, place.ended_at, place.run_id, place.seq, origin))
+        marks = (*marks, (place.tree, place.ended_at, place.run_id, place.seq, origin, only_spans))
     if marks:
         vars(error)[_MARKS] = marks[-_MAX_MARKS:]
     else:
@@ -110,8 +115,8 @@ def _failure(error: BaseException, place: Place, masker: Masker | None) -> Logge
 def _marks_within(error: BaseException, place: Place) -> list[_Mark]:
     """This tree's marks made since this scope opened. Older ones are from an earlier raise."""
     return [
-        (tree, at, run_id, seq, origin)
-        for tree, at, run_id, seq, origin in vars(error).get(_MARKS, ())
+        (tree, at, run_id, seq, origin, only_spans)
+        for tree, at, run_id, seq, origin, only_spans in vars(error).get(_MARKS, ())
         if tree == place.tree and at >= place.started_at
         if at > place.started_at or run_id != place.run_id or seq > place.seq
     ]

@@ -17,9 +17,15 @@ log = logging.getLogger("rp_dag_client")
 
 
 def merged(
-    labels: dict[str, str] | None, more: object, masker: Masker | None = None
+    labels: dict[str, str] | None,
+    more: object,
+    masker: Masker | None = None,
+    defaults: Mapping[str, str] | None = None,
 ) -> dict[str, str] | None:
-    """A new dict, since a queued entry may hold the old one. A value of None removes a label."""
+    """A new dict, since a queued entry may hold the old one. A value of None removes a label.
+
+    Labels that are still as in `defaults` make room for others.
+    """
     if more is None:
         return labels
     if not isinstance(more, Mapping):
@@ -32,7 +38,7 @@ def merged(
             labels.pop(name, None)
         elif len(name) > MAX_NAME_LENGTH:
             _warn_once(f"its name is longer than {MAX_NAME_LENGTH} characters")
-        elif name not in labels and len(labels) >= MAX_LABELS:
+        elif name not in labels and not _make_room(labels, defaults or {}):
             _warn_once(f"a run has at most {MAX_LABELS}")
         else:
             text = cut(_text(value), _MAX_MASKED_LENGTH)
@@ -40,6 +46,13 @@ def merged(
                 [text] = masker.data({name: text}).values()
             labels[name] = cut(text, MAX_VALUE_LENGTH)
     return labels or None
+
+
+def _make_room(labels: dict[str, str], defaults: Mapping[str, str]) -> bool:
+    for name, text in reversed(list(defaults.items())):
+        if len(labels) >= MAX_LABELS and labels.get(name) == text:
+            del labels[name]
+    return len(labels) < MAX_LABELS
 
 
 def _text(value: object) -> str:

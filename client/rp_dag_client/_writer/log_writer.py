@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from rp_dag_client._http.client import Client
 from rp_dag_client._shared.events import Event, Trigger
 from rp_dag_client._writer.backlog import Backlog
+from rp_dag_client._writer.handler import LineHandler
 from rp_dag_client._writer.masking import name_rule
+from rp_dag_client._writer.memory import Memory
 from rp_dag_client._writer.processes import SigtermHandler, at_exit
 from rp_dag_client._writer.redaction import Redactor
-from rp_dag_client._writer.runs import Run
+from rp_dag_client._writer.runs import Run, Settings
 from rp_dag_client._writer.values import freeze
 
 if TYPE_CHECKING:
@@ -34,8 +36,9 @@ class LogWriter:
     """Logs runs to rp-dag without ever blocking them or raising into them.
 
     `cache_url`, `url` and `token` default to RP_DAG_CACHE_URL, RP_DAG_URL and RP_DAG_TOKEN.
+    `labels` go on every run, unless it has its own of that name.
     `mask_secrets=False` turns the default masking off; `unmasked` names fields that it skips.
-    `redact` then gets each params, input, result and error as JSON data, and returns what to log.
+    `redact` then gets each params, input, result, error and line as JSON, and gives what to log.
     `max_entries` and `max_bytes` bound the queue; past them payloads are cut, then nodes dropped.
     `ttl` is how many seconds an entry that was never confirmed stays in the cache.
     `exit_timeout` is how long closing, or the end of the process, waits for the queue to empty.
@@ -50,6 +53,7 @@ class LogWriter:
         *,
         url: str | None = None,
         token: str | None = None,
+        labels: Mapping[str, object] | None = None,
         mask_secrets: bool = True,
         unmasked: Iterable[str] = (),
         redact: Redactor | None = None,
@@ -70,15 +74,22 @@ class LogWriter:
             raise ValueError("heartbeat must be a positive number of seconds, or None")
         if redact is not None and not callable(redact):
             raise TypeError('redact must be a function, such as hide("iban")')
+        if labels is not None and not isinstance(labels, Mapping):
+            raise TypeError('labels must be a mapping, such as {"release": "1.4.0"}')
         self._url, self._token, self._redact = url, token, redact
-        self._ttl, self._exit_timeout, self._clock = ttl, exit_timeout, clock
+        self._ttl, self._exit_timeout = ttl, exit_timeout
         self._heartbeat = heartbeat
-        self._is_secret = name_rule(unmasked) if mask_secrets else None
         self._flush_on_sigterm = self._needs_handler = flush_on_sigterm
-        self._backlog = Backlog(max_entries, max_bytes)
-        self._sender: Sender | None = self._new_sender()
-        _OPEN.add(self)
-        self._install_handler()
+        self._sender: Sender | None = None
+        self._start(max_entries, max_bytes)
+        is_secret = name_rule(unmasked) if mask_secrets else None
+        self._settings = Settings(self._backlog, clock, is_secret, dict(labels or {}) or None)
+
+    @staticmethod
+    def in_memory(**options: Any) -> "InMemoryLogWriter":
+        """A writer for tests, with the same options. It needs no server, and has `runs`."""
+        options.update(cache_url="memory", flush_on_sigterm=False)
+        return InMemoryLogWriter(**options)
 
     def __enter__(self) -> Self:
         return self
@@ -105,8 +116,7 @@ class LogWriter:
         self._install_handler()
         reference = freeze(_reference(trigger))
         return Run(
-            self._backlog.put,
-            self._clock,
+            self._settings,
             workflow,
             params,
             id,
@@ -114,8 +124,11 @@ class LogWriter:
             labels=labels,
             event=event,
             parent=parent,
-            is_secret=self._is_secret,
         )
+
+    def handler(self, level: int | str = logging.NOTSET) -> logging.Handler:
+        """A handler that adds each line to the node or run, of this writer, that logged it."""
+        return LineHandler(self._backlog, level)
 
     def flush(self, timeout: float = 5.0) -> bool:
         """Wait until all that was logged before this call has been sent. False on a timeout."""
@@ -129,6 +142,12 @@ class LogWriter:
         if sender := self._sender:
             return Counts(sender.committed, sender.waiting, self._backlog.dropped, sender.rejected)
         return Counts(0, 0, 0, 0)
+
+    def _start(self, max_entries: int, max_bytes: int) -> None:
+        self._backlog = Backlog(max_entries, max_bytes)
+        self._sender = self._new_sender()
+        _OPEN.add(self)
+        self._install_handler()
 
     def _new_sender(self) -> "Sender":
         # Imported here, so that programs that only call the API start without redis.
@@ -158,6 +177,18 @@ class LogWriter:
         except RuntimeError:  # No thread can start while the process exits.
             return
         self._install_handler()
+
+
+class InMemoryLogWriter(LogWriter):
+    """What `LogWriter.in_memory` gives."""
+
+    @property
+    def runs(self) -> list[dict[str, Any]]:
+        """Each run as it would be stored now, with its `nodes`, in the order that they opened."""
+        return self._memory.runs(self._redact)
+
+    def _start(self, max_entries: int, max_bytes: int) -> None:
+        self._backlog = self._memory = Memory(max_entries, max_bytes)
 
 
 def _reference(trigger: object) -> dict[str, object] | None:

@@ -1,33 +1,33 @@
-"""Runs and nodes as context managers, which run on the workflow's own thread."""
+"""Runs as context managers, which run on the workflow's own thread."""
 
 import logging
 import os
 import threading
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from copy import copy
+from itertools import count
 from time import time_ns
-from types import TracebackType
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import Any, NamedTuple, ParamSpec, Self, TypeVar
 from weakref import WeakValueDictionary
 from zlib import crc32
 
 from msgspec import Raw
+from msgspec.structs import replace
 
 from rp_dag_client._shared.chains import BusEvent, cause_of, headers_for
-from rp_dag_client._shared.secrets import is_secret_name
 from rp_dag_client._shared.text import as_text
 from rp_dag_client._writer import ambient
+from rp_dag_client._writer.backlog import Backlog
 from rp_dag_client._writer.delegation import Parent, read_context
-from rp_dag_client._writer.entries import Entry, NodeEntry, RunEntry
+from rp_dag_client._writer.entries import RunEntry, size_of
 from rp_dag_client._writer.failures import Place, failure_of
 from rp_dag_client._writer.labels import merged
+from rp_dag_client._writer.lines import Lines
 from rp_dag_client._writer.masking import Masker, NameRule
+from rp_dag_client._writer.nesting import current_span, first_open, innermost, node_around, unlink
+from rp_dag_client._writer.nodes import Delegation, Node, Scope
 from rp_dag_client._writer.seqs import MAX_SEQ, Seqs
 from rp_dag_client._writer.values import ABSENT, freeze
-
-# Queues an entry under its cache key, with the size of its payloads and its run's masker.
-Put = Callable[[str, Entry, int, Masker | None], None]
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -44,121 +44,31 @@ def current_run() -> "Run | None":
     return run
 
 
+def innermost_run() -> "Run | None":
+    """That of the innermost open node or run. A thread may have a node and no current run."""
+    run: Run | None = scope._run if (scope := first_open(innermost.get())) else current_run()
+    return run
+
+
 def _new_id() -> str:
     return f"exec-{time_ns() // 1_000_000:x}-{os.urandom(6).hex()}"
 
 
-class _Scope(ABC):
-    """Nothing here blocks, so `async with` is the same as `with`."""
+class Settings(NamedTuple):
+    """What a writer gives to all its runs."""
 
-    __slots__ = ("_stated",)
-
-    _stated: object
-
-    def fail(self, error: BaseException | str) -> None:
-        """Have this end as failed, without raising. An exception that ends the block wins."""
-        self._stated = "failed" if error is None else error
-
-    @abstractmethod
-    def __enter__(self) -> Self: ...
-
-    @abstractmethod
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None: ...
-
-    async def __aenter__(self) -> Self:
-        return self.__enter__()
-
-    async def __aexit__(
-        self, kind: object, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        self.__exit__(kind, error, trace)
+    backlog: Backlog
+    clock: Callable[[], int]
+    is_secret: NameRule | None
+    labels: Mapping[str, object] | None
 
 
-class Node(_Scope):
-    """One step. Set `result` inside the block; it is read when the block ends."""
-
-    __slots__ = (
-        "_child_id",
-        "_input",
-        "_key",
-        "_name",
-        "_opened",
-        "_result_name",
-        "_run",
-        "result",
-    )
-
-    def __init__(self, run: "Run", name: str, input: Raw, child_id: str | None = None) -> None:
-        self.result: Any = None
-        self._stated = None
-        self._run = run
-        self._name = name if type(name) is str and name.isascii() else as_text(name)
-        self._input = input
-        self._child_id = child_id
-        self._result_name: str | None = None  # A name that may mark the result as a secret.
-
-    def __enter__(self) -> Self:
-        run, child_id, input = self._run, self._child_id, self._input
-        seq = next(run._seqs.numbers)
-        kind = "sub" if child_id else "node"
-        now = run._clock() // 1000 / 1000
-        self._key = key = f"{run._prefix}n:{str(seq).zfill(6)}"
-        self._opened = opened = NodeEntry(
-            seq, self._name, kind, "running", now, None, child_id, input
-        )
-        if seq:
-            run._put(key, opened, len(input), run._masker)
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        run, opened, input = self._run, self._opened, self._input
-        if (seq := opened.seq) <= run._seqs.inherited:
-            return
-        now, result, masker = run._clock() // 1000 / 1000, self.result, run._masker
-        if self._result_name and masker and type(result) in (str, bytes):
-            result = masker.result_of(self._result_name, result)
-        result = freeze(result, masker)
-        closed = NodeEntry(
-            seq,
-            self._name,
-            opened.kind,
-            "done",
-            opened.started_at,
-            now,
-            self._child_id,
-            input,
-            result,
-        )
-        size = len(input) + len(result)
-        if error is not None or self._stated is not None:
-            place = Place(run._tree, run.id, closed.seq, closed.started_at, now)
-            if failure := failure_of(error, self._stated, place, masker):
-                closed.state = "failed"
-                closed.error, closed.stack, closed.cancelled, _ = failure
-                size += failure.size
-                if not failure.origin and not failure.cancelled:
-                    run._has_untraced_failure = True
-        run._put(self._key, closed, size, masker)
-
-
-class Delegation(Node):
-    """A `sub` node whose child run is logged elsewhere."""
-
-    __slots__ = ()
-
-    @property
-    def context(self) -> str:
-        """ASCII text to send along with the work, for `log.run(..., parent=context)`."""
-        return self._run._as_parent(self._name, str(self._child_id)).as_context()
-
-
-class Run(_Scope):
+class Run(Scope):
     """One execution of a workflow. Threads, tasks and forked children may share it."""
 
     def __init__(
         self,
-        put: Put,
-        clock: Callable[[], int],
+        settings: Settings,
         workflow: str,
         params: object,
         run_id: str | None,
@@ -166,17 +76,20 @@ class Run(_Scope):
         labels: Mapping[str, object] | None = None,
         event: BusEvent | None = None,
         parent: str | Parent | None = None,
-        is_secret: NameRule | None = is_secret_name,
     ) -> None:
         link = read_context(parent)
         self.id = as_text(run_id or (link.child_id if link else _new_id()))
-        self._put, self._clock = put, clock
+        self._settings = settings
+        self._backlog, self._clock, is_secret, default_labels = settings
         self._prefix = f"dag:log:{self.id}:"
         self._seqs = Seqs()
         self._stated = None
-        self._is_open = False
+        self._around, self._is_open, self._seq = None, False, 0
+        self._lines: dict[int, Lines] = {}  # Its own, and those of its open nodes, by seq.
+        self._span_numbers = count(1)
         self._outer: Run | None = None
-        self._has_untraced_failure = False  # A node failed with no exception to follow.
+        self._has_untraced_failure = False  # A step failed with no exception to follow.
+        self._has_failed_step = self._has_failed_span = False
         # Held while the record changes, so that a late label cannot undo the close.
         self._lock = threading.RLock()
         self._written: RunEntry | None = None
@@ -185,7 +98,8 @@ class Run(_Scope):
         self._entry = entry = RunEntry(
             self.id, as_text(workflow), "running", 0, None, freeze(params, masker), trigger=trigger
         )
-        entry.labels = merged(None, labels, masker)
+        self._default_labels = defaults = merged(None, default_labels, masker)
+        entry.labels = merged(defaults, labels, masker, defaults)
         entry.cause = None if event is None else cause_of(event)
         self._hops: int = max((entry.cause or {}).get("hops", 0), link.hops if link else 0)
         self._tree = link.tree if link else f"{crc32(self.id.encode()):x}"
@@ -193,8 +107,16 @@ class Run(_Scope):
             entry.parent_execution_id, entry.parent_node = link.run_id, link.node
         self._handle = ambient.register(self)
 
+    @property
+    def _run(self) -> Self:
+        return self  # Not stored, which would leave each run to the cycle collector.
+
     def node(self, name: str, input: object = None) -> Node:
         return Node(self, name, freeze(input, self._masker))
+
+    def span(self, name: str, input: object = None) -> Node:
+        """A node for a call to another system, logged as an OpenTelemetry span would be."""
+        return Node(self, name, freeze(input, self._masker), "span")
 
     def sub(
         self,
@@ -210,7 +132,7 @@ class Run(_Scope):
 
     def delegate(self, name: str, input: object = None, *, id: str | None = None) -> Delegation:
         """A node for work done elsewhere. `id` is the id that its child run will have."""
-        return Delegation(self, name, freeze(input, self._masker), as_text(id or _new_id()))
+        return Delegation(self, name, freeze(input, self._masker), "sub", as_text(id or _new_id()))
 
     def label(self, labels: Mapping[str, object] | None = None, /, **more: object) -> None:
         """Add or change labels. A value of None removes one."""
@@ -219,13 +141,15 @@ class Run(_Scope):
             return
         with self._lock:
             for given in (labels, more):
-                self._entry.labels = merged(self._entry.labels, given, self._masker)
+                self._entry.labels = merged(
+                    self._entry.labels, given, self._masker, self._default_labels
+                )
             if self._written:
                 self._write(copy(self._written))
 
     def wrap(self, function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-        """The function, with this as its current run in whichever thread or fork calls it."""
-        return ambient.InRun(self, function)
+        """The function, with this run and its open node as current in any thread or fork."""
+        return ambient.InRun(self, node_around(self), function)
 
     def headers(self) -> dict[str, str]:
         """NATS headers for an event that this run publishes, to name it as the cause."""
@@ -235,8 +159,13 @@ class Run(_Scope):
         if self._written is None and self._seqs.inherited >= 0:
             self._seqs, self._lock = Seqs(), threading.RLock()  # Made before a fork, opened after.
         if not self._is_open:
-            self._outer, self._is_open = current_run(), True
+            if self._written:
+                unlink(self)
+            self._outer, self._around = current_run(), first_open(innermost.get())
+            self._is_open = True
+            self._label_with_trace()
         ambient.current.set(self)
+        innermost.set(self)
         self._entry.started_at = self._clock() // 1000 / 1000
         if self._seqs.inherited < 0:
             self._write(copy(self._entry))
@@ -244,8 +173,10 @@ class Run(_Scope):
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         self._outer, self._is_open = ambient.nearest_open(self._outer), False
+        self._around = first_open(self._around)
         if ambient.current.get() is self:  # Not `reset`, which raises if another task ends the run.
             ambient.current.set(self._outer)
+            innermost.set(self._around)
         if self._seqs.inherited >= 0:
             return
         closed = copy(self._entry)
@@ -257,9 +188,24 @@ class Run(_Scope):
             closed.status = "failed"
             closed.error, closed.stack, closed.cancelled, origin = failure
             # With no exception to follow, rp-dag compares the errors and says how sure it is.
-            if origin or not (error is None or self._has_untraced_failure):
+            # It is not left to guess among spans, whose failures the code has often dealt with.
+            only_spans_failed = self._has_failed_span and not self._has_failed_step
+            if origin or only_spans_failed or not (error is None or self._has_untraced_failure):
                 closed.failed_seq = origin
-        self._write(closed, failure.size if failure else 0)
+        self._write(closed)
+
+    def _note_failure(self, is_span: bool, *, is_traced: bool) -> None:
+        if is_span:
+            self._has_failed_span = True
+        else:
+            self._has_failed_step = True
+            self._has_untraced_failure |= not is_traced
+
+    def _label_with_trace(self) -> None:
+        labels = self._entry.labels
+        if (span := current_span()) and span.is_valid and "traceId" not in (labels or ()):
+            trace = {"traceId": f"{span.trace_id:032x}"}
+            self._entry.labels = merged(labels, trace, None, self._default_labels)
 
     def _as_parent(self, node: str, child_id: str) -> Parent:
         if self._masker:
@@ -267,12 +213,19 @@ class Run(_Scope):
             node = self._masker.name(node)  # Before a context cuts it, and goes to a task queue.
         return Parent(self.id, node, child_id, self._hops, self._tree)
 
-    def _write(self, record: RunEntry, failure_size: int = 0) -> None:
+    def _write(self, record: RunEntry) -> None:
         with self._lock:
             record.labels, self._written = self._entry.labels, record
-            self._put(
-                f"{self._prefix}exec", record, len(record.params) + failure_size, self._masker
-            )
+            self._put(record)
+
+    def _put_again(self) -> None:
+        # Without this run's lock, which `_write` holds while it waits for the queue's.
+        if self._is_open and self._written:
+            self._put(self._written)
+
+    def _put(self, record: RunEntry) -> None:
+        record = replace(record, logs=self._lines_so_far())
+        self._backlog.put(f"{self._prefix}exec", record, size_of(record), self._masker)
 
 
 class ChildRun(Run):
@@ -289,17 +242,15 @@ class ChildRun(Run):
     ) -> None:
         link = parent._as_parent(as_text(name), run_id or _new_id())
         super().__init__(
-            parent._put,
-            parent._clock,
+            parent._settings,
             workflow,
             params,
             None,
             labels=labels,
             parent=link,
-            is_secret=parent._masker.is_secret if parent._masker else None,
         )
         self.result: Any = None
-        self._node = Node(parent, name, self._entry.params, self.id)
+        self._node = Node(parent, name, self._entry.params, "sub", self.id)
 
     def __enter__(self) -> Self:
         self._node.__enter__()

@@ -9,6 +9,7 @@ import random
 import threading
 import time
 from collections.abc import Callable
+from contextvars import Context
 from itertools import islice
 
 from rp_dag_client._http.client import Client
@@ -25,6 +26,7 @@ log = logging.getLogger("rp_dag_client")
 
 # The pause between sends. A quick node is sent once, closed; a slow one soon shows as running.
 _LINGER_SECONDS = 0.1
+_NEWS_SECONDS = 1.0  # How often an open node or run is sent again, while it gains lines.
 _LONGEST_BACKOFF_SECONDS = 5.0
 _SMALLEST_BATCH = 16
 # How long to offer entries to a working cache that keeps none of them, before cutting them down.
@@ -74,6 +76,7 @@ class Sender:
         self._redact = redact
         self._heartbeat = heartbeat or float("inf")
         self._heartbeat_at = time.monotonic() + self._heartbeat
+        self._news_at = 0.0
         self._recovery = Recovery(staging, api)
         self._rewrites = Rewrites()
         self._unstaged: dict[str, Logged] = {}  # Taken from the backlog, not yet cached.
@@ -89,7 +92,10 @@ class Sender:
         self._stopping = False
         # Load it now: a fork while the thread imports it would leave the child unable to connect.
         codecs.lookup("idna")
-        threading.Thread(target=self._work, name="rp-dag log writer", daemon=True).start()
+        # In an empty context, so that its own requests and lines belong to no run and no trace.
+        threading.Thread(
+            target=Context().run, args=[self._work], name="rp-dag log writer", daemon=True
+        ).start()
 
     @property
     def waiting(self) -> int:
@@ -112,8 +118,10 @@ class Sender:
     def _work(self) -> None:
         while not self._stopping:
             self._repeat_open_runs()
-            flushes, due = len(self._flushes), len(self._backlog)
-            delivered = self._deliver(due)
+            if (flushes := len(self._flushes)) or time.monotonic() >= self._news_at:
+                self._news_at = time.monotonic() + _NEWS_SECONDS
+                self._backlog.put_again()
+            delivered = self._deliver(len(self._backlog))
             if not self._staged:  # Even if the cache is full: a dead writer may have filled it.
                 self._recovering.run(self._recovery.run_if_due)
             if delivered or not self.waiting:

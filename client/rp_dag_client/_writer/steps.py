@@ -7,12 +7,14 @@ import logging
 import re
 import weakref
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from types import CoroutineType, FunctionType, MethodType, SimpleNamespace
 from typing import Any, TypeVar, cast, overload
 
 from rp_dag_client._writer.arguments import argument_namer
-from rp_dag_client._writer.runs import Node, current_run
+from rp_dag_client._writer.nesting import Suspendable, innermost
+from rp_dag_client._writer.nodes import Node
+from rp_dag_client._writer.runs import current_run
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # Given a call's arguments, its node. With no run, a stand-in that logs nothing.
@@ -84,7 +86,7 @@ def _warn_of_no_run(name: str) -> None:
 
 def _plain(function: Any, open_node: _Open) -> Any:
     def call(*args: Any, **kwargs: Any) -> Any:
-        scope = open_node(args, kwargs)
+        scope, outside = open_node(args, kwargs), innermost.get()
         node = scope.__enter__()
         try:
             result = function(*args, **kwargs)
@@ -92,6 +94,7 @@ def _plain(function: Any, open_node: _Open) -> Any:
             scope.__exit__(type(error), error, None)
             raise
         if type(result) is CoroutineType and type(node) is Node:
+            innermost.set(outside)  # The caller may start others beside it.
             return _ending_with(result, node)
         node.result = result
         scope.__exit__(None, None, None)
@@ -106,7 +109,9 @@ def _ending_with(coroutine: Coroutine[Any, Any, Any], node: Node) -> Coroutine[A
     async def finish() -> Any:
         if_never_started.detach()
         try:
-            node.result = await coroutine
+            with Suspendable():
+                innermost.set(node)
+                node.result = await coroutine
         except BaseException as error:
             node.__exit__(type(error), error, None)
             raise
@@ -133,29 +138,54 @@ def _coroutine(function: Any, open_node: _Open) -> Any:
 
 
 def _generator(function: Any, open_node: _Open) -> Any:
-    def call(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+    def logged(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Generator[Any, Any, Any]:
         with open_node(args, kwargs) as node:
             node.result = yield from function(*args, **kwargs)
         return node.result
+
+    def call(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        # As `yield from`, but what the caller does between two items is not inside the node.
+        inner, inside = logged(args, kwargs), Suspendable()
+        advance: Callable[[Any], Any] = inner.send
+        given = None
+        while True:
+            try:
+                with inside:
+                    item = advance(given)
+            except StopIteration as stop:
+                return stop.value
+            try:
+                advance, given = inner.send, (yield item)
+            except GeneratorExit:
+                with inside:
+                    inner.close()
+                raise
+            except BaseException as error:
+                advance, given = inner.throw, error
 
     return call
 
 
 def _async_generator(function: Any, open_node: _Open) -> Any:
     async def call(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        with open_node(args, kwargs):
+        inside = Suspendable()
+        with ExitStack() as ending:
+            with inside:
+                ending.enter_context(open_node(args, kwargs))
             # What `yield from` would do, if there were an async one.
             inner = function(*args, **kwargs)
             advance = inner.asend(None)
             while True:
                 try:
-                    item = await advance
+                    with inside:
+                        item = await advance
                 except StopAsyncIteration:
                     return
                 try:
                     sent = yield item
                 except GeneratorExit:
-                    await inner.aclose()
+                    with inside:
+                        await inner.aclose()
                     raise
                 except BaseException as error:
                     advance = inner.athrow(error)

@@ -10,9 +10,9 @@ import pytest
 import sqlalchemy as sa
 from sqlalchemy import orm
 
-from rp_dag_client import step
+from rp_dag_client import LogWriter, step
 from rp_dag_client._writer.values import freeze
-from tests.unit.client.memory_log import MemoryLog
+from tests.unit.client.stored import entries_of
 
 
 class Base(orm.MappedAsDataclass, orm.DeclarativeBase):
@@ -37,9 +37,9 @@ def described(value):
 
 
 def test_a_step_runs_no_query_and_no_flush():
-    engine, statements, log = sa.create_engine("sqlite://"), [], MemoryLog()
+    engine, statements, log = sa.create_engine("sqlite://"), [], LogWriter.in_memory()
     Base.metadata.create_all(engine)
-    with orm.Session(engine) as session, log.run():
+    with orm.Session(engine) as session, log.run("w"):
         session.add(order := Order(7, "new", [Line(1)]))
         session.commit()
         session.refresh(order, ["id", "note"])
@@ -49,7 +49,7 @@ def test_a_step_runs_no_query_and_no_flush():
         assert (statements, list(session.dirty)) == ([], [order])
         assert (len(order.lines), len(statements)) == (1, 2)  # What logging might have caused.
     engine.dispose()
-    node, shown = log.entries()[1], {"id": 7, "note": "pending"}
+    node, shown = entries_of(log)[1], {"id": 7, "note": "pending"}
     assert node["input"] == {"order": shown, "query": "<Query>", "session": "<Session>"}
     assert node["result"] == shown
 
@@ -85,10 +85,10 @@ def test_lazy_values_stay_unloaded():
     Report.total = property(load)
     value = [Lazy(), {Lazy(): 1}, LazyList([1]), LazyDict(a=1), Remote(), report, rows]
     shown = ["<Lazy>", {"<Lazy>": 1}, [1], {"a": 1}, "<Remote>", {"id": 1}, "<generator>"]
-    log = MemoryLog()
-    with log.run():
+    log = LogWriter.in_memory()
+    with log.run("w"):
         step("get_token")(lambda *values: values[0])(*value)
-    assert (log.entries()[1]["input"]["values"], calls, list(rows)) == (shown, [], [0, 1, 2])
+    assert (entries_of(log)[1]["input"]["values"], calls, list(rows)) == (shown, [], [0, 1, 2])
 
 
 def test_pandas_values():

@@ -15,11 +15,11 @@ import pydantic
 import pytest
 import sqlalchemy as sa
 
-from rp_dag_client import hide, step
+from rp_dag_client import LogWriter, hide, step
 from rp_dag_client._shared.secrets import SecretFinder
 from rp_dag_client._writer.masking import name_rule
-from tests.unit.client.memory_log import MemoryLog
 from tests.unit.client.planted import PEM, secret_from
+from tests.unit.client.stored import entries_of
 
 SECRET, MASK = "made-up-4711", "<redacted>"
 
@@ -42,10 +42,10 @@ class Signup(pydantic.BaseModel):
 
 
 def logged(value, **options):
-    log = MemoryLog()
-    with log.run(params=value, **options):
+    log = LogWriter.in_memory()
+    with log.run("w", params=value, **options):
         pass
-    return log.entries()[0]["params"]
+    return entries_of(log)[0]["params"]
 
 
 @pytest.mark.parametrize(
@@ -174,15 +174,15 @@ def test_a_value_is_masked_wherever_its_run_and_children_quote_it():
             error.add_note(f"tried {quote(password)}")
             raise RuntimeError(f"cannot log in with {password!r}") from error
 
-    log, secret = MemoryLog(), "made up/'4711"
-    with log.run(params=[secret], labels={"note": secret}) as run:
+    log, secret = LogWriter.in_memory(), "made up/'4711"
+    with log.run("w", params=[secret], labels={"note": secret}) as run:
         with run.node(f"read {secret}") as earlier:
             earlier.result = {secret: secret.encode()}
         with suppress(RuntimeError), run.sub("s", "w"):
             connect("ann", secret)
-        with run.delegate("d") as node, log.run(params=secret, parent=node.context):
+        with run.delegate("d") as node, log.run("w", params=secret, parent=node.context):
             pass
-    assert "4711" not in json.dumps(entries := log.entries())
+    assert "4711" not in json.dumps(entries := entries_of(log))
     assert f"OSError: {MASK} was refused\ntried {MASK}" in entries[4]["stack"]
     assert logged(secret) == secret  # Another run knows nothing of it.
 
@@ -225,18 +225,18 @@ def test_a_line_of_code_loses_only_its_literals():
     def connect(**options):
         raise OSError("no route to config")
 
-    log, config = MemoryLog(), SimpleNamespace(password=1)
-    with suppress(OSError), log.run():
+    log, config = LogWriter.in_memory(), SimpleNamespace(password=1)
+    with suppress(OSError), log.run("w"):
         connect(password=config.password, api_key="made-up-literal")
-    assert f'connect(password=config.password, api_key="{MASK}")' in log.entries()[0]["stack"]
+    assert f'connect(password=config.password, api_key="{MASK}")' in entries_of(log)[0]["stack"]
 
 
 def test_a_step_that_is_named_for_a_secret_does_not_show_it():
-    log = MemoryLog()
-    with log.run():
+    log = LogWriter.in_memory()
+    with log.run("w"):
         assert step("fetch_api_key")(lambda: SECRET)() == SECRET
         step("reset_password")(lambda: "sent")()
-    assert [node["result"] for node in log.entries()[1:]] == [MASK, "sent"]
+    assert [node["result"] for node in entries_of(log)[1:]] == [MASK, "sent"]
 
 
 @pytest.mark.parametrize("secret", ["pw", "made up\\'4711", "made4711" * 60])
@@ -244,17 +244,17 @@ def test_a_step_that_is_named_for_a_secret_does_not_show_it():
 def test_sqlalchemy_quotes_no_secret_parameter(secret, rows):
     columns = sa.Column("name", sa.Text, primary_key=True), sa.Column("password", sa.Text)
     users = sa.Table("users", sa.MetaData(), *columns)
-    log, engine = MemoryLog(), sa.create_engine("sqlite://")
+    log, engine = LogWriter.in_memory(), sa.create_engine("sqlite://")
     with engine.begin() as connection:
         users.create(connection)
         connection.execute(users.insert(), [{"name": "ann"}, {"name": "bob"}])
         insert = users.insert(), [{"name": "ann", "password": secret}] * rows
         update = (users.update().values(name="ann", password=secret),)
         for statement in (insert, update):
-            with suppress(sa.exc.IntegrityError), log.run():
+            with suppress(sa.exc.IntegrityError), log.run("w"):
                 connection.execute(*statement)
     engine.dispose()
-    for record in log.entries():
+    for record in entries_of(log):
         for text in (record["error"], record["stack"]):
             assert f"('ann', '{MASK}" in text.replace('"', "'")
             assert "4711" not in text
@@ -269,13 +269,13 @@ def test_sqlalchemy_quotes_no_secret_parameter(secret, rows):
     ],
 )
 def test_pydantic_quotes_no_secret_input(given):
-    log = MemoryLog()
-    with suppress(RuntimeError), log.run():
+    log = LogWriter.in_memory()
+    with suppress(RuntimeError), log.run("w"):
         try:
             Signup(**given)
         except pydantic.ValidationError as error:
             raise RuntimeError(f"bad signup: {error}") from error
-    [record] = log.entries()
+    [record] = entries_of(log)
     assert "input_value=" in record["error"]
     assert "4711" not in record["error"] + record["stack"]
 
@@ -284,22 +284,22 @@ def test_pydantic_quotes_no_secret_input(given):
 def test_no_cut_leaves_half_a_secret(text):
     secret = "Zq" * 20
     for overhang in range(5, 75, 3):
-        log = MemoryLog()
-        with log.run(params={"token": secret} if text == "{}" else None) as run:
+        log = LogWriter.in_memory()
+        with log.run("w", params={"token": secret} if text == "{}" else None) as run:
             padded = " " * (64_000 - overhang) + text.format(secret)
             run.label(note=padded[-300:])
             with run.node("n", padded + " " * 5_000_000) as node:
                 node.fail(padded)
-        assert "ZqZ" not in json.dumps(log.entries())
+        assert "ZqZ" not in json.dumps(entries_of(log))
 
 
 def test_options_add_to_the_default_or_take_from_it():
     value = {"password": "made-up-1", "token": "USDC", "iban": "DE02"}
-    log = MemoryLog(hide("iban"))
-    with log.run(params=value) as run:
+    log = LogWriter.in_memory(redact=hide("iban"))
+    with log.run("w", params=value) as run:
         run.fail("DE02 is closed")
-    assert log.entries()[0]["params"] == dict.fromkeys(value, MASK)
-    assert log.entries()[0]["error"] == f"{MASK} is closed"
+    assert entries_of(log)[0]["params"] == dict.fromkeys(value, MASK)
+    assert entries_of(log)[0]["error"] == f"{MASK} is closed"
     assert logged(value, is_secret=name_rule(["Token"])) == value | {"password": MASK}
     assert logged(value, is_secret=None) == value
 

@@ -6,10 +6,10 @@ from fractions import Fraction
 
 import pytest
 
-from rp_dag_client import current_run, step
+from rp_dag_client import LogWriter, current_run, step
 from rp_dag_client._shared.chains import hops_of
 from rp_dag_client._writer import steps
-from tests.unit.client.memory_log import MemoryLog
+from tests.unit.client.stored import entries_of
 
 
 @step
@@ -25,14 +25,14 @@ class Shop:
 
 
 def test_a_step_is_a_node_with_named_arguments_or_only_a_call():
-    log = MemoryLog()
+    log = LogWriter.in_memory()
     assert (login("a", "b"), asyncio.run(Shop().charge(50))) == ("A", 2)
-    with log.run():
+    with log.run("w"):
         assert login("ann", "made-up", "read", remember=True) == "ANN"
         with pytest.raises(ZeroDivisionError):
             asyncio.run(Shop().charge(0))
 
-    _, first, second = log.entries()
+    _, first, second = entries_of(log)
     arguments = {"user": "ann", "password": "<redacted>", "scopes": ["read"], "remember": True}
     assert (first["node"], first["input"], first["result"]) == ("login", arguments, "ANN")
     assert (second["node"], second["input"]) == ("charge card", {"cents": 0})
@@ -59,16 +59,16 @@ def test_a_plain_wrapper_of_a_coroutine_ends_when_that_does():
     async def work():
         pending = divide(6, 3)
         assert inspect.iscoroutine(pending)
-        assert log.entries()[1]["state"] == "running"
+        assert entries_of(log)[1]["state"] == "running"
         assert await pending == 2
         with pytest.raises(ZeroDivisionError):
             await divide(1, 0)
         divide(1, 1).close()
 
-    log = MemoryLog()
-    with log.run():
+    log = LogWriter.in_memory()
+    with log.run("w"):
         asyncio.run(work())
-    _, done, failed, never_run = log.entries()
+    _, done, failed, never_run = entries_of(log)
     assert (done["state"], done["input"], done["result"]) == ("done", {"a": 6, "b": 3}, 2)
     assert failed["error"] == "ZeroDivisionError: division by zero"
     assert never_run["cancelled"]
@@ -97,15 +97,15 @@ def test_anything_callable_is_a_step_and_works_as_before():
         def cached(self, n):
             return n
 
-    log, fraction = MemoryLog(), step(Fraction)
-    with log.run():
+    log, fraction = LogWriter.in_memory(), step(Fraction)
+    with log.run("w"):
         prices = Prices()
         assert (Prices.of_class(1), prices.of_class(1)) == ("Prices", "Prices")
         assert (Prices.static(2), prices.static(2), prices.double(3)) == (2, 2, 6)
         assert (prices.cached(4), Prices.cached.cache_info().misses) == (4, 1)
         assert (step(max)(1, 5), step(functools.partial(pow, 2))(3)) == (5, 8)
         assert isinstance(fraction(1, 2), fraction)
-    assert [(node["node"], node["input"]) for node in log.entries()[1:]] == [
+    assert [(node["node"], node["input"]) for node in entries_of(log)[1:]] == [
         *[("of_class", {"n": 1})] * 2,
         *[("named", {"n": 2})] * 2,
         ("Doubler", {"n": 3}),
@@ -136,47 +136,47 @@ def test_a_generators_node_lasts_while_it_is_read():
         heard = [await anext(stream), await stream.asend("hi"), await stream.athrow(KeyError())]
         return heard + [item async for item in stream]
 
-    log = MemoryLog()
-    with log.run():
+    log = LogWriter.in_memory()
+    with log.run("w"):
         reading = pages(1)
-        assert (next(reading), log.entries()[1]["state"]) == (0, "running")
+        assert (next(reading), entries_of(log)[1]["state"]) == (0, "running")
         with pytest.raises(OSError, match="gone"):
             next(reading)
         assert asyncio.run(talk()) == ["ready", "hi", "caught"]
-    assert [node["state"] for node in log.entries()[1:]] == ["failed", "done"]
+    assert [node["state"] for node in entries_of(log)[1:]] == ["failed", "done"]
 
 
 def test_a_decorator_that_supplies_an_argument_cannot_misname_a_secret():
     def connect(session, user, password):
         return session
 
-    log = MemoryLog()
-    with log.run():
+    log = LogWriter.in_memory()
+    with log.run("w"):
         step(functools.wraps(connect)(lambda *args: connect("s", *args)))("ann", "made-up")
-    assert "made-up" not in str(log.entries())
+    assert "made-up" not in str(entries_of(log))
 
 
 def test_a_shared_thread_pool_logs_in_the_run_that_wrapped_the_work(monkeypatch, caplog):
     monkeypatch.setattr(steps, "_has_warned", False)
-    log = MemoryLog()
-    with ThreadPoolExecutor(2) as threads, log.run() as first:
-        with log.run() as second:
+    log = LogWriter.in_memory()
+    with ThreadPoolExecutor(2) as threads, log.run("w") as first:
+        with log.run("w") as second:
             assert list(threads.map(second.wrap(login), "ab", "xy")) == ["A", "B"]
             assert asyncio.run(first.wrap(Shop().charge)(50)) == 2
             late = second.wrap(login)
         threads.submit(late, "late", "x").result()
         assert not caplog.records
         assert list(threads.map(login, "cd", "xy")) == ["C", "D"]
-    assert (len(log.entries(first)), len(log.entries(second))) == (2, 4)
+    assert (len(entries_of(log, first)), len(entries_of(log, second))) == (2, 4)
     [warning] = caplog.messages
     assert "'login' found no run" in warning
 
 
 def test_each_task_and_thread_has_its_own_current_run():
-    log = MemoryLog()
+    log = LogWriter.in_memory()
 
     async def work():
-        async with log.run() as run:
+        async with log.run("w") as run:
             await asyncio.sleep(0)
             with run.sub("s", "w") as child:
                 await asyncio.sleep(0)

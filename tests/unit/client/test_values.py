@@ -11,9 +11,9 @@ import numpy as np
 import pydantic
 import pytest
 
-from rp_dag_client import hide
+from rp_dag_client import LogWriter, hide
 from rp_dag_client._writer.values import freeze
-from tests.unit.client.memory_log import MemoryLog
+from tests.unit.client.stored import entries_of
 
 
 class Text(str):
@@ -84,7 +84,7 @@ SPELLINGS = [
 @pytest.mark.parametrize("secret", ["made!up\\word", "made 'ü\"\nword"])
 @pytest.mark.parametrize("spell", SPELLINGS)
 def test_a_secret_is_hidden_however_and_wherever_it_is_written(secret, spell):
-    log, text = MemoryLog(hide(secrets=[secret])), f"key={spell(secret)}&"
+    log, text = LogWriter.in_memory(redact=hide(secrets=[secret])), f"key={spell(secret)}&"
     with (
         suppress(ExceptionGroup),
         log.run(text, {text: text}, labels={"a": text}) as run,
@@ -93,7 +93,7 @@ def test_a_secret_is_hidden_however_and_wherever_it_is_written(secret, spell):
     ):
         raise ExceptionGroup("group", [OSError(text)])
 
-    entries = log.entries()
+    entries = entries_of(log)
     assert "made" not in json.dumps(entries)
     assert entries[-1]["input"] == ["<redacted>"] * 2
     assert "<redacted>" in entries[-1]["stack"]
@@ -101,17 +101,17 @@ def test_a_secret_is_hidden_however_and_wherever_it_is_written(secret, spell):
 
 def test_a_cut_inside_a_secret_leaves_none_of_it():
     secret = "made up " * 10
-    log = MemoryLog(hide(secrets=[secret]))
-    with log.run(labels={"a": "x" * 230 + secret}) as run:
+    log = LogWriter.in_memory(redact=hide(secrets=[secret]))
+    with log.run("w", labels={"a": "x" * 230 + secret}) as run:
         run.fail("x" * 63_970 + secret)
-    assert "made" not in json.dumps(log.entries())
+    assert "made" not in json.dumps(entries_of(log))
 
 
 def test_a_users_own_function_is_not_given_names():
-    log = MemoryLog(lambda value: "gone")
+    log = LogWriter.in_memory(redact=lambda value: "gone")
     with suppress(OSError), log.run("flow", labels={"a": "b"}) as run, run.node("fetch", 1):
         raise OSError
-    record, node = log.entries()
+    record, node = entries_of(log)
     assert (record["workflow"], node["node"], node["stack"]) == ("flow", "fetch", "gone")
     assert "labels" not in record
 

@@ -1,0 +1,136 @@
+"""OpenTelemetry spans as nodes."""
+
+import asyncio
+import logging
+import os
+import sys
+import time
+import weakref
+from collections.abc import Mapping
+from typing import Any
+
+from opentelemetry.context import Context
+from opentelemetry.sdk import trace
+from opentelemetry.trace import StatusCode
+
+from rp_dag_client._shared.text import as_text, cut
+from rp_dag_client._writer.entries import OWN_LOGGER
+from rp_dag_client._writer.nesting import node_around, open_spans
+from rp_dag_client._writer.nodes import Node
+from rp_dag_client._writer.runs import Run, innermost_run
+from rp_dag_client._writer.stacks import MAX_ERROR_LENGTH
+from rp_dag_client._writer.values import ABSENT, freeze
+
+log = logging.getLogger("rp_dag_client")
+
+
+class SpanProcessor(trace.SpanProcessor):
+    """Logs each span that starts inside a run as a node of it, up to `max_spans` in a run.
+
+    A writer's own requests are made on its thread, where no run is ever open.
+    """
+
+    def __init__(self, max_spans: int = 1000) -> None:
+        self._max_spans = max_spans
+
+    def on_start(self, span: trace.Span, parent_context: Context | None = None) -> None:
+        try:
+            self._start(span)
+        except Exception as error:  # The SDK would let it through to the workflow.
+            log.warning("A span is not logged: %s", type(error).__name__)
+
+    def on_end(self, span: trace.ReadableSpan) -> None:
+        try:
+            if span.context and isinstance(
+                node := open_spans.pop(span.context.span_id, None), _Span
+            ):
+                node.end(span)
+        except Exception as error:
+            log.warning("A span's end is not logged: %s", type(error).__name__)
+
+    def force_flush(self, timeout_millis: int = 30000) -> bool:
+        return True  # Anything else would keep the SDK from flushing the processors after this.
+
+    def _start(self, span: trace.Span) -> None:
+        parent_id = span.parent.span_id if span.parent else 0
+        parent = open_spans.get(parent_id)  # In a thread that was given only the trace's context.
+        run: Run | None = innermost_run() or (parent._run if parent else None)
+        if run is None or (span_id := span.get_span_context().span_id) in open_spans:
+            return
+        if (number := next(run._span_numbers)) <= self._max_spans:
+            open_spans[span_id] = _Span(run, span, parent_id)
+        elif number == self._max_spans + 1:
+            run._add_line(
+                "WARNING", OWN_LOGGER, f"Spans after the first {number - 1:,} are left out"
+            )
+
+
+class _Span(Node):
+    __slots__ = ("_handling", "_span")
+
+    def __init__(self, run: Run, span: trace.Span, parent_id: int) -> None:
+        super().__init__(run, span.name, ABSENT, "span")
+        span_id = span.get_span_context().span_id
+        self._span = weakref.ref(span, lambda _: _abandon(span_id))
+        self._handling = id(sys.exception())  # One that was raised before this span is not its.
+        self._read(span)
+        parent = node_around(run, parent_id)
+        self._open(self._time(span.start_time), parent or run, parent)
+        run._backlog.put_again_soon(self)  # Many set their attributes just after they start.
+
+    def end(self, span: trace.ReadableSpan) -> None:
+        self._is_open = False
+        self._read(span)
+        # A span that ends by an exception does so while that is on its way out.
+        raised = None if id(sys.exception()) == self._handling else sys.exception()
+        stack = None
+        if span.status.status_code is StatusCode.ERROR:
+            events = [event.attributes for event in span.events if event.name == "exception"]
+            recorded = (events[-1] if events else None) or {}
+            self._stated = error = _error_of(span, recorded)
+            if not error.startswith(type(raised).__name__):
+                raised = None
+            if raised is None and (text := recorded.get("exception.stacktrace")):
+                stack = freeze(cut(as_text(text), MAX_ERROR_LENGTH), self._run._masker)
+        elif isinstance(raised, Exception):  # Any other is a cancellation, which the SDK ignores.
+            raised = None
+        self._close(self._time(span.end_time), raised, stack)
+
+    def _put_again(self) -> None:
+        if self._is_open and (span := self._span()):
+            self._read(span)
+        super()._put_again()
+
+    def _read(self, span: trace.ReadableSpan) -> None:
+        self._name = as_text(span.name)
+        self._input = freeze(dict(span.attributes or {}) or None, self._run._masker)
+
+    def _time(self, nanoseconds: int | None) -> int:
+        """The span's own, unless the run has another clock."""
+        run: Run = self._run
+        if nanoseconds is None or run._clock is not time.time_ns:
+            return run._clock()
+        # A node from before its run would be taken for an earlier attempt's.
+        return max(nanoseconds, (round(run._entry.started_at * 1000) + 1) * 1000)
+
+
+def _error_of(span: trace.ReadableSpan, recorded: Mapping[str, Any]) -> str:
+    if kind := recorded.get("exception.type"):
+        name = as_text(kind).rpartition(".")[2]  # Without its module, as a step's error has it.
+        return f"{name}: {recorded.get('exception.message', '')}".removesuffix(": ")
+    attributes = span.attributes or {}
+    status = attributes.get("http.response.status_code") or attributes.get("http.status_code")
+    return as_text(
+        span.status.description
+        or (status and f"HTTP {status}")
+        or attributes.get("error.type", "failed")
+    )
+
+
+def _abandon(span_id: int) -> None:
+    if isinstance(node := open_spans.pop(span_id, None), _Span):
+        node._close(node._run._clock(), asyncio.CancelledError("the span was never ended"))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=open_spans.clear)
