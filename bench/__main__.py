@@ -26,6 +26,7 @@ _DEFAULT_PARTS: dict[str, Part] = {
     "search": summaries.reads,
     "history": history.long_history,
     "node": frontends.node_cost,
+    "line": frontends.line_cost,
     "large-argument": frontends.large_argument,
     "console": frontends.console,
 }

@@ -1,5 +1,7 @@
-"""The client's cost for each node, and the time that the console takes to open a tree."""
+"""The client's cost for each node and line, and the time that the console takes to open a tree."""
 
+import logging
+import tempfile
 from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +16,7 @@ from bench.figures import Figure, interleaved, milliseconds, ratio, seconds, thr
 from rp_dag_client import LogWriter, step
 from tests.support.browser import chromium
 
-_STEPS = 500
+_STEPS = _LINES = 500
 
 # Scrolls from top to bottom in 120 frames, and gives the time between them.
 _SCROLL = """async () => {
@@ -73,6 +75,35 @@ def node_cost(deployment: Deployment) -> Iterator[Figure]:
     yield Figure(
         "A node's cost to its workflow, over an OpenTelemetry span's",
         "≤ 0.2",
+        ratio(ours, theirs, note),
+    )
+
+
+def line_cost(deployment: Deployment) -> Iterator[Figure]:
+    with (
+        LogWriter(deployment.cache_url, url=deployment.service().process.url) as log,
+        tempfile.TemporaryFile("w") as file,
+    ):
+
+        def trial(handler: logging.Handler) -> float:
+            logger = logging.Logger("shop.orders")
+            logger.addHandler(handler)
+
+            def lines() -> None:
+                for n in range(_LINES):
+                    logger.info("Reserved %d items for order %s", n, "A-48213")
+
+            log.flush()
+            with log.run("w") as run, run.node("step"):
+                return thread_seconds(lines)
+
+        ours, theirs = interleaved(
+            41, partial(trial, log.handler()), partial(trial, logging.StreamHandler(file))
+        )
+    note = f"{median(ours) / _LINES * 1e6:.1f} µs"
+    yield Figure(
+        "A log line's cost to its workflow, over a StreamHandler's to a file",
+        "≤ 2",
         ratio(ours, theirs, note),
     )
 

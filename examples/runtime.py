@@ -8,12 +8,17 @@ variables (`nats` is NATS's own command line, which is installed separately):
     rp-dag runs list
 """
 
+import logging
+import os
+import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from rp_dag_client import Event, LogWriter, Run, Trigger, TriggerCache
+
+logger = logging.getLogger("welcome")
 
 
 def welcome(run: Run, user: dict[str, Any]) -> None:
@@ -29,6 +34,9 @@ def send_mail(run: Run, mail: dict[str, Any]) -> int:
         node.result = body = f"<p>{mail['text']}</p>"
 
     with run.node("send") as node:
+        with run.node("connect"):  # Nested, since it opens inside another.
+            logger.info("Connected to the mail server")
+        logger.info("Sent %d bytes", len(body))
         node.result = {"bytes": len(body)}
     return len(body)
 
@@ -48,8 +56,26 @@ def params_of(event: Event) -> dict[str, Any]:
     return body if isinstance(body, dict) else {"body": body}
 
 
+def log_spans() -> None:
+    """With the `otel` extra, whatever is instrumented shows in the tree too."""
+    with suppress(ImportError):
+        from opentelemetry import trace
+        from opentelemetry.sdk.trace import TracerProvider
+
+        from rp_dag_client.otel import SpanProcessor
+
+        provider = TracerProvider()
+        provider.add_span_processor(SpanProcessor())
+        trace.set_tracer_provider(provider)
+
+
 def main() -> None:
-    log = LogWriter()
+    log = LogWriter(
+        labels={"release": os.environ.get("RELEASE", "dev"), "host": socket.gethostname()}
+    )
+    logging.basicConfig(level=logging.INFO)
+    logging.getLogger().addHandler(log.handler())
+    log_spans()
 
     def execute(trigger: Trigger, event: Event) -> None:
         params = trigger.params | params_of(event)

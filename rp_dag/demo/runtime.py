@@ -11,6 +11,7 @@ from domain.times import DAY_MS, from_ms, now_ms
 from rp_dag.demo import workflows
 from rp_dag.demo.clock import PastClock
 from rp_dag.demo.workflows import FIRED_BY_TRIGGERS, Simulation
+from rp_dag.demo.writers import logger, release_at, writer
 from rp_dag.settings import Settings
 from rp_dag_client import Client, LogWriter, TriggerCache
 
@@ -26,9 +27,7 @@ _NAMED_ORDER = 48_213  # Above the numbers of past orders, and below those of li
 def log_past_runs(settings: Settings, api: Client) -> None:
     clock, now = PastClock(), now_ms()
     sim = Simulation(Random(1), clock.wait)
-    with LogWriter(
-        settings.cache_url, url=api.url, clock=clock.nanoseconds, exit_timeout=60
-    ) as log:
+    with writer(settings.cache_url, api.url, clock=clock.nanoseconds, exit_timeout=60) as log:
         for start, script in _schedule(sim.random, now):
             clock.ms = start
             if trigger := _runnable_triggers(api, at=int(start)).get(script):
@@ -67,6 +66,24 @@ def _log_named_runs(
     ):
         workflows.fulfil(run, sim, params)
 
+    # One order among many quick ones, which waited for a lock.
+    clock.ms = now - 40 * 60_000
+    params = {"order": _NAMED_ORDER + 1, "customer": "Northwind", "country": "DE"}
+    params |= fulfil.get("params") or {}
+    with log.run(workflows.FULFIL, params, trigger=fulfil, id="demo-slow") as run:
+        workflows.fulfil(run, sim, params, lock_seconds=45)
+
+    # Work that is handed to a queue, and fails there after its parent has ended.
+    clock.ms = now - 30 * 60_000
+    with log.run(workflows.UNPACK, sim.upload(), trigger=unpack, id="demo-handoff") as run:
+        sim.step(run, "download", 1.2, {"bytes": 48_000_000})
+        with run.delegate("index:later", {"queue": "large-files"}) as job:
+            clock.wait(0.002)
+    clock.wait(4)
+    worker = log.run(workflows.INDEX, parent=job.context, labels={"host": "worker-2"})
+    with suppress(PermissionError), worker:
+        workflows.index(worker, sim, "ledger.pdf", encrypted=True)
+
     # A run whose runtime died: it and its last node are opened and never closed.
     clock.ms = now - 20 * 60_000
     dead = log.run(workflows.FULFIL, sim.order(), trigger=fulfil, id="demo-silent").__enter__()
@@ -74,6 +91,8 @@ def _log_named_runs(
         sim.work(0.4)
         node.result = {"reserved": True}
     dead.node("print label").__enter__()
+    logger.warning("The label printer does not answer; waiting")
+    log.flush(60)  # So that the line is sent while its node is still this thread's.
 
     clock.ms = now - 60_000
     params = sim.upload() | (unpack.get("params") or {})
@@ -103,7 +122,7 @@ def live_runs(settings: Settings, api: Client) -> Iterator[None]:
     follower = TriggerCache(
         url=api.url, bus_url=settings.bus_url or ",", name="demo", refresh_seconds=2
     )
-    with follower, LogWriter(settings.cache_url, url=api.url) as log:
+    with follower, writer(settings.cache_url, api.url) as log:
         threads = [threading.Thread(target=keep_firing, args=[log]) for _ in range(2)]
         for thread in threads:
             thread.start()
@@ -129,6 +148,6 @@ def _fire(log: LogWriter, trigger: Trigger, sim: Simulation, now: float) -> None
     else:
         event = sim.order() if script == workflows.FULFIL else sim.upload()
     params = event | (trigger.get("params") or {})
-    run = log.run(script, params, trigger=trigger)
+    run = log.run(script, params, trigger=trigger, labels={"release": release_at(now)})
     with suppress(OSError, ValueError, LookupError), run:
         FIRED_BY_TRIGGERS[script](run, sim, params)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
+from rp_dag.demo.writers import logger
 from rp_dag_client import Run
 
 UNPACK = "workflows/file-unpack.js"
@@ -20,6 +21,10 @@ Params = dict[str, Any]
 CUSTOMERS = ("Müller GmbH", "Northwind", "Café Étoile", "Tanaka Shoten", "Acme Ltd")
 _COUNTRIES = ("DE", "DE", "FR", "NO", "JP", "CH")
 _EXPRESS_COUNTRIES = ("DE", "FR")
+_RESERVE_QUERY = {
+    "db.system": "postgresql",
+    "db.statement": "UPDATE stock SET reserved = reserved + $1 WHERE sku = $2",
+}
 
 _UNPACK_PARAMETERS = {
     "type": "object",
@@ -74,6 +79,7 @@ class Simulation:
         self.wait(seconds * self.random.lognormvariate(0, 0.4))
         if failure and self.random.random() < self.failure_rate:
             kind, message = failure
+            logger.warning("No luck at the second attempt; giving up")
             raise kind(message.format(n=self.random.randrange(1000, 10_000)))
 
     def step(
@@ -92,33 +98,48 @@ def unpack(run: Run, sim: Simulation, params: Params, files: int = 0, bad_file: 
     sim.step(run, "list entries", 0.2, names)
     for position, name in enumerate(names):
         with run.sub(f"index:{name}", INDEX, {"file": name}) as child:
-            _index(child, sim, name, position == bad_file)
+            index(child, sim, name, position == bad_file)
             child.result = {"indexed": True}
     sim.step(run, "notify owner", 0.3, {"sent": True})
 
 
-def _index(run: Run, sim: Simulation, name: str, encrypted: bool) -> None:
+def index(run: Run, sim: Simulation, name: str, encrypted: bool) -> None:
     sim.step(run, "detect type", 0.1, "application/pdf", {"file": name})
     with run.node(f"extract:{name}", {"file": name, "ocr": True}) as node:
-        sim.work(1.5, (ValueError, f"{name} has no readable pages"))
-        if encrypted:
-            raise PermissionError(f"{name} is encrypted and no password was given")
+        with run.node("open"):
+            logger.info("Opening %s, a PDF 1.7 file", name)
+            sim.work(0.3, (ValueError, f"{name} has no readable pages"))
+            if encrypted:
+                logger.warning("It is locked with AES-256; trying the empty passphrase")
+                raise PermissionError(f"{name} is encrypted and no password was given")
+        sim.step(run, "recognise text", 1.2, {"words": sim.random.randrange(9000)})
         node.result = {"pages": sim.random.randint(1, 40), "language": "en"}
     sim.step(run, "write index", 0.4, {"documentId": sim.random.getrandbits(62)})
 
 
-def fulfil(run: Run, sim: Simulation, params: Params) -> None:
+def fulfil(run: Run, sim: Simulation, params: Params, lock_seconds: float = 0) -> None:
     run.label({name: params[name] for name in ("order", "customer", "country")})
     payment = {"order": params["order"], "cents": sim.random.randrange(500, 30_000)}
-    sim.step(run, "reserve stock", 0.4, {"reserved": True}, payment)
+    logger.info("Fulfilling order %s for %s", params["order"], params["customer"])
+    with run.node("reserve stock", payment) as node:
+        with run.span("UPDATE stock", _RESERVE_QUERY):
+            sim.work(0.3)
+            sim.wait(lock_seconds)
+        if lock_seconds:
+            logger.warning("Waited %d s for a lock that the stocktake holds", lock_seconds)
+        sim.work(0.1, _FAILURES["reserve stock"])
+        node.result = {"reserved": True}
     with run.sub("charge", CHARGE, payment) as child:
         with suppress(TimeoutError):  # A handled failure: the payment goes on without a score.
             sim.step(child, "check fraud score", 0.6, {"score": round(sim.random.random() / 4, 2)})
         sim.step(child, "capture", 1.4, {"paymentId": sim.random.getrandbits(62)}, payment)
     carrier, country = params.get("carrier", "post"), params["country"]
     with run.node("print label", {"carrier": carrier, "country": country}) as node:
-        sim.work(0.8)
+        logger.info("Asking %s for a label to %s", carrier, country)
+        with run.span("POST", {"url.full": f"https://{carrier}.example/labels"}):
+            sim.work(0.8)
         if carrier == "express" and country not in _EXPRESS_COUNTRIES:
+            logger.error("The carrier wants form CN23 for %s, and the order has none", country)
             raise ValueError(f"express needs a customs form for order {params['order']}")
         node.result = {"tracking": f"TRK{params['order'] * 7}"}
     sim.step(run, "send receipt", 0.3, {"sent": True})

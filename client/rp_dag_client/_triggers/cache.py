@@ -1,14 +1,15 @@
 """The trigger cache: the enabled triggers in memory, and a callback when one fires."""
 
 import asyncio
+import json
 import logging
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from rp_dag_client._http.client import Client
 from rp_dag_client._http.transport import ApiError, Document
@@ -18,6 +19,9 @@ from rp_dag_client._shared.losses import lost_entries
 from rp_dag_client._triggers.callbacks import Callbacks, Failure, own_copy
 from rp_dag_client._triggers.reporter import MAX_NAME_LENGTH, Reporter, default_name
 from rp_dag_client._triggers.topics import fires, matches
+
+if TYPE_CHECKING:
+    from rp_dag_client._triggers.subscriptions import Subscriptions
 
 log = logging.getLogger("rp_dag_client")
 
@@ -54,30 +58,33 @@ class TriggerCache:
         max_hops: int | None = 16,
         max_bytes: int = 128 * 2**20,
     ) -> None:
-        # Imported here, so that programs that only call the API start without nats.
-        from rp_dag_client._triggers.subscriptions import Subscriptions
-
-        urls = bus_url or os.environ.get("RP_DAG_BUS_URL", "")
-        bus_urls = [part.strip() for part in urls.split(",") if part.strip()]
-        if on_fire and not bus_urls:
-            raise ValueError("Triggers fire from the bus: give bus_url, or set RP_DAG_BUS_URL")
         if name and (len(name) > MAX_NAME_LENGTH or not name.isprintable()):
             raise ValueError(f"A runtime's name is up to {MAX_NAME_LENGTH} printable characters")
         if max_hops is not None and max_hops < 1:
             raise ValueError("max_hops is at least 1, or None for no limit")
         self.name = name or default_name()
         self._refresh_seconds, self._max_hops = refresh_seconds, max_hops
-        self._api = Client(url, token, timeout=10, retries=0)
         self._triggers: list[Trigger] = []
         self._subscribed: Document | None = None
         self._held_back: dict[str, int] = {}
         self._callbacks = Callbacks(on_fire, threads, max_bytes) if on_fire else None
         self._stale, self._answered, self._closing = asyncio.Event(), threading.Event(), False
-        self._bus = Subscriptions(bus_urls, queue, self._stale.set, self._fire)
-        self._reporter = Reporter(self._api, self.name, refresh_seconds, self._report)
-        self._loop = asyncio.new_event_loop()
-        self._task = self._loop.create_task(self._follow())
-        self._thread = threading.Thread(target=self._work, name="rp-dag triggers", daemon=True)
+        self._prepare(bus_url, url, token, queue)
+
+    @staticmethod
+    def in_memory(
+        on_fire: Callable[[Trigger, Event], object] | None = None,
+        triggers: Iterable[Trigger | Mapping[str, Any]] = (),
+        **options: Any,
+    ) -> "InMemoryTriggerCache":
+        """For tests, with `publish` in place of a bus. A trigger needs a topic and a script."""
+        cache = InMemoryTriggerCache(on_fire, **options)
+        for number, given in enumerate(triggers, 1):
+            defaults = {"id": f"trigger-{number}", "name": f"Trigger {number}", "revision": 1}
+            item = {**defaults, **(vars(given) if isinstance(given, Trigger) else given)}
+            if item.get("enabled", True):
+                cache._triggers.append(_trigger(item))
+        return cache
 
     def __enter__(self) -> Self:
         self.start()
@@ -156,6 +163,26 @@ class TriggerCache:
         matched = (trigger for trigger in self._triggers if matches(trigger.topic, topic))
         return [own_copy(trigger) for trigger in matched if fires(trigger.topic, topic)]
 
+    def _prepare(
+        self, bus_url: str | None, url: str | None, token: str | None, queue: str | None
+    ) -> None:
+        urls = bus_url or os.environ.get("RP_DAG_BUS_URL", "")
+        bus_urls = [part.strip() for part in urls.split(",") if part.strip()]
+        if self._callbacks and not bus_urls:
+            raise ValueError("Triggers fire from the bus: give bus_url, or set RP_DAG_BUS_URL")
+        self._api = Client(url, token, timeout=10, retries=0)
+        self._bus = self._subscriptions(bus_urls, queue)
+        self._reporter = Reporter(self._api, self.name, self._refresh_seconds, self._report)
+        self._loop = asyncio.new_event_loop()
+        self._task = self._loop.create_task(self._follow())
+        self._thread = threading.Thread(target=self._work, name="rp-dag triggers", daemon=True)
+
+    def _subscriptions(self, bus_urls: list[str], queue: str | None) -> "Subscriptions":
+        # Imported here, so that programs that only call the API start without nats.
+        from rp_dag_client._triggers.subscriptions import Subscriptions
+
+        return Subscriptions(bus_urls, queue, self._stale.set, self._fire)
+
     def _work(self) -> None:
         with suppress(asyncio.CancelledError):
             self._loop.run_until_complete(self._task)
@@ -222,6 +249,37 @@ class TriggerCache:
             "droppedEvents": self.dropped_events,
             "droppedEntries": lost_entries(),
         }
+
+
+class InMemoryTriggerCache(TriggerCache):
+    """What `TriggerCache.in_memory` gives."""
+
+    def publish(
+        self, topic: str, data: object = b"", headers: Mapping[str, str] | None = None
+    ) -> list[Trigger]:
+        """Fire the triggers that match, wait for their callbacks, and give those triggers.
+
+        `data` is bytes, or a value to send as JSON. On the callbacks' loop it cannot wait.
+        """
+        body = data if isinstance(data, bytes) else json.dumps(data).encode()
+        for trigger in (matched := self.matching(topic)):
+            self._fire(trigger, Event(topic, body, dict(headers or {})))
+        if self._callbacks:
+            self._callbacks.wait()
+        return matched
+
+    def start(self, wait: float = 5.0) -> bool:
+        if self._callbacks:
+            self._callbacks.use_running_loop()
+        self._answered.set()
+        return True
+
+    def close(self, timeout: float | None = None) -> bool:
+        deadline = None if timeout is None else time.monotonic() + timeout
+        return self._callbacks.close(deadline) if self._callbacks else True
+
+    def _prepare(self, *addresses: str | None) -> None:
+        self._bus = self._subscriptions([], None)
 
 
 def _trigger(item: dict[str, Any]) -> Trigger:

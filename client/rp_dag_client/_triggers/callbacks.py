@@ -63,21 +63,27 @@ class Callbacks:
             else:
                 self._start_on_thread(trigger, event, size)
 
-    def close(self, deadline: float | None) -> bool:
-        """Whether every callback has ended. Those still waiting at the deadline are dropped."""
-        # A callback that closes the cache would wait for itself.
-        in_callback = hasattr(self._this_thread, "is_worker")
+    def wait(self, deadline: float | None = None) -> None:
+        """Until every callback has ended, unless that takes the caller's thread or loop."""
         with self._changed:
-            while not in_callback and (self._on_threads or self._can_wait_for_loop()):
+            while not self._is_in_callback() and (self._on_threads or self._can_wait_for_loop()):
                 if deadline is not None and time.monotonic() >= deadline:
                     break
                 self._changed.wait(0.05)  # Nothing signals that the program's loop has stopped.
+
+    def close(self, deadline: float | None) -> bool:
+        """Whether every callback has ended. Those still waiting at the deadline are dropped."""
+        with self._changed:
+            self.wait(deadline)
             self._closed, before = True, self.dropped
             self._stop_own_loop_if_idle()
-        self._threads.shutdown(wait=False, cancel_futures=not in_callback)
+        self._threads.shutdown(wait=False, cancel_futures=not self._is_in_callback())
         if self.dropped > before:
             log.warning("Closed with %d events not handled", self.dropped - before)
         return not (self._on_threads or self._on_loop or self.dropped > before)
+
+    def _is_in_callback(self) -> bool:
+        return hasattr(self._this_thread, "is_worker")
 
     def _can_wait_for_loop(self) -> bool:
         if not (self._on_loop and self._loop) or self._loop is _running_loop():
