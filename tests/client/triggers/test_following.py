@@ -99,7 +99,11 @@ def test_the_example_runtime_closes_the_loop(api, bus, bus_server, cache_server,
                 ("deliver", 0),
                 ("render", 1),
                 ("send", 1),
+                ("connect", 1),
             ]
+            connect = api.tree(run["id"])["rows"][-1]
+            assert (connect["parentSeq"], len(connect["logs"])) == (2, 1)
+            assert run["labels"]["release"] == "dev"
 
             bus.run(bus.connection.publish("user.joined", b"password=made-up"))
             bus.publish("user.joined", [{"name": "Ada", "password": "made-up"}])

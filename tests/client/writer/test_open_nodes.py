@@ -58,4 +58,4 @@ def test_only_a_parent_that_waited_has_handled_its_childs_failure(api, log, wait
     if not waits:
         work(job.context)
     assert log.flush(20)
-    assert bool(api.tree(run.id)["rows"][1].get("handled")) is waits
+    assert bool(api.tree(run.id)["rows"][1].get("derived", {}).get("handled")) is waits

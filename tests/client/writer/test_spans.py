@@ -93,12 +93,12 @@ def test_spans_nodes_and_lines_nest_in_each_other(tracer, memory):
 
 def test_a_failed_query_and_its_step_each_have_a_stack_and_the_step_is_named(tracer, memory):
     with suppress(sqlite3.Error), memory.run("w") as run, run.node("step"):
-        query("SELECT * FROM nothing")
+        query("SELECT * FROM absent")
     with suppress(sqlite3.Error), memory.run("w"):
-        query("SELECT * FROM nothing")
+        query("SELECT * FROM absent")
     stored, bare = memory.runs
     step, span = stored["nodes"]
-    assert step["error"] == span["error"] == "OperationalError: no such table: nothing"
+    assert step["error"] == span["error"] == "OperationalError: no such table: absent"
     assert ("in query" in step["stack"], "Traceback" in span["stack"]) == (True, True)
     assert (stored["failedSeq"], bare["failedSeq"]) == (1, 1)
 
@@ -109,7 +109,7 @@ def test_a_span_that_was_recovered_from_is_no_cause(tracer, memory, raises):
         with tracer.start_as_current_span("call") as span:
             span.set_status(StatusCode.ERROR, "busy")
         try:
-            query("SELECT * FROM nothing")
+            query("SELECT * FROM absent")
         except sqlite3.Error:
             query("SELECT 1")
         if raises:
