@@ -887,6 +887,14 @@ components:
         script: {type: string, minLength: 1, maxLength: 1000}
         params: {type: [object, "null"], description: Replaced whole; null removes it. At most 64 KiB with no key repeated. The history keeps it for ever so a new literal secret in it is refused.}
         enabled: {type: boolean}
+        owner: {type: [string, "null"], minLength: 1, maxLength: 100, description: The team whose file manages it; null removes it.}
+        expect: {anyOf: [{$ref: "#/components/schemas/Expect"}, {type: "null"}], description: Replaced whole; null removes it.}
+    Expect:
+      type: object
+      additionalProperties: false
+      properties:
+        every: {type: [string, "null"], examples: [1d], description: A run should start at least this often.}
+        within: {type: [string, "null"], examples: [15m], description: A run should end within this time.}
     NewTrigger: {$ref: "#/components/schemas/TriggerSettings", required: [name, topic, script]}
     Trigger:
       type: object
@@ -899,6 +907,8 @@ components:
         script: {type: string}
         params: {type: object}
         enabled: {type: boolean}
+        owner: {type: string, description: Only in the REST API.}
+        expect: {$ref: "#/components/schemas/Expect", description: Only in the REST API.}
         createdAt: {$ref: "#/components/schemas/Instant"}
         updatedAt: {$ref: "#/components/schemas/Instant"}
         revision: {type: integer, description: The revision of its last change.}
@@ -994,6 +1004,7 @@ components:
         hash: {type: [string, "null"], maxLength: 64, description: The hash that came with that revision.}
         bus: {enum: [up, down, "off", null]}
         refreshSeconds: {type: [number, "null"], minimum: 0, description: How often it reports.}
+        scripts: {type: [array, "null"], items: {type: string}, description: "The scripts that it can run; any, if absent. A list of more than 32 KiB is left out whole."}
         denied: {type: [array, "null"], items: {type: string}, description: Topics that the bus does not let it subscribe to.}
         leftOut: {type: [array, "null"], items: {type: string}, description: "Ids of the triggers for which the bus's max_subscriptions leaves no room."}
         failedFirings:

@@ -47,6 +47,7 @@ _VIEWER = (
 )
 ROLES = {
     "runtime": (COMMIT, READ_WORKFLOWS, READ_TRIGGERS, READ_ACTIVE_TRIGGERS),
+    "deployer": (READ_WORKFLOWS, READ_TRIGGERS, *EDITS.values()),
     "operator": (*_VIEWER, READ_HISTORY, *EDITS.values(), PIN, ERASE),
     "auditor": (*_VIEWER, READ_HISTORY),
     "viewer": _VIEWER,

@@ -14,7 +14,7 @@ from api.routes.triggers import strict
 from api.service import PUBLIC, Needs, RequestKind, Resource, Service
 from domain import access, filters, jsontext
 from domain.errors import InvalidError, NotFoundError, quoted
-from domain.triggers.trigger import read_fields
+from domain.triggers.trigger import Trigger, read_fields
 from projections.runs.ports import RunQuery
 from projections.tree.whole import whole_tree
 from projections.triggers.table import oldest_first
@@ -78,7 +78,12 @@ def _select_triggers(
 ) -> tuple[Sequence[object], int]:
     triggers = service.triggers.latest().triggers.values()
     matching = oldest_first(t for t in triggers if filters.accepts(selection, t))
-    return [service.triggers.show(t) for t in matching[offset : offset + limit]], len(matching)
+    page = matching[offset : offset + limit]
+    return [service.triggers.show(_original_shape(t)) for t in page], len(matching)
+
+
+def _original_shape(trigger: Trigger) -> Trigger:
+    return msgspec.structs.replace(trigger, owner=None, expect=None)
 
 
 _OBJECT_TYPES = {
@@ -117,7 +122,7 @@ def _inspect_selection(service: Service, req: falcon.Request) -> object:
 
 def _active_triggers(service: Service, req: falcon.Request) -> object:
     triggers = service.triggers.latest().triggers.values()
-    return {"items": oldest_first(trigger for trigger in triggers if trigger.enabled)}
+    return {"items": oldest_first(_original_shape(t) for t in triggers if t.enabled)}
 
 
 def _create_trigger(service: Service, req: falcon.Request) -> object:
@@ -139,7 +144,7 @@ def _update_trigger(service: Service, req: falcon.Request) -> object:
         trigger = service.editor.update(trigger_id, fields, author, strict=strict(req))
     except NotFoundError:
         return None
-    return service.triggers.show(trigger)
+    return service.triggers.show(_original_shape(trigger))
 
 
 def _delete_trigger(service: Service, req: falcon.Request) -> object:

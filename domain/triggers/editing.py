@@ -93,7 +93,7 @@ class TriggerEditor:
                 refuse_new_secrets([created], {})
                 self._check([created], strict)
                 return created
-            asked = TriggerFields(enabled=True, params=NO_PARAMS) | fields
+            asked = TriggerFields(enabled=True, params=NO_PARAMS, owner=None, expect=None) | fields
             if changed_fields(earlier, msgspec.structs.replace(earlier, **asked)):
                 raise ConflictError("This Idempotency-Key was used for a different trigger")
             return earlier

@@ -12,6 +12,7 @@ from domain.errors import InvalidError
 MAX_NAME_LENGTH = 200
 MAX_LISTED = 50
 MAX_LISTED_LENGTH = 256
+MAX_SCRIPTS_BYTES = 32 * 1024
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 _NAME = re.compile(f"[^\x00-\x1f\x7f]{{1,{MAX_NAME_LENGTH}}}")
@@ -32,6 +33,7 @@ class RuntimeReport(msgspec.Struct, frozen=True, rename="camel", omit_defaults=T
     hash: Annotated[str, msgspec.Meta(max_length=64)] | None = None
     bus: Literal["up", "down", "off"] | None = None
     refresh_seconds: Annotated[float, msgspec.Meta(ge=0, le=2**53)] | None = None
+    scripts: list[str] | None = None
     denied: list[str] | None = None
     left_out: list[str] | None = None
     failed_firings: dict[str, FailedFirings] | None = None
@@ -42,6 +44,11 @@ class RuntimeReport(msgspec.Struct, frozen=True, rename="camel", omit_defaults=T
     last_dropped_event_at: _Count | None = None
     last_dropped_entry_at: _Count | None = None
     sent_at: _Count | None = None
+
+
+def can_run(report: RuntimeReport, script: str) -> bool:
+    """A runtime that names no scripts fires every trigger."""
+    return report.scripts is None or script in report.scripts
 
 
 def is_runtime_name(name: str) -> bool:
@@ -68,8 +75,11 @@ def shortened(report: RuntimeReport) -> RuntimeReport:
             trigger_id[:MAX_LISTED_LENGTH]: replace(each, error=each.error[:MAX_LISTED_LENGTH])
             for trigger_id, each in latest
         }
+    # All of the scripts or none: with a part, the rest would seem to have no runtime.
+    scripts_fit = len(msgspec.json.encode(report.scripts)) <= MAX_SCRIPTS_BYTES
     return replace(
         report,
+        scripts=report.scripts if scripts_fit else None,
         denied=_cut(report.denied),
         left_out=_cut(report.left_out),
         held_back=held_back,

@@ -8,6 +8,8 @@ import msgspec
 
 from domain import jsontext
 from domain.errors import InvalidError, quoted
+from domain.triggers.expect import Expect, read_expect
+from domain.triggers.names import check_owner
 from domain.triggers.topics import check_pattern
 
 MAX_TRIGGERS = 10_000
@@ -16,17 +18,21 @@ MAX_TEXT_LENGTH = 1000
 NO_PARAMS = msgspec.Raw()
 
 REQUIRED_FIELDS = ("name", "topic", "script")
-EDITABLE_FIELDS = (*REQUIRED_FIELDS, "params", "enabled")
+EDITABLE_FIELDS = (*REQUIRED_FIELDS, "params", "enabled", "owner", "expect")
 READ_ONLY_FIELDS = ("id", "createdAt", "updatedAt", "revision", "warnings")
 
 
 class Trigger(msgspec.Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
+    """Absent fields are not encoded, so events and ETags from before a field keep their bytes."""
+
     id: str
     name: str
     topic: str
     script: str
     params: msgspec.Raw = NO_PARAMS
     enabled: bool
+    owner: str | None = None
+    expect: Expect | None = None
     created_at: str
     updated_at: str
     revision: int
@@ -43,6 +49,8 @@ class TriggerFields(TypedDict, total=False):
     script: str
     params: msgspec.Raw
     enabled: bool
+    owner: str | None
+    expect: Expect | None
 
 
 def read_fields(given: jsontext.Fields) -> TriggerFields:
@@ -59,6 +67,11 @@ def read_fields(given: jsontext.Fields) -> TriggerFields:
                 fields["params"] = _params(text)
             case "enabled":
                 fields["enabled"] = jsontext.value_of(text, bool, field)
+            case "owner":
+                is_null = text == jsontext.NULL
+                fields["owner"] = None if is_null else check_owner(_text(text, field))
+            case "expect":
+                fields["expect"] = read_expect(text)
             case _ if field not in READ_ONLY_FIELDS:
                 known = ", ".join(EDITABLE_FIELDS)
                 raise InvalidError(f"Unknown field {quoted(field)}; a trigger has {known}", field)
@@ -72,6 +85,8 @@ def editable_fields(trigger: Trigger) -> TriggerFields:
         script=trigger.script,
         params=trigger.params,
         enabled=trigger.enabled,
+        owner=trigger.owner,
+        expect=trigger.expect,
     )
 
 
