@@ -41,8 +41,15 @@ class TooLargeError(Exception):
 
 def is_plain(value: Any, budget: Budget) -> bool:
     """Whether it can be encoded as it stands. Raises TooLargeError if it is past the budget."""
+    if type(value) is dict and len(value) <= _FEW:  # The usual case: a few short fields.
+        for name, item in value.items():
+            is_short = len(item) <= _LONGEST_KEY if type(item) is str else type(item) in _SCALARS
+            if not (is_short and type(name) is str and len(name) <= _LONGEST_KEY):
+                break
+        else:
+            return True
     items, characters, depth = budget.items, budget.characters, MAX_DEPTH
-    is_record = type(value) is dict and len(value) <= _FEW  # The usual case: spare it a level.
+    is_record = type(value) is dict and len(value) <= _FEW  # Spare it a level.
     level = [*value, *value.values()] if is_record else [value]
     while depth := depth - 1:
         inner: list[Any] = []

@@ -95,53 +95,46 @@ class Node(Scope):
         self._child_id = child_id
         self._result_name: str | None = None  # A name that may mark the result as a secret.
 
-    def __enter__(self) -> Self:
+    # These two are most of what a node costs, so they call as little as they can. Their optional
+    # parameters are for spans, which have their own times, parents and stacks.
+
+    def __enter__(self, nanoseconds: int = 0, parent_span: int | None = None) -> Self:
         run: Any = self._run
         if self._seq:
             unlink(self)
-        now = run._clock()
-        if open_spans or innermost.get() is not run:
-            self._open(now, first_open(innermost.get()), node_around(run))
-        else:
-            self._open(now, run, None)
+        around, parent_seq, input = innermost.get(), None, self._input
+        if around is not run or open_spans:
+            around, parent = first_open(around), node_around(run, parent_span)
+            parent_seq = parent._seq if parent else None
+        self._seq = seq = next(run._seqs.numbers)
+        self._key = key = f"{run._prefix}n:{str(seq).zfill(6)}"
+        now = (nanoseconds or run._clock()) // 1000 / 1000
+        self._opened = opened = NodeEntry(
+            seq, self._name, self._kind, "running", now, None, parent_seq, self._child_id, input
+        )
+        self._around, self._is_open = around, True
         innermost.set(self)
+        if seq:
+            run._backlog.put(key, opened, len(input), run._masker)
         return self
 
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+    def __exit__(
+        self,
+        kind: object,
+        error: BaseException | None,
+        trace: object,
+        nanoseconds: int = 0,
+        stack: Raw | None = None,
+    ) -> None:
+        run, opened, input, seq = self._run, self._opened, self._input, self._seq
         if (around := self._around) is not None and not around._is_open:
             self._around = around = first_open(around)
         if innermost.get() is self:  # Not `reset`, which raises if another task ends the node.
             innermost.set(around)
-        self._close(self._run._clock(), error)
-
-    def _open(self, nanoseconds: int, around: Nested | None, parent: Nested | None) -> None:
-        run, input = self._run, self._input
-        self._seq = seq = next(run._seqs.numbers)
-        self._key = key = f"{run._prefix}n:{str(seq).zfill(6)}"
-        self._opened = opened = NodeEntry(
-            seq,
-            self._name,
-            self._kind,
-            "running",
-            nanoseconds // 1000 / 1000,
-            None,
-            parent._seq or None if parent else None,
-            self._child_id,
-            input,
-        )
-        self._around, self._is_open = around, True
-        if seq:
-            run._backlog.put(key, opened, len(input), run._masker)
-
-    def _close(
-        self, nanoseconds: int, error: BaseException | None, stack: Raw | None = None
-    ) -> None:
-        """`stack` is for a failure that has no exception to take one from."""
-        run, opened, input, seq = self._run, self._opened, self._input, self._seq
         self._is_open = False
         if seq <= run._seqs.inherited:
             return
-        now, result, masker = nanoseconds // 1000 / 1000, self.result, run._masker
+        now, result, masker = (nanoseconds or run._clock()) // 1000 / 1000, self.result, run._masker
         if self._result_name and masker and type(result) in (str, bytes):
             result = masker.result_of(self._result_name, result)
         result = freeze(result, masker)
@@ -165,11 +158,8 @@ class Node(Scope):
             is_span = self._kind == "span"
             place = Place(run._tree, run.id, seq, closed.started_at, now, is_span=is_span)
             if failure := failure_of(error, self._stated, place, masker):
-                closed.state, closed.error, closed.cancelled = (
-                    "failed",
-                    failure.error,
-                    failure.cancelled,
-                )
+                closed.state = "failed"
+                closed.error, closed.cancelled = failure.error, failure.cancelled
                 closed.stack = failure.stack or stack
                 size = size_of(closed)
                 if not failure.cancelled:

@@ -7,6 +7,7 @@ import sys
 import time
 import weakref
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from opentelemetry.context import Context
@@ -15,7 +16,7 @@ from opentelemetry.trace import StatusCode
 
 from rp_dag_client._shared.text import as_text, cut
 from rp_dag_client._writer.entries import OWN_LOGGER
-from rp_dag_client._writer.nesting import node_around, open_spans
+from rp_dag_client._writer.nesting import Suspendable, open_spans
 from rp_dag_client._writer.nodes import Node
 from rp_dag_client._writer.runs import Run, innermost_run
 from rp_dag_client._writer.stacks import MAX_ERROR_LENGTH
@@ -74,8 +75,8 @@ class _Span(Node):
         self._span = weakref.ref(span, lambda _: _abandon(span_id))
         self._handling = id(sys.exception())  # One that was raised before this span is not its.
         self._read(span)
-        parent = node_around(run, parent_id)
-        self._open(self._time(span.start_time), parent or run, parent)
+        with Suspendable():  # A span may end anywhere, so it is not left as the innermost.
+            self.__enter__(self._time(span.start_time), parent_id)
         run._backlog.put_again_soon(self)  # Many set their attributes just after they start.
 
     def end(self, span: trace.ReadableSpan) -> None:
@@ -94,11 +95,12 @@ class _Span(Node):
                 stack = freeze(cut(as_text(text), MAX_ERROR_LENGTH), self._run._masker)
         elif isinstance(raised, Exception):  # Any other is a cancellation, which the SDK ignores.
             raised = None
-        self._close(self._time(span.end_time), raised, stack)
+        self.__exit__(None, raised, None, self._time(span.end_time), stack)
 
     def _put_again(self) -> None:
         if self._is_open and (span := self._span()):
-            self._read(span)
+            with suppress(KeyError, RuntimeError):  # The workflow is changing its attributes.
+                self._read(span)
         super()._put_again()
 
     def _read(self, span: trace.ReadableSpan) -> None:
@@ -129,7 +131,7 @@ def _error_of(span: trace.ReadableSpan, recorded: Mapping[str, Any]) -> str:
 
 def _abandon(span_id: int) -> None:
     if isinstance(node := open_spans.pop(span_id, None), _Span):
-        node._close(node._run._clock(), asyncio.CancelledError("the span was never ended"))
+        node.__exit__(None, asyncio.CancelledError("the span was never ended"), None)
 
 
 if hasattr(os, "register_at_fork"):

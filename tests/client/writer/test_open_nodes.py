@@ -7,6 +7,7 @@ from contextlib import suppress
 import pytest
 
 from rp_dag_client import step
+from tests.support.callers import run_path
 from tests.support.servers import wait_for
 
 logger = logging.Logger("app")
@@ -58,4 +59,5 @@ def test_only_a_parent_that_waited_has_handled_its_childs_failure(api, log, wait
     if not waits:
         work(job.context)
     assert log.flush(20)
-    assert bool(api.tree(run.id)["rows"][1].get("derived", {}).get("handled")) is waits
+    row = api.get(run_path(run.id, "/tree"))["rows"][1]
+    assert row.get("derived", {}).get("handled", False) is waits

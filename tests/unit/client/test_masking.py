@@ -17,7 +17,6 @@ import sqlalchemy as sa
 
 from rp_dag_client import LogWriter, hide, step
 from rp_dag_client._shared.secrets import SecretFinder
-from rp_dag_client._writer.masking import name_rule
 from tests.unit.client.planted import PEM, secret_from
 from tests.unit.client.stored import entries_of
 
@@ -42,8 +41,8 @@ class Signup(pydantic.BaseModel):
 
 
 def logged(value, **options):
-    log = LogWriter.in_memory()
-    with log.run("w", params=value, **options):
+    log = LogWriter.in_memory(**options)
+    with log.run("w", params=value):
         pass
     return entries_of(log)[0]["params"]
 
@@ -183,7 +182,9 @@ def test_a_value_is_masked_wherever_its_run_and_children_quote_it():
         with run.delegate("d") as node, log.run("w", params=secret, parent=node.context):
             pass
     assert "4711" not in json.dumps(entries := entries_of(log))
-    assert f"OSError: {MASK} was refused\ntried {MASK}" in entries[4]["stack"]
+    assert f"OSError: {MASK} was refused\ntried {MASK}" in next(
+        e["stack"] for e in entries if "stack" in e
+    )
     assert logged(secret) == secret  # Another run knows nothing of it.
 
 
@@ -300,8 +301,8 @@ def test_options_add_to_the_default_or_take_from_it():
         run.fail("DE02 is closed")
     assert entries_of(log)[0]["params"] == dict.fromkeys(value, MASK)
     assert entries_of(log)[0]["error"] == f"{MASK} is closed"
-    assert logged(value, is_secret=name_rule(["Token"])) == value | {"password": MASK}
-    assert logged(value, is_secret=None) == value
+    assert logged(value, unmasked=["Token"]) == value | {"password": MASK}
+    assert logged(value, mask_secrets=False) == value
 
 
 def test_generated_secrets_are_masked_in_generated_text():
