@@ -1115,7 +1115,7 @@ components:
       properties:
         rowsBelow: {type: integer, description: The rows of the child run that is expanded here.}
         level: {type: integer, description: "How many rows are above it, enclosing nodes included. Absent when that is its depth."}
-        nodesInside: {type: integer, description: How many nodes ran directly inside it.}
+        rowsInside: {type: integer, description: "The nodes that ran inside it, at any level, with the rows of their child runs."}
         handedOff:
           type: object
           description: The node closed without waiting for its child run, so this is the state of the work. All is null until the child starts.

@@ -129,8 +129,8 @@ class AnnotatedTree:
             for seq in seqs:
                 if (level := self.nesting.level((run_id, seq))) > depth:
                     add(seq, {"level": level})
-                if inside := self.nesting.nodes_inside((run_id, seq)):
-                    add(seq, {"nodesInside": inside})
+                if inside := self.nesting.rows_inside((run_id, seq)):
+                    add(seq, {"rowsInside": inside})
         if attached := outline.attached.get(run_id):
             for seq in filter(attached.__contains__, seqs):
                 add(seq, {"childExecutionId": attached[seq]})

@@ -90,7 +90,7 @@ def test_marks_folds_filters_and_a_node_that_is_gone(api, page):
     expect(selected(page)).to_contain_text(re.compile("step-1.*holes below.*selection inside"))
     expect(page.locator(".inspector")).to_contain_text("step-900")
     for seq, mark in {2: "child lost its 3 nodes", 3: "handled", 4: "cancelled"}.items():
-        expect(row(page, f"r:{seq}").locator(".mark")).to_have_text(mark)
+        expect(row(page, f"r:{seq}").locator(".mark").first).to_have_text(mark)
     check_accessibility(page)
     press(page, "e")
     expect(row(page, "long:900")).to_be_in_viewport()
@@ -157,5 +157,5 @@ def test_a_silent_child_and_an_earlier_attempt_are_marked(serve, page):
     api.store(run("r", started=T0 + 100, nodeCount=1), sub("r", 1, "c", started=T0 + 100))
     api.store(node("r", 2), run("c", "running", T0 + 100))
     page.goto(f"{api.url}/#/runs/r")
-    expect(row(page, "r:1").locator(".mark")).to_have_text("child silent")
+    expect(row(page, "r:1").locator(".mark")).to_have_text(["child silent", "handed off"])
     expect(row(page, "r:2").locator(".mark")).to_have_text("earlier attempt")

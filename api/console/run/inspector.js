@@ -3,33 +3,40 @@
 import { button, closeButton, h, openDialog } from "../shared/dom.js";
 import { badge, code, duration, elapsed, stateOf, time } from "../shared/format.js";
 /** @import {Row, Run} from "../shared/types.js" */
+/** @import {Why} from "./run-header.js" */
 import { entriesOf, jsonText, objectOf } from "../shared/json.js";
 import { link, runUrl } from "../shared/links.js";
+import { lineList, plainText, readLines } from "./log-lines.js";
 import { marksOf } from "./tree-row.js";
-import { childOf } from "./tree-source.js";
+import { childOf, keyOf, workOf } from "./tree-source.js";
 
 const SHOWN_CHARACTERS = 50_000;
 
-const KNOWN_FIELDS =
-  /^(seq|node|state|kind|startedAt|endedAt|childExecutionId|input|result|error|stack|cancelled)$/;
+const KNOWN_FIELDS = new Set([
+  ...["seq", "node", "state", "kind", "startedAt", "endedAt", "parentSeq", "childExecutionId"],
+  ...["input", "result", "error", "stack", "cancelled", "logs"],
+]);
 
 /**
  * @param {Row} row
  * @param {Record<string, any>} entry The node, whole.
+ * @param {Why} why
  */
-export function nodeDetails(row, entry) {
+export function nodeDetails(row, entry, why) {
   const { node, error, stack, input, result } = entry;
-  const unknown = entriesOf(entry).filter(([name]) => !KNOWN_FIELDS.test(name));
-  const child = childOf(row);
+  const unknown = entriesOf(entry).filter(([name]) => !KNOWN_FIELDS.has(name));
+  const [child, work] = [childOf(row), workOf(row)];
   const isReadable = child && !row.derived.childMissing && !row.derived.recordLost;
   return [
-    h("div", { class: "spread" }, h("h2", {}, node), badge(stateOf(row))),
+    h("div", { class: "spread" }, h("h2", {}, node), badge(stateOf(work))),
     h("p", { class: "marks" }, marksOf(row)),
     payload("Error", error),
-    facts(row, {
+    facts(work, {
+      "Handed off": work !== row && time(row.startedAt),
       Node: code(`#${row.seq} of ${row.executionId}`),
       "Child run": isReadable && link(runUrl(child), code(child)),
     }),
+    log("Log", entry.logs) || linesAround(row, why),
     payload("Stack", stack),
     payload("Input", input),
     payload("Result", result),
@@ -37,12 +44,13 @@ export function nodeDetails(row, entry) {
   ];
 }
 
-/** @param {Run & {stack?: unknown}} run */
+/** @param {Run & {stack?: unknown, logs?: unknown}} run */
 export function runDetails(run) {
   return [
     h("div", { class: "spread" }, h("h2", {}, "The run"), badge(stateOf(run))),
     payload("Error", run.error),
     facts(run, {}),
+    log("Log", run.logs),
     payload("Stack", run.stack),
     payload("Params", run.params),
   ];
@@ -53,10 +61,11 @@ export function runDetails(run) {
  * @param {Record<string, import("../shared/dom.js").Child>} more
  */
 function facts(entry, more) {
+  const hasStarted = stateOf(entry) !== "waiting";
   const all = {
-    Started: time(entry.startedAt),
+    Started: hasStarted && time(entry.startedAt),
     Ended: entry.endedAt != null && time(entry.endedAt),
-    Took: stateOf(entry) !== "running" && duration(elapsed(entry)),
+    Took: hasStarted && stateOf(entry) !== "running" && duration(elapsed(entry)),
     "Last heard": entry.derived.silent && time(entry.derived.lastHeardAt),
     ...more,
   };
@@ -78,6 +87,39 @@ function payload(title, value) {
   const isProse = typeof value === "string" && (title === "Error" || title === "Stack");
   const text = isProse ? value : jsonText(value, 2);
   const shown = h("pre", { tabindex: 0 }, text.slice(0, SHOWN_CHARACTERS));
+  const isCut = text.length > SHOWN_CHARACTERS;
+  const note = isCut && h("p", { class: "quiet" }, "This is its start. Copy takes all of it.");
+  return section(title, text, shown, note);
+}
+
+/**
+ * A cause that logged nothing, as a span seldom does, shows the last lines logged around it.
+ * @param {Row} row
+ * @param {Why} why
+ */
+function linesAround(row, { path, logs, logsFrom }) {
+  const cause = path.at(-1);
+  if (!logsFrom || !cause || keyOf(cause) !== keyOf(row)) return null;
+  const source = path.find((step) => keyOf(step) === keyOf(logsFrom));
+  return log(`Log of ${source?.node ?? logsFrom.executionId}`, logs);
+}
+
+/**
+ * @param {string} title
+ * @param {unknown} logs
+ */
+function log(title, logs) {
+  const lines = readLines(logs);
+  if (!lines) return payload(title, logs);
+  return lines.length > 0 && section(title, plainText(lines), lineList(lines));
+}
+
+/**
+ * @param {string} title
+ * @param {string} text What Copy takes.
+ * @param {...import("../shared/dom.js").Child} content
+ */
+function section(title, text, ...content) {
   const copy = button("Copy", (event) => copyText(event, text), {
     "aria-label": `Copy ${title.toLowerCase()}`,
   });
@@ -85,9 +127,7 @@ function payload(title, value) {
     "section",
     { class: title === "Error" ? "payload error" : "payload", "data-key": title },
     h("div", { class: "spread" }, h("h3", {}, title), copy),
-    shown,
-    text.length > SHOWN_CHARACTERS &&
-      h("p", { class: "quiet" }, "This is its start. Copy takes all of it."),
+    content,
   );
 }
 

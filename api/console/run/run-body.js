@@ -1,6 +1,7 @@
 // The tree beside the inspector, which follows the selected node wherever that is.
 
-/** @import {Row, Run, Visit} from "../shared/types.js" */
+/** @import {Run, Visit} from "../shared/types.js" */
+/** @import {Why} from "./run-header.js" */
 /** @import {Located} from "./tree-source.js" */
 import { get, runPath } from "../shared/api.js";
 import { h } from "../shared/dom.js";
@@ -14,7 +15,7 @@ import { keyOf, TreeSource } from "./tree-source.js";
 import { TreeView } from "./tree-view.js";
 
 /**
- * @typedef {{run: Run, why: {path: Row[]}, version: string | null}} Overview
+ * @typedef {{run: Run, why: Why, version: string | null}} Overview
  * @typedef {Located & {entry: any, version: string}} Inspected
  */
 
@@ -45,8 +46,10 @@ export function runBody({ id, query, signal }, first) {
     const located = view.selectedKey && (await source.locate(view.selectedKey));
     if (!located) return null;
     const { row } = located;
-    // Payloads may be large, so they are fetched again only when the node has changed.
-    const version = JSON.stringify([keyOf(row), row.node, row.state, row.startedAt, row.endedAt]);
+    // Payloads may be large, so they are fetched again only when the node may have changed.
+    // A running node gains log lines, which its row does not show.
+    const progress = row.state === "running" ? overview.version : row.endedAt;
+    const version = JSON.stringify([keyOf(row), row.node, row.state, row.startedAt, progress]);
     const entry =
       inspected?.version === version
         ? inspected.entry
@@ -60,7 +63,7 @@ export function runBody({ id, query, signal }, first) {
     redraw(missing, !answer && view.selectedKey && noSuchNode(view.selectedKey));
     if (!answer) return runDetails(overview.run);
     view.updateSelection(answer);
-    return nodeDetails(answer.row, answer.entry);
+    return nodeDetails(answer.row, answer.entry, overview.why);
   }
 
   function changed() {

@@ -14,15 +14,19 @@ import {
 } from "../shared/format.js";
 import { link, pageUrl, runUrl } from "../shared/links.js";
 import { runActions } from "./run-actions.js";
-import { keyOf } from "./tree-source.js";
+import { keyOf, workOf } from "./tree-source.js";
 
 /**
- * @typedef {{path: Row[], error: unknown, runError: unknown, basis: string | null}} Why
+ * @typedef {{path: Row[], error: unknown, runError: unknown, basis: string | null, logs: unknown,
+ *   logsFrom: {executionId: string, seq: number | null} | null}} Why
  * @typedef {{reveal: (key: string) => unknown, showRun: () => unknown, refresh: () => unknown,
  *   why: Why}} Page
  */
 
 const SHOWN_ERROR_LENGTH = 300;
+
+/** @type {Record<string, string>} */
+const HANDED_OFF = { failed: "failed", running: "is running", silent: "has gone silent" };
 const SET_ASIDE =
   "This run could not be summarised. It has no error group, and is found only by id and workflow.";
 
@@ -73,7 +77,7 @@ export function runHeader(run, facts, page) {
       { class: "summary" },
       summary.filter(Boolean).map((item) => h("li", {}, item)),
     ),
-    stateOf(run) === "failed" && cause(run, page),
+    stateOf(run) === "failed" ? cause(run, page) : handedOff(page),
     facts.holes.length > 0 && holes(run, facts, page),
     run.derived.earlierAttempts && earlierAttempts(run.derived.earlierAttempts),
     run.derived.setAside && h("p", { class: "notice" }, SET_ASIDE),
@@ -145,12 +149,14 @@ function labels({ labels }) {
  */
 function cause(run, { why, reveal }) {
   const last = why.path.at(-1);
+  const step = why.path.findLast((row) => row.kind !== "span");
   const group = run.derived.errorGroup;
   const isInferred = why.basis === "inferred";
   const where = last
     ? [
         isInferred ? "Probably failed at " : "Failed at ",
-        button(last.node, () => reveal(keyOf(last)), { class: "plain" }),
+        rowButton(last, reveal),
+        ...(step && step !== last ? [" in ", rowButton(step, reveal)] : []),
       ]
     : "No logged node accounts for this failure";
   const ownError = asText(why.runError ?? "") !== asText(why.error ?? "") && why.runError;
@@ -168,6 +174,36 @@ function cause(run, { why, reveal }) {
     group && link(pageUrl("runs", { errorGroup: group }), "Runs that failed alike"),
   );
 }
+
+/**
+ * A run may succeed while work that it handed off fails, or still goes on.
+ * @param {Page} page
+ */
+function handedOff({ why, reveal }) {
+  const [row, last] = [why.path.findLast((step) => step.derived.handedOff), why.path.at(-1)];
+  const state = row && stateOf(workOf(row));
+  if (!row || !last || !state || !(state in HANDED_OFF)) return null;
+  const where = last !== row && [
+    why.basis === "inferred" ? ", probably at " : " at ",
+    rowButton(last, reveal),
+  ];
+  const sentence = h(
+    "p",
+    {},
+    rowButton(row, reveal),
+    ` handed work to a child run, which ${HANDED_OFF[state]}`,
+    where,
+    state === "failed" && why.error != null && [": ", errorText(why.error)],
+  );
+  const frame = { class: state === "failed" ? "notice cause" : "quiet", "data-key": "handed-off" };
+  return h("div", frame, sentence);
+}
+
+/**
+ * @param {Row} row
+ * @param {Page["reveal"]} reveal
+ */
+const rowButton = (row, reveal) => button(row.node, () => reveal(keyOf(row)), { class: "plain" });
 
 /** @param {unknown} error */
 function errorText(error) {

@@ -17,10 +17,27 @@ export const keyOf = (row) => `${row.executionId}:${row.seq}`;
 /** @param {Row} row */
 export const childOf = (row) => row.childExecutionId || row.derived.childExecutionId;
 
+/** @param {Row} row How many rows are above it: enclosing nodes, and those that lead to its run. */
+export const levelOf = (row) => row.derived.level ?? row.depth;
+
+/** @param {Row} row Its child run's rows, and those inside it. */
+export const rowsUnder = ({ derived }) => (derived.rowsBelow ?? 0) + (derived.rowsInside ?? 0);
+
+/**
+ * The row or, if its node only handed work on, the child run that does the work.
+ * @param {Row} row
+ * @returns {Row | Run}
+ */
+export function workOf(row) {
+  const child = row.derived.handedOff;
+  if (!child) return row;
+  return child.status ? child : { ...child, status: "waiting", startedAt: row.startedAt };
+}
+
 export class TreeSource {
   failures = false;
   find = "";
-  /** Whether child runs are folded unless they are in `#flipped`. */
+  /** Whether rows are folded unless their keys are in `#flipped`. */
   #folded = false;
   /** @type {Set<string>} */
   #flipped = new Set();
@@ -34,18 +51,18 @@ export class TreeSource {
     return this.failures || this.find !== "";
   }
 
-  /** @param {string} runId */
-  isOpen(runId) {
-    return this.#folded === this.#flipped.has(runId);
+  /** @param {string} key */
+  isOpen(key) {
+    return this.#folded === this.#flipped.has(key);
   }
 
   /**
-   * @param {string} runId
+   * @param {string} key
    * @param {boolean} open
    */
-  setOpen(runId, open) {
-    if (open === this.#folded) this.#flipped.add(runId);
-    else this.#flipped.delete(runId);
+  setOpen(key, open) {
+    if (open === this.#folded) this.#flipped.add(key);
+    else this.#flipped.delete(key);
   }
 
   /** @param {boolean} folded */
@@ -81,7 +98,8 @@ export class TreeSource {
   /** @param {Query} where */
   async #page(where) {
     const filters = { failures: this.failures || null, find: this.find };
-    const query = { payloads: false, depth: this.#folded ? 0 : null, ...filters, ...where };
+    const shape = { order: "nested", level: this.#folded ? 0 : null };
+    const query = { payloads: false, ...shape, ...filters, ...where };
     // In the body, since a URL has room for only a few hundred ids.
     const body = { [this.#folded ? "unfold" : "fold"]: [...this.#flipped] };
     return withChildFacts(await send("POST", this.path, query, { body }));

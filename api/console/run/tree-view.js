@@ -6,7 +6,7 @@ import { elapsed } from "../shared/format.js";
 import { RowScroller } from "./row-scroller.js";
 import { TimeAxis } from "./time-axis.js";
 import { rowContent } from "./tree-row.js";
-import { childOf, keyOf } from "./tree-source.js";
+import { keyOf, levelOf, rowsUnder, workOf } from "./tree-source.js";
 import { TreeWindow } from "./tree-window.js";
 
 const CURSOR_ID = "tree-cursor";
@@ -127,10 +127,8 @@ export class TreeView {
     const { source } = this;
     const find = async () => {
       const located = await source.locate(key);
-      if (located && this.rows.goal === goal) {
-        const path = [...located.ancestors, located.row];
-        for (const { executionId } of path.slice(1)) source.setOpen(executionId, true);
-      }
+      if (located && this.rows.goal === goal)
+        for (const above of located.ancestors) source.setOpen(keyOf(above), true);
       return { key, index: Math.floor(this.#scroller.top) };
     };
     /** @param {number} index */
@@ -175,11 +173,9 @@ export class TreeView {
     const [row, key] = [this.cursor ?? this.#selected, this.selectedKey];
     if (!row || !key) return;
     if (this.#isOpen(row)) return this.setOpen(row, false);
-    if (!row.depth) return;
-    const parent = this.rows.indexWhere(
-      (above) => childOf(above) === row.executionId && !!above.derived.rowsBelow,
-    );
-    if (parent >= 0) return this.#selectLoaded(parent);
+    if (!levelOf(row)) return;
+    for (let index = this.#cursorIndex; this.rows.at(index); index--)
+      if (levelOf(this.rows.at(index) ?? row) < levelOf(row)) return this.#selectLoaded(index);
     const find = async () => {
       const above = (await this.source.locate(keyOf(row)))?.ancestors.at(-1);
       return { key: above ? keyOf(above) : key, index: 0 };
@@ -192,8 +188,8 @@ export class TreeView {
    * @param {boolean} open
    */
   setOpen(row, open) {
-    if (!row.derived.rowsBelow || this.#isOpen(row) === open) return;
-    this.source.setOpen(childOf(row), open);
+    if (!rowsUnder(row) || this.#isOpen(row) === open) return;
+    this.source.setOpen(keyOf(row), open);
     this.rows.reload();
   }
 
@@ -221,14 +217,15 @@ export class TreeView {
 
   /** @param {number} factor Above 1 zooms in, on the selection; 0 shows everything. */
   zoom(factor) {
-    this.axis.zoom(factor, this.#selected ? this.axis.position(this.#selected.startedAt) : 0.5);
+    const work = this.#selected && workOf(this.#selected);
+    this.axis.zoom(factor, work ? this.axis.position(work.startedAt) : 0.5);
     this.#followSelection();
     this.render();
   }
 
   #followSelection() {
-    const row = this.#selected;
-    if (row) this.axis.follow(row.startedAt, row.startedAt + Math.max(elapsed(row) ?? 0, 0));
+    const work = this.#selected && workOf(this.#selected);
+    if (work) this.axis.follow(work.startedAt, work.startedAt + Math.max(elapsed(work) ?? 0, 0));
   }
 
   /** @param {number} index */
@@ -241,7 +238,7 @@ export class TreeView {
 
   /** @param {TreeRow} row */
   #isOpen(row) {
-    return row.derived.rowsBelow ? this.source.isOpen(childOf(row)) : null;
+    return rowsUnder(row) ? this.source.isOpen(keyOf(row)) : null;
   }
 
   /** @param {MouseEvent} event */
@@ -269,7 +266,7 @@ export class TreeView {
       class: row.derived.earlierAttempt ? "row earlier-attempt" : "row",
       role: "treeitem",
       "data-key": key,
-      "aria-level": row.depth + 1,
+      "aria-level": levelOf(row) + 1,
       "aria-expanded": isOpen,
       "aria-selected": isCursor,
     };

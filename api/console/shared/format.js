@@ -14,6 +14,7 @@ export const SYMBOLS = {
   silent: "?",
   unclosed: "?",
   cancelled: "⊘",
+  waiting: "…",
 };
 
 /** @param {number | string} moment */

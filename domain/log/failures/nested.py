@@ -17,6 +17,8 @@ class Inside(NamedTuple):
     seq: int
     match: ErrorMatch  # With that node's error. NONE if that node did not fail.
     is_last: bool  # Nothing else was started in that node afterwards.
+    # That node did not fail, but this one further out did, with the same error.
+    raised_again_in: int | None = None
 
 
 class NestedFailures:
@@ -74,6 +76,8 @@ class NestedFailures:
 
     def _cause_within(self, outer: int, stated: int | None) -> Cause:
         node, inside = self._failures[outer], self._inside
+        if stated and inside[stated].raised_again_in:
+            return Cause(stated, "stated", frozenset([stated]))
         if outer not in self._within or node.state != "failed":
             return NO_NODE
         inner = [f._replace(match=inside[f.seq].match) for f in self._within[outer]]
@@ -107,5 +111,5 @@ class NestedFailures:
         while failure:
             yield failure.seq
             inside = self._inside.get(failure.seq)
-            outer = self._failures.get(inside.seq) if inside else None
+            outer = self._failures.get(inside.raised_again_in or inside.seq) if inside else None
             failure = outer if outer and outer.state == "failed" else None

@@ -8,7 +8,7 @@ from domain.log.failures.error_text import ErrorMatch, ErrorText, match
 from domain.log.failures.nested import Inside
 from projections.tree.ports import NodeHead
 
-_MOST_NODES_OUTLIVED = 100
+_MOST_NODES_TRIED = 100
 
 
 class Enclosing:
@@ -26,15 +26,21 @@ class Enclosing:
         """`errors` are the node's own and its child run's."""
         if errors and failure.state == "failed" and failure.seq in self._last_inside:
             self._errors[failure.seq] = errors[0], stack
-        for outer in islice(self._around(failure.seq), _MOST_NODES_OUTLIVED):
-            closeness = ErrorMatch.NONE
-            if errors and (known := self._errors.get(outer.seq)):
-                closeness = max(match(known[0], error, known[1]) for error in errors)
+
+        def closeness(outer: NodeHead) -> ErrorMatch:
+            known = self._errors.get(outer.seq)
+            found = (match(known[0], error, known[1]) for error in errors) if known else ()
+            return max(found, default=ErrorMatch.NONE)
+
+        around = islice(self._around(failure.seq), _MOST_NODES_TRIED)
+        for outer in around:
             # A task may outlive the node that started it. An unclosed node's end is not known.
             outlasted = outer.state != "running" and (outer.ended_at or 0) >= failure.ended_at
-            if closeness or outlasted:
+            if (found := closeness(outer)) or outlasted:
                 is_last = not self._last_inside[outer.seq].follows(failure)
-                self.inside[failure.seq] = Inside(outer.seq, closeness, is_last)
+                further = (node.seq for node in around if closeness(node))
+                again = next(further, None) if outer.state == "done" else None
+                self.inside[failure.seq] = Inside(outer.seq, found, is_last, again)
                 return
 
     def _around(self, seq: int) -> Iterator[NodeHead]:

@@ -1,6 +1,6 @@
 """Which node ran inside which, and so which row each row of a tree hangs under."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
 from projections.tree.ports import NodeHead, TreeView
@@ -14,29 +14,26 @@ class Nesting:
     def __init__(self, outline: Outline, numbering: Numbering) -> None:
         self._outline, self._numbering = outline, numbering
         self.parent_seqs: dict[str, dict[int, int]] = {}  # By run and seq. Flat runs are absent.
-        self._named: defaultdict[str, Counter[int]] = defaultdict(Counter)  # How often, as parent.
+        # Worked out when asked for, and forgotten at each commit.
         self._levels: dict[NodeKey, int] = {}
+        self._rows_inside: dict[str, Counter[int]] = {}
 
     def read_runs(self, view: TreeView, run_ids: Collection[str]) -> None:
         for run_id, seq, parent_seq in view.parent_seqs(run_ids):
             self._set(run_id, seq, parent_seq)
 
     def note_nodes(self, nodes: Iterable[NodeHead]) -> None:
-        self._levels = {}
+        self._levels, self._rows_inside = {}, {}
         for node in nodes:
-            if before := self.parent_seqs.get(node.run_id, {}).pop(node.seq, None):
-                self._named[node.run_id][before] -= 1
+            self.parent_seqs.get(node.run_id, {}).pop(node.seq, None)
             if node.parent_seq:
                 self._set(node.run_id, node.seq, node.parent_seq)
 
     def _set(self, run_id: str, seq: int, parent_seq: int) -> None:
-        self.parent_seqs.setdefault(run_id, {})[seq] = parent_seq
         # An earlier attempt's node ran inside one that the latest attempt may have replaced.
-        is_earlier = self._outline.earlier_nodes.get(run_id, ()).__contains__
-        if is_earlier(seq) == is_earlier(parent_seq):
-            self._named[run_id][parent_seq] += 1
-        else:
-            del self.parent_seqs[run_id][seq]
+        earlier = self._outline.earlier_nodes.get(run_id, ())
+        if (seq in earlier) == (parent_seq in earlier):
+            self.parent_seqs.setdefault(run_id, {})[seq] = parent_seq
 
     def enclosing(self, key: NodeKey) -> NodeKey | None:
         """The node of the same run that it ran inside, if that is stored."""
@@ -57,9 +54,18 @@ class Nesting:
     def path_to(self, key: NodeKey | None) -> list[NodeKey]:
         return list(self.upwards(key))[::-1]
 
-    def nodes_inside(self, key: NodeKey) -> int:
-        """Directly inside."""
-        return self._named[key[0]][key[1]] if key[0] in self.parent_seqs else 0
+    def rows_inside(self, key: NodeKey) -> int:
+        """The nodes inside it at any level, with the rows of their child runs."""
+        run_id = key[0]
+        if run_id not in self.parent_seqs:
+            return 0
+        if run_id not in self._rows_inside:
+            inside = self._rows_inside[run_id] = Counter[int]()
+            children = dict(zip(*self._outline.branches.get(run_id, ((), ())), strict=True))
+            for seq, parent_seq in sorted(self.parent_seqs[run_id].items(), reverse=True):
+                below = self._numbering.rows[children[seq]] if seq in children else 0
+                inside[parent_seq] += 1 + inside[seq] + below
+        return self._rows_inside[run_id][key[1]]
 
     def level(self, key: NodeKey) -> int:
         """How many rows are above it."""

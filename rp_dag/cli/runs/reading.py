@@ -9,8 +9,27 @@ import msgspec
 from rp_dag.cli.options import Session, run_argument, with_session
 from rp_dag.cli.output import as_text, brief, counted, details, line, when, write_bytes, write_json
 from rp_dag.cli.runs.collector import send_trace
-from rp_dag.cli.runs.tree_lines import heading, row_lines, silence_of, verdict_lines
+from rp_dag.cli.runs.log_lines import log_lines
+from rp_dag.cli.runs.tree_lines import (
+    Line,
+    heading,
+    page_lines,
+    row_lines,
+    silence_of,
+    state_of,
+    verdict_lines,
+    work_of,
+)
 from rp_dag.cli.runs.watch import watch
+
+_HANDED_OFF = {
+    "waiting": "has not started, or whose log never arrived",
+    "running": "is running",
+    "silent": "has gone silent",
+    "cancelled": "was cancelled",
+    "failed": "failed",
+    "done": "succeeded",
+}
 
 
 @click.command()
@@ -20,7 +39,10 @@ from rp_dag.cli.runs.watch import watch
     "--failures", is_flag=True, default=None, help="Only failed nodes and their ancestors."
 )
 @click.option("--find", metavar="TEXT", help="Only nodes with this in their name, likewise.")
-@click.option("--depth", type=click.IntRange(min=0), help="No rows deeper than this.")
+@click.option("--depth", type=click.IntRange(min=0), help="No child runs deeper than this.")
+@click.option(
+    "--level", type=click.IntRange(min=0), help="Fold the rows indented further than this."
+)
 @with_session
 def tree(session: Session, run_id: str, watching: bool, **query: Any) -> None:
     """Show a run's nodes and those of its children. With --json, a page a line.
@@ -31,13 +53,14 @@ def tree(session: Session, run_id: str, watching: bool, **query: Any) -> None:
       rp-dag runs tree demo-unpack --failures --watch
     """
     query |= {"payloads": session.as_json, "limit": 10_000}
+    query["order"] = None if session.as_json else "nested"
     if watching:
         watch(session, run_id, query)
         return
     for number, page in enumerate(session.api.tree_pages(run_id, **query)):
         if not session.printed_json(page):
             lines = [] if number else [heading(page["execution"])]
-            lines += [parts for row in page["rows"] for parts in row_lines(row)]
+            lines += page_lines(page, query["level"])
             for parts in (*lines, *([] if page["nextCursor"] else verdict_lines(page["derived"]))):
                 line(*parts)
 
@@ -55,6 +78,10 @@ def why(session: Session, run_id: str) -> None:
     for row in answer["path"]:
         for parts in row_lines(row | {"error": None}):
             line(*parts)
+    if handing := [row for row in answer["path"] if "handedOff" in row["derived"]]:
+        line()
+        fate = _HANDED_OFF[state_of(work_of(handing[-1]))]
+        line(f"{brief(handing[-1]['node'])} handed work to a child run, which {fate}.")
     if answer["error"] is not None:
         line()
         _paragraph(answer["error"], "red")
@@ -68,6 +95,10 @@ def why(session: Session, run_id: str) -> None:
     if answer["stack"]:
         line()
         _paragraph(answer["stack"], "dim")
+    if source := answer["logsFrom"]:
+        names = {(row["executionId"], row["seq"]): row["node"] for row in answer["path"]}
+        name = names.get((source["executionId"], source["seq"]), source["executionId"])
+        _print_log(f"Logged by {brief(name)}:", log_lines(answer["logs"]))
     if answer["basis"] == "inferred":
         line()
         line(("This cause is inferred from the order of events.", "yellow"))
@@ -130,7 +161,9 @@ def show(session: Session, run_id: str, seq: int | None) -> None:
                 f"revision {edit['revision']} by {edit['actor']}, {when(edit['at'])}"
             )
             fields["edit's reason"] = edit["reason"]
-    details(fields)
+    lines = log_lines(entry.get("logs"))
+    details(fields if lines is None else fields | {"logs": None})
+    _print_log("Logged:", lines)
 
 
 @click.command()
@@ -162,6 +195,14 @@ def export(session: Session, run_id: str, form: str | None, endpoint: str | None
             write_json(msgspec.json.encode(sent))
         else:
             line(f"Sent {counted(sent.spans, 'span')} of trace {sent.trace_id}.")
+
+
+def _print_log(title: str, lines: list[Line] | None) -> None:
+    if lines:
+        line()
+        line((title, "bold"))
+        for parts in lines:
+            line(*parts)
 
 
 def _paragraph(value: object, style: str) -> None:

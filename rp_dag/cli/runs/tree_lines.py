@@ -17,6 +17,7 @@ _SYMBOLS = {
     "running": "▶",
     "silent": "?",
     "unclosed": "?",
+    "waiting": "…",
 }
 _REMARKS = {
     "handled": "handled",
@@ -24,10 +25,16 @@ _REMARKS = {
     "clockSkew": "ends before it starts",
     "cycle": "cycle: delegates to a run that it is part of",
     "repeated": "its child run is shown above",
-    "childMissing": "its child run is missing",
+    "childMissing": "its child run has not started, or is missing",
     "recordLost": "its child run's own record is lost",
 }
 _VERDICT_STYLES = {"complete": "green", "in_flight": "cyan", "incomplete": "yellow"}
+
+
+def work_of(row: dict[str, Any]) -> dict[str, Any]:
+    """The row or, if its node only handed work on, the child run that does the work."""
+    child = row["derived"].get("handedOff")
+    return child | {"status": child["status"] or "waiting"} if child else row
 
 
 def state_of(entry: dict[str, Any]) -> str:
@@ -40,7 +47,7 @@ def style_of(entry: dict[str, Any]) -> str:
     """What is no concern of this attempt's outcome is dim."""
     facts = entry.get("derived", {})
     is_dim = facts.keys() & {"cancelled", "handled", "earlierAttempt"}
-    return "dim" if is_dim else STATE_STYLES[state_of(entry)]
+    return "dim" if is_dim else STATE_STYLES.get(state_of(entry), "yellow")
 
 
 def elapsed(entry: dict[str, Any]) -> str:
@@ -64,14 +71,19 @@ def heading(run: dict[str, Any]) -> Line:
     ]
 
 
-def row_lines(row: dict[str, Any]) -> Iterator[Line]:
-    facts, state, depth = row["derived"], state_of(row), row["depth"]
-    indent = "  " * min(depth, _DEEPEST_INDENT) + (f"[{depth}] " if depth > _DEEPEST_INDENT else "")
+def level_of(row: dict[str, Any]) -> int:
+    return int(row["derived"].get("level", row["depth"]))
+
+
+def row_lines(row: dict[str, Any], also: str = "") -> Iterator[Line]:
+    facts, work = row["derived"], work_of(row)
+    state, level = state_of(work), level_of(row)
+    indent = "  " * min(level, _DEEPEST_INDENT) + (f"[{level}] " if level > _DEEPEST_INDENT else "")
     if "gap" in facts:
         yield [indent, (f"… {counted(facts['gap'], 'node')} missing", "yellow")]
     remarks = [text for fact, text in _REMARKS.items() if fact in facts]
-    if "lastHeardAt" in facts:
-        remarks.append(f"last heard {when(facts['lastHeardAt'])}")
+    if heard_at := work["derived"].get("lastHeardAt"):
+        remarks.append(f"last heard {when(heard_at)}")
     if facts.get("failedBelow") and state != "failed":
         remarks.append("something failed below")
     child_id = row.get("childExecutionId") or facts.get("childExecutionId")
@@ -80,19 +92,29 @@ def row_lines(row: dict[str, Any]) -> Iterator[Line]:
     notes = [
         (brief(row.get("error"), 200), "dim" if style_of(row) == "dim" else "red"),
         ("; ".join(remarks), "yellow"),
-        (f"→ {child_id}" if child_id else "", "dim"),
+        (also, "dim"),
+        (f"{'→' if work is row else 'handed off →'} {child_id}" if child_id else "", "dim"),
     ]
     yield [
         indent,
-        (_SYMBOLS[state], style_of(row)),
+        (_SYMBOLS[state], style_of(work)),
         name,
         (f" #{row['seq']}{padding}", "dim"),
-        (f"{state:<9}", style_of(row)),
-        f"{elapsed(row):>8}",
+        (f"{state:<9}", style_of(work)),
+        f"{elapsed(work):>8}",
         *((f"  {text}", style) for text, style in notes if text),
     ]
     if "lostTail" in facts:
         yield [indent, (f"… {counted(facts['lostTail'], 'later node')} missing", "yellow")]
+
+
+def page_lines(page: dict[str, Any], max_level: int | None) -> Iterator[Line]:
+    for row in page["rows"]:
+        facts = row["derived"]
+        below = facts.get("rowsInside", 0) + facts.get("rowsBelow", 0)
+        yield from row_lines(
+            row, f"+{below:,} folded" if below and level_of(row) == max_level else ""
+        )
 
 
 def verdict_lines(facts: dict[str, Any]) -> Iterator[Line]:

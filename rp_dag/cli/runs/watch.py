@@ -7,7 +7,14 @@ from typing import Any
 
 from rp_dag.cli.options import Session
 from rp_dag.cli.output import console, line, on_terminal, styled
-from rp_dag.cli.runs.tree_lines import heading, row_lines, state_of, verdict_lines
+from rp_dag.cli.runs.tree_lines import (
+    heading,
+    page_lines,
+    row_lines,
+    state_of,
+    verdict_lines,
+    work_of,
+)
 from rp_dag_client import ApiError, Document
 
 _POLL_SECONDS = 0.5
@@ -49,7 +56,7 @@ def _redraw(session: Session, run_id: str, query: dict[str, Any]) -> None:
                 page = session.api.tree(run_id, None, **query | tail)
             lines = [heading(page["execution"])]
             lines += [[(f"… {page['offset']:,} rows above", "dim")]] if page["offset"] else []
-            lines += [text for row in page["rows"] for text in row_lines(row)]
+            lines += page_lines(page, query["level"])
             texts = [styled(*parts) for parts in (*lines, *verdict_lines(page["derived"]))]
             for text in texts:
                 text.no_wrap, text.overflow = True, "ellipsis"
@@ -62,9 +69,12 @@ def _print_changed_rows(session: Session, run_id: str, query: dict[str, Any]) ->
     for first, changed in _polls(session, run_id, query):
         for page in session.api.tree_pages(run_id, **query) if changed else ():
             for row in () if session.printed_json(page) else page["rows"]:
-                if printed.get(place := (row["executionId"], row["seq"])) != state_of(row):
-                    printed[place] = state_of(row)
-                    for parts in row_lines(row):
+                place, state = (row["executionId"], row["seq"]), state_of(work_of(row))
+                if printed.get(place) != state:
+                    printed[place] = state
+                    # The line above may be any other, so the indent alone would mislead.
+                    is_nested = "level" in row["derived"] and row.get("parentSeq")
+                    for parts in row_lines(row, f"in #{row['parentSeq']}" if is_nested else ""):
                         line(*parts)
         if first["derived"]["verdict"] != "in_flight" and not session.as_json:
             for parts in (heading(first["execution"]), *verdict_lines(first["derived"])):

@@ -55,7 +55,7 @@ def test_rows_keep_their_order_and_depth_and_say_how_far_in_they_are(api):
     page = tree(api, payloads="false")
     assert [depth for _, _, depth in places(page)] == [0, 0, 0, 1, 0, 0, 0]
     assert [row.get("parentSeq") for row in page["rows"]] == [None, None, 1, None, 2, 1, 3]
-    assert [row["derived"].get("nodesInside", 0) for row in page["rows"]] == [2, 1, 1, 0, 0, 0, 0]
+    assert [row["derived"].get("rowsInside", 0) for row in page["rows"]] == [4, 1, 1, 0, 0, 0, 0]
     assert levels(api, offset=3) == [("c1", 2), ("b1", 1), ("a2", 1), ("a11", 2)]
 
 
@@ -154,6 +154,17 @@ def test_a_failure_that_is_raised_after_its_node_closed_is_the_cause(
         step(2, "task", 1, (1, inner_ends), "boom"),
     )
     expected = {"path": ["start tasks", "task"], "basis": basis, "handled": [], "groups": ["task"]}
+    assert verdict(api).items() >= expected.items()
+
+
+def test_a_failure_that_one_node_kept_and_an_outer_one_raised_counts_once(api):
+    api.store(
+        run("r", "failed", error="boom", failedSeq=3),
+        step(1, "outer", None, (0, 90), "boom"),
+        step(2, "gather", 1, (1, 50)),
+        step(3, "task", 2, (2, 40), "boom"),
+    )
+    expected = {"path": ["outer", "gather", "task"], "handled": [], "failing": {"task": 1}}
     assert verdict(api).items() >= expected.items()
 
 

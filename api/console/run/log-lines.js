@@ -1,0 +1,89 @@
+// What a run or a node logged.
+
+import { h } from "../shared/dom.js";
+import { counted } from "../shared/format.js";
+import { isObject, jsonText } from "../shared/json.js";
+
+/**
+ * @typedef {{at: number, level?: string, logger?: string, message: string,
+ *   omitted?: number}} LogLine
+ */
+
+const SHOWN_LINES = 1000;
+const SHOWN_CHARACTERS = 5000;
+const LAST_MS = Date.UTC(10000, 0);
+const TIME_OF_DAY = new Intl.DateTimeFormat(undefined, {
+  hour: "2-digit",
+  minute: "2-digit",
+  second: "2-digit",
+  fractionalSecondDigits: 3,
+  hourCycle: "h23",
+});
+
+/** @type {Record<string, string>} */
+const TONES = { WARN: "warn", WARNING: "warn", ERROR: "bad", CRITICAL: "bad", FATAL: "bad" };
+
+/**
+ * @param {unknown} logs
+ * @returns {LogLine[] | null} Null if it has another shape.
+ */
+export function readLines(logs) {
+  if (!Array.isArray(logs) || !logs.every(isObject)) return null;
+  // A number may have been kept as its digits.
+  const lines = logs.map(
+    (line) => /** @type {LogLine} */ ({ ...line, at: +jsonText(line.at ?? "") }),
+  );
+  return lines.every(isWellFormed) ? lines : null;
+}
+
+/** @param {LogLine} line */
+function isWellFormed({ at, level, logger, message, omitted }) {
+  if (omitted != null) return Number.isInteger(omitted) && omitted > 0;
+  const texts = [message, level ?? "", logger ?? ""];
+  return at >= 0 && at < LAST_MS && texts.every((text) => typeof text === "string");
+}
+
+/** @param {LogLine[]} lines */
+export const plainText = (lines) =>
+  lines
+    .map(({ at, level, logger, message, omitted }) =>
+      omitted
+        ? leftOut(omitted)
+        : [new Date(at).toISOString(), level, logger && `${logger}:`, message]
+            .filter(Boolean)
+            .join(" "),
+    )
+    .join("\n");
+
+/** @param {LogLine[]} lines */
+export function lineList(lines) {
+  const earlier = lines.slice(0, -SHOWN_LINES).reduce((sum, line) => sum + (line.omitted ?? 1), 0);
+  const items = [earlier > 0 && omission(earlier), ...lines.slice(-SHOWN_LINES).map(item)];
+  return h(
+    "div",
+    { class: "log-lines", role: "log", tabindex: 0, "aria-label": "Log" },
+    h("ol", {}, items),
+  );
+}
+
+/** @param {LogLine} line */
+function item({ at, level, logger, message, omitted }) {
+  if (omitted) return omission(omitted);
+  const [moment, name] = [new Date(at).toISOString(), level?.toUpperCase() ?? ""];
+  return h(
+    "li",
+    { class: TONES[name] },
+    h("time", { datetime: moment, title: moment }, TIME_OF_DAY.format(at)),
+    " ",
+    h("span", { class: "level" }, name),
+    " ",
+    h("span", { class: "quiet" }, logger),
+    h("p", {}, message.slice(0, SHOWN_CHARACTERS), message.length > SHOWN_CHARACTERS && "…"),
+  );
+}
+
+/** @param {number} count */
+const omission = (count) => h("li", { class: "quiet" }, leftOut(count));
+
+/** @param {number} count */
+const leftOut = (count) => `… ${counted(count, "line")} left out`;

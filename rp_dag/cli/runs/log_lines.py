@@ -1,0 +1,47 @@
+"""What a run or a node logged, as lines of text."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from domain.log.log_lines import LogLine
+from domain.times import from_ms, iso
+from rp_dag.cli.output import Part, counted, on_terminal
+
+_LEVEL_STYLES = {"DEBUG": "dim", "WARN": "yellow", "WARNING": "yellow"}
+_LEVEL_STYLES |= dict.fromkeys(("ERROR", "CRITICAL", "FATAL"), "red")
+
+
+def log_lines(logs: object) -> list[list[Part]] | None:
+    """None if `logs` has another shape."""
+    try:
+        lines = msgspec.convert(logs, list[LogLine])
+    except msgspec.ValidationError:
+        return None
+    return [parts for line in lines for parts in _parts(line)]
+
+
+def _parts(line: LogLine) -> Iterator[list[Part]]:
+    if line.omitted:
+        yield ["  ", (f"… {counted(line.omitted, 'line')} left out", "dim")]
+        return
+    level, time = (line.level or "").upper(), _time(line.at or 0)
+    first, *rest = (line.message or "").rstrip().split("\n")
+    logger = f"{line.logger}: " if line.logger else ""
+    yield [
+        (f"  {time} ", "dim"),
+        (f"{level:<8}", _LEVEL_STYLES.get(level, "")),
+        " ",
+        (logger, "dim"),
+        first,
+    ]
+    for following in rest:
+        yield ["    ", following]
+
+
+def _time(at: float) -> str:
+    """The local time of day on a terminal; UTC, in full, in a pipe."""
+    moment = from_ms(at)
+    if on_terminal() and moment.year < 9999:
+        return moment.astimezone().time().isoformat("milliseconds")
+    return iso(moment)
