@@ -10,7 +10,17 @@ from api.middleware.access_control import AccessControl
 from api.middleware.concurrency import ConcurrencyLimits
 from api.middleware.monitoring import Monitoring
 from api.middleware.raw_paths import RawPaths
-from api.routes import executions, history, operations, run_list, runtimes, stats, trees, triggers
+from api.routes import (
+    executions,
+    history,
+    operations,
+    run_list,
+    runtimes,
+    slowness,
+    stats,
+    trees,
+    triggers,
+)
 from api.routes.console import ConsoleFile
 from api.routes.methods import METHODS, Method
 from api.service import PUBLIC, Resource, Service
@@ -50,6 +60,8 @@ def routes(service: Service, monitoring: Monitoring) -> dict[str, Resource]:
             service, GET=(access.READ_TREES,), POST=(access.READ_TREES,)
         ),
         "/v1/executions/{id}/why": trees.Why(service, GET=(access.READ_TREES,)),
+        "/v1/executions/{id}/time": slowness.Time(service, GET=(access.READ_TREES,)),
+        "/v1/executions/{id}/diff": slowness.Diff(service, GET=(access.READ_TREES,)),
         "/v1/executions/{id}/export": trees.Export(service, GET=(access.READ_TREES,)),
         "/v1/executions/{id}/nodes/{seq}": executions.Node(service, GET=(access.READ_TREES,)),
         "/v1/stats": stats.Stats(service, GET=(access.READ_STATS,)),

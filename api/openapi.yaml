@@ -436,6 +436,32 @@ paths:
         "200":
           description: The path, root first.
           content: {application/json: {schema: {$ref: "#/components/schemas/Why"}}}
+  /v1/executions/{id}/time:
+    get:
+      operationId: getRunTime
+      tags: [log]
+      summary: Where the run's time went, against what is usual
+      parameters:
+        - *runId
+        - {name: path, in: query, schema: {type: boolean, default: true}, description: "With false, criticalPath is left out."}
+      responses:
+        <<: *read
+        "200":
+          description: A tree of over 250,000 nodes is refused.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RunTime"}}}
+  /v1/executions/{id}/diff:
+    get:
+      operationId: getRunDiff
+      tags: [log]
+      summary: How the run differs from another
+      parameters:
+        - *runId
+        - {name: with, in: query, schema: {type: string}, description: "The other run's id. By default a recent, ordinary, successful run of the same workflow."}
+      responses:
+        <<: *read
+        "200":
+          description: What is the same is left out. A tree of over 250,000 nodes is refused.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RunDiff"}}}
   /v1/executions/{id}/export:
     get:
       operationId: exportExecution
@@ -1252,6 +1278,83 @@ components:
             release: {type: string, description: "A release label that was new then. A coincidence, not a cause."}
             triggerEdit: {$ref: "#/components/schemas/Event", description: "Likewise an edit of a trigger of this workflow, for those who may read history."}
         points: {type: array, items: {$ref: "#/components/schemas/StepFigures", required: [at]}}
+    Segment:
+      type: object
+      required: [executionId, seq, ms]
+      properties:
+        executionId: {type: string}
+        seq: {type: [integer, "null"], description: Null for time that the run spent in no node.}
+        ms: {type: number, exclusiveMinimum: 0}
+    RunTime:
+      type: object
+      required: [executionId, workflow, timing, durationMs, usualMs, usualRuns, slow, complete, summary, items, totalCount]
+      properties:
+        timing: {enum: [ended, running, silent, untimed], description: "What durationMs runs to: the run's end, now, when it was last heard from, or the last time that it logged."}
+        durationMs: {type: number}
+        usualMs: {type: [number, "null"], description: The median of usualRuns other runs. Null if those are fewer than five.}
+        usualRuns: {type: integer}
+        slow: {type: [boolean, "null"], description: "At least 1.5 times the usual, 100 ms over it, and in the slowest quarter."}
+        complete: {type: boolean, description: "False if a run on the path lacks its record, a node, or a node's end."}
+        summary: {type: string, description: "The answer in words, for people. The wording may change."}
+        criticalPath: {type: array, items: {$ref: "#/components/schemas/Segment"}, description: "In order of time. It adds up to durationMs, and a node may come more than once."}
+        totalCount: {type: integer, description: Of kinds on the path.}
+        behind: {$ref: "#/components/schemas/Behind"}
+        items:
+          type: array
+          maxItems: 100
+          description: The path by kind of node, the one most over its usual first. Without a usual, the longest first.
+          items:
+            type: object
+            required: [workflow, node, ms, calls, longest, usualMs, usualCalls, usualCallMs, slowerSince]
+            properties:
+              workflow: {type: [string, "null"], description: Of the run that holds these nodes. Null if its record is lost.}
+              node: {type: [string, "null"], description: Null for time in no node.}
+              ms: {type: number}
+              calls: {type: integer, description: On the path.}
+              longest: {$ref: "#/components/schemas/Segment"}
+              usualMs: {type: [number, "null"], description: "usualCalls times usualCallMs. Null also where only part of these calls is on the path, as with a node around others."}
+              usualCalls: {type: [integer, "null"], description: "The same as calls, unless they all followed one another and a run usually makes fewer."}
+              usualCallMs: {type: [number, "null"], description: The median of a whole call.}
+              slowerSince: {type: [integer, "null"], description: If it had got slower by the time of this run. The usual is then from before that.}
+    ComparedRun:
+      type: [object, "null"]
+      required: [id, workflow, state, startedAt, durationMs, complete]
+      properties:
+        state: {enum: [running, silent, done, failed, cancelled]}
+        durationMs: {type: [number, "null"]}
+        complete: {type: boolean, description: "If its log is not, a step may only seem absent."}
+    ComparedCalls:
+      type: [object, "null"]
+      required: [states, ms, example]
+      properties:
+        states: {type: object, additionalProperties: {type: integer}, description: "How many are done, failed, cancelled, running or unclosed."}
+        ms: {type: number, description: The sum over those that ended.}
+        example: {type: object, required: [executionId, seq, node], description: "The last that did not succeed, or else the longest."}
+    RunDiff:
+      type: object
+      required: [run, other, values, steps, truncated]
+      properties:
+        run: {$ref: "#/components/schemas/ComparedRun"}
+        other: {$ref: "#/components/schemas/ComparedRun", description: Null if none was named and no other successful run of the workflow is kept.}
+        values:
+          type: array
+          maxItems: 50
+          description: "Of error, workflow, trigger, labels and params. Each side is JSON text, cut to 200 characters, or null where it is absent."
+          items: {type: object, required: [field, run, other], additionalProperties: {type: [string, "null"]}}
+        steps:
+          type: array
+          maxItems: 50
+          items:
+            type: object
+            required: [workflow, node, change, run, other]
+            properties:
+              workflow: {type: [string, "null"], description: "Null for the run's own steps, and otherwise the child run's."}
+              node: {type: string, description: Its kind.}
+              change: {enum: [ended, added, missing, time, calls], description: "The first that applies. A time differs by 1.5 times, 20 ms and 5% of the longer run."}
+              run: {$ref: "#/components/schemas/ComparedCalls"}
+              other: {$ref: "#/components/schemas/ComparedCalls"}
+        truncated: {type: boolean}
+        triggerEdit: {$ref: "#/components/schemas/Event", description: "The later of two revisions of one trigger, for those who may read history."}
     Covers: {type: object, required: [keptRuns, prunedRuns, oldestStartedAt], description: What the log still holds.}
     Behind:
       type: object

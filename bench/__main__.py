@@ -5,7 +5,18 @@ from functools import partial
 
 import click
 
-from bench import commits, frontends, history, live_trees, page, peers, reads, storms, summaries
+from bench import (
+    commits,
+    frontends,
+    history,
+    live_trees,
+    page,
+    peers,
+    reads,
+    slowness,
+    storms,
+    summaries,
+)
 from bench.deployment import Deployment, open_deployment
 from bench.figures import Figure
 from bench.results import DATABASES
@@ -22,6 +33,8 @@ _DEFAULT_PARTS: dict[str, Part] = {
     "large-entries": reads.large_entries,
     "watching": live_trees.watching,
     "chains": reads.chains,
+    "paths": slowness.paths,
+    "steps": slowness.steps,
     "lists": reads.lists,
     "search": summaries.reads,
     "history": history.long_history,

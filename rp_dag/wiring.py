@@ -32,6 +32,7 @@ from projections.projector.projector import Projector
 from projections.runs.erasing import Eraser
 from projections.runs.listing import Runs
 from projections.runs.stats import Stats
+from projections.slowness.ports import Sources
 from projections.tree.annotated import TreeReader
 from projections.tree.facts.silence import Silence
 from projections.triggers.history import History
@@ -82,6 +83,7 @@ def open_app(
             lag=lag,
             runs=runs,
             trees=TreeReader(view, silence),
+            slowness=Sources(view, partial(open_counts, database), silence),
             stats=Stats(view, limits, clock),
             open_counts=partial(open_counts, database),
             probes=probes,

@@ -1,9 +1,11 @@
 // The shell: signing in, the navigation, and the page that the address names.
 
+import { diffPage } from "./pages/diff.js";
 import { errorsPage } from "./pages/errors.js";
 import { historyPage } from "./pages/history.js";
 import { runsPage } from "./pages/runs.js";
 import { triggersPage } from "./pages/triggers.js";
+import { workflowPage } from "./pages/workflow.js";
 import { workflowsPage } from "./pages/workflows.js";
 import { runPage } from "./run/run.js";
 import {
@@ -30,6 +32,11 @@ const SECTIONS = [
   { name: "history", title: "History", needs: "listTriggerHistory", page: historyPage },
   { name: "workflows", title: "Workflows", needs: "listWorkflows", page: workflowsPage },
 ];
+
+/** The pages of one item, by section and by what follows the item's id in the address. */
+const ITEM_PAGES = new Map(
+  Object.entries({ "runs/": runPage, "runs/diff": diffPage, "workflows/": workflowPage }),
+);
 
 /** @param {string} id */
 const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -67,12 +74,12 @@ function route() {
 async function open(signal) {
   const refusal = me.subject ? null : await whyNotSignedIn();
   if (signal.aborted) return null;
-  const { section, id, query } = address();
+  const { section, id, view, query } = address();
   drawBar();
   document.title = section ? `${section.title} · rp-dag` : "rp-dag";
   if (refusal !== null) return signInPage(refusal, route);
   if (!section) return emptyState("No such page", link("#/", "Go to the start."));
-  const page = section.name === "runs" && id ? runPage : section.page;
+  const page = (id && ITEM_PAGES.get(`${section.name}/${view}`)) || section.page;
   return page({ id, query, signal });
 }
 
@@ -93,13 +100,13 @@ const allowedSections = () => SECTIONS.filter(({ needs }) => can(needs));
 
 function address() {
   const [path, ...search] = location.hash.slice(2).split("?");
-  const [name, escapedId = ""] = path.split("/");
+  const [name, escapedId = "", view = ""] = path.split("/");
   const section = name
     ? SECTIONS.find((known) => known.name === name)
     : (allowedSections()[0] ?? SECTIONS[0]);
   // Unlike decodeURIComponent, this does not throw on a stray "%".
   const id = new URLSearchParams(`id=${escapedId.replaceAll("+", "%2B")}`).get("id") ?? "";
-  return { section, id, query: new URLSearchParams(search.join("?")) };
+  return { section, id, view, query: new URLSearchParams(search.join("?")) };
 }
 
 function drawBar() {

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from domain.log.critical_path import TimedNode
 from domain.text import column_text
 from infra.db.database import Access, Database
 from infra.db.filter_sql import query_sql
@@ -38,6 +39,12 @@ class SqlRunView(SqlTreeView):
 
     def run_ids_in(self, tree_id: str) -> set[str]:
         return {run_id for (run_id,) in self._session.rows("members_of_tree", tree_id=tree_id)}
+
+    def timed_nodes(self, run_ids: Collection[str]) -> list[TimedNode]:
+        return sorted(self._session.rows("timed_nodes", ids=list(run_ids)))
+
+    def workflows(self, run_ids: Collection[str]) -> dict[str, str]:
+        return dict(self._session.rows("workflows_of_runs", ids=list(run_ids)))
 
     def is_hidden(self, run_id: str) -> bool:
         return bool(self._session.rows("is_hidden", run_id=run_id))

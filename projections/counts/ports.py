@@ -53,6 +53,8 @@ class CountView(Protocol):
     def counted_between(self, since: float, before: float, limit: int) -> list[Counted]:
         """What the kept runs that started then have added."""
 
+    def counted_of(self, run_ids: Collection[str]) -> list[Counted]: ...
+
     def groups_seen(self, since: float, until: float) -> list[GroupTotal]: ...
 
     def kept_failures(self, since: float, before: float) -> list[tuple[str, int, int]]:

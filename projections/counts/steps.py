@@ -1,14 +1,12 @@
 """How long each kind of step takes in a workflow, and which has got slower."""
 
 from collections import defaultdict
-from typing import NamedTuple
 
 import msgspec
 
 from domain import histogram
 from domain.slowdown import HOURS_COMPARED, slower_since
 from domain.text import column_text
-from domain.times import DAY_MS
 from projections.counts import tally
 from projections.counts.ports import CountView, is_counted
 from projections.counts.tally import (
@@ -16,14 +14,10 @@ from projections.counts.tally import (
     HOUR_SPAN,
     OTHER,
     QUARTER_MS,
-    QUARTER_SPAN,
     Period,
     Quarters,
     Tally,
 )
-
-USUAL_DAYS = 7
-FEWEST_FOR_USUAL = 5
 
 _NEAR_MS = 3 * HOUR_MS
 _MOST_POINTS = 200
@@ -56,14 +50,6 @@ class Step(Figures, omit_defaults=True):
     slower_since: int | None
     slowdown: Slowdown | None = None
     points: list[Point] | None = None
-
-
-class Usual(NamedTuple):
-    """A workflow in the week up to some time. A figure of too few runs or calls is left out."""
-
-    runs: int
-    median_ms: float | None
-    steps: dict[str, tuple[float, float]]  # By kind: its calls in a run, and a call's median.
 
 
 def step_figures(
@@ -104,24 +90,6 @@ def slowdown_of(node: str, hours: ByHour) -> tuple[int, Slowdown] | None:
     return changed * HOUR_MS, Slowdown(
         Figures(*_figures(before)), Figures(*_figures(after)), between
     )
-
-
-def usual_until(view: CountView, workflow: str, instant: float) -> Usual:
-    key, period = (
-        tally.workflow_key(column_text(workflow)),
-        (int(instant) - USUAL_DAYS * DAY_MS, int(instant)),
-    )
-    runs = tally.total(
-        own for _, own in view.cells("runs", [key], [_hours_of(period)._replace(span=QUARTER_SPAN)])
-    )
-    if (ended := runs.done + runs.failed + runs.cancelled) < FEWEST_FOR_USUAL:
-        return Usual(ended, None, {})
-    steps = {}
-    for node, hours in _by_hour(view, key, period).items():
-        calls, _, median_ms, _ = _figures(tally.total(hours.values()))
-        if calls >= FEWEST_FOR_USUAL and median_ms is not None and node != OTHER:
-            steps[node] = calls / ended, median_ms
-    return Usual(ended, histogram.median(runs.durations), steps)
 
 
 def _hours_of(period: Period) -> Quarters:

@@ -14,6 +14,7 @@ from rp_dag.cli import (
     runs,
     runtimes,
     server,
+    steps,
     trigger_sets,
     triggers,
 )
@@ -58,6 +59,7 @@ for command in (
     overview.stats,
     errors.errors,
     activity.activity,
+    steps.steps,
 ):
     cli.add_command(command)
 for group in (overview.workflows, triggers.triggers, history.history, runs.runs, runtimes.runtimes):

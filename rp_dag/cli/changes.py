@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from os.path import commonprefix
 from typing import Any
 
-from rp_dag.cli.output import as_text, brief, line, note
+from rp_dag.cli.output import as_text, brief, line, note, when
 from rp_dag_client import Document
 
 MARKS = {"created": ("+", "green"), "updated": ("~", "yellow"), "deleted": ("-", "red")}
@@ -17,6 +17,16 @@ _CONTEXT = 15  # Characters kept before the first difference in two long values.
 
 def field_change(change: dict[str, Any], kind: str, width: int) -> str:
     return "; ".join(_change_lines(change, kind, width))
+
+
+def edit_summary(edit: dict[str, Any]) -> str:
+    """An event of the history, on one line."""
+    changes = edit["changes"] if edit["type"] == "updated" else []
+    facts = [
+        f"revision {edit['revision']} of {edit['name']} by {edit['actor']}, {when(edit['at'])}",
+        *(field_change(change, "updated", 40) for change in changes),
+    ]
+    return "; ".join(facts) + (f" ({brief(edit['reason'])})" if edit["reason"] else "")
 
 
 def _change_lines(change: dict[str, Any], kind: str, width: int) -> list[str]:

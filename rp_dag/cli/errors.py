@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from rp_dag.cli.changes import field_change
+from rp_dag.cli.changes import edit_summary
 from rp_dag.cli.options import (
     Session,
     all_option,
@@ -75,6 +75,7 @@ def _row(group: Group) -> list[str]:
         _edit(group),
         str(group["kept"]),
         str(group["handled"]),
+        _releases(group),
     ]
 
 
@@ -99,6 +100,8 @@ def _print_blocks(groups: list[Group]) -> None:
         else:
             indented(brief(group["pattern"], 300) or "(no error was logged)", "red")
         indented(f"first {when(group['firstSeenAt'])}, last {when(group['lastSeenAt'])}", "dim")
+        if releases := _releases(group):
+            indented(f"by release: {releases}")
         if group["runs"]:
             indented(f"latest kept run: {group['runs'][0]}")
         if edit := _edit(group):
@@ -107,11 +110,8 @@ def _print_blocks(groups: list[Group]) -> None:
 
 def _edit(group: Group) -> str:
     """The trigger edit that the group's first run was fired under. It need not be the cause."""
-    if not (edit := group.get("triggerEdit")):
-        return ""
-    changes = edit["changes"] if edit["type"] == "updated" else []
-    facts = [
-        f"revision {edit['revision']} of {edit['name']} by {edit['actor']}, {when(edit['at'])}",
-        *(field_change(change, "updated", 40) for change in changes),
-    ]
-    return "; ".join(facts) + (f" ({brief(edit['reason'])})" if edit["reason"] else "")
+    return edit_summary(edit) if (edit := group.get("triggerEdit")) else ""
+
+
+def _releases(group: Group) -> str:
+    return ", ".join(f"{r['release']} ({r['count']:,})" for r in group.get("releases", ()))

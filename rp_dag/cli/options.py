@@ -63,7 +63,7 @@ class Session:
                 return found[0]
         raise NotFoundError(f"No trigger has the id or name {quoted(name_or_id)}")
 
-    def warn_if_not_a_script(self, workflow: str | None) -> None:
+    def warn_if_not_a_script(self, workflow: str | None, option: str = "--workflow") -> None:
         """A catalogue's name would find nothing, which reads as if nothing had run or failed."""
         if not workflow:
             return
@@ -71,9 +71,7 @@ class Session:
             known = self.api.workflows()["items"]
             named = [entry["script"] for entry in known if entry["name"] == workflow]
             if named and all(entry["script"] != workflow for entry in known):
-                note(
-                    f"Warning: --workflow takes a script. That of {quoted(workflow)} is {named[0]}"
-                )
+                note(f"Warning: {option} takes a script. That of {quoted(workflow)} is {named[0]}")
 
 
 class _WarningNotes(logging.Handler):

@@ -67,7 +67,9 @@ def test_the_demo_needs_no_server_and_keeps_to_its_own_store(tmp_path):
         _, span, *_ = slow = api.tree("demo-slow")["rows"]
         assert (span["kind"], span["parentSeq"], len(slow[0]["logs"])) == ("span", 1, 1)
         assert api.tree("demo-silent")["rows"][-1]["logs"]
-        fulfilled = api.get("/v1/executions", workflow="workflows/order-fulfil.js", status="done", limit=200)
+        fulfilled = api.get(
+            "/v1/executions", workflow="workflows/order-fulfil.js", status="done", limit=200
+        )
         assert len(fulfilled["items"]) > 60
         assert len({run["labels"]["release"] for run in fulfilled["items"]}) == 4
         assert len({event["actor"] for event in api.get("/v1/history")["items"]}) > 1

@@ -6,7 +6,7 @@ import { partialNote, periodPicker } from "../run-list/period-picker.js";
 import { get } from "../shared/api.js";
 import { h } from "../shared/dom.js";
 import { code, counted, path, stillKept, time } from "../shared/format.js";
-import { link, pageUrl, runUrl } from "../shared/links.js";
+import { editLink, link, pageUrl, runUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { emptyState } from "../shared/states.js";
 
@@ -14,7 +14,7 @@ import { emptyState } from "../shared/states.js";
  * @typedef {{id: string, workflow: string, node: string | null, pattern: string | null,
  *   count: number, kept: number, handled: number,
  *   firstSeenAt: number, lastSeenAt: number, new: boolean, runs: string[],
- *   triggerEdit?: Edit, trend: number[]}} Group
+ *   triggerEdit?: Edit, releases?: {release: string, count: number}[], trend: number[]}} Group
  * @typedef {{items: Group[], totalCount: number, partial: boolean,
  *   completeSince: number | null}} Groups
  */
@@ -101,24 +101,21 @@ function groupLine(group, isNew) {
         { class: "summary" },
         facts.map((fact) => fact && h("li", {}, fact)),
       ),
-      triggerEdit && editLine(triggerEdit),
+      releaseLine(group),
+      triggerEdit &&
+        h("p", { class: "quiet" }, "Its first run was fired by ", editLink(triggerEdit)),
     ),
     trend(group.trend),
   );
 }
 
-/** @param {Edit} edit */
-function editLine({ triggerId, revision, type, name, actor, at, reason }) {
-  const href = pageUrl("history", { trigger: triggerId, revision });
-  return h(
-    "p",
-    { class: "quiet" },
-    "Its first run was fired by ",
-    link(href, `${name}, revision ${revision}`),
-    `, ${type} by ${actor} on `,
-    time(at),
-    reason && `: “${reason}”`,
-  );
+/** @param {Group} group */
+function releaseLine({ id, releases }) {
+  const items = releases?.map(({ release, count }) => {
+    const href = pageUrl("runs", { errorGroup: id, label: `release=${release}` });
+    return h("li", {}, "release ", link(href, release), ` (${count.toLocaleString()})`);
+  });
+  return items && h("ul", { class: "summary", "aria-label": "Releases" }, items);
 }
 
 /** @param {number[]} counts */

@@ -5,7 +5,7 @@ import { partialNote } from "../run-list/period-picker.js";
 import { can, get } from "../shared/api.js";
 import { h } from "../shared/dom.js";
 import { code, counted, duration, path, percent, stillKept } from "../shared/format.js";
-import { link, pageUrl } from "../shared/links.js";
+import { link, pageUrl, workflowUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { emptyState } from "../shared/states.js";
 import { triggerUrl } from "../triggers/details.js";
@@ -100,6 +100,7 @@ function figureList(figures) {
     keptOf.length > 0 && h("p", { class: "quiet" }, keptOf.join(" ")),
     leftOut && h("p", { class: "quiet" }, `Not counted as failed: ${leftOut}`),
     worst && h("p", { class: "quiet" }, `Fails most at ${worst}`),
+    workflow && h("p", {}, link(workflowUrl(workflow), "Steps over time")),
   ];
 }
 

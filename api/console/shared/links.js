@@ -1,8 +1,9 @@
 // Addresses within the console.
 
-/** @import {Query, Run} from "./types.js" */
+/** @import {Edit, Query} from "./types.js" */
 import { queryString } from "./api.js";
 import { h } from "./dom.js";
+import { time } from "./format.js";
 
 /**
  * @param {string} section
@@ -16,11 +17,25 @@ export const pageUrl = (section, query = {}) => `#/${section}${queryString(query
  */
 export const runUrl = (id, query = {}) => pageUrl(`runs/${encodeURIComponent(id)}`, query);
 
+/** @param {string} script */
+export const workflowUrl = (script) => pageUrl(`workflows/${encodeURIComponent(script)}`);
+
 /**
  * @param {string} href
  * @param {import("./dom.js").Child} text
  */
 export const link = (href, text) => h("a", { href }, text);
+
+/**
+ * An edit of a trigger, which leads to its place in the history.
+ * @param {Edit} edit
+ */
+export const editLink = ({ triggerId, revision, type, name, actor, at, reason }) => [
+  link(pageUrl("history", { trigger: triggerId, revision }), `${name}, revision ${revision}`),
+  `, ${type} by ${actor} on `,
+  time(at),
+  reason && `: “${reason}”`,
+];
 
 let openPageHash = "";
 

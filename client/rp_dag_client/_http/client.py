@@ -163,6 +163,14 @@ class Client:
     def why(self, run_id: str) -> Document:
         return self._get(_path("/v1/executions", run_id, "why"))
 
+    def run_time(self, run_id: str, **query: object) -> Document:
+        """Where the run's time went, against what is usual. `path=False` gives only the sums."""
+        return self._get(_path("/v1/executions", run_id, "time"), **query)
+
+    def run_diff(self, run_id: str, other_id: str | None = None) -> Document:
+        """How it differs from another run: by default a recent, ordinary, successful one."""
+        return self._get(_path("/v1/executions", run_id, "diff"), with_=other_id)
+
     def export_run(self, run_id: str, format: str = "json") -> Iterator[bytes]:
         """The whole tree as `json`, `otlp` or `otlp-lines`, in chunks of any size."""
         return self._http.stream(_path("/v1/executions", run_id, "export"), {"format": format})
@@ -217,6 +225,9 @@ class Client:
 
     def workflow_stats(self, **query: object) -> Document:
         return self._get("/v1/stats/workflows", **query)
+
+    def step_stats(self, workflow: str, **query: object) -> Document:
+        return self._get("/v1/stats/steps", workflow=workflow, **query)
 
     def _get(self, path: str, held: Document | None = None, /, **query: object) -> Document:
         return self._http.call("GET", path, {_camel(k): v for k, v in query.items()}, held=held)

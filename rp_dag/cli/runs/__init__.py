@@ -2,7 +2,7 @@
 
 import click
 
-from rp_dag.cli.runs import erasing, listing, pins, reading
+from rp_dag.cli.runs import erasing, listing, pins, reading, slowness
 
 
 @click.group()
@@ -14,6 +14,8 @@ for command in (
     listing.list_runs,
     reading.tree,
     reading.why,
+    slowness.slow,
+    slowness.diff,
     reading.show,
     reading.export,
     pins.pin,

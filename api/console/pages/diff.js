@@ -1,0 +1,109 @@
+// How one run differs from another.
+
+/** @import {Edit, Visit} from "../shared/types.js" */
+import { Filters, filterForm } from "../run-list/filters.js";
+import { get, runPath } from "../shared/api.js";
+import { field, h, table } from "../shared/dom.js";
+import { badge, code, duration, time } from "../shared/format.js";
+import { editLink, link, runUrl } from "../shared/links.js";
+import { Live } from "../shared/live.js";
+import { emptyState } from "../shared/states.js";
+
+/**
+ * @typedef {{id: string, workflow: string, state: string, startedAt: number,
+ *   durationMs: number | null, complete: boolean}} Compared
+ * @typedef {{states: Record<string, number>, ms: number,
+ *   example: {executionId: string, seq: number, node: string}}} Calls
+ * @typedef {{workflow: string | null, node: string, change: string, run: Calls | null,
+ *   other: Calls | null}} StepDifference
+ * @typedef {{run: Compared, other: Compared | null, steps: StepDifference[], truncated: boolean,
+ *   values: {field: string, run: string | null, other: string | null}[], triggerEdit?: Edit}} Diff
+ */
+
+/** @type {Record<string, [text: string, tone: string]>} */
+const CHANGES = {
+  ended: ["ended differently", "failed"],
+  added: ["added", "created"],
+  missing: ["missing", "incomplete"],
+  time: ["time", "updated"],
+  calls: ["calls", "cancelled"],
+};
+
+/** @param {Visit} visit */
+export function diffPage({ id, query, signal }) {
+  const filters = new Filters(`runs/${encodeURIComponent(id)}/diff`, query, signal);
+  const other = filters.input("with", { placeholder: "A recent, ordinary run", size: 32 });
+  const place = h("div", { class: "stack diff" });
+  const load = () => get(`${runPath(id)}/diff`, { with: filters.get("with") });
+  const live = new Live({ place, signal, load, draw });
+  filters.watch(() => live.restart());
+  return [
+    h("h1", {}, "What differed in ", link(runUrl(id), id)),
+    filterForm(field("Compare with the run", other)),
+    place,
+  ];
+}
+
+/** @param {Diff} diff */
+function draw({ run, other, values, steps, truncated, triggerEdit }) {
+  if (!other)
+    return emptyState(
+      "No run to compare with",
+      `No other successful run of ${run.workflow} is kept. Enter a run's id above.`,
+    );
+  const none = () => h("span", { class: "quiet" }, "none");
+  const rows = [
+    ["Run", "", described(run), described(other)],
+    ...values.map((value) => [
+      code(value.field),
+      "",
+      ...[value.run, value.other].map((text) => (text === null ? none() : code(text))),
+    ]),
+    ...steps.map((step) => [
+      [code(step.node), step.workflow !== null && ` in ${step.workflow || "a child run"}`],
+      h("span", { class: `badge ${CHANGES[step.change][1]}` }, CHANGES[step.change][0]),
+      step.run ? callsLink(run.id, step.run) : none(),
+      step.other ? callsLink(other.id, step.other) : none(),
+    ]),
+  ];
+  return [
+    table("Differences", ["What", "Change", "This run", "Other run"], rows),
+    rows.length === 1 &&
+      h(
+        "p",
+        {},
+        "They have the same params, labels, trigger and steps, and no step's time is far off.",
+      ),
+    triggerEdit && h("p", { class: "quiet" }, "The trigger's later edit: ", editLink(triggerEdit)),
+    truncated && h("p", { class: "warning" }, "There are more differences than these."),
+    ...[run, other].map(
+      ({ id, complete }) =>
+        !complete &&
+        h(
+          "p",
+          { class: "warning" },
+          `The log of ${id} is incomplete or in flight: a step may only seem absent.`,
+        ),
+    ),
+  ];
+}
+
+/** @param {Compared} run */
+const described = ({ id, state, durationMs, startedAt }) => [
+  h("p", {}, link(runUrl(id), id), " ", badge(state)),
+  h("p", { class: "quiet" }, time(startedAt), durationMs !== null && `, ${duration(durationMs)}`),
+];
+
+/**
+ * @param {string} runId
+ * @param {Calls} calls
+ */
+function callsLink(runId, { states, ms, example }) {
+  const counts = Object.entries(states);
+  const isOne = counts.length === 1 && counts[0][1] === 1;
+  const parts = counts.map(([state, count]) =>
+    isOne ? state : `${count.toLocaleString()} ${state}`,
+  );
+  const text = [...parts, ...(ms ? [duration(ms)] : [])].join(", ");
+  return link(runUrl(runId, { node: `${example.executionId}:${example.seq}` }), text);
+}

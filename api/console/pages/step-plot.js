@@ -1,0 +1,48 @@
+// A step's median and 95th percentile over time.
+
+import { h } from "../shared/dom.js";
+import { counted, duration, time } from "../shared/format.js";
+
+/**
+ * @typedef {{at: number, count: number, failures: number, medianMs: number | null,
+ *   p95Ms: number | null}} Point
+ * @typedef {{from: number, to: number, pointMs: number}} Span
+ */
+
+const HEADROOM = 3;
+
+/**
+ * @param {Point[]} points
+ * @param {Span} span The same for every step, so that their plots line up.
+ * @param {number | null} slowerSince
+ */
+export function stepPlot(points, { from, to, pointMs }, slowerSince) {
+  const highs = points.map(({ p95Ms }) => p95Ms ?? 0).sort((a, b) => a - b);
+  const medians = points.map(({ medianMs }) => medianMs ?? 0);
+  // One outlier must not flatten all the rest, so the pale marks may be cut off.
+  const usualHigh = Math.max(highs[Math.floor(highs.length * 0.9)] * HEADROOM, ...medians);
+  const top = Math.min(highs.at(-1) ?? 0, usualHigh) || 1;
+  /** @param {number} ms */
+  const across = (ms) => `${(ms / (to - from)) * 100}%`;
+
+  const marks = points.map(({ at, count, failures, medianMs, p95Ms }) => {
+    const title = `${time(at).textContent}: ${counted(count, "call")}, ${failures} failed, median ${duration(medianMs)}, 95th ${duration(p95Ms)}`;
+    const bars = [p95Ms, medianMs].map((ms) => {
+      const bar = h("span");
+      bar.style.height = `max(1px, ${Math.min((ms ?? 0) / top, 1) * 100}%)`;
+      return bar;
+    });
+    const isSlower = slowerSince !== null && at + pointMs > slowerSince;
+    const mark = h("div", { class: isSlower ? "point slower" : "point", title }, bars);
+    Object.assign(mark.style, { left: across(at - from), width: across(pointMs) });
+    return mark;
+  });
+  const label = `The median went from ${duration(medians[0])} to ${duration(medians.at(-1))}, and was at most ${duration(Math.max(...medians))}`;
+  return h(
+    "div",
+    { class: "step-plot quiet" },
+    h("div", { class: "scale" }, h("span", {}, duration(top)), h("span", {}, "0")),
+    h("div", { class: "points", role: "img", "aria-label": label }, marks),
+    h("div", { class: "spread" }, time(from), time(to)),
+  );
+}

@@ -1,0 +1,175 @@
+// One workflow: each kind of step over time, and the slow runs that are still kept.
+
+/** @import {Completeness, Edit, Figures, Run, Visit} from "../shared/types.js" */
+/** @import {Point} from "./step-plot.js" */
+import { Filters, filterForm, instant } from "../run-list/filters.js";
+import { partialNote, periodPicker, typedTime } from "../run-list/period-picker.js";
+import { can, get } from "../shared/api.js";
+import { h } from "../shared/dom.js";
+import { code, counted, duration, elapsed, time } from "../shared/format.js";
+import { editLink, link, pageUrl, runUrl } from "../shared/links.js";
+import { Live } from "../shared/live.js";
+import { emptyState } from "../shared/states.js";
+import { stepPlot } from "./step-plot.js";
+
+/**
+ * @typedef {Omit<Point, "at">} StepFigures
+ * @typedef {{before: StepFigures, after: StepFigures, release?: string, triggerEdit?: Edit}} Slowdown
+ * @typedef {StepFigures & {node: string, slowerSince: number | null, slowdown?: Slowdown,
+ *   points: Point[]}} Step
+ */
+
+const REFRESH_MS = 30_000;
+const SLOW_RUNS = 5;
+const SLOW_RATIO = 1.5;
+
+/** @param {Visit} visit */
+export function workflowPage({ id: workflow, query, signal }) {
+  const section = `workflows/${encodeURIComponent(workflow)}`;
+  const filters = new Filters(section, query, signal, { since: "7d" });
+  const form = filterForm(...periodPicker(filters));
+  const place = h("div", { class: "stack" });
+
+  async function load() {
+    const { since, until } = filters.period();
+    const period = { since: instant(since), until: instant(until) };
+    /** @type {[Completeness & {items: Step[], pointMs: number}, {items: Figures[]}]} */
+    const [steps, all] = await Promise.all([
+      get("v1/stats/steps", { workflow, ...period, points: true }),
+      get("v1/stats/workflows", period),
+    ]);
+    const figures = all.items.find((item) => item.workflow === workflow);
+    if (!figures?.medianMs || !can("listExecutions")) return { steps, figures };
+    const least = Math.ceil(figures.medianMs * SLOW_RATIO);
+    const slow = { workflow, minDuration: least, status: ["done", "failed"] };
+    /** @type {{items: Run[]}} */
+    const runs = await get("v1/executions", {
+      ...slow,
+      ...period,
+      limit: SLOW_RUNS,
+      payloads: false,
+    });
+    const url = pageUrl("runs", {
+      ...slow,
+      since: filters.get("since"),
+      until: filters.get("until"),
+    });
+    return { steps, figures, slowRuns: slowRuns(runs.items, least, url) };
+  }
+
+  /** @param {Awaited<ReturnType<typeof load>>} answer */
+  function draw({ steps, figures, slowRuns }) {
+    const times = steps.items.flatMap(({ points }) => points.map(({ at }) => at));
+    const span = {
+      from: Math.min(...times),
+      to: Math.max(...times) + steps.pointMs,
+      pointMs: steps.pointMs,
+    };
+    const cards = steps.items.map((step) => stepCard(workflow, step, span));
+    const key = `Each mark is ${counted(steps.pointMs / 3_600_000, "hour")}: dark up to the median call, and pale up to the 95th percentile.`;
+    return [
+      partialNote(steps),
+      figures &&
+        h(
+          "p",
+          {},
+          `${counted(figures.total, "run")}. Median ${duration(figures.medianMs)}, 95th percentile ${duration(figures.p95Ms)}.`,
+        ),
+      slowRuns,
+      cards.length > 0 && h("p", { class: "quiet" }, key),
+      ...(cards.length
+        ? cards
+        : [emptyState("No step was counted", "Steps count once their run has ended.")]),
+    ];
+  }
+
+  const live = new Live({ place, signal, every: REFRESH_MS, load, draw });
+  filters.watch(() => live.restart());
+  document.title = `${workflow} · rp-dag`;
+  return [h("h1", {}, workflow), form, place];
+}
+
+/**
+ * @param {Run[]} runs
+ * @param {number} least
+ * @param {string} url
+ */
+function slowRuns(runs, least, url) {
+  if (!runs.length) return h("p", { class: "quiet" }, `No kept run took over ${duration(least)}.`);
+  const items = runs.map((run) =>
+    h("li", {}, link(runUrl(run.id, { path: true }), run.id), ` ${duration(elapsed(run))}`),
+  );
+  return h(
+    "ul",
+    { class: "summary", "aria-label": "Slow runs" },
+    h("li", {}, link(url, `Kept runs over ${duration(least)}`)),
+    items,
+  );
+}
+
+/**
+ * @param {string} workflow
+ * @param {Step} step
+ * @param {import("./step-plot.js").Span} span
+ */
+function stepCard(workflow, step, span) {
+  const { node, count, failures, medianMs, p95Ms, slowerSince, slowdown } = step;
+  const facts = [
+    counted(count, "call"),
+    failures > 0 && `${failures.toLocaleString()} failed`,
+    `median ${duration(medianMs)}`,
+    `95th ${duration(p95Ms)}`,
+  ];
+  return h(
+    "section",
+    { class: "card padded stack step", "data-key": node },
+    h(
+      "div",
+      { class: "spread" },
+      h("h2", {}, code(node)),
+      h(
+        "ul",
+        { class: "summary" },
+        facts.map((fact) => fact && h("li", {}, fact)),
+      ),
+    ),
+    slowerSince && slowdown && slowdownNotice(workflow, slowerSince, slowdown),
+    stepPlot(step.points, span, slowerSince),
+  );
+}
+
+/**
+ * @param {string} workflow
+ * @param {number} since
+ * @param {Slowdown} slowdown
+ */
+function slowdownNotice(workflow, since, { before, after, release, triggerEdit }) {
+  /** @param {"medianMs" | "p95Ms"} figure */
+  const change = (figure) => `from ${duration(before[figure])} to ${duration(after[figure])}`;
+  // A run in which the step was slow took at least this long.
+  const minDuration = Math.ceil((before.medianMs ?? 0) * SLOW_RATIO);
+  const runs = pageUrl("runs", { workflow, since: typedTime(since), minDuration });
+  return h(
+    "div",
+    { class: "notice" },
+    h(
+      "p",
+      {},
+      h("strong", {}, "Slower since about ", time(since)),
+      `. Its median went ${change("medianMs")}, and its 95th percentile ${change("p95Ms")}. `,
+      link(runs, "Kept runs since then"),
+    ),
+    (release || triggerEdit) &&
+      h(
+        "p",
+        {},
+        "From about then, and not necessarily the cause: ",
+        release && [
+          "release ",
+          link(pageUrl("runs", { workflow, label: `release=${release}` }), release),
+        ],
+        release && triggerEdit && "; ",
+        triggerEdit && editLink(triggerEdit),
+      ),
+  );
+}

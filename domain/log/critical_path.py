@@ -1,0 +1,144 @@
+"""What a run was waiting for at each moment, inferred from times alone.
+
+A cursor walks back from the run's end, each time taking the node that finished last before it.
+A node with others inside it, or with a child run, is walked in the same way.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from math import inf
+from typing import NamedTuple
+
+import msgspec
+
+# Run id, seq, name, state, start, end, and the node that it ran inside. A plain tuple, for speed.
+TimedNode = tuple[str, int, str, str, float, float | None, int | None]
+
+_RUN = 0  # In place of a seq: the run itself.
+_HANDOVER = 0.1  # A pause after a node, as a share of its length, that still follows on from it.
+_MOST_NODES_OUTLIVED = 100
+
+
+class TimedRun(NamedTuple):
+    start: float
+    end: float | None  # None while it runs.
+    nodes: Sequence[TimedNode]  # In order of seq.
+    awaited: Mapping[int, str]  # By seq: the child run that the node waited for.
+
+    @property
+    def last_time(self) -> float:
+        if self.end is not None:
+            return max(self.start, self.end)
+        return max([self.start, *(max(node[4], node[5] or 0) for node in self.nodes)])
+
+
+class Segment(msgspec.Struct, rename="camel", gc=False):
+    execution_id: str
+    seq: int | None  # None for time in no node.
+    ms: float
+
+
+# End, minus the start, and seq, on the root's clock. So of two that end together, the longer
+# sorts last and is taken.
+_Span = tuple[float, float, int]
+
+
+class _PlacedRun:
+    """A run on the root's clock."""
+
+    def __init__(self, run_id: str, run: TimedRun, shift: float, end: float) -> None:
+        self.id, self.awaited, self.shift, self.end = run_id, run.awaited, shift, end
+        # In a run that has ended, nobody knows when an open node did.
+        open_end = end if run.end is None else inf
+        spans = [
+            (open_end if ended is None else ended + shift, -(started + shift), seq)
+            for _, seq, _, _, started, ended, _ in run.nodes
+        ]
+        parents = {node[1]: node[6] for node in run.nodes if node[6]}
+        self.inside = _by_enclosing_node(spans, parents) if parents else {_RUN: spans}
+
+
+class _Level:
+    """A run or a node that the cursor is in."""
+
+    def __init__(self, run: _PlacedRun, seq: int, start: float) -> None:
+        self.run, self.seq, self.start = run, seq, start
+        self.ahead = sorted(span for span in run.inside.get(seq, ()) if span[0] > -span[1])
+        self.passed: list[_Span] = []  # These end after the cursor.
+        self.child_shift = 0.0
+
+    def take(self, cursor: float) -> _Span | None:
+        """What finished last before the cursor or, across a long pause, what ran meanwhile."""
+        ahead, passed = self.ahead, self.passed
+        while ahead and ahead[-1][0] > cursor:
+            passed.append(ahead.pop())
+        while passed and -passed[-1][1] >= cursor:
+            passed.pop()
+        if not ahead or ahead[-1][0] <= self.start:
+            return passed.pop() if passed else None
+        end, minus_start, _ = ahead[-1]
+        if passed and end < cursor:
+            is_long_pause = cursor - end > (end + minus_start) * _HANDOVER
+            if is_long_pause or -passed[-1][1] >= end:
+                return passed.pop()
+        return ahead.pop()
+
+
+def critical_path(runs: Mapping[str, TimedRun], root_id: str, end: float) -> list[Segment]:
+    """In order of time. The segments add up to the time from the root's start to `end`.
+
+    Each is the difference of two cursors, which floats hold exactly for times of this century.
+    """
+    root, cursor, entered = runs[root_id], end, {root_id}
+    path: list[Segment] = []
+    levels = [_Level(_PlacedRun(root_id, root, 0.0, end), _RUN, root.start)]
+    while levels:  # An explicit stack, because depth is not limited.
+        level = levels[-1]
+        run = level.run
+        span = level.take(cursor) if cursor > level.start else None
+        if (until := span[0] if span else level.start) < cursor:
+            path.append(Segment(run.id, level.seq or None, cursor - until))
+            cursor = until
+        if span is None:
+            levels.pop()
+            continue
+        start, seq = max(-span[1], level.start), span[2]
+        if seq == _RUN:
+            child_id = run.awaited[level.seq]
+            child = _PlacedRun(child_id, runs[child_id], level.child_shift, span[0])
+            levels.append(_Level(child, _RUN, start))
+        elif seq in run.inside or seq in run.awaited:
+            levels.append(inner := _Level(run, seq, start))
+            if (child_id := run.awaited.get(seq, root_id)) not in entered:
+                entered.add(child_id)
+                _place_child(inner, runs[child_id], -span[1], min(span[0], run.end))
+        else:
+            path.append(Segment(run.id, seq, cursor - start))
+            cursor = start
+    path.reverse()
+    return path
+
+
+def _place_child(level: _Level, child: TimedRun, start: float, end: float) -> None:
+    """If it does not fit in its node it may be on another clock, so it is moved to the start."""
+    shift, last = level.run.shift, child.last_time
+    if child.start + shift < start or last + shift > end:
+        shift = start - child.start
+    span = (end if child.end is None else last + shift, -(child.start + shift), _RUN)
+    if span[0] > -span[1]:
+        level.ahead, level.child_shift = sorted([*level.ahead, span]), shift
+
+
+def _by_enclosing_node(spans: list[_Span], parents: Mapping[int, int]) -> dict[int, list[_Span]]:
+    """A node that outlived the one that started it stands beside that one, not inside it."""
+    inside, ends, around = defaultdict(list), {_RUN: inf}, dict[int, int]()
+    for span in spans:
+        end, _, seq = span
+        outer = parents.get(seq, _RUN)
+        for _ in range(_MOST_NODES_OUTLIVED):
+            if outer in ends and (end <= ends[outer] or end == inf):
+                break
+            outer = around.get(outer, _RUN)
+        inside[outer].append(span)
+        ends[seq], around[seq] = end, outer
+    return inside

@@ -1,0 +1,1 @@
+"""Where a run's time went, and how it differs from another run."""

@@ -1,0 +1,65 @@
+"""Where a run's time went, in the words that the command line and the console both show."""
+
+from typing import Literal
+
+from projections.counts.usual import FEWEST_FOR_USUAL, Usual
+from projections.slowness.shares import Share
+
+# How the run's duration is bounded: by its end, by now, by when it was last heard from, or not.
+Timing = Literal["ended", "running", "silent", "untimed"]
+
+_OPENINGS: dict[Timing, str] = {
+    "ended": "{}",
+    "running": "{} so far",
+    "silent": "{} until it went silent",
+    "untimed": "At least {} (it logged no end after its start)",
+}
+
+
+def sentence(
+    timing: Timing, ms: float, usual: Usual, workflow: str, share: Share | None, is_complete: bool
+) -> str:
+    took = _OPENINGS[timing].format(_length(ms))
+    parts = [
+        f"{took}." if usual.median_ms is None else f"{took}, usually {_length(usual.median_ms)}."
+    ]
+    if share:
+        parts.append(f"{_length(share.ms)} of that is {_what(share, workflow)}{_usually(share)}.")
+        if share.slower_since:
+            parts.append("That step had got slower, so the usual is from before it did.")
+    if usual.median_ms is None:
+        parts.append(
+            f"Too few other runs to know what is usual: {usual.runs} of {FEWEST_FOR_USUAL}."
+        )
+    if not is_complete:
+        parts.append(
+            "The log lacks some nodes or their ends, so time may be put in the wrong place."
+        )
+    return " ".join(parts)
+
+
+def _what(share: Share, workflow: str) -> str:
+    what = "outside any step" if share.node is None else f"`{share.node}`"
+    if share.calls > 1:
+        what = f"{share.calls:,} calls of {what}"
+    return what if share.workflow == workflow else f"{what} in {share.workflow or 'a child run'}"
+
+
+def _usually(share: Share) -> str:
+    if share.usual_call_ms is None:
+        return ""
+    each = _length(share.usual_call_ms)
+    if share.usual_ms is None:
+        return f" alone; a whole call usually takes {each}"
+    if share.usual_calls != share.calls:
+        return f", usually {share.usual_calls:,} of {each}"
+    return f", usually {each}{' each' if share.calls > 1 else ''}"
+
+
+def _length(ms: float) -> str:
+    if ms < 999.5:
+        return f"{round(ms, 1 if ms < 10 else 0):g} ms"
+    if ms < 59_950:
+        return f"{ms / 1000:.1f} s"
+    minutes, seconds = divmod(round(ms / 1000), 60)
+    return f"{minutes} m {seconds} s" if minutes < 60 else f"{minutes // 60:,} h {minutes % 60} m"

@@ -1,0 +1,103 @@
+"""A critical path, summed by kind of node and held against what is usual."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import inf
+
+import msgspec
+
+from domain.log.critical_path import Segment
+from projections.counts.tally import counted_kind
+from projections.counts.usual import UNKNOWN, Usual
+from projections.slowness.timed_tree import TimedTree
+
+_WHOLE = 0.9  # With this much of its calls on the path, a kind compares with whole calls.
+
+
+class Share(msgspec.Struct, rename="camel"):
+    workflow: str | None
+    node: str | None  # None for time in no node.
+    ms: float
+    calls: int  # On the path.
+    longest: Segment
+    usual_ms: float | None = None
+    usual_calls: int | None = None
+    usual_call_ms: float | None = None
+    slower_since: int | None = None
+
+
+@dataclass(slots=True)
+class KindOnPath:
+    share: Share
+    whole_ms: float = 0.0  # Its calls from start to end, with what ran inside or beside them.
+    calls_off_path: int = 0
+    runs: set[str] = field(default_factory=set)
+
+
+def sum_by_kind(tree: TimedTree, path: list[Segment]) -> list[KindOnPath]:
+    """The longest first."""
+    by_run: defaultdict[str, dict[int | None, float]] = defaultdict(dict)
+    for segment in path:
+        own = by_run[segment.execution_id]
+        own[segment.seq] = own.get(segment.seq, 0.0) + segment.ms
+    by_workflow: defaultdict[str | None, dict[str | None, KindOnPath]] = defaultdict(dict)
+    off_path = Counter[tuple[str | None, str | None]]()
+    for run_id, own in by_run.items():
+        workflow, nodes = tree.workflows.get(run_id), tree.runs[run_id].nodes
+        found, kinds = by_workflow[workflow], [counted_kind(node[2]) for node in nodes]
+        calls = zip([None, *kinds], [(run_id, None, "", "", 0.0, None, None), *nodes], strict=True)
+        for name, (_, seq, _, _, start, end, _) in calls:
+            if (ms := own.get(seq)) is None:
+                off_path[workflow, name] += 1
+                continue
+            if not (kind := found.get(name)):
+                share = Share(workflow, name, 0.0, 0, Segment(run_id, seq, ms))
+                kind = found[name] = KindOnPath(share)
+            share = kind.share
+            share.ms += ms
+            share.calls += seq is not None
+            if ms > share.longest.ms:
+                share.longest = Segment(run_id, seq, ms)
+            kind.whole_ms += ms if end is None else end - start
+            kind.runs.add(run_id)
+    on_path = [kind for found in by_workflow.values() for kind in found.values()]
+    for kind in on_path:
+        kind.calls_off_path = off_path[kind.share.workflow, kind.share.node]
+    return sorted(on_path, key=lambda kind: -kind.share.ms)
+
+
+def against_usual(
+    kinds: list[KindOnPath], usuals: Mapping[str | None, Usual], over_ms: float | None
+) -> list[Share]:
+    """The one most over its usual first. `over_ms` is how far the whole run is over its own."""
+    ceilings = [_add_usual(kind, usuals.get(kind.share.workflow, UNKNOWN)) for kind in kinds]
+    shares = [kind.share for kind in kinds]
+    if over_ms is None:
+        return shares
+    known = sum(max(s.ms - s.usual_ms, 0) for s in shares if s.usual_ms is not None)
+
+    def excess(share: Share, ceiling: float) -> float:
+        # One with no usual of its own can account only for what the others do not.
+        if share.usual_ms is None:
+            return min(share.ms, ceiling, max(over_ms - known, 0))
+        return share.ms - share.usual_ms
+
+    ranked = sorted(zip(shares, ceilings, strict=True), key=lambda pair: -excess(*pair))
+    return [share for share, _ in ranked]
+
+
+def _add_usual(kind: KindOnPath, usual: Usual) -> float:
+    """Gives how far its whole calls are over their usual, which its part of them cannot pass."""
+    share = kind.share
+    if share.node is None or not (step := usual.steps.get(share.node)):
+        return inf
+    calls = share.calls
+    # Calls that all follow one another may be slow by their number. Parallel ones need not be.
+    if step.calls is not None and not kind.calls_off_path:
+        calls = min(calls, round(max(step.calls, 1) * len(kind.runs)))
+    share.usual_calls, share.usual_call_ms = calls, step.median_ms
+    share.slower_since = usual.slower_since.get(share.node)
+    if share.ms >= kind.whole_ms * _WHOLE:
+        share.usual_ms = round(calls * step.median_ms, 3)
+    return kind.whole_ms - calls * step.median_ms

@@ -1,0 +1,30 @@
+"""`steps`, `runs slow` and `runs diff`."""
+
+import time
+
+from tests.support.callers import SCRIPT
+from tests.support.entries import run
+from tests.support.timed_runs import in_series, slowdown, usual_runs
+
+
+def test_steps_dates_a_slowdown_and_errors_name_their_releases(api, cli):
+    api.store(*slowdown(int(time.time() * 1000)))
+    fetch, store = (row.split("\t") for row in cli("steps", SCRIPT).splitlines())
+    assert (fetch[:3], fetch[6], store[5:]) == (["fetch:*", "400", "0"], "release v2", ["", ""])
+    assert "not necessarily the cause: release v2" in cli.on_terminal("steps", SCRIPT)
+    api.store(run("f", "failed", int(time.time() * 1000), error="boom", labels={"release": "v2"}))
+    assert cli("errors").endswith("\tv2 (1)\n")
+
+
+def test_slow_and_diff(api, cli):
+    api.store(*in_series("r", ("load", 700), ("\x1b[2Jfetch", 9000), params={"n": 2}))
+    assert "No other successful run" in cli.fails("runs", "diff", "r")
+    api.store(*usual_runs(("load", 700), ("\x1b[2Jfetch", 400), params={"n": 1}))
+    said, *rows = cli("runs", "slow", "r").splitlines()
+    assert said == "9.7 s, usually 1.1 s. 9.0 s of that is `\\x1b[2Jfetch`, usually 404 ms."
+    assert rows[0].split("\t")[1:] == ["1", "9.0s", "404ms", "r 2"]
+    assert cli("runs", "diff", "r").splitlines()[3:] == [
+        "params.n\t\t2\t1",
+        "\\x1b[2Jfetch\ttime\tdone, 9.0s\tdone, 400ms",
+    ]
+    assert "They have the same" in cli("runs", "diff", "u1", "u2")
