@@ -443,7 +443,7 @@ paths:
       summary: Where the run's time went, against what is usual
       parameters:
         - *runId
-        - {name: path, in: query, schema: {type: boolean, default: true}, description: "With false, criticalPath is left out."}
+        - {name: criticalPath, in: query, schema: {type: boolean, default: true}, description: "With false, only the sums are given."}
       responses:
         <<: *read
         "200":

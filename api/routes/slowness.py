@@ -21,7 +21,7 @@ class Time(Resource):
     kind = "trees"
 
     def on_get(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        service, with_path = self.service, requests.flag(req, "path") is not False
+        service, with_path = self.service, requests.flag(req, "criticalPath") is not False
         behind = service.lag.wait()
         with service.keeping.reporting_erasure(id):
             answer = run_time(service.slowness, id, with_path)

@@ -164,7 +164,7 @@ class Client:
         return self._get(_path("/v1/executions", run_id, "why"))
 
     def run_time(self, run_id: str, **query: object) -> Document:
-        """Where the run's time went, against what is usual. `path=False` gives only the sums."""
+        """Where its time went, against the usual. `critical_path=False` gives only the sums."""
         return self._get(_path("/v1/executions", run_id, "time"), **query)
 
     def run_diff(self, run_id: str, other_id: str | None = None) -> Document:

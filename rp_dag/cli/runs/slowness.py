@@ -29,7 +29,7 @@ def slow(session: Session, run_id: str) -> None:
     Example:
       rp-dag runs slow demo-unpack
     """
-    if session.printed_json(answer := session.api.run_time(run_id, path=session.as_json)):
+    if session.printed_json(answer := session.api.run_time(run_id, critical_path=session.as_json)):
         return
     line((answer["summary"], "bold" if answer["slow"] else ""))
     least = answer["durationMs"] * _LEAST_SHARE

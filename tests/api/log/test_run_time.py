@@ -29,7 +29,7 @@ def test_the_step_most_over_its_usual_is_named_and_not_the_longest(api):
     assert answer["items"][0]["usualMs"] == pytest.approx(400, rel=0.01)
     ordinary = time_of(api, "u1")
     assert (ordinary["slow"], "`render`" in ordinary["summary"]) == (False, True)
-    assert "criticalPath" not in api.get(run_path("r", "/time?path=false"))
+    assert "criticalPath" not in api.get(run_path("r", "/time"), criticalPath="false")
 
 
 def test_a_run_is_no_part_of_its_own_usual(api):
