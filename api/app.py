@@ -14,6 +14,7 @@ from api.routes import (
     executions,
     history,
     operations,
+    problems,
     run_list,
     runtimes,
     slowness,
@@ -31,6 +32,7 @@ def routes(service: Service, monitoring: Monitoring) -> dict[str, Resource]:
     """Any one of a verb's rights lets a caller in; the resource may then ask for a certain one."""
     listing = (access.READ_TRIGGERS, access.READ_ACTIVE_TRIGGERS, access.READ_HISTORY)
     applying = (access.READ_TRIGGERS, access.CREATE, access.UPDATE, access.DELETE)
+    resolving = (access.RESOLVE,)
     return {
         "/v1/workflows": triggers.Workflows(service, GET=(access.READ_WORKFLOWS,)),
         "/v1/triggers": triggers.Triggers(service, GET=listing, POST=(access.CREATE,)),
@@ -70,6 +72,9 @@ def routes(service: Service, monitoring: Monitoring) -> dict[str, Resource]:
         "/v1/stats/steps": stats.StepStats(service, GET=(access.READ_STATS,)),
         "/v1/stats/activity": stats.Activity(service, GET=(access.READ_STATS,)),
         "/v1/errors": stats.Errors(service, GET=(access.READ_TREES,)),
+        "/v1/errors/{id}/resolution": problems.Resolution(service, PUT=resolving, DELETE=resolving),
+        "/v1/errors/{id}/mute": problems.Mute(service, PUT=resolving, DELETE=resolving),
+        "/v1/problems": problems.Problems(service, GET=(access.READ_STATS,)),
         "/v1/me": operations.Me(service, GET=access.RIGHTS),
         "/metrics": operations.Metrics(service, monitoring, GET=(access.READ_STATS,)),
         "/healthz": operations.Health(service, GET=PUBLIC),

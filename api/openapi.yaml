@@ -584,6 +584,62 @@ paths:
                 properties:
                   items: {type: array, items: {$ref: "#/components/schemas/ErrorGroup"}}
                   setAside: {type: integer, description: "Kept runs that could not be summarised, and so are in no group."}
+  /v1/errors/{id}/resolution:
+    put:
+      operationId: resolveError
+      tags: [log]
+      summary: Say that an error group is mended. Only a failure that happens afterwards brings it back
+      parameters:
+        - &groupId {name: id, in: path, required: true, schema: {type: string}}
+        - *markReason
+      responses:
+        <<: *edit
+        "200": {description: Who and why., content: {application/json: {schema: {$ref: "#/components/schemas/Mark"}}}}
+    delete:
+      operationId: reopenError
+      tags: [log]
+      summary: Take that back
+      parameters: [*groupId]
+      responses: {<<: *edit, "204": {description: It is not resolved.}}
+  /v1/errors/{id}/mute:
+    put:
+      operationId: muteError
+      tags: [log]
+      summary: Keep an error group off the list of problems for a time
+      parameters:
+        - *groupId
+        - {name: for, in: query, required: true, schema: {type: string, examples: [2h]}, description: Up to a year.}
+        - *markReason
+      responses:
+        <<: *edit
+        "200": {description: "Who, why and until when.", content: {application/json: {schema: {$ref: "#/components/schemas/Mark", required: [until]}}}}
+    delete:
+      operationId: unmuteError
+      tags: [log]
+      summary: End that now
+      parameters: [*groupId]
+      responses: {<<: *edit, "204": {description: It is not muted.}}
+  /v1/problems:
+    get:
+      operationId: getProblems
+      tags: [operations]
+      summary: What needs attention. It is empty when all is well
+      parameters:
+        - {name: owner, in: query, schema: {type: string}, description: "Only those that concern this owner's triggers."}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 200}}
+      responses:
+        <<: *read
+        "200":
+          description: By kind, and within a kind the latest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, totalCount]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Problem"}}
+                  totalCount: {type: integer}
+                  behind: {$ref: "#/components/schemas/Behind"}
 
   /v1/me:
     get:
@@ -1035,7 +1091,7 @@ components:
         leftOut: {type: [array, "null"], items: {type: string}, description: "Ids of the triggers for which the bus's max_subscriptions leaves no room."}
         failedFirings:
           type: [object, "null"]
-          description: By trigger id, the firings whose callback raised.
+          description: By trigger id, the firings whose callback raised an error that no run shows.
           additionalProperties:
             type: object
             required: [count, error, lastAt]
@@ -1408,8 +1464,26 @@ components:
         runs: {type: array, items: {type: string}, description: The latest three kept runs in which it began.}
         firstTrigger: {type: [object, "null"], description: The trigger and revision behind its first run.}
         triggerEdit: {$ref: "#/components/schemas/Event", description: "That edit, for those who may read history."}
+        resolved: {$ref: "#/components/schemas/Mark", required: [returnedAt], description: "returnedAt is its first failure since, or null."}
+        muted: {$ref: "#/components/schemas/Mark", required: [until]}
         releases: {type: array, items: {type: object, required: [release, count]}, description: "The last 20 `release` labels of the runs in which it began in the period, in the order of their appearance."}
         trend: {type: array, items: {type: integer}, description: Counts in up to 24 equal parts of the period.}
+    Problem:
+      type: object
+      required: [kind, workflow, owners, since, message, next]
+      additionalProperties: false
+      properties:
+        kind: {enum: [projector_behind, retention_behind, overdue, overrunning, error_returned, new_error, failed_firings, trigger_unserved, runtime_behind, runtime_unheard, run_silent, dropped_entries, dropped_events, step_slower, runs_set_aside]}
+        workflow: {type: [string, "null"]}
+        owners: {type: array, items: {type: string}, description: Of the triggers that it concerns.}
+        since: {type: [integer, "null"], description: "Epoch milliseconds. For losses and failed firings it is the latest. Null where it is not known."}
+        message: {type: string, description: "It quotes an error's pattern only to those who may read trees."}
+        next: {type: string, description: A command that shows more.}
+        errorGroup: {type: string}
+        triggerId: {type: string}
+        executionId: {type: string}
+        runtime: {type: string}
+        node: {type: string}
     Firing:
       type: object
       required: [triggerId, lastFiredAt, executionId, status, kept]

@@ -8,11 +8,13 @@ from typing import Literal
 from domain.access import Right
 from domain.errors import UnavailableError
 from domain.log.commit import Committer
+from domain.log.error_marks import ErrorMarks
 from domain.log.keeping import Keeping
 from domain.times import Clock
 from domain.triggers.catalogue import Catalogue
 from domain.triggers.editing import TriggerEditor
 from projections.counts.ports import OpenCountView
+from projections.problems.listing import Problems
 from projections.projector.lag import Lag
 from projections.runs.erasing import Eraser
 from projections.runs.listing import Runs
@@ -46,6 +48,8 @@ class Service:
     committer: Committer
     keeping: Keeping
     eraser: Eraser
+    error_marks: ErrorMarks
+    problems: Problems
     lag: Lag
     runs: Runs
     trees: TreeReader

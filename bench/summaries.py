@@ -90,6 +90,7 @@ def reads(deployment: Deployment) -> Iterator[Figure]:
         "Workflow stats": "/v1/stats/workflows",
         "A day's workflow stats": "/v1/stats/workflows?since=24h",
         "A day's errors": "/v1/errors?since=24h",
+        "The list of problems": "/v1/problems",
     }
     for name, path in paths.items():
         times = interleaved(31, *(partial(seconds, s.send, path) for s in (large, small)))

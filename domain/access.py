@@ -32,6 +32,7 @@ UPDATE = Right("updateTrigger", "w")
 DELETE = Right("deleteTrigger", "w")
 PIN = Right("pinExecution", "w")
 ERASE = Right("eraseExecution", "w")
+RESOLVE = Right("resolveError", "w")
 
 EDITS = {"created": CREATE, "updated": UPDATE, "deleted": DELETE}
 
@@ -48,7 +49,7 @@ _VIEWER = (
 ROLES = {
     "runtime": (COMMIT, READ_WORKFLOWS, READ_TRIGGERS, READ_ACTIVE_TRIGGERS),
     "deployer": (READ_WORKFLOWS, READ_TRIGGERS, *EDITS.values()),
-    "operator": (*_VIEWER, READ_HISTORY, *EDITS.values(), PIN, ERASE),
+    "operator": (*_VIEWER, READ_HISTORY, *EDITS.values(), PIN, ERASE, RESOLVE),
     "auditor": (*_VIEWER, READ_HISTORY),
     "viewer": _VIEWER,
 }

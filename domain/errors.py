@@ -82,6 +82,10 @@ def unknown_run(run_id: str) -> NotFoundError:
     return NotFoundError(f"No run has the id {quoted(run_id)}; it may have been pruned")
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def quoted(text: str) -> str:
     """The caller's own text, made short and printable for a message."""
     return repr(text if len(text) <= 80 else text[:80] + "...")

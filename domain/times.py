@@ -54,6 +54,18 @@ def duration_ms(text: str) -> int | None:
     return round(sum(float(number) * _UNIT_MS[unit] for number, unit in amounts))
 
 
+def duration_text(milliseconds: float | None) -> str:
+    """Such as 250ms, 1.5s, 2m05s or 3h20m. Empty for a duration that is not known."""
+    if milliseconds is None or milliseconds < 0:
+        return ""
+    if milliseconds < 1000:
+        return f"{milliseconds:.0f}ms"
+    if milliseconds < 60_000:
+        return f"{milliseconds / 1000:.1f}s"
+    minutes, seconds = divmod(int(milliseconds / 1000), 60)
+    return f"{minutes}m{seconds:02d}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02d}m"
+
+
 def read_instant(text: str, now: float, field: str, zone: tzinfo | None = UTC) -> int:
     """The epoch milliseconds that a person meant. `zone` None is this machine's.
 

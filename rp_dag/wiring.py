@@ -10,6 +10,7 @@ from api.app import create_app
 from api.middleware.access_control import AccessControl
 from api.service import Service
 from domain.log.commit import Committer
+from domain.log.error_marks import ErrorMarks
 from domain.log.keeping import Keeping
 from domain.times import Clock, now_ms
 from domain.triggers.catalogue import Catalogue
@@ -20,6 +21,7 @@ from infra.cache import Cache
 from infra.db.connect import open_database
 from infra.db.count_view import open_counts
 from infra.db.database import Access, Database
+from infra.db.error_mark_store import SqlErrorMarkStore
 from infra.db.log_store import SqlLogStore
 from infra.db.projector_store import SqlProjectorStore
 from infra.db.run_view import open_view
@@ -27,6 +29,7 @@ from infra.db.runtime_store import SqlRuntimeStore
 from infra.db.tree_store import open_tree_store
 from infra.db.trigger_store import TriggerStore
 from infra.tokens import Tokens
+from projections.problems.listing import Problems
 from projections.projector.lag import Lag
 from projections.projector.projector import Projector
 from projections.runs.erasing import Eraser
@@ -64,6 +67,8 @@ def open_app(
             announce, probes["bus"] = bus.announce, bus.check
 
         silence = Silence(clock, settings.silent_after_ms)
+        runtimes = Runtimes(SqlRuntimeStore(database), events, clock)
+        counts = partial(open_counts, database)
         runs = Runs(view, lag, silence)
         read, write = (
             partial(open_tree_store, database, a) for a in (Access.READ, Access.WRITE_LOG_ALONE)
@@ -76,16 +81,18 @@ def open_app(
             triggers=table,
             editor=TriggerEditor(events, table.latest, announce, clock, catalogue.warnings_for),
             history=History(events, table, clock),
-            runtimes=Runtimes(SqlRuntimeStore(database), events, clock),
+            runtimes=runtimes,
             committer=Committer(cache, SqlLogStore(database), limits, clock),
             keeping=keeping,
             eraser=Eraser(keeping, runs, view, lag),
+            error_marks=ErrorMarks(SqlErrorMarkStore(database)),
+            problems=Problems(table, events, runtimes, view, counts, lag, silence, limits, clock),
             lag=lag,
             runs=runs,
             trees=TreeReader(view, silence),
             slowness=Sources(view, partial(open_counts, database), silence),
             stats=Stats(view, limits, clock),
-            open_counts=partial(open_counts, database),
+            open_counts=counts,
             probes=probes,
         )
         tokens.follow_provider()

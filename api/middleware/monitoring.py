@@ -25,6 +25,7 @@ _PLAIN_ID = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
 _VERBS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 _SCRAPE_WAIT_SECONDS = 0.5
+_MOST_PROBLEM_SERIES = 200
 # By name: the member of `retention` in /v1/stats, what to divide it by, and its help.
 _RETENTION_GAUGES = {
     "runs_kept": ("keptRuns", 1, "Runs in the log."),
@@ -112,6 +113,20 @@ class Monitoring:
             if outages["database"] is None:
                 yield from self._stored_metrics()
                 yield from self._runtime_metrics()
+                yield self._problems()
+
+    def _problems(self) -> Metric:
+        series: defaultdict[tuple[str, str, str], int] = defaultdict(int)
+        for problem in self._service.problems.all():
+            for owner in problem.owners or [""]:
+                labels = problem.kind, problem.workflow or "", owner
+                has_room = labels in series or len(series) < _MOST_PROBLEM_SERIES
+                series[labels if has_room else (problem.kind, "(other)", owner)] += 1
+        names = ["kind", "workflow", "owner"]
+        gauge = GaugeMetricFamily("rp_dag_problems", "What needs attention.", labels=names)
+        for place, count in series.items():
+            gauge.add_metric(place, count)
+        return gauge
 
     def _runtime_metrics(self) -> Iterator[Metric]:
         listed = self._service.runtimes.listed()

@@ -31,10 +31,10 @@ def commit(service: Service, req: falcon.Request) -> CommitResult:
 def erasure_options(service: Service, req: falcon.Request) -> tuple[Mark, bool, bool]:
     """Who and why, whether whole trees may go, and whether it is a dry run."""
     whole_tree, dry_run = requests.flag(req, "tree"), requests.flag(req, "dryRun")
-    return _mark(service, req), bool(whole_tree), bool(dry_run)
+    return read_mark(service, req), bool(whole_tree), bool(dry_run)
 
 
-def _mark(service: Service, req: falcon.Request) -> Mark:
+def read_mark(service: Service, req: falcon.Request) -> Mark:
     return service.keeping.mark(requests.caller(req).subject, requests.text(req, "reason"))
 
 
@@ -67,7 +67,7 @@ class Execution(Resource):
 
 class Pin(Resource):
     def on_put(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        self.service.keeping.pin(id, pin := _mark(self.service, req))
+        self.service.keeping.pin(id, pin := read_mark(self.service, req))
         send(resp, pin)
 
     def on_delete(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:

@@ -72,10 +72,10 @@ class Errors(Resource):
             _period(req, now, _zone("UTC")),
             requests.number(req, "limit", 1, MAX_GROUPS),
         )
-        trend_until = now if requests.flag(req, "trend") else None
+        with_trends = bool(requests.flag(req, "trend"))
         behind = self.service.lag.wait()
         with self.service.open_counts() as view:
-            groups, about = error_groups(view, period, workflow, limit, trend_until)
+            groups, about = error_groups(view, period, workflow, limit, with_trends, now)
         if access.READ_HISTORY in requests.caller(req).rights:
             triggers = {group.first_trigger for group in groups}
             edits = {each: trigger_edit_of(each, self.service.history) for each in triggers}

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+import msgspec
+
 from infra.db.count_view import cell_and_tally, cells_at
 from infra.db.database import Session
-from projections.counts.ports import GroupTotal, LastRun
+from projections.counts.ports import GroupTotal, LastRun, SlowStep
 from projections.counts.tally import Cell, Tally
 from projections.projector.ports import CellChanges
 
@@ -39,6 +41,13 @@ class SqlCountStore:
 
     def delete_groups(self, group_ids: Collection[str]) -> None:
         self._session.rows("delete_groups", ids=list(group_ids))
+
+    def note_returns(self, failures: Sequence[tuple[str, float]]) -> None:
+        self._session.start("note_returns", failures)
+
+    def set_slowest_step(self, key: str, step: SlowStep | None) -> None:
+        text = msgspec.json.encode(step).decode() if step else ""
+        self._session.rows("set_slowest_step", key=key, step=text)
 
     def add_last_runs(self, runs: Sequence[LastRun]) -> None:
         self._session.start("add_last_runs", runs)

@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
+import msgspec
+
 from domain import histogram
 from infra.db.database import Access, Database, Row, Session
 from projections.counts import counted
-from projections.counts.ports import CompleteSince, GroupTotal, LastRun
+from projections.counts.ports import CompleteSince, ErrorMark, GroupTotal, LastRun, SlowStep
 from projections.counts.tally import Cell, Quarters, Series, Tally
 
 _CELL = len(Cell._fields)
@@ -67,6 +69,13 @@ class SqlCountView:
 
     def last_runs(self, keys: Collection[str]) -> list[LastRun]:
         return list(map(LastRun._make, self._session.rows("last_runs", keys=list(keys))))
+
+    def error_marks(self) -> list[ErrorMark]:
+        return list(map(ErrorMark._make, self._session.rows("error_marks")))
+
+    def slowest_steps(self) -> dict[str, SlowStep]:
+        rows = self._session.rows("slowest_steps")
+        return {key: msgspec.json.decode(step, type=SlowStep) for key, step in rows}
 
     def runs_set_aside(self) -> int:
         return int(self._session.rows("runs_set_aside")[0][0])

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from domain.batching import batches
 from domain.times import Clock
 from infra.db.count_store import SqlCountStore
+from infra.db.count_view import SqlCountView, open_counts
 from infra.db.database import Access, Database, Session
 from infra.db.projector_view import SqlSnapshot
 from infra.db.tree_store import SqlTreeStore
@@ -27,6 +28,9 @@ class SqlProjectorStore:
     def snapshot(self) -> Iterator[SqlSnapshot]:
         with self._database.session(Access.READ) as session:
             yield SqlSnapshot(session)
+
+    def counts(self) -> AbstractContextManager[SqlCountView]:
+        return open_counts(self._database)
 
     @contextmanager
     def write(self, lock_out_commits: bool = False) -> Iterator["_Transaction"]:

@@ -9,7 +9,7 @@ from domain.text import column_text
 from infra.db.database import Access, Database
 from infra.db.filter_sql import query_sql
 from infra.db.tree_view import SqlTreeView
-from projections.runs.ports import Kept, RunQuery
+from projections.runs.ports import Kept, RunningRun, RunQuery
 from projections.tree.ports import RunHead
 
 _FEW_RUNS = 300
@@ -51,6 +51,9 @@ class SqlRunView(SqlTreeView):
 
     def is_set_aside(self, run_id: str) -> bool:
         return bool(self._session.rows("is_set_aside", run_id=run_id))
+
+    def running_runs(self, limit: int) -> list[RunningRun]:
+        return list(map(RunningRun._make, self._session.rows("running_runs", limit=limit)))
 
     def kept(self) -> Kept:
         return Kept._make(self._session.rows("retention_state")[0])

@@ -29,6 +29,8 @@ class ShownGroup(msgspec.Struct, rename="camel", omit_defaults=True):
     new: bool
     runs: list[str]
     first_trigger: TriggerReference | None
+    resolved: dict[str, object] | None = None
+    muted: dict[str, object] | None = None
     releases: list[dict[str, object]] | None = None
     trend: list[int] | None = None
     trigger_edit: object = None
@@ -39,11 +41,12 @@ def error_groups(
     period: Period,
     workflow: str | None,
     limit: int | None,
-    now: float | None,
+    with_trends: bool,
+    now: float,
 ) -> tuple[list[ShownGroup], dict[str, object]]:
-    """The most frequent first, and what is known of the list. With `now`, each has its trend."""
+    """The most frequent first, and what is known of the list."""
     since, until = period[0] or 0, LAST_MS if period[1] is None else period[1]
-    counts = _counts_by_group(view, since, until)
+    counts = counts_by_group(view, since, until)
     seen = [
         group
         for group in view.groups_seen(since, until + 0.999)
@@ -76,8 +79,9 @@ def error_groups(
         )
         for group in listed
     ]
+    _add_marks(view, groups, now)
     _add_releases(view, groups, (since, until))
-    if now is not None and groups:
+    if with_trends and groups:
         start = since or min(group.first_seen_at for group in groups)
         _add_trends(view, groups, start // QUARTER_MS, int(min(until, now)) // QUARTER_MS)
     about = {"totalCount": len(seen), **tally.coverage(period[0], view.complete_since().errors)}
@@ -86,7 +90,7 @@ def error_groups(
     return groups, about
 
 
-def _counts_by_group(view: CountView, since: int, until: int) -> dict[str, Tally]:
+def counts_by_group(view: CountView, since: int, until: int) -> dict[str, Tally]:
     cells = view.cells("errors", [ALL_WORKFLOWS], tally.fewest_cells((since, until)))
     counts = {group_id: own for (_, group_id), own in tally.totals(cells).items()}
     # Counts are by the quarter of an hour. Kept runs show which of them lie outside the period.
@@ -95,6 +99,17 @@ def _counts_by_group(view: CountView, since: int, until: int) -> dict[str, Tally
             outside = Tally(failed=-failures, handled=-handled, kept=-failures)
             counts[group_id] = changed(counts.get(group_id, Tally()), outside)
     return counts
+
+
+def _add_marks(view: CountView, groups: list[ShownGroup], now: float) -> None:
+    by_id = {group.id: group for group in groups}
+    for mark in (mark for mark in view.error_marks() if mark.group_id in by_id):
+        shown: dict[str, object] = {"by": mark.by, "at": mark.at, "reason": mark.reason}
+        if mark.kind == "resolved":
+            returned_at = mark.returned_at and int(mark.returned_at)
+            by_id[mark.group_id].resolved = shown | {"returnedAt": returned_at}
+        elif mark.until > now:
+            by_id[mark.group_id].muted = shown | {"until": int(mark.until)}
 
 
 def _add_releases(view: CountView, groups: list[ShownGroup], period: Period) -> None:

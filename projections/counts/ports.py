@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
+from domain.log.error_marks import MarkKind
 from projections.counts import tally
 from projections.counts.counted import Counted
 from projections.counts.tally import Cell, Quarters, Series, Tally
@@ -27,10 +28,29 @@ class CompleteSince(NamedTuple):
 
 
 class LastRun(NamedTuple):
-    key: str  # A workflow's key, or a trigger's.
+    key: str  # Its trigger's key or, if it names none, its workflow's.
     started_at: float
     run_id: str
     outcome: str
+
+
+class ErrorMark(NamedTuple):
+    group_id: str
+    kind: MarkKind
+    by: str
+    at: int
+    reason: str | None
+    until: float  # When the mute ends, or the last failure that is resolved.
+    returned_at: float | None
+
+
+class SlowStep(NamedTuple):
+    node: str
+    since: int
+    # Its median before and after or, if that has moved less, its 95th percentile.
+    before_ms: float
+    after_ms: float
+    is_median: bool
 
 
 def trigger_key(trigger_id: str) -> str:
@@ -66,6 +86,11 @@ class CountView(Protocol):
         """(group, run id, start, node, pattern) of the last few kept runs of each group."""
 
     def last_runs(self, keys: Collection[str]) -> list[LastRun]: ...
+
+    def error_marks(self) -> list[ErrorMark]: ...
+
+    def slowest_steps(self) -> dict[str, SlowStep]:
+        """By workflow's key, as the projector last found them."""
 
     def runs_set_aside(self) -> int:
         """Kept runs that could not be summarised, and so are in no error group."""

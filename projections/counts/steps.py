@@ -60,7 +60,7 @@ def step_figures(
     first, end = (since or 0) // HOUR_MS, now if until is None else until
     # Whether a step got slower is judged on the same two weeks, however short the period is.
     compared_from = min(first, int(min(end, now)) // HOUR_MS - HOURS_COMPARED)
-    hours_of = _by_hour(view, key, (compared_from * HOUR_MS, until))
+    hours_of = by_hour(view, key, (compared_from * HOUR_MS, until))
     numbers = [hour for hours in hours_of.values() for hour in hours if hour >= first]
     width = -(-(max(numbers, default=0) - min(numbers, default=0) + 1) // _MOST_POINTS)
 
@@ -97,7 +97,7 @@ def _hours_of(period: Period) -> Quarters:
     return Quarters(HOUR_SPAN, first - first % HOUR_SPAN, last - last % HOUR_SPAN + HOUR_SPAN - 1)
 
 
-def _by_hour(view: CountView, key: str, period: Period) -> dict[str, ByHour]:
+def by_hour(view: CountView, key: str, period: Period) -> dict[str, ByHour]:
     found: defaultdict[str, ByHour] = defaultdict(dict)
     for cell, own in view.cells("steps", [key], [_hours_of(period)]):
         found[cell.name][cell.quarter // HOUR_SPAN] = own

@@ -46,6 +46,9 @@ def store_summaries(
         writing.add_summaries(rows, failures)
         counts.change_cells(changed_cells)
         counts.add_to_groups(groups)
+        counts.note_returns(
+            [(row.error_group, row.failed_at) for row in failures if row.pattern is not None]
+        )
         counts.add_to_workflows(ended)
         counts.add_last_runs(last_runs)
         counts.add_fingerprints(cells.fingerprints_of(oldest))
@@ -112,9 +115,10 @@ def _last_runs(summaries: Iterable[Summary], admitted: Collection[str]) -> list[
     runs = []
     for summary in summaries:
         latest = summary.attempts[0]
-        keys = [key] if (key := workflow_key(summary.workflow)) in admitted else []
-        keys += [trigger_key(column_text(summary.trigger.id))] if summary.trigger else []
-        runs += [LastRun(k, latest.counted_start, summary.run_id, latest.outcome) for k in keys]
+        key = workflow_key(summary.workflow)
+        if summary.trigger or key in admitted:
+            key = trigger_key(column_text(summary.trigger.id)) if summary.trigger else key
+            runs.append(LastRun(key, latest.counted_start, summary.run_id, latest.outcome))
     return list({run.key: run for run in sorted(runs)}.values())
 
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from projections.counts.counted import Counted
-from projections.counts.ports import GroupTotal, LastRun
+from projections.counts.ports import CountView, GroupTotal, LastRun, SlowStep
 from projections.counts.tally import Cell, Series, Tally
 from projections.tree.ports import TreeView
 
@@ -152,6 +152,11 @@ class CountStore(CellView, Protocol):
 
     def delete_groups(self, group_ids: Collection[str]) -> None: ...
 
+    def note_returns(self, failures: Sequence[tuple[str, float]]) -> None:
+        """Each is a group and a time. The first after a group was resolved is its return."""
+
+    def set_slowest_step(self, key: str, step: SlowStep | None) -> None: ...
+
     def add_last_runs(self, runs: Sequence[LastRun]) -> None: ...
 
     def add_fingerprints(self, starts: Mapping[str, float]) -> None: ...
@@ -202,6 +207,8 @@ class ProjectorStore(Protocol):
     turn: int  # What the database's turn must be for the next write, which raises it by one.
 
     def snapshot(self) -> AbstractContextManager[Snapshot]: ...
+
+    def counts(self) -> AbstractContextManager[CountView]: ...
 
     def write(self, lock_out_commits: bool = False) -> AbstractContextManager[Transaction]:
         """Raises TurnLostError, so that a projector which was frozen writes nothing stale."""

@@ -8,6 +8,7 @@ from domain.times import Clock
 from projections.projector.deleting import delete_hidden, drop_surplus_groups, expire
 from projections.projector.ports import ProjectorStore, State, TurnLostError
 from projections.projector.pruner import Pruner
+from projections.projector.slow_steps import SlowStepWatch
 from projections.projector.summariser import Summariser
 
 # Every replica has a projector. While one keeps writing, the others leave the work to it.
@@ -22,7 +23,8 @@ class Projector:
     def __init__(self, store: ProjectorStore, limits: Limits, clock: Clock) -> None:
         self._store = store
         self._clock = clock
-        self._summariser = Summariser(store, clock)
+        self._slow_steps = SlowStepWatch(store)
+        self._summariser = Summariser(store, self._slow_steps, clock)
         self._pruner = Pruner(store, limits, clock)
         self._task: Iterator[None] | None = None  # Pruning or expiring that is under way.
         self._other_wrote_at: float | None = None
@@ -46,6 +48,7 @@ class Projector:
             self._other_wrote_at = -TAKEOVER_SECONDS
         elif turn != self._store.turn:
             self._other_wrote_at, self._task = time.monotonic(), None
+            self._slow_steps.forget()
         self._store.turn = turn
         return time.monotonic() - self._other_wrote_at >= TAKEOVER_SECONDS
 
@@ -61,6 +64,7 @@ class Projector:
         task, self._task = self._task or self._next_task(state), None
         if task and _advance(task):
             self._task = task
+        self._slow_steps.check_one(self._clock())
         return more or self._task is not None
 
     def _next_task(self, state: State) -> Iterator[None] | None:

@@ -8,8 +8,10 @@ from typing import Any, cast
 from domain.batching import batches
 from domain.errors import UnavailableError
 from domain.times import Clock
+from projections.counts.tally import workflow_key
 from projections.projector.counting import store_summaries
 from projections.projector.ports import Pending, ProjectorStore, Snapshot, TurnLostError
+from projections.projector.slow_steps import SlowStepWatch
 from projections.projector.summarise import Summary, set_aside, summarise
 
 log = logging.getLogger(__name__)
@@ -25,8 +27,9 @@ _OUTAGES_BEFORE_BLAMING_A_TREE = 3
 
 
 class Summariser:
-    def __init__(self, store: ProjectorStore, clock: Clock) -> None:
+    def __init__(self, store: ProjectorStore, watch: SlowStepWatch, clock: Clock) -> None:
         self._store = store
+        self._watch = watch
         self._clock = clock
         self._outages = 0  # In a row, while the pending commits themselves could be read.
 
@@ -76,6 +79,7 @@ class Summariser:
         parts = list(batches(summaries, _size, _BYTES_A_WRITE)) or [[]]
         for part in parts:
             store_summaries(self._store, part, done if part is parts[-1] else [], self._clock())
+        self._watch.note(workflow_key(s.workflow) for s in summaries if s.attempts[0].steps)
 
 
 class OutOfTimeError(Exception):

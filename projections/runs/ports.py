@@ -42,11 +42,21 @@ class Kept(NamedTuple):
 
     opened: int  # Runs ever stored.
     runs: int
+    unjudged: int  # Those that have arrived since retention's last pass.
     oldest_started_at: float | None
     pruned_through: float  # Every tree that was heard from later is kept.
     live_pruned_at: float
     oldest_heard_at: float  # These two are as of retention's last pass.
     size: int
+
+
+class RunningRun(NamedTuple):
+    id: str
+    workflow: str
+    trigger_id: str | None
+    started_at: float
+    heard_at: float
+    tree_id: str
 
 
 class RunView(TreeView, Protocol):
@@ -66,6 +76,9 @@ class RunView(TreeView, Protocol):
         """It is pruned or erased, and its entries are still being deleted."""
 
     def is_set_aside(self, run_id: str) -> bool: ...
+
+    def running_runs(self, limit: int) -> list[RunningRun]:
+        """The earliest first."""
 
     def kept(self) -> Kept: ...
 

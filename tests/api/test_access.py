@@ -31,6 +31,9 @@ EDITS = {
 EDITS |= {f"POST /services/dag/{verb}Trigger" for verb in ("create", "update", "delete")}
 EDITS |= {"DELETE /v1/executions", "DELETE /v1/executions/x"}
 EDITS |= {"PUT /v1/executions/x/pin", "DELETE /v1/executions/x/pin"}
+EDITS |= {
+    f"{verb} /v1/errors/x/{mark}" for verb in ("PUT", "DELETE") for mark in ("resolution", "mute")
+}
 COMMITS = {"POST /v1/commits", "POST /services/dag/commitLog", "PUT /v1/runtimes/x"}
 FORGET = {"DELETE /v1/runtimes/x"}
 HISTORY = {f"GET /v1/history{rest}" for rest in ("", "/diff", "/export", "/verification")}
@@ -110,6 +113,15 @@ def test_a_viewer_sees_no_history_by_any_other_door(start):
     assert "triggerEdit" not in api.get("/v1/executions/r")["derived"]
 
 
+def test_a_problem_quotes_an_error_only_to_those_who_may_read_trees(start):
+    api = start(SECURED)
+    api.headers = signed()
+    api.store(run("r", "failed", error="Card declined"))
+    assert "declined" in api.get("/v1/problems")["items"][0]["message"]
+    api.headers = signed(perm=["dag/stats(r)"])
+    assert "declined" not in api.get("/v1/problems")["items"][0]["message"]
+
+
 def test_apply_and_restore_need_the_rights_of_their_edits(start):
     api = start(SECURED)
     api.headers = signed(perm=["dag/createTrigger(w)", "dag/listTriggerHistory(r)"])
@@ -130,8 +142,8 @@ def test_pinning_and_erasing_each_need_their_own_grant(start):
     for perm, closed in [
         (trigger_editor, pins | erase),
         (["dag/pinExecution(w)"], erase),
-        (["dag/eraseExecution(w)"], pins),
-        (["dag/*(w)"], set()),
+        (["dag/eraseExecution(w)", "dag/listExecutions(r)"], pins),
+        (["dag/*(w)"], {"DELETE /v1/executions"}),  # Its filters read runs.
     ]:
         assert forbidden(api, signed(perm=perm)) & (pins | erase) == closed, perm
 

@@ -1,12 +1,15 @@
-"""How many entries this process's log writers have lost, which its trigger caches report."""
+"""What this process's log writers tell its trigger caches, which report it."""
 
 import os
+
+# Set on an exception that ended a triggered run, which then shows it: the firing itself worked.
+ENDED_A_RUN = "_rp_dag_ended_a_run"
 
 _lost = 0  # No lock, since signal handlers and finalisers log too.
 
 
 def lost_entries() -> int:
-    """Those dropped from a full queue, and those rejected."""
+    """Entries dropped from a full queue, and those rejected."""
     return _lost
 
 

@@ -14,6 +14,7 @@ from functools import partial
 from typing import Any, TypedDict
 
 from rp_dag_client._shared.events import Event, Trigger
+from rp_dag_client._shared.losses import ENDED_A_RUN
 
 log = logging.getLogger("rp_dag_client")
 
@@ -143,6 +144,8 @@ class Callbacks:
 
     def _failed(self, trigger: Trigger, error: BaseException) -> None:
         log.error("A trigger's callback failed: %r (%s)", trigger.name, trigger.id, exc_info=error)
+        if vars(error).pop(ENDED_A_RUN, False):
+            return
         with self._changed:
             earlier = self.failures.get(trigger.id)
             self.failures[trigger.id] = Failure(

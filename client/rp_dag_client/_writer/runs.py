@@ -15,6 +15,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from rp_dag_client._shared.chains import BusEvent, cause_of, headers_for
+from rp_dag_client._shared.losses import ENDED_A_RUN
 from rp_dag_client._shared.text import as_text
 from rp_dag_client._writer import ambient
 from rp_dag_client._writer.backlog import Backlog
@@ -192,6 +193,8 @@ class Run(Scope):
             only_spans_failed = self._has_failed_span and not self._has_failed_step
             if origin or only_spans_failed or not (error is None or self._has_untraced_failure):
                 closed.failed_seq = origin
+            if error is not None and closed.trigger is not ABSENT:
+                vars(error)[ENDED_A_RUN] = True
         self._write(closed)
 
     def _note_failure(self, is_span: bool, *, is_traced: bool) -> None:

@@ -116,7 +116,7 @@ UPDATE run_counts SET judged = :opened, strays = greatest(strays - :strays, 0);
 UPDATE projector SET oldest_heard_at = :oldest, kept_bytes = :size;
 
 -- name: retention_state
-SELECT opened, kept, (SELECT min(started_at) FROM runs),
+SELECT opened, kept, opened - judged, (SELECT min(started_at) FROM runs),
     pruned_through, live_pruned_at, oldest_heard_at, kept_bytes
 FROM projector CROSS JOIN run_counts;
 

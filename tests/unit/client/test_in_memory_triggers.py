@@ -23,6 +23,18 @@ def test_publishing_runs_the_callback_for_the_enabled_triggers_that_match():
         assert (len(log.runs), cache.denied) == (1, [])
 
 
+def test_an_error_that_its_run_shows_is_no_failed_firing():
+    log = LogWriter.in_memory()
+
+    def execute(trigger, event):
+        with log.run(trigger.script, trigger=trigger):
+            raise KeyError("name")
+
+    with TriggerCache.in_memory(execute, [GREET]) as cache:
+        cache.publish("user.joined", {})
+        assert ([run["status"] for run in log.runs], cache.failed_firings) == (["failed"], {})
+
+
 def test_a_coroutine_runs_on_the_loop_that_started_the_cache():
     loops = []
 

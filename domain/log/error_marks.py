@@ -1,0 +1,49 @@
+"""What an operator says of an error group: that it is resolved, or muted for a time."""
+
+import re
+from typing import Literal, Protocol
+
+from domain.errors import InvalidError, NotFoundError, quoted
+from domain.log.ports import Mark
+from domain.times import DAY_MS
+
+MAX_MUTE_MS = 365 * DAY_MS
+
+MarkKind = Literal["resolved", "muted"]
+
+
+class ErrorMarkStore(Protocol):
+    """Any of these calls may raise UnavailableError."""
+
+    def last_seen(self, group_id: str) -> float | None: ...
+
+    def put(self, group_id: str, kind: MarkKind, mark: Mark, until: float) -> None: ...
+
+    def delete(self, group_id: str, kind: MarkKind) -> None: ...
+
+
+class ErrorMarks:
+    def __init__(self, store: ErrorMarkStore) -> None:
+        self._store = store
+
+    def resolve(self, group_id: str, mark: Mark) -> None:
+        """It covers every failure so far, also one that a runtime's fast clock puts after now."""
+        self._store.put(group_id, "resolved", mark, max(mark.at, self._last_seen(group_id)))
+
+    def mute(self, group_id: str, mark: Mark, milliseconds: int | None) -> int:
+        """Gives the time at which the mute ends."""
+        if not milliseconds or milliseconds > MAX_MUTE_MS:
+            raise InvalidError("for must be a duration of up to a year, such as 2h or 7d", "for")
+        self._last_seen(group_id)
+        self._store.put(group_id, "muted", mark, mark.at + milliseconds)
+        return mark.at + milliseconds
+
+    def undo(self, group_id: str, kind: MarkKind) -> None:
+        self._last_seen(group_id)
+        self._store.delete(group_id, kind)
+
+    def _last_seen(self, group_id: str) -> float:
+        is_id = re.fullmatch("[0-9a-f]{16}", group_id)
+        if not is_id or (last_seen := self._store.last_seen(group_id)) is None:
+            raise NotFoundError(f"No error group has the id {quoted(group_id)}")
+        return last_seen

@@ -1,0 +1,52 @@
+"""Errors that are new, or that have come back after they were resolved."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from domain.errors import quoted
+from domain.log.entries import TriggerReference
+from domain.times import LAST_MS
+from projections.counts.errors import counts_by_group
+from projections.counts.ports import CountView
+from projections.counts.tally import QUARTER_MS, Tally
+from projections.problems.problem import LISTED_FOR_MS, Problem, command
+
+
+def error_problems(view: CountView, now: float) -> Iterator[Problem]:
+    """Their messages lack the error's text, which `add_patterns` adds for those who may read it."""
+    since = int(now) - LISTED_FOR_MS
+    if not (groups := view.groups_seen(since, LAST_MS)):
+        return
+    # From a whole quarter of an hour, so that no kept run needs to be read.
+    counts = counts_by_group(view, since - since % QUARTER_MS, LAST_MS)
+    marks = {(mark.group_id, mark.kind): mark for mark in view.error_marks()}
+    for group in groups:
+        muted, resolved = marks.get((group.id, "muted")), marks.get((group.id, "resolved"))
+        failures = counts.get(group.id, Tally())
+        if (muted and muted.until > now) or failures.failed <= failures.handled:
+            continue
+        about = {"errorGroup": group.id}
+        if group.first_trigger:
+            about["triggerId"] = msgspec.json.decode(group.first_trigger, type=TriggerReference).id
+        look = command("runs", "list", "--error-group", group.id)
+        if resolved and resolved.returned_at:
+            message = f"An error that {quoted(resolved.by)} resolved is back in {group.workflow}"
+            yield Problem(
+                "error_returned", resolved.returned_at, message, look, group.workflow, about=about
+            )
+        elif not resolved and group.first_seen_at >= since:
+            times = "once" if failures.failed == 1 else f"{failures.failed:,} times"
+            message = f"A new error has failed {group.workflow} {times}"
+            yield Problem(
+                "new_error", group.first_seen_at, message, look, group.workflow, about=about
+            )
+
+
+def add_patterns(view: CountView, problems: list[Problem]) -> None:
+    by_group = {p.about["errorGroup"]: p for p in problems if "errorGroup" in p.about}
+    latest = sorted(view.latest_failures(by_group), key=lambda row: row[2])
+    for group_id, (_, run_id, _, node, pattern) in {row[0]: row for row in latest}.items():
+        problem = by_group[group_id]
+        problem.message += (f", in {node}" if node else "") + (f": {pattern}" if pattern else "")
+        problem.about["executionId"] = run_id

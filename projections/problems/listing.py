@@ -1,0 +1,90 @@
+"""The one list of problems."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import get_args
+
+from domain.log.retention import Limits
+from domain.times import Clock
+from domain.triggers.trigger import Trigger
+from projections.counts.ports import OpenCountView
+from projections.problems.errors import add_patterns, error_problems
+from projections.problems.problem import Kind, Problem, owners_of
+from projections.problems.runs import running_problems, slow_step_problems
+from projections.problems.runtimes import runtime_problems
+from projections.problems.service import service_problems
+from projections.problems.triggers import trigger_problems
+from projections.projector.lag import Lag
+from projections.runs.ports import OpenRunView
+from projections.tree.facts.silence import Silence
+from projections.triggers.ports import TriggerEvents
+from projections.triggers.runtimes import Runtimes
+from projections.triggers.table import TriggerTable
+
+
+@dataclass(frozen=True)
+class Problems:
+    table: TriggerTable
+    events: TriggerEvents
+    runtimes: Runtimes
+    open_view: OpenRunView
+    open_counts: OpenCountView
+    lag: Lag
+    silence: Silence
+    limits: Limits
+    clock: Clock
+
+    def all(self) -> list[Problem]:
+        """By kind, and within a kind the latest first."""
+        behind, now = self.lag.behind(), self.clock()
+        triggers, runtimes = (
+            list(self.table.latest().triggers.values()),
+            self.runtimes.listed().items,
+        )
+        with self.open_view() as view:
+            found, kept = list(running_problems(view, triggers, self.silence, now)), view.kept()
+        with self.open_counts() as counts:
+            found += error_problems(counts, now)
+            found += slow_step_problems(counts, now)
+            found += trigger_problems(
+                counts, self.events, triggers, runtimes, now, now - behind["ms"]
+            )
+            found += service_problems(behind, kept, counts.runs_set_aside(), self.limits, now)
+        found += runtime_problems(runtimes, self.events, triggers, now)
+        _add_owners(found, triggers)
+        order = {kind: number for number, kind in enumerate(get_args(Kind))}
+        return sorted(found, key=lambda p: (order[p.kind], -(p.since or 0), p.message))
+
+    def page(self, owner: str | None, limit: int, with_patterns: bool) -> dict[str, object]:
+        behind = self.lag.wait()
+        found = [problem for problem in self.all() if owner is None or owner in problem.owners]
+        if with_patterns:
+            with self.open_counts() as counts:
+                add_patterns(counts, found[:limit])
+        return {"items": list(map(_shown, found[:limit])), "totalCount": len(found)} | behind
+
+
+def _add_owners(problems: list[Problem], triggers: list[Trigger]) -> None:
+    """A workflow's problem belongs to those whose triggers run it, or else run its parent."""
+    by_script, by_id = defaultdict(list), {trigger.id: [trigger] for trigger in triggers}
+    for trigger in triggers:
+        by_script[trigger.script].append(trigger)
+    for problem in problems:
+        if problem.kind in ("new_error", "error_returned", "run_silent", "step_slower"):
+            named = by_id.get(problem.about.get("triggerId", ""), [])
+            own = by_script[problem.workflow or ""]
+            problem.owners = owners_of(
+                named if problem.kind == "run_silent" and named else own or named
+            )
+
+
+def _shown(problem: Problem) -> dict[str, object]:
+    return {
+        "kind": problem.kind,
+        "workflow": problem.workflow,
+        "owners": sorted(problem.owners),
+        "since": None if problem.since is None else int(problem.since),
+        "message": problem.message,
+        "next": problem.next,
+        **problem.about,
+    }

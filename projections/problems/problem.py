@@ -1,0 +1,50 @@
+"""One thing that needs attention."""
+
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from domain.times import DAY_MS
+from domain.triggers.trigger import Trigger
+
+# In the order in which they are listed.
+Kind = Literal[
+    "projector_behind",
+    "retention_behind",
+    "overdue",
+    "overrunning",
+    "error_returned",
+    "new_error",
+    "failed_firings",
+    "trigger_unserved",
+    "runtime_behind",
+    "runtime_unheard",
+    "run_silent",
+    "dropped_entries",
+    "dropped_events",
+    "step_slower",
+    "runs_set_aside",
+]
+
+# How long something that happened once, and that nothing undoes, stays on the list.
+LISTED_FOR_MS = DAY_MS
+
+
+@dataclass
+class Problem:
+    kind: Kind
+    since: float | None  # None where rp-dag does not know.
+    message: str
+    next: str  # A command that shows more.
+    workflow: str | None = None
+    owners: frozenset[str] = frozenset()
+    about: dict[str, str] = field(default_factory=dict)  # The ids that it concerns, for links.
+
+
+def command(*words: str) -> str:
+    return shlex.join(["rp-dag", *words])
+
+
+def owners_of(triggers: Iterable[Trigger]) -> frozenset[str]:
+    return frozenset(trigger.owner for trigger in triggers if trigger.owner)

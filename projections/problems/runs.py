@@ -1,0 +1,93 @@
+"""Runs that take longer than their trigger expects, runs gone silent, and steps that got slower."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from domain.errors import counted, quoted
+from domain.text import column_text
+from domain.times import DAY_MS, duration_text
+from domain.triggers.trigger import Trigger
+from projections.counts.ports import CountView
+from projections.problems.problem import LISTED_FOR_MS, Problem, command, owners_of
+from projections.runs.ports import RunningRun, RunView
+from projections.tree.facts.silence import Silence
+
+_MOST_RUNNING = 50_000
+_SLOWER_LISTED_FOR_MS = 7 * DAY_MS
+
+
+def running_problems(
+    view: RunView, triggers: Sequence[Trigger], silence: Silence, now: float
+) -> Iterator[Problem]:
+    running, cutoff = view.running_runs(_MOST_RUNNING), silence.cutoff()
+    silent = silence.among(view, [run.id for run in running if run.heard_at < cutoff], cutoff)
+    heard = {run_id: int(str(facts["lastHeardAt"])) for run_id, facts in silent.items()}
+    # One whose runtime died stays running for ever, so it cannot stay a problem for ever.
+    running = [run for run in running if heard.get(run.id, now) > cutoff - LISTED_FOR_MS]
+
+    listed = set[str]()  # Trees, so that a parent and its children are one problem.
+    by_origin = defaultdict(list)
+    for run in running:
+        by_origin[run.trigger_id, "" if run.trigger_id else run.workflow].append(run)
+    for within, trigger in sorted(_limits(triggers), key=lambda pair: (pair[0], pair[1].id)):
+        own = [*by_origin[trigger.id, ""], *by_origin[None, column_text(trigger.script)]]
+        late = [r for r in own if now - r.started_at > within and r.tree_id not in listed]
+        if late:
+            listed.update(run.tree_id for run in late)
+            yield _overrunning(
+                trigger, min(late, key=lambda run: run.started_at), len(late), within, now
+            )
+
+    by_workflow = defaultdict(list)
+    for run in running:
+        if run.id in silent and run.tree_id not in listed:
+            listed.add(run.tree_id)
+            by_workflow[run.workflow].append(run)
+    for workflow, own in by_workflow.items():
+        first = min(own, key=lambda run: heard[run.id])
+        message = (
+            f"Nothing has been heard from {counted(len(own), 'run')} of {workflow} "
+            f"for {'up to ' * (len(own) > 1)}{duration_text(now - heard[first.id])}"
+        )
+        about = {"executionId": first.id} | (
+            {"triggerId": first.trigger_id} if first.trigger_id else {}
+        )
+        look = command("runs", "why", first.id)
+        yield Problem("run_silent", heard[first.id], message, look, workflow, about=about)
+
+
+def slow_step_problems(view: CountView, now: float) -> Iterator[Problem]:
+    for key, step in view.slowest_steps().items():
+        if step.since > now - _SLOWER_LISTED_FOR_MS:
+            workflow, which = (
+                key.removeprefix("="),
+                "" if step.is_median else " in its slower calls",
+            )
+            message = (
+                f"The step {step.node} of {workflow} now takes {duration_text(step.after_ms)}"
+                f"{which}, and took {duration_text(step.before_ms)} before"
+            )
+            look = command("steps", workflow)
+            yield Problem(
+                "step_slower", step.since, message, look, workflow, about={"node": step.node}
+            )
+
+
+def _limits(triggers: Sequence[Trigger]) -> Iterator[tuple[int, Trigger]]:
+    return ((t.expect.within_ms, t) for t in triggers if t.expect and t.expect.within_ms)
+
+
+def _overrunning(trigger: Trigger, run: RunningRun, runs: int, within: int, now: float) -> Problem:
+    message = (
+        f"A run of {quoted(trigger.name)} began {duration_text(now - run.started_at)} ago, "
+        f"and should end within {trigger.expect and trigger.expect.within}"
+    ) + (f"; {counted(runs - 1, 'other')} too" if runs > 1 else "")
+    return Problem(
+        "overrunning",
+        run.started_at + within,
+        message,
+        command("runs", "why", run.id),
+        trigger.script,
+        owners_of([trigger]),
+        {"triggerId": trigger.id, "executionId": run.id},
+    )

@@ -1,0 +1,60 @@
+"""Runtimes that are behind on triggers, have stopped reporting, or have lost something."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from domain.errors import HistoryDamagedError, quoted
+from domain.times import to_ms
+from domain.triggers.runtime_report import can_run
+from domain.triggers.trigger import Trigger
+from projections.problems.problem import Kind, Problem, command, owners_of
+from projections.triggers.ports import TriggerEvents
+from projections.triggers.runtimes import ShownRuntime
+
+_CATCH_UP_MS = 10_000  # Beyond its own time between refreshes.
+_LOSS_LISTED_FOR_MS = 900_000
+
+_Finding = tuple[Kind, float | None, str]
+
+
+def runtime_problems(
+    runtimes: Sequence[ShownRuntime], events: TriggerEvents, triggers: Sequence[Trigger], now: float
+) -> Iterator[Problem]:
+    for runtime in runtimes:
+        for kind, since, what in (*_state(runtime, events, now), *_losses(runtime, now)):
+            owners = owners_of(t for t in triggers if t.enabled and can_run(runtime, t.script))
+            message, look = (
+                f"The runtime {quoted(runtime.name)} {what}",
+                command("runtimes", "list"),
+            )
+            yield Problem(kind, since, message, look, None, owners, {"runtime": runtime.name})
+
+
+def _state(runtime: ShownRuntime, events: TriggerEvents, now: float) -> Iterator[_Finding]:
+    if runtime.state == "unheard":
+        yield "runtime_unheard", runtime.last_heard_at, "has stopped reporting"
+        return
+    reasons, since = {reason.code: reason.message for reason in runtime.reasons}, None
+    if "old_revision" in reasons:
+        with suppress(HistoryDamagedError):
+            missed = events.event((runtime.revision or 0) + 1)
+            since = to_ms(missed.timestamp) if missed else None
+        if since and now - since < _CATCH_UP_MS + (runtime.refresh_seconds or 0) * 1000:
+            del reasons["old_revision"]
+            since = None
+    if reasons:
+        yield "runtime_behind", since, f"is behind: {'; '.join(reasons.values())}"
+
+
+def _losses(runtime: ShownRuntime, now: float) -> Iterator[_Finding]:
+    def is_recent(at: int | None) -> bool:
+        return at is not None and now - at < _LOSS_LISTED_FOR_MS
+
+    if is_recent(at := runtime.last_dropped_entry_at):
+        total = runtime.dropped_entries or 0
+        yield "dropped_entries", at, f"has dropped log entries: {total:,} since it started"
+    if is_recent(at := runtime.last_dropped_event_at):
+        total = runtime.dropped_events or 0
+        yield "dropped_events", at, f"has dropped events unfired: {total:,} since it started"
+    elif is_recent(at := runtime.last_held_back_at):
+        yield "dropped_events", at, "has held events back, since triggers fire each other in a loop"
