@@ -5,6 +5,7 @@ import { can, download, erase, runPath, send } from "../shared/api.js";
 import { causedRuns } from "../shared/caused-runs.js";
 import { button, closeButton, field, h, openDialog } from "../shared/dom.js";
 import { counted } from "../shared/format.js";
+import { runUrl } from "../shared/links.js";
 import { messageOf, showFailure } from "../shared/states.js";
 
 /**
@@ -23,6 +24,7 @@ export function runActions(run, refresh) {
     });
   const unpin = () => send("DELETE", `${path}/pin`, {}).then(refresh, showFailure);
   return [
+    button("Compare", () => location.assign(`${runUrl(run.id)}/diff`)),
     exporter("Export JSON", "json", ".json"),
     exporter("Export OTLP", "otlp", ".otlp.json"),
     can("pinExecution") && (run.derived.pin ? button("Unpin", unpin) : button("Pin…", pin)),

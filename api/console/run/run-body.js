@@ -1,6 +1,6 @@
 // The tree beside the inspector, which follows the selected node wherever that is.
 
-/** @import {Run, Visit} from "../shared/types.js" */
+/** @import {Run, TreeFacts, Visit} from "../shared/types.js" */
 /** @import {Why} from "./run-header.js" */
 /** @import {Located} from "./tree-source.js" */
 import { get, runPath } from "../shared/api.js";
@@ -10,12 +10,13 @@ import { remember, runUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { redraw } from "../shared/redraw.js";
 import { nodeDetails, runDetails } from "./inspector.js";
+import { runTime } from "./run-time.js";
 import { treeControls } from "./tree-controls.js";
 import { keyOf, TreeSource } from "./tree-source.js";
 import { TreeView } from "./tree-view.js";
 
 /**
- * @typedef {{run: Run, why: Why, version: string | null}} Overview
+ * @typedef {{run: Run, why: Why, facts: TreeFacts, version: string | null}} Overview
  * @typedef {Located & {entry: any, version: string}} Inspected
  */
 
@@ -29,6 +30,7 @@ export function runBody({ id, query, signal }, first) {
   source.find = query.get("find")?.trim() ?? "";
   source.failures = query.has("failures");
   const view = new TreeView(source, changed, signal);
+  const time = runTime(view, () => overview, { isOn: query.has("path"), onToggle: changed, signal });
   const missing = h("div", { class: "tree-status", role: "status" });
   const inspector = h("section", {
     class: "card padded inspector",
@@ -69,7 +71,8 @@ export function runBody({ id, query, signal }, first) {
   function changed() {
     if (signal.aborted) return;
     const { find, failures } = source;
-    remember(runUrl(id, { node: view.selectedKey, find, failures: failures || null }), signal);
+    const flags = { failures: failures || null, path: time.checkbox.checked || null };
+    remember(runUrl(id, { node: view.selectedKey, find, ...flags }), signal);
     if (askedKey === view.selectedKey) return;
     askedKey = view.selectedKey;
     inspector.scrollTop = 0;
@@ -92,7 +95,8 @@ export function runBody({ id, query, signal }, first) {
   const tree = h(
     "section",
     { class: "card tree", "aria-label": "Tree" },
-    treeControls(view, goToCause, signal),
+    treeControls(view, goToCause, time.checkbox, signal),
+    time.notice,
     columns,
     missing,
     view.rows.status,

@@ -1,6 +1,6 @@
 // One run: its header, above its tree and an inspector.
 
-/** @import {TreeFacts, Visit} from "../shared/types.js" */
+/** @import {Visit} from "../shared/types.js" */
 /** @import {Overview} from "./run-body.js" */
 import { ApiError, get, getVersioned, runPath } from "../shared/api.js";
 import { h } from "../shared/dom.js";
@@ -19,7 +19,7 @@ export async function runPage(visit) {
   /** @type {Live<any>} */
   const live = new Live({ place: header, signal: visit.signal, every: 1000, load, draw });
 
-  /** @returns {Promise<Overview & {why: any, facts: TreeFacts} | ApiError>} */
+  /** @returns {Promise<Overview & {why: any} | ApiError>} */
   async function load() {
     try {
       const [run, { answer, version }] = await Promise.all([

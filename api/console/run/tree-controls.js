@@ -9,6 +9,7 @@ const HELP = [
   ["Home End", "First or last node"],
   ["c e", "Fold or unfold everything"],
   ["f", "Failures only"],
+  ["p", "Highlight the critical path"],
   ["/", "Find a node"],
   ["w", "Go to the failing or current node"],
   ["+ - 0", "Zoom in, out, or to the whole run; also Ctrl and the wheel"],
@@ -18,9 +19,10 @@ const HELP = [
 /**
  * @param {TreeView} view
  * @param {() => void} goToCause
+ * @param {HTMLInputElement} path The checkbox that highlights the critical path.
  * @param {AbortSignal} signal
  */
-export function treeControls(view, goToCause, signal) {
+export function treeControls(view, goToCause, path, signal) {
   const { source, axis } = view;
   const search = h("input", {
     type: "search",
@@ -69,6 +71,7 @@ export function treeControls(view, goToCause, signal) {
     c: () => view.foldAll(true),
     e: () => view.foldAll(false),
     f: () => failures.click(),
+    p: () => path.click(),
     w: goToCause,
     "/": () => search.focus(),
     "+": zoom(2),
@@ -124,6 +127,7 @@ export function treeControls(view, goToCause, signal) {
     { class: "toolbar" },
     search,
     h("label", { class: "check" }, failures, "Failures only"),
+    h("label", { class: "check" }, path, "Critical path"),
     h("span", { class: "group" }, control("Fold all", "c"), control("Unfold all", "e")),
     h(
       "span",

@@ -2,7 +2,7 @@
 
 /** @import {Located, TreeRow, TreeSource} from "./tree-source.js" */
 import { h } from "../shared/dom.js";
-import { elapsed } from "../shared/format.js";
+import { duration, elapsed } from "../shared/format.js";
 import { RowScroller } from "./row-scroller.js";
 import { TimeAxis } from "./time-axis.js";
 import { rowContent } from "./tree-row.js";
@@ -15,6 +15,8 @@ export class TreeView {
   axis = new TimeAxis();
   /** @type {string | undefined} It stays selected while it is folded away or filtered out. */
   selectedKey;
+  /** @type {Map<string, number> | null} While it is highlighted: each row's own time on it. */
+  criticalPath = null;
   /** Called when the filters are cleared to show a row. */
   onUnfilter = () => {};
   /** @type {TreeRow | undefined} */
@@ -261,9 +263,12 @@ export class TreeView {
     const row = this.rows.at(index);
     if (!row) return h("div", { class: "row pending", role: "treeitem", "aria-label": "Loading" });
     const [key, isOpen] = [keyOf(row), this.#isOpen(row)];
+    const waited = this.criticalPath?.get(key);
+    const onPath = this.criticalPath && (waited ? "on-path" : "off-path");
     const attributes = {
       id: isCursor && CURSOR_ID,
-      class: row.derived.earlierAttempt ? "row earlier-attempt" : "row",
+      class: ["row", row.derived.earlierAttempt && "earlier-attempt", onPath].filter(Boolean).join(" "),
+      title: waited && `${duration(waited)} of its own on the critical path`,
       role: "treeitem",
       "data-key": key,
       "aria-level": levelOf(row) + 1,

@@ -80,8 +80,9 @@ function withPlainFigures(value) {
   if (Array.isArray(value)) return value.map(withPlainFigures);
   if (!isObject(value)) return value;
   const isEntry = "startedAt" in value && ("seq" in value || "status" in value);
+  const isSlowdown = "between" in value; // Its before and after are figures.
   for (const key of Object.keys(value)) {
-    const isOwn = isEntry ? OWN_IN_ENTRY.test(key) : !USERS_MEMBERS.test(key);
+    const isOwn = isEntry ? OWN_IN_ENTRY.test(key) : isSlowdown || !USERS_MEMBERS.test(key);
     if (isOwn) value[key] = withPlainFigures(value[key]);
   }
   return value;

@@ -1,0 +1,83 @@
+// Where the run's time went: a sentence if it was slow, and its critical path in the tree.
+
+/** @import {Overview} from "./run-body.js" */
+/** @import {TreeView} from "./tree-view.js" */
+import { ApiError, can, get, runPath } from "../shared/api.js";
+import { button, h } from "../shared/dom.js";
+import { code } from "../shared/format.js";
+import { link, workflowUrl } from "../shared/links.js";
+import { Live } from "../shared/live.js";
+import { redraw } from "../shared/redraw.js";
+import { keyOf } from "./tree-source.js";
+
+/**
+ * @typedef {{executionId: string, seq: number | null, ms: number}} Segment
+ * @typedef {{summary: string, slow?: boolean | null, workflow?: string, criticalPath?: Segment[],
+ *   items?: {longest: Segment}[]}} Time
+ */
+
+const REFRESH_MS = 3000;
+/** An answer reads every node, so a larger tree is not asked about while it grows. */
+const MOST_ROWS_FOLLOWED = 10_000;
+
+/**
+ * @param {TreeView} view
+ * @param {() => Overview} overview
+ * @param {{isOn: boolean, onToggle: () => void, signal: AbortSignal}} options
+ */
+export function runTime(view, overview, { isOn, onToggle, signal }) {
+  const checkbox = h("input", { type: "checkbox", checked: isOn });
+  const notice = h("p", { class: "notice run-time", hidden: true });
+  /** @type {string | undefined} */
+  let shownVersion;
+
+  async function load() {
+    const { run, version, facts } = overview();
+    const isRunning = facts.verdict === "in_flight";
+    const wanted = `${checkbox.checked} ${run.status} ${version}`;
+    const isCurrent = wanted === shownVersion && !isRunning;
+    const isCostly = isRunning && facts.rows > MOST_ROWS_FOLLOWED;
+    if (isCurrent || (isCostly && (shownVersion ?? "false").startsWith(`${checkbox.checked}`))) return null;
+    /** @type {Time} */
+    const time = await get(`${runPath(run.id)}/time`, { criticalPath: checkbox.checked }).catch((error) => {
+      // The tree is too large, or has just gone.
+      if (error instanceof ApiError && [400, 404, 410].includes(error.status)) return { summary: error.message };
+      throw error;
+    });
+    return { time, wanted };
+  }
+
+  /** @param {Awaited<ReturnType<typeof load>>} answer */
+  function draw(answer) {
+    if (!answer) return undefined;
+    const { summary, slow, workflow, criticalPath = [], items = [] } = answer.time;
+    shownVersion = answer.wanted;
+    view.criticalPath = checkbox.checked && criticalPath.length ? byRow(criticalPath) : null;
+    view.render();
+    const worst = items[0]?.longest;
+    notice.hidden = !slow && !checkbox.checked;
+    redraw(
+      notice,
+      h("span", {}, summary.split("`").map((text, index) => (index % 2 ? code(text) : text))),
+      slow && worst?.seq && button("Show", () => view.reveal(keyOf(worst)), { class: "plain" }),
+      workflow && can("stats") && link(workflowUrl(workflow), "Steps over time"),
+    );
+    return undefined;
+  }
+
+  const live = new Live({ place: h("div"), signal, every: REFRESH_MS, load, draw });
+  checkbox.addEventListener("change", () => {
+    onToggle();
+    live.refresh();
+  });
+  live.restart();
+  return { notice, checkbox };
+}
+
+/** @param {Segment[]} path */
+function byRow(path) {
+  /** @type {Map<string, number>} */
+  const rows = new Map();
+  for (const segment of path) rows.set(keyOf(segment), (rows.get(keyOf(segment)) ?? 0) + segment.ms);
+  return rows;
+}

@@ -1,0 +1,58 @@
+"""Steps over time, a slow run's sentence and path, and the differences between two runs."""
+
+import re
+import time
+
+from playwright.sync_api import expect
+
+from tests.support.browser import check_accessibility, selected
+from tests.support.entries import T0, node, run
+from tests.support.timed_runs import in_series, slowdown, usual_runs
+
+MARKUP = "<img src=x onerror=alert()>"
+
+
+def test_a_workflows_page_marks_a_slowdown_and_leads_to_a_slow_run(api, page):
+    now = int(time.time() * 1000)
+    api.store(*slowdown(now), run("f", "failed", now, error="boom", labels={"release": "v2"}))
+    page.goto(f"{api.url}/#/errors")
+    expect(page.get_by_label("Releases")).to_have_text("release v2 (1)")
+    page.goto(f"{api.url}/#/workflows")
+    page.get_by_role("link", name="Steps over time").click()
+    fetch, store = page.locator(".step").first, page.locator(".step").last
+    expect(fetch.locator(".notice")).to_have_text(re.compile("^Slower since.*cause: release v2$"))
+    expect(fetch.locator(".point")).to_have_count(100)
+    expect(fetch.locator(".point.slower")).to_have_count(10)
+    expect(store.locator(".notice, .slower")).to_have_count(0)
+    check_accessibility(page)
+    page.get_by_role("link", name="r399").click()
+    expect(page.locator(".run-time")).to_contain_text("of that is fetch:*, usually")
+    expect(page.locator(".on-path")).to_have_count(2)
+
+
+def test_a_slow_run_says_why_shows_its_path_and_compares_with_an_ordinary_one(api, page):
+    api.store(*usual_runs(("load", 700), (MARKUP, 400), params={"id": 2**53}))
+    api.store(*in_series("r", ("load", 700), (MARKUP, 9000), params={"id": 2**53 + 1}))
+    api.store(node("r", 3, node="beside", started=T0 + 800))
+    page.goto(f"{api.url}/#/runs/r")
+    expect(page.locator(".run-time")).to_contain_text(api.get("/v1/executions/r/time")["summary"].replace("`", ""))
+    page.get_by_role("button", name="Show", exact=True).click()
+    expect(selected(page)).to_contain_text(MARKUP)
+    page.keyboard.press("p")
+    expect(page.locator(".on-path .label")).to_have_text(["load", MARKUP])
+    page.reload()
+    expect(page.locator(".off-path .label")).to_have_text(["beside"])
+    check_accessibility(page)
+
+    page.get_by_role("button", name="Compare").click()
+    expect(page.locator("tbody tr").nth(1)).to_have_text(f"params.id{2**53 + 1}{2**53}")
+    expect(page.locator("tbody .badge")).to_have_text(["✓done", "✓done", "added", "time"])
+    check_accessibility(page)
+    page.get_by_label("Compare with the run").fill("r")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("They have the same")).to_be_visible()
+
+    with page.expect_response(re.compile("/u1/time")):
+        page.goto(f"{api.url}/#/runs/u1")
+    expect(page.get_by_role("treeitem")).to_have_count(2)
+    expect(page.locator(".run-time")).to_be_hidden()
