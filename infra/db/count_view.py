@@ -53,7 +53,7 @@ class SqlCountView:
 
     def counted_of(self, run_ids: Collection[str]) -> list[counted.Counted]:
         rows = self._session.rows("counted_of_runs", ids=list(run_ids))
-        return [attempt for (stored,) in rows for attempt in counted.decode(stored)]
+        return [attempt for _, stored in rows for attempt in counted.decode(stored)]
 
     def groups_seen(self, since: float, until: float) -> list[GroupTotal]:
         rows = self._session.rows("groups_seen", since=since, until=until)

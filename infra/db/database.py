@@ -96,11 +96,13 @@ def pending_migrations(dialect: str, applied: int) -> list[tuple[int, str]]:
 
 @cache
 def _queries(dialect: str) -> dict[str, str]:
-    queries = {}
+    queries: dict[str, str] = {}
     for folder in (files("infra.db") / "sql", files("infra.db") / "sql" / dialect):
         for file in folder.iterdir():
             if file.name.endswith(".sql"):
                 for block in file.read_text("utf-8").split("-- name: ")[1:]:
                     name, _, text = block.partition("\n")
+                    if name in queries:
+                        raise ValueError(f"Two queries are named {name}; one is in {file.name}")
                     queries[name] = re.sub(r"--.*", "", text).strip()
     return queries

@@ -1,5 +1,2 @@
 -- name: timed_nodes
 SELECT run_id, seq, name, state, started_at, ended_at, parent_seq FROM nodes WHERE run_id IN :ids;
-
--- name: counted_of_runs
-SELECT counted FROM summaries WHERE run_id IN :ids;
