@@ -15,6 +15,7 @@ test: .venv/dev.installed node_modules
 
 # Faults, failover, packaging, several machines and huge inputs.
 test-slow: .venv/dev.installed node_modules
+	scripts/install-test-programs --slow
 	$(PYTEST) -m "slow and not soak" $(ARGS)
 
 test-all: test test-slow
