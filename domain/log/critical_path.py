@@ -63,7 +63,7 @@ class _Level:
 
     def __init__(self, run: _PlacedRun, seq: int, start: float) -> None:
         self.run, self.seq, self.start = run, seq, start
-        self.ahead = sorted(span for span in run.inside.get(seq, ()) if span[0] > -span[1])
+        self.ahead = sorted([span for span in run.inside.get(seq, ()) if span[0] > -span[1]])
         self.passed: list[_Span] = []  # These end after the cursor.
         self.child_shift = 0.0
 

@@ -35,7 +35,9 @@ def test_a_slow_run_says_why_shows_its_path_and_compares_with_an_ordinary_one(ap
     api.store(*in_series("r", ("load", 700), (MARKUP, 9000), params={"id": 2**53 + 1}))
     api.store(node("r", 3, node="beside", started=T0 + 800))
     page.goto(f"{api.url}/#/runs/r")
-    expect(page.locator(".run-time")).to_contain_text(api.get("/v1/executions/r/time")["summary"].replace("`", ""))
+    expect(page.locator(".run-time")).to_contain_text(
+        api.get("/v1/executions/r/time")["summary"].replace("`", "")
+    )
     page.get_by_role("button", name="Show", exact=True).click()
     expect(selected(page)).to_contain_text(MARKUP)
     page.keyboard.press("p")

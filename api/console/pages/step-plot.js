@@ -9,7 +9,7 @@ import { counted, duration, time } from "../shared/format.js";
  * @typedef {{from: number, to: number, pointMs: number}} Span
  */
 
-const HEADROOM = 3;
+const HEADROOM = 2;
 
 /**
  * @param {Point[]} points
@@ -19,8 +19,9 @@ const HEADROOM = 3;
 export function stepPlot(points, { from, to, pointMs }, slowerSince) {
   const highs = points.map(({ p95Ms }) => p95Ms ?? 0).sort((a, b) => a - b);
   const medians = points.map(({ medianMs }) => medianMs ?? 0);
-  // One outlier must not flatten all the rest, so the pale marks may be cut off.
-  const usualHigh = Math.max(highs[Math.floor(highs.length * 0.9)] * HEADROOM, ...medians);
+  // An outlier or two must not flatten all the rest, so marks may be cut off.
+  const thirdHighest = medians.toSorted((a, b) => b - a)[2] ?? Number.POSITIVE_INFINITY;
+  const usualHigh = Math.max(highs[Math.floor(highs.length * 0.9)], thirdHighest) * HEADROOM;
   const top = Math.min(highs.at(-1) ?? 0, usualHigh) || 1;
   /** @param {number} ms */
   const across = (ms) => `${(ms / (to - from)) * 100}%`;
@@ -41,7 +42,12 @@ export function stepPlot(points, { from, to, pointMs }, slowerSince) {
   return h(
     "div",
     { class: "step-plot quiet" },
-    h("div", { class: "scale" }, h("span", {}, duration(top)), h("span", {}, "0")),
+    h(
+      "div",
+      { class: "scale" },
+      h("span", {}, duration(top), highs.some((ms) => ms > top) && "+"),
+      h("span", {}, "0"),
+    ),
     h("div", { class: "points", role: "img", "aria-label": label }, marks),
     h("div", { class: "spread" }, time(from), time(to)),
   );

@@ -66,7 +66,7 @@ export function workflowPage({ id: workflow, query, signal }) {
       pointMs: steps.pointMs,
     };
     const cards = steps.items.map((step) => stepCard(workflow, step, span));
-    const key = `Each mark is ${counted(steps.pointMs / 3_600_000, "hour")}: dark up to the median call, and pale up to the 95th percentile.`;
+    const key = `Each mark is ${counted(steps.pointMs / 3_600_000, "hour")}: solid up to the median call, and faint up to the 95th percentile.`;
     return [
       partialNote(steps),
       figures &&

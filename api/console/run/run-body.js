@@ -30,7 +30,11 @@ export function runBody({ id, query, signal }, first) {
   source.find = query.get("find")?.trim() ?? "";
   source.failures = query.has("failures");
   const view = new TreeView(source, changed, signal);
-  const time = runTime(view, () => overview, { isOn: query.has("path"), onToggle: changed, signal });
+  const time = runTime(view, () => overview, {
+    isOn: query.has("path"),
+    onToggle: changed,
+    signal,
+  });
   const missing = h("div", { class: "tree-status", role: "status" });
   const inspector = h("section", {
     class: "card padded inspector",

@@ -37,13 +37,17 @@ export function runTime(view, overview, { isOn, onToggle, signal }) {
     const wanted = `${checkbox.checked} ${run.status} ${version}`;
     const isCurrent = wanted === shownVersion && !isRunning;
     const isCostly = isRunning && facts.rows > MOST_ROWS_FOLLOWED;
-    if (isCurrent || (isCostly && (shownVersion ?? "false").startsWith(`${checkbox.checked}`))) return null;
+    if (isCurrent || (isCostly && (shownVersion ?? "false").startsWith(`${checkbox.checked}`)))
+      return null;
     /** @type {Time} */
-    const time = await get(`${runPath(run.id)}/time`, { criticalPath: checkbox.checked }).catch((error) => {
-      // The tree is too large, or has just gone.
-      if (error instanceof ApiError && [400, 404, 410].includes(error.status)) return { summary: error.message };
-      throw error;
-    });
+    const time = await get(`${runPath(run.id)}/time`, { criticalPath: checkbox.checked }).catch(
+      (error) => {
+        // The tree is too large, or has just gone.
+        if (error instanceof ApiError && [400, 404, 410].includes(error.status))
+          return { summary: error.message };
+        throw error;
+      },
+    );
     return { time, wanted };
   }
 
@@ -58,7 +62,11 @@ export function runTime(view, overview, { isOn, onToggle, signal }) {
     notice.hidden = !slow && !checkbox.checked;
     redraw(
       notice,
-      h("span", {}, summary.split("`").map((text, index) => (index % 2 ? code(text) : text))),
+      h(
+        "span",
+        {},
+        summary.split("`").map((text, index) => (index % 2 ? code(text) : text)),
+      ),
       slow && worst?.seq && button("Show", () => view.reveal(keyOf(worst)), { class: "plain" }),
       workflow && can("stats") && link(workflowUrl(workflow), "Steps over time"),
     );
@@ -78,6 +86,7 @@ export function runTime(view, overview, { isOn, onToggle, signal }) {
 function byRow(path) {
   /** @type {Map<string, number>} */
   const rows = new Map();
-  for (const segment of path) rows.set(keyOf(segment), (rows.get(keyOf(segment)) ?? 0) + segment.ms);
+  for (const segment of path)
+    rows.set(keyOf(segment), (rows.get(keyOf(segment)) ?? 0) + segment.ms);
   return rows;
 }

@@ -264,10 +264,13 @@ export class TreeView {
     if (!row) return h("div", { class: "row pending", role: "treeitem", "aria-label": "Loading" });
     const [key, isOpen] = [keyOf(row), this.#isOpen(row)];
     const waited = this.criticalPath?.get(key);
-    const onPath = this.criticalPath && (waited ? "on-path" : "off-path");
+    // The path may lead through a row with rows under it, and spend no time in that row itself.
+    const onPath = this.criticalPath && (waited ? "on-path" : isOpen === null && "off-path");
     const attributes = {
       id: isCursor && CURSOR_ID,
-      class: ["row", row.derived.earlierAttempt && "earlier-attempt", onPath].filter(Boolean).join(" "),
+      class: ["row", row.derived.earlierAttempt && "earlier-attempt", onPath]
+        .filter(Boolean)
+        .join(" "),
       title: waited && `${duration(waited)} of its own on the critical path`,
       role: "treeitem",
       "data-key": key,
