@@ -1,8 +1,9 @@
 """Reading entries from Valkey or Redis. rp-dag never writes or deletes a key there."""
 
 import threading
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
@@ -23,6 +24,9 @@ _USUAL_REPLY_BYTES = 8 * 1024 * 1024
 _LARGE_COMMITS_AT_ONCE = 2
 # In two slots, so that a cluster which is taken for one server refuses them as it would a commit's.
 _PROBE_KEYS = ["dag:log:readyz-0:exec", "dag:log:readyz-1:exec"]
+# A server that has been demoted keeps its connections and answers reads, with entries missing or
+# out of date. So this goes before every read: it names the server's role, and any user may send it.
+_ASK_ROLE = ("HELLO", 2)
 _OPTIONS: dict[str, Any] = {
     "protocol": 2,
     "socket_timeout": _TIMEOUT_SECONDS,
@@ -63,6 +67,7 @@ class Cache:
             self._limited_pool.make_connection()
         except (ValueError, TypeError, redis.RedisError):
             raise SetupError("it is not a valid redis://, rediss:// or unix:// URL") from None
+        self._server.set_response_callback(_ASK_ROLE[0], _refuse_replica)
         self._known_client: Any = None
         self._large_commits = threading.Semaphore(_LARGE_COMMITS_AT_ONCE)
 
@@ -86,10 +91,8 @@ class Cache:
         else:
             with _errors_as_outage():
                 keys = _key_on_each_node(client)
-        with _errors_as_outage(), client.pipeline(transaction=False) as pipeline:
-            for key in keys:
-                pipeline.strlen(key).getrange(key, 0, 0)
-            pipeline.execute()
+        self._sizes(keys)
+        self._ranges(dict.fromkeys(keys, 0))
 
     def close(self) -> None:
         self._server.close()
@@ -106,16 +109,22 @@ class Cache:
                 except redis.ResponseError:
                     client = self._server
                 else:
-                    client = redis.RedisCluster.from_url(self._url, **_OPTIONS)
+                    # Keep the URL's name among the nodes to ask, for when every address changes.
+                    client = redis.RedisCluster.from_url(
+                        self._url, dynamic_startup_nodes=False, **_OPTIONS
+                    )
             self._known_client = client
         return client
 
     def _mget(self, keys: list[str]) -> dict[str, Cached] | None:
         """None if the reply may be large. A bare connection spares encoding each key in Python."""
-        command = [hiredis.pack_command(("MGET", *keys))]  # type: ignore[arg-type]
+        commands: list[Any] = [_ASK_ROLE, ("MGET", *keys)]
+        packed = [b"".join(map(hiredis.pack_command, commands))]
 
         def exchange() -> Any:
-            connection.send_packed_command(command)
+            connection.send_packed_command(packed)
+            with suppress(redis.ResponseError):  # A proxy may not know the command.
+                _refuse_replica(connection.read_response())
             return connection.read_response()
 
         with _errors_as_outage():
@@ -139,25 +148,39 @@ class Cache:
         readable = [key for key, size in sizes.items() if 0 < size <= MAX_ENTRY_BYTES]
         for keys in batches(readable, sizes.__getitem__, MAX_ENTRY_BYTES):
             # One byte more than was measured, which shows if an entry has grown since.
-            with _errors_as_outage(), self._client().pipeline(transaction=False) as pipeline:
-                for key in keys:
-                    pipeline.getrange(key, 0, sizes[key])
-                values = dict(zip(keys, pipeline.execute(), strict=True))
+            values = self._ranges({key: sizes[key] for key in keys})
             grown = [key for key in keys if len(values[key]) > sizes[key]]
             yield {key: values[key] or None for key in values.keys() - grown}
             if grown:
                 yield from self._read_in_batches(self._sizes(grown))
 
     def _sizes(self, keys: list[str]) -> dict[str, int]:
-        with _errors_as_outage(), self._client().pipeline(transaction=False) as pipeline:
-            for key in keys:
-                pipeline.strlen(key)
-            sizes = pipeline.execute(raise_on_error=False)
-        # A key of another type gives an error here, and reads as missing in MGET.
-        for size in sizes:
-            if not isinstance(size, int) and "WRONGTYPE" not in str(size):
-                raise UnavailableError("cache", str(size))
-        return {k: n if isinstance(n, int) else 0 for k, n in zip(keys, sizes, strict=True)}
+        sizes = self._replies(("STRLEN", key) for key in keys)
+        return {key: size or 0 for key, size in zip(keys, sizes, strict=True)}
+
+    def _ranges(self, last_bytes: dict[str, int]) -> dict[str, bytes]:
+        values = self._replies(("GETRANGE", key, 0, last) for key, last in last_bytes.items())
+        return {key: value or b"" for key, value in zip(last_bytes, values, strict=True)}
+
+    def _replies(self, commands: Iterable[tuple[Any, ...]]) -> list[Any]:
+        """None for a key of another type, which also reads as missing in MGET."""
+        client = self._client()
+        # In a cluster, a demoted node redirects reads by itself.
+        opening = [_ASK_ROLE] if client is self._server else []
+        with _errors_as_outage(), client.pipeline(transaction=False) as pipeline:
+            for command in (*opening, *commands):
+                pipeline.execute_command(*command)
+            replies = pipeline.execute(raise_on_error=False)[len(opening) :]
+        for reply in replies:
+            if isinstance(reply, Exception) and "WRONGTYPE" not in str(reply):
+                raise UnavailableError("cache", str(reply))
+        return [None if isinstance(reply, Exception) else reply for reply in replies]
+
+
+def _refuse_replica(hello: list[Any], **_: Any) -> None:
+    """With the error after which redis-py connects afresh, to wherever the URL leads by now."""
+    if (b"role", b"replica") in pairwise(hello):
+        raise redis.ConnectionError("it is a replica; the URL must lead to the primary")
 
 
 def _without_decoding(url: str) -> str:

@@ -11,7 +11,14 @@ import psycopg
 import redis
 
 from infra.local_servers import LOOPBACK
-from tests.support.servers import Postgres, cache_server, postgres_program, wait_for
+from tests.support.servers import (
+    Postgres,
+    cache_server,
+    free_port,
+    postgres_program,
+    postgres_server,
+    wait_for,
+)
 
 
 @contextmanager
@@ -27,7 +34,7 @@ class PostgresPair:
 
     def __init__(self, folder):
         folder.chmod(0o755)
-        settings = "max_wal_size=128MB", "wal_keep_size=64MB"
+        settings = "max_wal_size=128MB", "wal_keep_size=64MB", "wal_level=logical"
         for name in "ab":
             (folder / name).mkdir()
         self.primary, self.standby = (Postgres(folder / name, *settings) for name in "ab")
@@ -85,6 +92,26 @@ class PostgresPair:
         wait_for(lambda: self.primary.execute(query), 60)
 
 
+@contextmanager
+def subscriber(url):
+    """A server that follows all of that database's tables, as in a blue-green upgrade."""
+    dump = [postgres_program("pg_dump"), "--schema-only", url]
+    with postgres_server("fsync=off") as server, psycopg.connect(url, autocommit=True) as source:
+        restore = [postgres_program("psql"), "--quiet", "-vON_ERROR_STOP=1", server.url()]
+        subprocess.run(
+            restore, input=subprocess.check_output(dump), check=True, capture_output=True
+        )
+        source.execute("CREATE PUBLICATION everything FOR ALL TABLES")
+        # Or it waits 5 seconds between starting the workers that copy tables.
+        _set(server, "wal_retrieve_retry_interval", "20ms")
+        server.execute(f"CREATE SUBSCRIPTION green CONNECTION '{url}' PUBLICATION everything")
+        copying = "SELECT 1 FROM pg_subscription_rel WHERE srsubstate <> 'r'"
+        wait_for(lambda: not server.execute(copying), 90)
+        yield server
+        server.execute("DROP SUBSCRIPTION green")
+        source.execute("DROP PUBLICATION everything")
+
+
 def _set(server, setting, value):
     server.execute(f"ALTER SYSTEM SET {setting} = '{value}'")
     server.execute("SELECT pg_reload_conf()")
@@ -96,7 +123,25 @@ def cache_replica(primary, folder):
         client.config_set("repl-diskless-sync-delay", 0)
     own_folder = Path(tempfile.mkdtemp(dir=folder))
     with cache_server(own_folder, "--replicaof", LOOPBACK, str(primary.port)) as replica:
+        with redis.Redis.from_url(replica.url) as client:
+            wait_for(lambda: client.info("replication")["master_link_status"] == "up", 30)
         yield replica
+
+
+def switch_cache_over(primary, replica):
+    """A planned switchover. The address moves, and the demoted server keeps its connections.
+
+    It then receives nothing more, like a replica that lags.
+    """
+    with redis.Redis.from_url(primary.url) as old, redis.Redis.from_url(replica.url) as new:
+        wait_for(lambda: old.info("replication")["slave0"]["state"] == "online", 30)
+        old.execute_command("FAILOVER")
+        wait_for(lambda: old.info("replication")["master_failover_state"] == "no-failover", 30)
+        assert (old.role()[0], new.role()[0]) == (b"slave", b"master")
+        old.replicaof(LOOPBACK, free_port())
+        old.config_set("port", free_port())
+        new.config_set("port", primary.port)
+    primary.process, replica.process = replica.process, primary.process
 
 
 def promote_cache(replica, primary):

@@ -1,8 +1,8 @@
 """The cache, as the writer uses it: entries, and a journal of those not yet confirmed."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import hiredis
 import msgspec
 import redis
 from redis.backoff import NoBackoff
-from redis.exceptions import OutOfMemoryError
+from redis.exceptions import OutOfMemoryError, ReadOnlyError, RedisClusterException
 from redis.retry import Retry
 
 # A hash that all writers share: batch name to that batch's keys. rp-dag never reads it.
@@ -35,6 +35,7 @@ class Staging:
         self._server = redis.Redis.from_url(url, **self._options)
         self._owner: str | None = os.urandom(8).hex()  # None if the cache denies subscriptions.
         self._subscription: Any = None
+        self._subscribed_on: Any = None
 
     @cached_property
     def _cache(self) -> Any:
@@ -50,8 +51,9 @@ class Staging:
 
     def new_batch(self) -> str:
         """A name for the journal, which shows whose batch it is."""
-        if self._owner and (self._subscription is None or _is_broken(self._subscription)):
-            self._subscribe()
+        with self._following_failover():
+            if self._owner and not self._is_subscribed():
+                self._subscribe()
         name = os.urandom(12).hex()
         return f"{self._owner}.{name}" if self._owner else name
 
@@ -78,7 +80,8 @@ class Staging:
 
     def unconfirmed(self) -> dict[str, bool | None]:
         """Each batch in the journal, and whether its writer lives. None if that is unknown."""
-        names = [os.fsdecode(name) for name in self._cache.hkeys(JOURNAL)]
+        with self._following_failover():
+            names = [os.fsdecode(name) for name in self._cache.hkeys(JOURNAL)]
         channels = {name: _OWNER_CHANNEL + name.split(".")[0] for name in names if "." in name}
         lives = {}
         if channels:
@@ -114,9 +117,39 @@ class Staging:
             return self._server
         return self._cache.get_redis_connection(self._cache.get_node_from_key(JOURNAL))
 
+    @contextmanager
+    def _following_failover(self) -> Iterator[None]:
+        """After an error, have the next attempt go to wherever the primaries are by then."""
+        try:
+            yield
+        except (redis.RedisError, RedisClusterException) as error:
+            if vars(self).get("_cache", self._server) is not self._server:
+                self._find_cluster()
+            elif isinstance(error, ReadOnlyError):  # A demoted server keeps its connections.
+                self.unsubscribe()
+                self._server.connection_pool.disconnect()
+            raise
+
+    def _find_cluster(self) -> None:
+        """Ask the known nodes, then the URL. Older releases of redis-py ask only one of the two."""
+        known = self._cache
+        try:
+            known.nodes_manager.initialize()
+        except RedisClusterException:
+            self._cache = redis.RedisCluster.from_url(self._url, **self._options)
+            known.close()
+
+    def _is_subscribed(self) -> bool:
+        return (
+            self._subscription is not None
+            and self._subscribed_on is self._journal_server()
+            and not _is_broken(self._subscription)
+        )
+
     def _subscribe(self) -> None:
         self.unsubscribe()
-        pool = self._journal_server().connection_pool
+        self._subscribed_on = self._journal_server()
+        pool = self._subscribed_on.connection_pool
         # Outside the pool, which would count every attempt against its limit.
         self._subscription = pool.connection_class(**pool.connection_kwargs)
         try:
@@ -130,8 +163,12 @@ class Staging:
 
     def _execute(self, commands: Sequence[Any]) -> list[Any]:
         """The replies. A full cache refuses commands one by one, so that error is a reply."""
-        if self._cache is self._server:
-            return self._exchange(commands)
+        with self._following_failover():
+            if self._cache is self._server:
+                return self._exchange(commands)
+            return self._send_to_cluster(commands)
+
+    def _send_to_cluster(self, commands: Sequence[Any]) -> list[Any]:
         with self._cache.pipeline() as pipeline:
             for command in commands:
                 pipeline.execute_command(*command)
