@@ -18,6 +18,7 @@ from infra.db import connect
 from infra.db.database import pending_migrations
 from infra.db.drivers import sqlite
 from tests.support.callers import SCRIPT, run_path
+from tests.support.databases import on_postgres
 from tests.support.entries import T0, node, run
 from tests.support.paths import FIXTURES
 
@@ -83,6 +84,12 @@ def assert_whole(api, release, dialect):
 
 def test_it_gives_the_answers_that_the_release_gave(api, release, dialect):
     assert_whole(api, release, dialect)
+
+
+@on_postgres
+def test_it_is_upgraded_while_every_table_is_published(start, sql, release, dialect):
+    sql("CREATE PUBLICATION everything FOR ALL TABLES")
+    assert_whole(start(), release, dialect)
 
 
 def test_every_run_can_be_read_in_every_way(api):

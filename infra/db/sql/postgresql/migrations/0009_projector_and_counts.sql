@@ -1,5 +1,9 @@
 -- Attempts, one table of counts, and a projector. It summarises every kept run again.
 
+-- So that they can be updated while a publication covers them. They have no primary key yet.
+ALTER TABLE run_counts REPLICA IDENTITY FULL;
+ALTER TABLE counts_complete REPLICA IDENTITY FULL;
+
 -- Retention now reads `members`, and marks nothing.
 DROP TABLE samples;
 CREATE TABLE projector (
