@@ -52,6 +52,33 @@ def test_a_role_with_data_privileges_only(database_url, sql, start):
         assert not writes(api)
 
 
+@on_postgres
+@pytest.mark.parametrize("chosen_by", ["role", "url"])
+def test_the_tables_can_live_in_a_schema_of_their_own(database_url, sql, start, chosen_by):
+    role = f"own_{database_url.rpartition('/')[2]}"
+    sql(f"CREATE ROLE {role} LOGIN; CREATE SCHEMA rp_dag AUTHORIZATION {role}")
+    sql("CREATE TABLE runs (theirs text)")
+    url = database_url.replace("//rp@", f"//{role}@")
+    if chosen_by == "role":
+        sql(f"ALTER ROLE {role} SET search_path = rp_dag")
+    else:
+        url += "?options=-csearch_path%3Drp_dag"
+
+    assert start(database_url=url).create("first")["revision"] == 1
+    api = start(database_url=url)
+
+    assert api.create("second")["revision"] == 2
+    assert writes(api)
+    assert api.get("/readyz")["ready"]
+    assert api.get("/v1/stats/workflows")["items"][0]["total"] == 1
+    assert sql("SELECT id FROM rp_dag.runs") == [("r",)]
+    in_public = """
+        SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind <> 'i'
+        UNION ALL SELECT proname FROM pg_proc WHERE pronamespace = 'public'::regnamespace
+    """
+    assert sql(in_public) == [("runs",)]
+
+
 @pytest.mark.parametrize(
     "password",
     [

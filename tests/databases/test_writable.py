@@ -1,7 +1,10 @@
 """Knowing when the database cannot be written to, and finding one that can."""
 
+import os
+import signal
 import subprocess
 from contextlib import ExitStack
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
@@ -12,6 +15,7 @@ from infra.db.drivers.postgres_setup import connection_options
 from tests.databases.checks import obstacle, opened, writes
 from tests.support import servers
 from tests.support.databases import on_postgres
+from tests.support.pgbouncer import pgbouncer
 from tests.support.servers import wait_for
 
 
@@ -62,6 +66,65 @@ def test_writes_resume_after_a_restart_and_after_a_switchover(primary, standby, 
         standby.execute("SELECT pg_promote()")
         wait_for(lambda: writes(api) and not obstacle(probed), 10)
         assert api.create()["revision"] == 1
+
+
+@on_postgres
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["session", "transaction"])
+@pytest.mark.parametrize("old_primary", ["stopped", "read-only"])
+def test_hosts_behind_poolers_fail_over(primary, standby, start, mode, old_primary):
+    with ExitStack() as stack:
+        poolers = [pgbouncer(host, host.url(), mode, 20) for host in (primary, standby)]
+        urls = [stack.enter_context(pooler) for pooler in poolers]
+        for url in urls:  # Each pooler will go on repeating the greeting that it hears now.
+            psycopg.connect(url).close()
+        url = f"postgresql://rp@{','.join(urlsplit(url).netloc[3:] for url in urls)}/postgres"
+        options = {"database_url": url, "database_pooler": None if mode == "session" else mode}
+        api = start(**options)
+        assert writes(api)
+
+        if old_primary == "stopped":
+            primary.stop()
+        else:
+            configure(primary, "default_transaction_read_only", "on")
+        standby.execute("SELECT pg_promote()")
+
+        wait_for(lambda: writes(api) and api.request("GET", "/readyz").status == 200, 30)
+        assert start(**options).create()["revision"] == 1
+        assert standby.execute("SELECT count(*) FROM trigger_events") == [(1,)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("role", ["rp", "unprivileged"])
+def test_only_the_standbys_that_commits_wait_for_count(primary, standby, role):
+    primary.execute("CREATE ROLE unprivileged LOGIN IN ROLE pg_read_all_data, pg_write_all_data")
+    wait_for(lambda: primary.execute("SELECT 1 FROM pg_stat_replication WHERE state = 'streaming'"))
+
+    def becomes(is_ready, names):
+        configure(primary, "synchronous_standby_names", names)
+        wait_for(lambda: (obstacle(database) is None) == is_ready)
+
+    with opened(primary.url().replace("//rp@", f"//{role}@")) as database:
+        # The standby is called walreceiver. Each answer differs from the one before.
+        becomes(False, "absent")
+        becomes(True, "absent, WalReceiver")
+        becomes(False, "ANY 2 (absent, walreceiver)")
+        becomes(True, 'first 1 ("an absent one", "walreceiver")')
+        becomes(False, "2 (*)")
+        becomes(True, "*")
+
+        standby.stop()
+        wait_for(lambda: not primary.execute("SELECT 1 FROM pg_stat_replication"))
+        backup = [servers.postgres_program("pg_basebackup"), "-cfast", "-r32k", "-Dbackup"]
+        backup += ["-d", primary.url()]
+        with subprocess.Popen(
+            backup, cwd=standby.folder, **standby.owner, start_new_session=True
+        ) as process:
+            try:
+                wait_for(lambda: len(primary.execute("SELECT 1 FROM pg_stat_replication")) == 2)
+                assert "synchronous standby" in obstacle(database)
+            finally:
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 @on_postgres

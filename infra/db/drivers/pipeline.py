@@ -10,6 +10,7 @@ time for 21 entries (2.8 ms against 1.5), 63% more for 105 and 32% more for 1,05
 import select
 import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import NamedTuple
@@ -19,6 +20,8 @@ from psycopg.adapt import Transformer
 from psycopg.pq import ExecStatus, Format
 
 from infra.db.database import Row
+
+_CANCEL_SECONDS = 0.5
 
 
 class Binary(NamedTuple):
@@ -74,19 +77,25 @@ class Pipeline(psycopg.Connection[Row]):
             if error := self._receive(deadline):
                 raise error
 
-    def synchronise(self, timeout: float) -> psycopg.Error | None:
+    def run(self, sql: bytes, timeout: float) -> list[Row]:
+        self.send(statement := Statement(sql, [], prepare=False))
+        if error := self.synchronise(timeout):
+            raise error
+        return statement.rows or []
+
+    def synchronise(self, timeout: float, cancel_if_late: bool = False) -> psycopg.Error | None:
         """Wait for everything. Gives the first error; whatever followed it had no effect."""
         deadline, first_error = time.monotonic() + timeout, None
         self.dispatch()
         while self._awaited:
-            error = self._receive(deadline)
+            error = self._receive(deadline, cancel_if_late)
             first_error = first_error or error
         return first_error
 
-    def _receive(self, deadline: float) -> psycopg.Error | None:
+    def _receive(self, deadline: float, cancel_if_late: bool = False) -> psycopg.Error | None:
         result = None
         while result is None:  # A None separates one statement's result from the next.
-            self._until_answered(deadline)
+            self._until_answered(deadline, cancel_if_late)
             result = self.pgconn.get_result()
         awaited = self._awaited.popleft()
         failed = result.status in (ExecStatus.FATAL_ERROR, ExecStatus.PIPELINE_ABORTED)
@@ -104,7 +113,7 @@ class Pipeline(psycopg.Connection[Row]):
         # An error with no SQLSTATE comes from libpq, not the server: the connection broke.
         return error if error.sqlstate else psycopg.OperationalError(str(error))
 
-    def _until_answered(self, deadline: float) -> None:
+    def _until_answered(self, deadline: float, cancel_if_late: bool) -> None:
         pgconn = self.pgconn
         while pgconn.is_busy():
             poller = select.poll()
@@ -112,6 +121,9 @@ class Pipeline(psycopg.Connection[Row]):
                 pgconn.socket, select.POLLIN | (select.POLLOUT if pgconn.flush() else 0)
             )
             if pgconn.is_busy() and not poller.poll(max(deadline - time.monotonic(), 0) * 1000):
+                if cancel_if_late:
+                    with suppress(psycopg.Error):
+                        self.cancel_safe(timeout=_CANCEL_SECONDS)
                 pgconn.finish()
                 raise psycopg.errors.ConnectionTimeout("it did not answer in time")
             pgconn.consume_input()

@@ -11,6 +11,7 @@ from psycopg_pool import ConnectionPool
 from domain.errors import UnavailableError
 from infra.db.database import TIMEOUT_SECONDS, Access, DiskError, DuplicateError
 from infra.db.drivers.pipeline import Pipeline
+from infra.db.drivers.postgres_hosts import PrimaryPipeline
 from infra.db.drivers.postgres_session import PostgresSession
 from infra.db.drivers.postgres_setup import POOLER_ADVICE, connection_options, first_line
 
@@ -40,9 +41,9 @@ class PostgresDatabase:
         self._session_state = session_state
         self._each_transaction = [] if session_state else [self._settings.encode()]
         self._next_drain = 0.0
-        self._pool = ConnectionPool(
+        self._pool = ConnectionPool[Pipeline](
             url,
-            connection_class=Pipeline,
+            connection_class=PrimaryPipeline,
             kwargs=connection_options(url),
             configure=self._configure,
             min_size=1,
@@ -72,6 +73,7 @@ class PostgresDatabase:
             psycopg.OperationalError,
             errors.InsufficientPrivilege,
             errors.IdleInTransactionSessionTimeout,
+            errors.TransactionTimeout,
         ) as error:
             raise UnavailableError("database", first_line(error)) from error
 
@@ -90,9 +92,9 @@ class PostgresDatabase:
         self._pool.close(timeout=0.5)
 
     def _configure(self, connection: Pipeline) -> None:
-        if self._session_state:
-            connection.execute(self._settings)
         connection.open_pipeline(may_prepare=self._session_state)
+        if self._session_state:
+            connection.run(self._settings.encode(), TIMEOUT_SECONDS)
 
     def _look_for_primary(self) -> None:
         """Connect afresh, at most once a second: the URL may lead to a writable server by now."""

@@ -37,6 +37,7 @@ class PostgresSession:
         self, pool: ConnectionPool[Pipeline], access: Access, settings: list[bytes]
     ) -> None:
         self._pool = pool
+        self._access = access
         self._pipeline = pool.getconn()
         begin, *then = _BEGIN[access]
         self._opening = [Statement(sql, []) for sql in (begin, *settings, *then)]
@@ -75,7 +76,11 @@ class PostgresSession:
             return
         if self._begun:
             self._pipeline.send(Statement(b"COMMIT", []))
-            if error := self._pipeline.synchronise(TIMEOUT_SECONDS):
+            # No timeout ends a COMMIT that waits for a standby, so each would keep a backend.
+            # Only the log's are cancelled, since a retry writes them again. A retried edit
+            # would find itself done, and be acknowledged though no standby has it.
+            cancel_if_late = self._access is Access.WRITE_LOG
+            if error := self._pipeline.synchronise(TIMEOUT_SECONDS, cancel_if_late):
                 raise error
         self._committed = True
 

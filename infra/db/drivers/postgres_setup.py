@@ -11,6 +11,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from domain.errors import SetupError
 from infra.db.database import Row, migrations_table_is_misnamed, pending_migrations
+from infra.db.drivers.postgres_hosts import PrimaryPipeline
 
 POOLER_ADVICE = "it is behind a pooler in transaction mode; set RP_DAG_DATABASE_POOLER=transaction"
 
@@ -75,7 +76,7 @@ def _connect(url: str) -> Iterator[psycopg.Connection[Row]]:
     except (psycopg.ProgrammingError, UnicodeError):
         raise invalid from None  # libpq's own message quotes the URL, password and all.
     try:
-        with psycopg.connect(url, **options) as connection:
+        with PrimaryPipeline.connect(url, **options) as connection:
             yield connection
     except (psycopg.Error, UnicodeError) as error:
         if "@" in rest:
