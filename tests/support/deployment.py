@@ -18,7 +18,14 @@ from tests.support import servers
 from tests.support.callers import OverHttp
 from tests.support.entries import node, run
 from tests.support.load import Load
-from tests.support.replicas import PostgresPair, cache_replica, crashed, promote_cache
+from tests.support.replicas import (
+    PostgresPair,
+    cache_replica,
+    crashed,
+    promote_cache,
+    subscriber,
+    switch_cache_over,
+)
 from tests.support.servers import children, frozen, stopped, wait_for
 
 CALLS = {
@@ -122,14 +129,31 @@ class Deployment:
         with cache_replica(primary, self._folder) as replica:
             keys = self.api.put(run("replicated"))
             with redis.Redis.from_url(replica.url) as client:
-                # Until then it may answer that it is still loading.
-                wait_for(lambda: client.info("replication")["master_link_status"] == "up", 30)
                 wait_for(lambda: client.exists(*keys), 30)
             primary.process.kill()
             primary.process.wait()
             assert self.api.request("GET", "/readyz").json["checks"]["cache"] == "down"
             self._time_recovery(partial(promote_cache, replica, primary))
         assert self.api.call("commitLog", keys=keys)["committed"] == keys
+
+    def switch_cache_over(self):
+        primary = self.parts["cache"]
+        with cache_replica(primary, self._folder) as replica:
+            self.load.wait_for_progress()
+            switch_cache_over(primary, replica)
+            # While the demoted server is still there to be read by mistake.
+            with redis.Redis.from_url(primary.url) as cache:
+                runtime = OverHttp(self.service.url, cache)
+                for _ in range(20):
+                    keys = runtime.put(run(os.urandom(8).hex()))
+                    assert runtime.call("commitLog", keys=keys)["committed"] == keys
+                    cache.delete(*keys)
+
+    def publish_database(self):
+        with subscriber(self.pair.primary.url()) as green:
+            self._wait_until_well()
+            acknowledged = {(name,) for name in self.load.committed.copy() - self.load.may_be_lost}
+            wait_for(lambda: acknowledged <= set(green.execute("SELECT id FROM runs")), 60)
 
     def fill_disk(self):
         def refused():
@@ -177,6 +201,8 @@ FAULTS = {
     "service_terminated": Deployment.terminate_service,
     "disk_full": Deployment.fill_disk,
     "cache_failover": Deployment.fail_over_cache,
+    "cache_switchover": Deployment.switch_cache_over,
+    "database_published": Deployment.publish_database,
     "database_failover_asynchronous": Deployment.fail_over_asynchronously,
     "database_failover_synchronous": partial(Deployment.fail_over_synchronously, manner=crashed),
     "database_failover_from_frozen": partial(Deployment.fail_over_synchronously, manner=frozen),

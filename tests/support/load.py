@@ -18,7 +18,7 @@ NODES_A_RUN = 20
 class Load:
     def __init__(self, *apis):
         self.committed, self.created, self.surprises = set(), [], []
-        self._may_be_lost = set()
+        self.may_be_lost = set()
         self._numbers, self._stopping = itertools.count(), threading.Event()
         self._threads = [
             threading.Thread(target=self._repeat, args=[step, api])
@@ -46,18 +46,18 @@ class Load:
 
     def allow_loss(self, but):
         """Lets the audit pass over whatever was begun until now, except the names in `but`."""
-        self._may_be_lost |= {f"n{number}" for number in range(next(self._numbers))} - but
+        self.may_be_lost |= {f"n{number}" for number in range(next(self._numbers))} - but
 
     def audit(self, api):
         assert self.surprises == []
-        for run_id in self.committed - self._may_be_lost:
+        for run_id in self.committed - self.may_be_lost:
             tree = api.tree(run_id)
             assert len(tree["rows"]) == NODES_A_RUN
         history = api.request("GET", "/v1/history", format="csv").content.decode("utf-8-sig")
         rows = csv.DictReader(history.splitlines())
         events = Counter(row["name"] for row in rows if row["field"] == "topic" and row["after"])
         assert max(events.values()) == 1
-        assert events.keys() >= set(self.created) - self._may_be_lost
+        assert events.keys() >= set(self.created) - self.may_be_lost
         assert api.get("/v1/history/verification")["verified"]
 
     def _repeat(self, step, api):
