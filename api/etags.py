@@ -6,6 +6,7 @@ import falcon
 import msgspec
 
 from api.responses import digest
+from domain.errors import InvalidError
 from domain.triggers.catalogue import TriggerWarning
 from domain.triggers.trigger import Trigger
 from domain.triggers.versions import Expected, trigger_version
@@ -22,7 +23,11 @@ def trigger_etag(trigger: Trigger, warnings: list[TriggerWarning]) -> str:
 
 def expected(req: falcon.Request) -> Expected:
     """What If-Match names. Weak tags count, since proxies weaken what they gzip."""
-    if req.if_match is None or "*" in req.if_match:
+    if req.get_header("If-Match") is None:
+        return None
+    if not req.if_match:  # Most often a variable that was not set.
+        raise InvalidError("If-Match is blank; give an ETag, or leave the header out", "If-Match")
+    if "*" in req.if_match:
         return None
     tags = filter(None, map(_TAG.fullmatch, req.if_match))
     return [tag["version"] if tag["hash"] else int(tag["revision"]) for tag in tags]

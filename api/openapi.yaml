@@ -31,7 +31,7 @@ x-shared:
   runId: &runId {name: id, in: path, required: true, schema: {type: string}, description: "The execution id, percent-encoded."}
   triggerId: &triggerId {name: id, in: path, required: true, schema: {type: string}}
   reason: &reason {name: reason, in: query, schema: {type: string, maxLength: 1000}, description: Why; kept in the history.}
-  ifMatch: &ifMatch {name: If-Match, in: header, schema: {type: string}, description: "The trigger's ETag, or its bare revision in quotes. If it has changed since, the answer is 412. Only the ETag notices a revision that was lost and written again."}
+  ifMatch: &ifMatch {name: If-Match, in: header, schema: {type: string}, description: "The trigger's ETag, or its bare revision in quotes. If it has changed since, the answer is 412; a blank header is a 400. Only the ETag notices a revision that was lost and written again."}
   cursor: &cursor {name: cursor, in: query, schema: {type: string}, description: The nextCursor of the page before.}
   revision: &revision {name: revision, in: query, schema: {type: integer, minimum: 0}, description: "As it stood at this revision."}
   at: &at {name: at, in: query, schema: {type: string}, description: "As it stood at this time."}
@@ -60,6 +60,7 @@ paths:
       parameters:
         - {name: enabled, in: query, schema: {type: boolean}}
         - {name: deleted, in: query, schema: {type: boolean}, description: "The deleted ones instead, each as it last stood."}
+        - &owner {name: owner, in: query, schema: {type: string, minLength: 1}, description: "Only this owner's triggers."}
         - *revision
         - *at
       responses:
@@ -72,6 +73,7 @@ paths:
                 type: object
                 required: [items, revision, hash]
                 properties:
+                  owner: {type: string, description: The one that was asked for.}
                   items: {$ref: "#/components/schemas/Triggers"}
                   revision: {type: integer}
                   hash: {$ref: "#/components/schemas/Hash", description: "The stream's head hash at that revision."}
@@ -127,7 +129,8 @@ paths:
       tags: [triggers]
       summary: Make the triggers agree with a list, all or nothing
       parameters:
-        - {name: prune, in: query, schema: {type: boolean}, description: "Delete the triggers that the list lacks."}
+        - {name: prune, in: query, schema: {type: boolean}, description: "Delete the triggers of its owner that the list lacks."}
+        - {name: takeOver, in: query, schema: {type: boolean}, description: "Let entries match triggers of another owner, or of none, which then get the list's owner."}
         - *dryRun
         - *strict
         - *reason
@@ -139,8 +142,8 @@ paths:
             schema:
               anyOf:
                 - &entries {type: array, items: {$ref: "#/components/schemas/TriggerSettings", properties: {id: {type: string}}}}
-                - {type: object, required: [triggers], properties: {triggers: *entries}}
-                - {type: object, required: [items], properties: {items: *entries}}
+                - {type: object, required: [triggers], properties: {owner: &listOwner {type: string, description: "The list covers only this owner's triggers; without it, only those with no owner."}, triggers: *entries}}
+                - {type: object, required: [items], properties: {owner: *listOwner, items: *entries}}
       responses:
         <<: *edit
         "200":
@@ -154,6 +157,7 @@ paths:
       parameters:
         - {name: to, in: query, schema: {type: string}, description: "A revision or a time. A deleted trigger needs none."}
         - {name: trigger, in: query, schema: {type: string}, description: "Only the trigger with this id."}
+        - *owner
         - *dryRun
         - *strict
         - *reason
@@ -1003,7 +1007,7 @@ components:
         type: object
         required: [code, message]
         properties:
-          code: {enum: [workflow_missing, matches_announcements, params_invalid, params_unchecked, unknown_parameter, repeated_parameter]}
+          code: {enum: [workflow_missing, matches_announcements, params_invalid, params_unchecked, duplicate, unknown_parameter, repeated_parameter]}
           message: {type: string}
           triggerId: {type: string, description: "In a plan, the trigger that it concerns."}
           name: {type: string, description: "In a plan, that trigger's name."}
@@ -1024,6 +1028,7 @@ components:
         previousHash: {$ref: "#/components/schemas/Hash"}
         hash: {$ref: "#/components/schemas/Hash"}
         name: {type: string}
+        owner: {type: string}
         changes: {$ref: "#/components/schemas/FieldChanges"}
     FieldChanges: {type: array, items: {type: object, required: [field, before, after]}}
     Changes:
@@ -1033,6 +1038,7 @@ components:
         required: [type, triggerId, name, changes]
         properties:
           type: {enum: [created, updated, deleted]}
+          owner: {type: string}
           changes: {$ref: "#/components/schemas/FieldChanges"}
     Point:
       type: object
@@ -1046,6 +1052,8 @@ components:
         revision: {type: integer, description: "The stream's, after the changes unless this is a dry run."}
         etag: {type: string, description: "That revision with the start of its hash, for If-Match."}
         dryRun: {type: boolean}
+        scripts: {type: array, items: {type: string}, description: "Of the triggers that were listed or changed, before and after. A runtime that can run none of them is not concerned."}
+        enabledScripts: {type: array, items: {type: string}, description: "Of the listed triggers that are then enabled. Each needs a runtime."}
         warnings: {$ref: "#/components/schemas/Warnings", description: "Of each trigger that was listed or restored, changed or not."}
         to: {$ref: "#/components/schemas/Point"}
     Match:

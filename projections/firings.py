@@ -1,10 +1,12 @@
 """The reads that join triggers to the log."""
 
 from contextlib import suppress
+from datetime import datetime
 
 from domain import jsontext
 from domain.errors import HistoryDamagedError
 from domain.log.entries import TriggerReference
+from domain.times import to_ms
 from domain.triggers.trigger import TRIGGER
 from projections.counts.ports import OpenCountView, trigger_key
 from projections.runs.listing import Runs
@@ -15,13 +17,16 @@ from projections.triggers.table import TriggerTable
 _EDITS_SEARCHED = 1000
 
 
-def trigger_edit_of(trigger: TriggerReference | None, history: History) -> Facts:
+def trigger_edit_of(trigger: TriggerReference | None, started_at: float, history: History) -> Facts:
     """The edit that made the revision of the trigger that fired a run, if it is known."""
     try:
         edit = history.event(trigger.revision) if trigger else None
     except HistoryDamagedError as error:
         return {"triggerEditError": str(error)}  # The run itself is still worth reading.
-    return {"triggerEdit": edit} if trigger and edit and edit.trigger_id == trigger.id else {}
+    if not (trigger and edit and edit.trigger_id == trigger.id and edit.type != "deleted"):
+        return {}
+    # A later edit has only taken the number of one that a failover lost.
+    return {"triggerEdit": edit} if to_ms(datetime.fromisoformat(edit.at)) <= started_at else {}
 
 
 def edit_between(history: History, workflow: str, times: tuple[int, int]) -> ShownEdit | None:

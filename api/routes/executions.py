@@ -52,7 +52,8 @@ class Execution(Resource):
         if pin := self.service.keeping.pin_of(id):
             facts["pin"] = pin
         if access.READ_HISTORY in requests.caller(req).rights:
-            facts |= trigger_edit_of(jsontext.decode(record, RUN).trigger, self.service.history)
+            run = jsontext.decode(record, RUN)
+            facts |= trigger_edit_of(run.trigger, run.started_at, self.service.history)
         send_read(req, resp, with_derived(record, facts))
 
     def on_delete(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:

@@ -1,13 +1,15 @@
 """REST: the trigger stream."""
 
 from collections import deque
+from hashlib import sha256
 from itertools import islice
 
 import falcon
 import msgspec
 
 from api import etags, requests
-from api.responses import digest, send, send_read, send_stream, unchanged
+from api.responses import send, send_read, send_stream, unchanged
+from api.routes.triggers import requested_owner, strict
 from api.service import Resource
 from domain import access
 from projections.triggers.export import export_lines
@@ -47,9 +49,11 @@ class Diff(Resource):
 class Export(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
         through = self.service.history.at_revision(requests.number(req, "through")).revision
-        # The ETag names the chain that ends here. Damage to the stored copy does not change it.
-        last_hash = self.service.events.hash_at(through) or ""
-        if not unchanged(req, resp, digest(last_hash.encode())):
+        # Of every line, since the stored hashes stay the same when an event is altered.
+        content = sha256()
+        for line in export_lines(self.service.events, through):
+            content.update(line)
+        if not unchanged(req, resp, content.hexdigest()[:24]):
             resp.content_type = "application/jsonl"
             send_stream(resp, export_lines(self.service.events, through))
 
@@ -70,10 +74,11 @@ class Restore(Resource):
         plan, revision = self.service.editor.restore(
             point.revision if point else None,
             requests.text(req, "trigger"),
+            requested_owner(req),
             requests.author(req),
             dry_run,
             etags.expected(req),
-            strict=bool(requests.flag(req, "strict")),
+            strict(req),
         )
         members = {f.encode_name: getattr(plan, f.name) for f in msgspec.structs.fields(plan)}
         send(resp, members | {"to": point or Point(revision)})

@@ -38,8 +38,10 @@ class Diff(Resource):
             other_id = ordinary_run(service.slowness, run)
         other = None if other_id is None else self._read(other_id)
         answer = run_diff(run, other)
-        if access.READ_HISTORY in requests.caller(req).rights:
-            answer |= trigger_edit_of(later_trigger(run, other), service.history)
+        if access.READ_HISTORY in requests.caller(req).rights and (
+            later := later_trigger(run, other)
+        ):
+            answer |= trigger_edit_of(*later, service.history)
         send_read(req, resp, answer)
 
     def _read(self, run_id: str) -> ComparedRun:

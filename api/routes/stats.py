@@ -77,10 +77,11 @@ class Errors(Resource):
         with self.service.open_counts() as view:
             groups, about = error_groups(view, period, workflow, limit, with_trends, now)
         if access.READ_HISTORY in requests.caller(req).rights:
-            triggers = {group.first_trigger for group in groups}
-            edits = {each: trigger_edit_of(each, self.service.history) for each in triggers}
             for group in groups:
-                group.trigger_edit = edits[group.first_trigger].get("triggerEdit")
+                edit = trigger_edit_of(
+                    group.first_trigger, group.first_seen_at, self.service.history
+                )
+                group.trigger_edit = edit.get("triggerEdit")
         send_read(req, resp, {"items": groups} | about | behind)
 
 

@@ -10,10 +10,11 @@ from api.responses import send, send_read, unchanged
 from api.service import Resource, Service, UnlimitedResource
 from domain import access
 from domain.errors import InvalidError
-from domain.triggers.apply import read_specs
+from domain.triggers.names import check_owner
 from domain.triggers.topics import check_topic
 from domain.triggers.trigger import Trigger as StoredTrigger
 from domain.triggers.trigger import read_fields
+from domain.triggers.wanted import read_wanted
 from projections.triggers.history import Point
 from projections.triggers.matching import explain
 from projections.triggers.table import ShownTrigger, oldest_first
@@ -36,9 +37,12 @@ class Triggers(Resource):
             requests.caller(req).require(access.READ_TRIGGERS, access.READ_ACTIVE_TRIGGERS)
         state = table.at(past.revision) if past else table.latest()
         found = table.deleted(state.version) if deleted else state.triggers.values()
-        items = _shown(self.service, (t for t in found if enabled in (None, t.enabled)))
+        owner = requested_owner(req)
+        found = [t for t in found if enabled in (None, t.enabled) and owner in (None, t.owner)]
         point = msgspec.to_builtins(past or Point(state.version))
-        send_read(req, resp, {"items": items, **point, "hash": state.head_hash})
+        answer = {"items": _shown(self.service, found), **point, "hash": state.head_hash}
+        # With its owner at the top, the answer is a file that `apply` takes.
+        send_read(req, resp, ({"owner": owner} if owner else {}) | answer)
 
     def on_post(self, req: falcon.Request, resp: falcon.Response) -> None:
         fields = read_fields(requests.edit_body(req))
@@ -84,13 +88,20 @@ class Apply(Resource):
         prune, dry_run = bool(requests.flag(req, "prune")), bool(requests.flag(req, "dryRun"))
         rights = [access.READ_TRIGGERS] if dry_run else access.EDITS.values()
         requests.caller(req).require(*rights)
-        specs = read_specs(requests.edit_bytes(req), prune)
+        take_over = bool(requests.flag(req, "takeOver"))
+        wanted = read_wanted(requests.edit_bytes(req), prune, take_over)
         author, expected = requests.author(req), etags.expected(req)
-        send(resp, self.service.editor.apply(specs, prune, author, dry_run, expected, strict(req)))
+        send(resp, self.service.editor.apply(wanted, author, dry_run, expected, strict(req)))
 
 
 def strict(req: falcon.Request) -> bool:
     return bool(requests.flag(req, "strict"))
+
+
+def requested_owner(req: falcon.Request) -> str | None:
+    """A blank one is refused, so that a variable that was not set does not mean every owner."""
+    owner = req.get_param("owner")
+    return None if owner is None else check_owner(owner)
 
 
 def _requested_point(service: Service, req: falcon.Request) -> Point | None:

@@ -35,7 +35,8 @@ class TriggerWarning(msgspec.Struct, frozen=True):
 
 
 class Catalogue:
-    def __init__(self, workflows: list[Workflow]) -> None:
+    def __init__(self, workflows: list[Workflow], is_configured: bool = True) -> None:
+        self._is_configured = is_configured
         self.workflows = workflows
         self.scripts = frozenset(workflow.script for workflow in workflows)
         # The runtime asks before every run, so the answer is built once.
@@ -51,7 +52,7 @@ class Catalogue:
 
     def warnings_for(self, trigger: Trigger) -> list[TriggerWarning]:
         warnings = []
-        if trigger.script not in self.scripts:
+        if self._is_configured and trigger.script not in self.scripts:
             message = f"The catalogue has no workflow with the script {quoted(trigger.script)}"
             warnings.append(TriggerWarning("workflow_missing", message))
         if matches(trigger.topic, CHANGES_TOPIC):
@@ -69,7 +70,7 @@ class Catalogue:
 
 
 def read_catalogue(environ: Mapping[str, str]) -> Catalogue:
-    elements = _variable(environ, "WORKFLOWS", list[msgspec.Raw], "a JSON array") or []
+    elements = _variable(environ, "WORKFLOWS", list[msgspec.Raw], "a JSON array")
     by_script = "a JSON object that maps scripts to strings"
     endpoints = _variable(environ, "WORKFLOW_ENDPOINTS", dict[str, str], by_script) or {}
     digests = _variable(environ, "WORKFLOW_DIGESTS", dict[str, str], by_script) or {}
@@ -79,11 +80,11 @@ def read_catalogue(environ: Mapping[str, str]) -> Catalogue:
     }
 
     workflows = []
-    for position, element in enumerate(elements):
+    for position, element in enumerate(elements or ()):
         if workflow := _workflow(element, f"WORKFLOWS[{position}]"):
             source_url = endpoints.get(workflow.script) or proxied.get(workflow.script)
             workflows.append(msgspec.structs.replace(workflow, source_url=source_url))
-    return Catalogue(workflows)
+    return Catalogue(workflows, is_configured=elements is not None)
 
 
 class _Named(msgspec.Struct):

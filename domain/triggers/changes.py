@@ -14,11 +14,12 @@ class FieldChange(msgspec.Struct, frozen=True):
     after: object
 
 
-class Change(msgspec.Struct, frozen=True, rename="camel"):
+class Change(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     type: EditType
     trigger_id: str
     name: str
     changes: list[FieldChange]
+    owner: str | None = None
 
 
 def field_changes(before: Trigger | None, after: Trigger | None) -> list[FieldChange]:
@@ -37,5 +38,5 @@ def differences(old: Mapping[str, Trigger], new: Mapping[str, Trigger]) -> list[
         before, after = old.get(trigger_id), new.get(trigger_id)
         if before is not after and (fields := field_changes(before, after)):
             kind: EditType = "updated" if before and after else "created" if after else "deleted"
-            changes.append(Change(kind, trigger_id, trigger.name, fields))
+            changes.append(Change(kind, trigger_id, trigger.name, fields, trigger.owner))
     return changes

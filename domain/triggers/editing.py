@@ -1,6 +1,6 @@
 """Every change to triggers goes through here: decide on the latest set, append, announce."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
@@ -12,12 +12,13 @@ from ulid import ULID
 
 from domain.errors import ConflictError, InvalidError, StaleError, UnavailableError, quoted
 from domain.times import Clock, from_ms
-from domain.triggers.apply import TriggerSpec, apply_specs
+from domain.triggers.apply import apply_wanted
 from domain.triggers.catalogue import TriggerWarning
 from domain.triggers.chain import EditType
-from domain.triggers.changes import Change, differences
+from domain.triggers.changes import differences
+from domain.triggers.plan import Plan, PlanWarning, duplicate_warnings
 from domain.triggers.ports import TriggerStream
-from domain.triggers.restore import specs_to_restore
+from domain.triggers.restore import wanted_by_restore
 from domain.triggers.secrets import refuse_new_secrets
 from domain.triggers.trigger import (
     MAX_TEXT_LENGTH,
@@ -28,6 +29,7 @@ from domain.triggers.trigger import (
 )
 from domain.triggers.trigger_set import EditMetadata, TriggerSet
 from domain.triggers.versions import Expected, mismatch, stream_version, trigger_version
+from domain.triggers.wanted import Wanted
 
 T = TypeVar("T")
 
@@ -44,19 +46,6 @@ class Author:
     def __post_init__(self) -> None:
         if self.reason and len(self.reason) > MAX_TEXT_LENGTH:
             raise InvalidError(f"reason is longer than {MAX_TEXT_LENGTH} characters", "reason")
-
-
-class PlanWarning(TriggerWarning, frozen=True, rename="camel"):
-    trigger_id: str
-    name: str
-
-
-class Plan(msgspec.Struct, rename="camel", omit_defaults=True):
-    items: list[Change]
-    revision: int  # The stream's, after the changes unless this is a dry run.
-    etag: str  # That revision's version, for If-Match.
-    dry_run: bool
-    warnings: list[PlanWarning] = msgspec.field(default_factory=list)
 
 
 class TriggerEditor:
@@ -126,8 +115,7 @@ class TriggerEditor:
 
     def apply(
         self,
-        specs: list[TriggerSpec],
-        prune: bool,
+        wanted: Wanted,
         author: Author,
         dry_run: bool,
         expected: Expected = None,
@@ -140,15 +128,25 @@ class TriggerEditor:
             if actual := mismatch(expected, draft.version, stream_version(draft)):
                 raise StaleError(f"The triggers have changed; they are at {actual}")
             base = draft.copy()
-            wanted = apply_specs(specs, prune, draft, metadata)
+            listed = apply_wanted(wanted, draft, metadata)
             if not from_history:
-                refuse_new_secrets(wanted, base.triggers)
-            warnings = self._check(wanted, strict)
+                refuse_new_secrets(listed, base.triggers)
+            duplicates = duplicate_warnings(listed, base.triggers, draft.triggers)
+            warnings = self._check(listed, strict, duplicates)
             if dry_run:
                 draft.collect_events()
             changes = differences(base.triggers, draft.triggers)
             stored = base if dry_run else draft
-            return Plan(changes, stored.version, stream_version(stored), dry_run, warnings)
+            former = [base.get(each.trigger_id) for each in changes if each.type != "created"]
+            return Plan(
+                changes,
+                stored.version,
+                stream_version(stored),
+                dry_run,
+                scripts=sorted({trigger.script for trigger in listed + former}),
+                enabled_scripts=sorted({trigger.script for trigger in listed if trigger.enabled}),
+                warnings=warnings,
+            )
 
         return self._edit(change, author)
 
@@ -156,24 +154,27 @@ class TriggerEditor:
         self,
         revision: int | None,
         trigger_id: str | None,
+        owner: str | None,
         author: Author,
         dry_run: bool,
         expected: Expected = None,
         strict: bool = False,
     ) -> tuple[Plan, int]:
-        """Put one trigger, or all, back as they stood. Also gives the revision that was used."""
-        revision, specs = specs_to_restore(self._stream, revision, trigger_id)
+        """Put one trigger, one owner's or all back as they stood. Also gives the revision used."""
+        revision, wanted = wanted_by_restore(self._stream, revision, trigger_id, owner)
         author = replace(author, reason=author.reason or f"Restored to revision {revision}")
-        prune = not trigger_id
-        plan = self.apply(specs, prune, author, dry_run, expected, strict, from_history=True)
+        plan = self.apply(wanted, author, dry_run, expected, strict, from_history=True)
         return plan, revision
 
-    def _check(self, triggers: list[Trigger], strict: bool) -> list[PlanWarning]:
+    def _check(
+        self, triggers: list[Trigger], strict: bool, more: Iterable[PlanWarning] = ()
+    ) -> list[PlanWarning]:
         warnings = [
             PlanWarning(warning.code, warning.message, trigger.id, trigger.name)
             for trigger in triggers
             for warning in self._warnings_for(trigger)
         ]
+        warnings += more
         if strict and warnings:
             listed = [f"{quoted(w.name)}: {w.message}" for w in warnings[:_MAX_WARNINGS_IN_REFUSAL]]
             if unlisted := len(warnings) - len(listed):

@@ -104,11 +104,17 @@ def run_diff(run: ComparedRun, other: ComparedRun | None) -> dict[str, object]:
     }
 
 
-def later_trigger(run: ComparedRun, other: ComparedRun | None) -> TriggerReference | None:
-    """If two revisions of one trigger fired them."""
+def later_trigger(
+    run: ComparedRun, other: ComparedRun | None
+) -> tuple[TriggerReference, float] | None:
+    """If two revisions of one trigger fired them: the later, and when its run started."""
     ours, theirs = run.details.trigger, other.details.trigger if other else None
-    if ours and theirs and ours.id == theirs.id and ours.revision != theirs.revision:
-        return ours if ours.revision > theirs.revision else theirs
+    if other and ours and theirs and ours.id == theirs.id and ours.revision != theirs.revision:
+        return (
+            (ours, run.head.started_at or 0)
+            if ours.revision > theirs.revision
+            else (theirs, other.head.started_at or 0)
+        )
     return None
 
 

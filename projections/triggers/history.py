@@ -27,9 +27,10 @@ class Point(msgspec.Struct, frozen=True, omit_defaults=True):
     at: str | None = None
 
 
-class ShownEdit(HashedEdit, frozen=True):
+class ShownEdit(HashedEdit, frozen=True, omit_defaults=True):
     name: str
     changes: list[FieldChange]
+    owner: str | None = None
 
 
 class HistoryPage(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -124,9 +125,9 @@ class History:
 
 def _shown(event: TriggerSet.Edited) -> ShownEdit:
     before, after = event.old_trigger(), event.new_trigger()
-    name = trigger.name if (trigger := after or before) else ""
+    name, owner = (trigger.name, trigger.owner) if (trigger := after or before) else ("", None)
     hashed = msgspec.structs.asdict(event.as_edit())
-    return ShownEdit(**hashed, name=name, changes=field_changes(before, after))
+    return ShownEdit(**hashed, name=name, changes=field_changes(before, after), owner=owner)
 
 
 def _iso(milliseconds: int | None) -> str | None:

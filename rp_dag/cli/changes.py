@@ -6,13 +6,35 @@ from collections.abc import Iterator
 from os.path import commonprefix
 from typing import Any
 
-from rp_dag.cli.output import as_text, brief, line, note, when
+import msgspec
+
+from domain import jsontext
+from rp_dag.cli.options import full_name
+from rp_dag.cli.output import brief, line, note, when
 from rp_dag_client import Document
 
 MARKS = {"created": ("+", "green"), "updated": ("~", "yellow"), "deleted": ("-", "red")}
 
 _ABSENT = object()
 _CONTEXT = 15  # Characters kept before the first difference in two long values.
+
+
+def exact_json(text: bytes) -> Any:
+    """Each number that Python would round or respell becomes the JSON text that it came as."""
+
+    def whole(digits: str) -> int | msgspec.Raw:
+        return int(digits) if digits.isdigit() and len(digits) < 19 else msgspec.Raw(digits)
+
+    return json.loads(text, parse_float=msgspec.Raw, parse_int=whole)
+
+
+def with_exact_numbers(answer: Document) -> Document:
+    answer.update(exact_json(answer.raw))
+    return answer
+
+
+def json_text(value: object, indent: int = 0) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
 
 
 def field_change(change: dict[str, Any], kind: str, width: int) -> str:
@@ -23,7 +45,7 @@ def edit_summary(edit: dict[str, Any]) -> str:
     """An event of the history, on one line."""
     changes = edit["changes"] if edit["type"] == "updated" else []
     facts = [
-        f"revision {edit['revision']} of {edit['name']} by {edit['actor']}, {when(edit['at'])}",
+        f"revision {edit['revision']} of {full_name(edit)} by {edit['actor']}, {when(edit['at'])}",
         *(field_change(change, "updated", 40) for change in changes),
     ]
     return "; ".join(facts) + (f" ({brief(edit['reason'])})" if edit["reason"] else "")
@@ -33,7 +55,7 @@ def _change_lines(change: dict[str, Any], kind: str, width: int) -> list[str]:
     field = change["field"]
     before, after = (_ABSENT if v is None else v for v in (change["before"], change["after"]))
     if kind == "created":
-        return [f"{field}: {brief(as_text(after), width)}"]
+        return [f"{field}: {brief(_shown(after, nested=False), width)}"]
     lines = []
     for path, old, new in _differing(field, before, after):
         old_text, new_text = (_shown(value, nested=path != field) for value in (old, new))
@@ -42,8 +64,8 @@ def _change_lines(change: dict[str, Any], kind: str, width: int) -> list[str]:
             if skipped > 0:
                 old_text, new_text = f"…{old_text[skipped:]}", f"…{new_text[skipped:]}"
         lines.append(f"{path}: {brief(old_text, width)} → {brief(new_text, width)}")
-    # The answer's numbers were read as floats, which may have rounded the difference away.
-    return lines or [f"{field}: a number changed in its far digits; --json shows them"]
+    # Unless they came through `exact_json`, rounding may have made two numbers equal.
+    return lines or [f"{field}: a number changed in its far digits"]
 
 
 def _differing(path: str, old: Any, new: Any) -> Iterator[tuple[str, Any, Any]]:
@@ -55,29 +77,35 @@ def _differing(path: str, old: Any, new: Any) -> Iterator[tuple[str, Any, Any]]:
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for index, pair in enumerate(zip(old, new, strict=True)):
             yield from _differing(f"{path}[{index}]", *pair)
-    elif old != new or isinstance(old, bool) != isinstance(new, bool):  # In Python, 1 == True.
+    elif _ABSENT in (old, new) or not jsontext.same_value(_raw(old), _raw(new)):
         yield path, old, new
+
+
+def _raw(value: object) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(value))
 
 
 def _shown(value: object, nested: bool) -> str:
     """Inside params, text is quoted so that "1" and 1 look different."""
     if value is _ABSENT:
         return "none"
-    return json.dumps(value, ensure_ascii=False) if nested else as_text(value)
+    return value if isinstance(value, str) and not nested else json_text(value)
 
 
 def print_changes(items: list[dict[str, Any]]) -> None:
     for item in items:
         kind = item["type"]
-        line(MARKS[kind], " ", (item["name"], "bold"), (f"  {item['triggerId']}", "dim"))
+        line(MARKS[kind], " ", (full_name(item), "bold"), (f"  {item['triggerId']}", "dim"))
         for change in item["changes"]:
-            if kind == "updated" or (kind == "created" and change["field"] != "name"):
+            if kind == "updated" or (
+                kind == "created" and change["field"] not in ("name", "owner")
+            ):
                 for text in _change_lines(change, kind, width=2000):
                     line("    ", text)
 
 
 def print_plan(plan: Document) -> None:
-    print_changes(plan["items"])
+    print_changes(exact_json(plan.raw)["items"])
     counts = Counter(item["type"] for item in plan["items"])
     summary = ", ".join(f"{counts[kind]} {kind}" for kind in MARKS if counts[kind])
     if not summary:

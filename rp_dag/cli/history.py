@@ -20,11 +20,13 @@ from rp_dag.cli.changes import (
     print_changes,
     print_plan,
     print_warnings,
+    with_exact_numbers,
 )
 from rp_dag.cli.options import (
     Moment,
     Session,
     all_option,
+    full_name,
     reason_option,
     since_option,
     trigger_names,
@@ -33,8 +35,8 @@ from rp_dag.cli.options import (
 )
 from rp_dag.cli.output import counted, line, note, table, when, write_bytes, write_json
 from rp_dag.cli.server import repair
-from rp_dag.cli.triggers import unchanged_plan_option
-from rp_dag.cli.waiting import refuse_wait_in_dry_run, wait_for_runtimes, wait_option
+from rp_dag.cli.triggers import owner_option, unchanged_plan_option
+from rp_dag.cli.waiting import Edit, refuse_wait_in_dry_run, wait_for_runtimes, wait_option
 from rp_dag_client import ApiError, Document
 
 _POINT = Moment(or_revision=True)
@@ -91,13 +93,17 @@ def list_events(
     if as_csv:
         write_bytes(session.api.history_csv(limit=limit, **query))
         return
+
+    def fetch(**page: Any) -> Document:
+        return with_exact_numbers(session.api.history(**page))
+
     rows = (
         (
             str(event["revision"]),
             when(event["at"]),
             event["actor"],
             (event["type"], MARKS[event["type"]][1]),
-            event["name"],
+            full_name(event),
             "; ".join(
                 field_change(c, "updated", 60)
                 for c in event["changes"]
@@ -105,9 +111,7 @@ def list_events(
             ),
             event["reason"] or "",
         )
-        for event in session.items(
-            session.api.history, None if everything else limit or 50, **query
-        )
+        for event in session.items(fetch, None if everything else limit or 50, **query)
     )
     headers = ("REV", "WHEN", "ACTOR", "EDIT", "TRIGGER", "CHANGES", "REASON")
     table(headers, rows, "" if session.as_json else "There are no such edits.")
@@ -128,12 +132,13 @@ def diff(session: Session, start: str, end: str | None) -> None:
     if not session.printed_json(answer := session.api.history_diff(start, end)):
         found = counted(len(answer["items"]), "difference")
         note(f"From {_point(answer['from'])} to {_point(answer['to'])}: {found}.")
-        print_changes(answer["items"])
+        print_changes(with_exact_numbers(answer)["items"])
 
 
 @history.command()
 @click.argument("to", metavar="[REVISION|TIME]", type=_POINT, required=False)
 @_trigger_option
+@owner_option
 @click.option("--dry-run", is_flag=True, help="Show the plan and change nothing.")
 @unchanged_plan_option
 @click.option("--strict", is_flag=True, help="Refuse if a restored trigger has warnings.")
@@ -143,7 +148,7 @@ def diff(session: Session, start: str, end: str | None) -> None:
 def restore(
     session: Session, to: str | None, trigger: str | None, wait: float | None, **options: Any
 ) -> None:
-    """Put all triggers, or one, back as they stood. It adds events and erases none.
+    """Put all triggers, one owner's or one back as they stood. It erases no event.
 
     \b
     Examples:
@@ -158,7 +163,7 @@ def restore(
         print_plan(plan)
         note_guard(plan, "restore")
     print_warnings(plan)
-    wait_for_runtimes(session, wait, plan["revision"])
+    wait_for_runtimes(session, wait, Edit.of_plan(plan))
 
 
 @history.command()

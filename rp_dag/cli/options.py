@@ -11,6 +11,7 @@ import click
 
 from domain.errors import InvalidError, NotFoundError, quoted
 from domain.times import from_ms, iso, now_ms, read_instant
+from domain.triggers.names import NameIndex
 from rp_dag.cli.output import note, note_caveats, write_json
 from rp_dag_client import ApiError, Client, Document
 
@@ -53,11 +54,11 @@ class Session:
         for deleted in (None, True) if deleted_too else (None,):
             triggers = self.api.triggers(deleted=deleted)["items"]
             found: list[dict[str, Any]] = [t for t in triggers if t["id"] == name_or_id.upper()]
-            found = found or [t for t in triggers if t["name"] == name_or_id]
+            names = NameIndex((name, t) for t in triggers for name in _names_of(t))
+            found = found or names.find(name_or_id)
             if len(found) > 1:
-                ids = ", ".join(trigger["id"] for trigger in found[:5])
                 raise InvalidError(
-                    f"{len(found)} triggers are named {quoted(name_or_id)}; use an id: {ids}"
+                    f"{len(found)} triggers are named {quoted(name_or_id)}; {_choices(found)}"
                 )
             if found:
                 return found[0]
@@ -72,6 +73,23 @@ class Session:
             named = [entry["script"] for entry in known if entry["name"] == workflow]
             if named and all(entry["script"] != workflow for entry in known):
                 note(f"Warning: {option} takes a script. That of {quoted(workflow)} is {named[0]}")
+
+
+def full_name(trigger: dict[str, Any]) -> str:
+    """Of a trigger, or of a change to one."""
+    return f"{trigger['owner']}/{trigger['name']}" if "owner" in trigger else str(trigger["name"])
+
+
+def _names_of(trigger: dict[str, Any]) -> tuple[str, str]:
+    return trigger["name"], f"{trigger.get('owner', '')}/{trigger['name']}"
+
+
+def _choices(triggers: list[dict[str, Any]]) -> str:
+    """How to tell namesakes apart."""
+    names = [_names_of(trigger)[1] for trigger in triggers]
+    if len(set(names)) == len(names):
+        return f"use OWNER/NAME: {', '.join(map(quoted, names[:5]))}"
+    return f"use an id: {', '.join(trigger['id'] for trigger in triggers[:5])}"
 
 
 class _WarningNotes(logging.Handler):
@@ -125,7 +143,7 @@ class Moment(click.ParamType[str]):
 def completing(fetch: Callable[[Client], Document], field: str) -> Callable[..., list[str]]:
     def complete(ctx: click.Context, param: object, typed: str) -> list[str]:
         with suppress(ApiError), Client(timeout=2, retries=0) as api:
-            values = (item[field] for item in fetch(api)["items"])
+            values = dict.fromkeys(item[field] for item in fetch(api)["items"] if field in item)
             return [value for value in values if value.startswith(typed) and value.isprintable()]
         return []
 

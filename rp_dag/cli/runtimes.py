@@ -6,11 +6,11 @@ import click
 import msgspec
 
 from rp_dag.cli.options import Session, completing, with_session
-from rp_dag.cli.output import Part, counted, line, note, table, when, write_json
+from rp_dag.cli.output import Part, brief, counted, line, note, table, when, write_json
 from rp_dag_client import Client, Document
 
 # The manual promises this order to scripts, so a new column goes last.
-_HEADERS = ("NAME", "STATE", "REVISION", "BUS", "LAST HEARD", "WHY", "NOT FIRED OR LOGGED")
+_HEADERS = ("NAME", "STATE", "REVISION", "BUS", "LAST HEARD", "WHY", "NOT FIRED OR LOGGED", "RUNS")
 _STYLES = {"current": "green", "behind": "yellow", "unheard": "red"}
 
 
@@ -66,6 +66,7 @@ def _row(runtime: dict[str, Any]) -> list[Part]:
         when(runtime["lastHeardAt"]),
         reasons_of(runtime),
         (_losses(runtime), "yellow"),
+        brief(", ".join(runtime["scripts"]) or "nothing") if "scripts" in runtime else "",
     ]
 
 

@@ -12,7 +12,7 @@ import msgspec
 
 from domain.access import ROLES
 from domain.times import duration_ms
-from rp_dag.cli.changes import print_changes
+from rp_dag.cli.changes import exact_json, print_changes
 from rp_dag.cli.options import F
 from rp_dag.cli.output import counted, line
 from rp_dag.settings import (
@@ -133,7 +133,7 @@ def repair(dry_run: bool, actor: str | None, **options: Any) -> None:
     if plan.not_redone:
         line(f"Too damaged to make again: revision {', '.join(map(str, plan.not_redone))}.")
     line(f"{counted(len(changes), 'change')} on top of revision {plan.fault.revision - 1}.")
-    print_changes(msgspec.json.decode(msgspec.json.encode(changes)))
+    print_changes(exact_json(msgspec.json.encode(changes)))
     if not dry_run:
         line(f"Now at revision {plan.triggers.version}. Head: {plan.triggers.head_hash}")
 

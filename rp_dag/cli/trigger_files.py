@@ -15,8 +15,8 @@ from rp_dag.cli.yaml_tree import error_at, read_tree
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 
-_EXPORTED_FIELDS = ("id", "name", "topic", "script", "params", "enabled")
-_TEXT_FIELDS = ("id", "name", "topic", "script")
+_EXPORTED_FIELDS = ("id", "name", "topic", "script", "params", "expect", "enabled")
+_TEXT_FIELDS = ("id", "name", "topic", "script", "owner")
 _BOOLEANS = dict.fromkeys(("true", "yes", "on"), "true") | dict.fromkeys(
     ("false", "no", "off"), "false"
 )
@@ -31,11 +31,15 @@ _QUOTING_HINT = "; a topic that starts with * or > needs quotes"
 
 class _Listing(msgspec.Struct):
     items: list[dict[str, msgspec.Raw]]
+    owner: msgspec.Raw = msgspec.field(default_factory=msgspec.Raw)
 
 
 def as_yaml(listing: bytes) -> Iterator[str]:
     """Each value is written as JSON, which is YAML too and keeps every digit."""
-    triggers = msgspec.json.decode(listing, type=_Listing).items
+    file = msgspec.json.decode(listing, type=_Listing)
+    triggers = file.items
+    if file.owner:
+        yield f"owner: {_flow(file.owner)}"
     yield "triggers:" if triggers else "triggers: []"
     for trigger in triggers:
         for field in (name for name in _EXPORTED_FIELDS if name in trigger):
@@ -161,7 +165,7 @@ def _scalar(node: ScalarNode, field: str | None) -> str:
     if field in _TEXT_FIELDS and kind != "null":
         # A block ends in a newline, which nobody means as part of a path or a name.
         return _string(text.rstrip("\n") if node.style in ("|", ">") else text)
-    if field in _TEXT_FIELDS and field != "id":
+    if field in _TEXT_FIELDS and field not in ("id", "owner"):
         raise error_at(node, f"{field} is null; give it a value, or leave it out to keep its own")
     if (field == "enabled" or kind == "bool") and text.lower() in _BOOLEANS:
         return _BOOLEANS[text.lower()]

@@ -5,12 +5,21 @@ from typing import Any, BinaryIO
 import click
 import msgspec
 
-from domain.errors import InvalidError
+from domain import jsontext
+from domain.errors import InvalidError, NotFoundError, quoted
 from rp_dag.cli.changes import note_guard, print_plan, print_warnings
-from rp_dag.cli.options import Session, at_option, reason_option, revision_option, with_session
-from rp_dag.cli.output import note, table, write_bytes
-from rp_dag.cli.triggers import note_revision, strict_option, unchanged_plan_option
-from rp_dag.cli.waiting import refuse_wait_in_dry_run, wait_for_runtimes, wait_option
+from rp_dag.cli.options import (
+    Session,
+    at_option,
+    full_name,
+    reason_option,
+    revision_option,
+    with_session,
+)
+from rp_dag.cli.output import counted, note, table, write_bytes, write_json
+from rp_dag.cli.triggers import note_revision, owner_option, strict_option, unchanged_plan_option
+from rp_dag.cli.waiting import Edit, refuse_wait_in_dry_run, wait_for_runtimes, wait_option
+from rp_dag_client import Document
 
 _DRIFT_EXIT_CODE = 3  # 1 is a failure, and 2 a mistake in the command.
 
@@ -30,38 +39,62 @@ def match(session: Session, topic: str, **query: Any) -> None:
     if session.printed_json(answer := session.api.match(topic, **query)):
         return
     note_revision(answer, query)
-    rows = [(("fires", "green"), t["name"], t["topic"], t["script"], "") for t in answer["fires"]]
+    rows = [
+        (("fires", "green"), full_name(t), t["topic"], t["script"], "") for t in answer["fires"]
+    ]
     for miss in answer["misses"]:
         trigger, why = miss["trigger"], "; ".join(r["message"] for r in miss["reasons"])
-        rows.append((("no", "yellow"), trigger["name"], trigger["topic"], trigger["script"], why))
+        rows.append(
+            (("no", "yellow"), full_name(trigger), trigger["topic"], trigger["script"], why)
+        )
     table(("", "NAME", "TOPIC", "SCRIPT", "WHY NOT"), rows)
     if not answer["fires"]:
         note("Nothing fires on this topic.")
 
 
 @click.command()
+@owner_option
 @at_option
 @revision_option
 @with_session
 def export(session: Session, **query: Any) -> None:
-    """Print the triggers as YAML that `apply` takes.
+    """Print one owner's triggers, or those with no owner, as YAML that `apply` takes.
 
     \b
-    Example:
+    Examples:
       rp-dag triggers export > triggers.yaml
+      rp-dag triggers export --owner billing > billing.yaml
     """
     from rp_dag.cli.trigger_files import as_yaml
 
-    if not session.printed_json(answer := session.api.triggers(**query)):
+    answer = session.api.triggers(**query)
+    if "owner" in answer and not answer["items"]:
+        raise NotFoundError(f"No trigger has the owner {quoted(answer['owner'])}")
+    listing = answer.raw if "owner" in answer else _without_owned(answer)
+    if session.as_json:
+        write_json(listing)
+    else:
         note_revision(answer, query)
-        write_bytes(f"{text}\n".encode() for text in as_yaml(answer.raw))
+        write_bytes(f"{text}\n".encode() for text in as_yaml(listing))
+
+
+def _without_owned(answer: Document) -> bytes:
+    """A file holds the triggers of one owner."""
+    if not (owners := [trigger["owner"] for trigger in answer["items"] if "owner" in trigger]):
+        return answer.raw
+    names = ", ".join(map(quoted, sorted(set(owners))))
+    note(f"Warning: This leaves out {counted(len(owners), 'trigger')}; see --owner: {names}")
+    members = jsontext.fields_of(answer.raw, "The answer")
+    items = msgspec.json.decode(members["items"], type=list[jsontext.Fields])
+    return msgspec.json.encode({**members, "items": [t for t in items if "owner" not in t]})
 
 
 @click.command()
 @click.argument("file", type=click.File("rb"))
 @click.option("--dry-run", is_flag=True, help="Show the plan and change nothing.")
 @click.option("--check", is_flag=True, help="As --dry-run, and exit with 3 if anything differs.")
-@click.option("--prune", is_flag=True, help="Delete the triggers that the file lacks.")
+@click.option("--prune", is_flag=True, help="Delete its owner's triggers that the file lacks.")
+@click.option("--take-over", is_flag=True, help="Also match triggers of another owner, or of none.")
 @unchanged_plan_option
 @strict_option
 @reason_option
@@ -73,6 +106,7 @@ def apply(
     """Make the triggers agree with a YAML or JSON file, all or nothing.
 
     An entry is matched by id if it has one, else by name. A field that it omits keeps its value.
+    The file touches only the triggers of its `owner:` or, without one, those with no owner.
 
     \b
     Examples:
@@ -92,5 +126,5 @@ def apply(
         if dry_run:
             note_guard(plan, "apply")
     print_warnings(plan)
-    wait_for_runtimes(session, wait, plan["revision"])
+    wait_for_runtimes(session, wait, Edit.of_plan(plan))
     return _DRIFT_EXIT_CODE if check and plan["items"] else 0

@@ -9,11 +9,13 @@ import msgspec
 
 from domain import jsontext
 from domain.errors import InvalidError
-from rp_dag.cli.changes import print_warnings
+from rp_dag.cli.changes import json_text, print_warnings, with_exact_numbers
 from rp_dag.cli.options import (
     F,
     Session,
     at_option,
+    completing,
+    full_name,
     reason_option,
     revision_option,
     scripts,
@@ -21,11 +23,14 @@ from rp_dag.cli.options import (
     with_session,
 )
 from rp_dag.cli.output import Part, details, line, note, table, when, write_json
-from rp_dag.cli.waiting import wait_for_runtimes, wait_option
-from rp_dag_client import ApiError, Document
+from rp_dag.cli.waiting import Edit, wait_for_runtimes, wait_option
+from rp_dag_client import ApiError, Client, Document
 
 _trigger_argument = click.argument("trigger", shell_complete=trigger_names)
 
+_owners = completing(Client.triggers, "owner")
+
+owner_option = click.option("--owner", shell_complete=_owners, help="Only this owner's triggers.")
 strict_option = click.option("--strict", is_flag=True, help="Save nothing if there are warnings.")
 
 
@@ -41,16 +46,20 @@ class Version(click.ParamType[str]):
 unchanged_plan_option = click.option(
     "--if-revision", type=Version(), help="Fail if any trigger has changed since this dry run."
 )
+_unchanged_trigger_option = click.option(
+    "--if-revision", type=Version(), help="Fail if it has changed since `show` gave this etag."
+)
 
 
 @click.group()
 def triggers() -> None:
-    """What runs on which topic. TRIGGER is an id, or a name that only one has."""
+    """What runs on which topic. TRIGGER is an id, a name that only one has, or OWNER/NAME."""
 
 
 @triggers.command("list")
 @click.option("--enabled/--disabled", default=None, help="Only these.")
 @click.option("--deleted", is_flag=True, default=None, help="The deleted ones instead.")
+@owner_option
 @at_option
 @revision_option
 @with_session
@@ -65,11 +74,11 @@ def list_triggers(session: Session, **query: Any) -> None:
     if session.printed_json(answer := session.api.triggers(**query)):
         return
     note_revision(answer, query)
-    rows = (
-        (t["id"], t["name"], t["topic"], t["script"], _state(t), _warnings(t))
-        for t in answer["items"]
-    )
-    table(("ID", "NAME", "TOPIC", "SCRIPT", "STATE", ""), rows, "There are no triggers.")
+    headers = ["ID", "NAME", "TOPIC", "SCRIPT", "STATE", ""]
+    if any(trigger.keys() & {"owner", "expect"} for trigger in answer["items"]):
+        headers += ["OWNER", "EXPECT"]  # Last, so that scripts keep their columns.
+    rows = (_row(trigger)[: len(headers)] for trigger in answer["items"])
+    table(headers, rows, "There are no triggers.")
 
 
 @triggers.command()
@@ -79,10 +88,11 @@ def show(session: Session, trigger: str) -> None:
     """Show a trigger, and its latest runs."""
     if session.printed_json(found := session.api.trigger(session.trigger(trigger)["id"])):
         return
-    fields = {
-        name: found.get(name)
-        for name in ("id", "name", "topic", "script", "params", "enabled", "revision")
-    }
+    params = with_exact_numbers(found).get("params")
+    fields = {name: found.get(name) for name in ("id", "name", "owner", "topic", "script")}
+    fields["params"] = None if params is None else json_text(params, indent=2)
+    fields["expect"] = _expectation(found) or None
+    fields |= {"enabled": found["enabled"], "revision": found["revision"]}
     fields["etag"] = found.etag and found.etag.removeprefix("W/").strip('"')
     fields |= {"created": when(found["createdAt"]), "updated": when(found["updatedAt"])}
     with suppress(ApiError):  # A token may read triggers and not runs.
@@ -99,12 +109,22 @@ def show(session: Session, trigger: str) -> None:
 
 
 def _field_options(command: F) -> F:
-    name = click.option("--name")
-    topic = click.option("--topic", help="A pattern, such as 'file.uploaded.>'.")
-    script = click.option("--script", shell_complete=scripts, help="The workflow's path.")
-    params = click.option("--params", help="A JSON object, or null for none.")
-    enabled = click.option("--enabled/--disabled", default=None)
-    return name(topic(script(params(enabled(reason_option(strict_option(wait_option(command))))))))
+    options = [
+        click.option("--name"),
+        click.option("--topic", help="A pattern, such as 'file.uploaded.>'."),
+        click.option("--script", shell_complete=scripts, help="The workflow's path."),
+        click.option("--params", help="A JSON object, or null for none."),
+        click.option("--enabled/--disabled", default=None),
+        click.option("--owner", shell_complete=_owners, help="Its team, or null for none."),
+        click.option("--expect-every", "every", help="A run starts this often: 1d, or null."),
+        click.option("--expect-within", "within", help="A run ends within this: 15m, or null."),
+        reason_option,
+        strict_option,
+        wait_option,
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 @triggers.command()
@@ -128,15 +148,13 @@ def create(
     """
     fields = _fields(options | {"name": options["name"] or given_name})
     created = session.api.create_trigger(fields, reason=reason, strict=strict)
-    _report(session, "Created", created, wait)
+    _report(session, "Created", None, created, wait)
 
 
 @triggers.command()
 @_trigger_argument
 @_field_options
-@click.option(
-    "--if-revision", type=Version(), help="Fail if it has changed since `show` gave this etag."
-)
+@_unchanged_trigger_option
 @with_session
 def update(
     session: Session,
@@ -188,18 +206,21 @@ def disable(session: Session, trigger: str, reason: str | None, wait: float | No
 
 @triggers.command()
 @_trigger_argument
+@_unchanged_trigger_option
 @reason_option
 @wait_option
 @with_session
-def delete(session: Session, trigger: str, reason: str | None, wait: float | None) -> None:
+def delete(
+    session: Session, trigger: str, if_revision: str | None, reason: str | None, wait: float | None
+) -> None:
     """Delete a trigger. `rp-dag history restore --trigger` brings it back."""
     found = session.trigger(trigger)
-    session.api.delete_trigger(found["id"], reason=reason)
+    session.api.delete_trigger(found["id"], reason=reason, if_revision=if_revision)
     if session.as_json:
         write_json(msgspec.json.encode({"id": found["id"], "deleted": True}))
     else:
-        line("Deleted ", (found["name"], "bold"), f" ({found['id']})")
-    wait_for_runtimes(session, wait, revision=None)  # The answer to a delete has no revision.
+        line("Deleted ", (full_name(found), "bold"), f" ({found['id']})")
+    wait_for_runtimes(session, wait, Edit.of_trigger(found, None))
 
 
 def note_revision(answer: Document, query: dict[str, Any]) -> None:
@@ -210,6 +231,9 @@ def note_revision(answer: Document, query: dict[str, Any]) -> None:
 
 def _fields(options: dict[str, Any]) -> dict[str, Any]:
     fields = {name: value for name, value in options.items() if value is not None}
+    fields |= {name: None for name in ("owner", "every", "within") if fields.get(name) == "null"}
+    if expect := {name: fields.pop(name) for name in ("every", "within") if name in fields}:
+        fields["expect"] = expect
     if "params" in fields:
         text = fields["params"].encode(errors="surrogateescape")
         try:
@@ -230,22 +254,42 @@ def _update(
     strict: bool = False,
 ) -> None:
     before = session.trigger(trigger)
+    if len(fields.get("expect", ())) == 1:
+        # The other half is sent back as it was read, so it must not have changed meanwhile.
+        fields["expect"] = before.get("expect", {}) | fields["expect"]
+        if_revision = if_revision or str(before["revision"])
     after = session.api.update_trigger(
         before["id"], fields, reason=reason, if_revision=if_revision, strict=strict
     )
     changed = after["revision"] != before["revision"]
-    _report(session, verb if changed else "No change to", after, wait)
+    _report(session, verb if changed else "No change to", before, after, wait)
 
 
-def _report(session: Session, verb: str, trigger: Document, wait: float | None) -> None:
+def _report(
+    session: Session,
+    verb: str,
+    before: dict[str, Any] | None,
+    trigger: Document,
+    wait: float | None,
+) -> None:
     if not session.printed_json(trigger):
         line(
             f"{verb} ",
-            (trigger["name"], "bold"),
+            (full_name(trigger), "bold"),
             f" ({trigger['id']}), revision {trigger['revision']}",
         )
     print_warnings(trigger)
-    wait_for_runtimes(session, wait, trigger["revision"])
+    wait_for_runtimes(session, wait, Edit.of_trigger(before, trigger))
+
+
+def _row(trigger: dict[str, Any]) -> list[Part]:
+    texts = [trigger[field] for field in ("id", "name", "topic", "script")]
+    owner = trigger.get("owner", "")
+    return [*texts, _state(trigger), _warnings(trigger), owner, _expectation(trigger)]
+
+
+def _expectation(trigger: dict[str, Any]) -> str:
+    return ", ".join(f"{name} {length}" for name, length in trigger.get("expect", {}).items())
 
 
 def _state(trigger: dict[str, Any]) -> Part:

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from infra.tokens import Tokens
 from tests.support.cli import Cli
-from tests.support.entries import run
+from tests.support.entries import T0, run
 
 SECRET = "s" * 64
 SECURED = {"ACCESS_JWT_SECRET": SECRET}
@@ -99,11 +99,23 @@ def test_each_role_can_do_its_job_and_no_more(start):
     }
 
 
+def test_a_deployer_applies_and_waits_and_reaches_no_run(start):
+    api = start(SECURED)
+    api.headers = role("deployer")
+    api.create("old")
+    api.ok("POST", "/v1/triggers/apply", [{"name": "a", "topic": "t", "script": "s"}], prune="true")
+    assert api.get("/v1/runtimes")["revision"] == 3
+    allowed = answers(api, api.headers).keys() - forbidden(api, api.headers)
+    others = {call for call in allowed if not re.search("trigger|runtime|workflow", call.lower())}
+    assert {call.split()[1] for call in others} <= OPEN_ROUTES | {"/v1/me"}
+    assert not allowed & (COMMITS | {"GET /v1/stats/triggers", "GET /v1/stats/workflows"})
+
+
 def test_a_viewer_sees_no_history_by_any_other_door(start):
     api = start(SECURED)
     api.headers = signed()
     api.delete(trigger := api.create(topic="t"))
-    api.store(run("r", trigger={"id": trigger["id"], "revision": 1}))
+    api.store(run("r", started=T0 + 1000, trigger={"id": trigger["id"], "revision": 1}))
 
     api.headers = role("viewer")
     for query in ({"revision": 1}, {"at": "now"}, {"deleted": "true"}):

@@ -13,13 +13,16 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def test_groups_show_count_novelty_and_edit_and_lead_to_their_runs(api, page):
-    now = int(time.time() * 1000) - 60_000
     trigger = api.create("Mine", reason="try the new parser")
+    now = int(time.time() * 1000)
     fired = {"id": trigger["id"], "revision": trigger["revision"]}
     api.store(
         run("long-ago", "failed", now - 3 * 86_400_000, error="disk full"),
-        run("again", "failed", now, error="disk full"),
-        *(run(f"new-{n}", "failed", now + n, error=MARKUP, trigger=fired) for n in range(2)),
+        run("again", "failed", now - 60_000, error="disk full"),
+        *(
+            run(f"new-{n}", "failed", now + n, error=MARKUP, trigger=fired, endedAt=now + n)
+            for n in range(2)
+        ),
     )
     page.goto(f"{api.url}/#/errors")
     groups = page.locator(".error-groups > li")

@@ -4,6 +4,7 @@ import csv
 import re
 from datetime import UTC, datetime
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import check_accessibility
@@ -93,3 +94,41 @@ def test_damage_and_the_reach_of_figures_are_stated(api, page, sql, database_url
     page.goto(f"{api.url}/#/history")
     expect(page.get_by_text("The trigger history is damaged at revision 1")).to_be_visible()
     expect(page.get_by_text("The check fails at revision 1")).to_be_visible()
+
+
+@pytest.mark.parametrize("way", ["by the bar", "to the tab", "never left"])
+def test_a_verdict_does_not_outlive_an_altered_event(api, page, sql, database_url, way):
+    page.expected = ["409"]
+    api.update(api.create("Mine"), topic="new")
+    # Only the list of edits reads the altered event by itself.
+    page.goto(f"{api.url}/#/history{'?view=past' if way == 'to the tab' else ''}")
+    expect(page.get_by_text("The chain verifies")).to_be_visible()
+    if way == "by the bar":
+        page.get_by_role("link", name="Workflows").click()
+    stored = StoredEvents(sql, database_url)
+    stored.change(1, "state", stored.rows()[0].state.replace(b"Mine", b"Ours"))
+    if way == "by the bar":
+        page.get_by_role("link", name="History").click()
+    elif way == "to the tab":
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(page.get_by_text("The check fails at revision 1")).to_be_visible()
+    expect(page.get_by_text("The chain verifies")).to_have_count(0)
+
+
+def test_a_restore_asks_first_and_its_failure_shows_after_the_dialog_is_closed(api, page):
+    page.expected = ["412"]
+    api.update(api.create("Mine"), topic="new")
+    page.goto(f"{api.url}/#/history")
+    page.get_by_role("button", name="Restore this version").last.click()
+    restore = page.get_by_role("dialog").get_by_role("button", name="Restore")
+    expect(restore).to_be_visible()
+    assert api.create("Unseen")["revision"] == 3
+
+    held = []
+    page.route(re.compile("restore"), lambda route: held.append(route))
+    with page.expect_request(re.compile("restore")):
+        restore.click()
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    held[0].continue_()
+    expect(page.get_by_role("dialog")).to_contain_text("The triggers have changed")

@@ -13,12 +13,15 @@ import { Live } from "../shared/live.js";
 /** @param {AbortSignal} signal */
 export function chainCheck(signal) {
   let head = "";
-  /** @type {number | undefined} */
+  /** @type {number | "damaged" | undefined} */
   let followed;
   const place = h("div", { role: "status" });
   const load = () => get("v1/history/verification", { head });
   const live = new Live({ place, signal, load, draw: verdict });
   live.restart();
+  // A verdict from before the reader left says nothing of what is stored now.
+  const checkAgain = () => document.hidden || live.restart();
+  document.addEventListener("visibilitychange", checkAgain, { signal });
 
   // Half a hash is in no chain, and would be reported as a rewrite.
   const input = h("input", {
@@ -41,11 +44,11 @@ export function chainCheck(signal) {
   );
 
   /**
-   * Verifying reads every event, so it is repeated only when there is a new one.
-   * @param {number | undefined} latest The history's latest revision.
+   * Verifying reads every event, so it is repeated only when there is a new one, or damage.
+   * @param {typeof followed} latest The history's latest revision.
    */
   const follow = (latest) => {
-    if (followed !== undefined && latest !== followed) live.refresh();
+    if (latest !== followed && (followed !== undefined || latest === "damaged")) live.restart();
     followed = latest;
   };
   return { element: h("div", { class: "chain" }, place, form), follow };

@@ -2,13 +2,14 @@
 
 /** @import {Edit, Trigger, Visit} from "../shared/types.js" */
 import { ApiError, download, get } from "../shared/api.js";
-import { changeCounts, changeList, editType, fieldChanges } from "../shared/changes.js";
+import { changeCounts, changeList, editType, fieldChanges, fullName } from "../shared/changes.js";
 import { button, field, h, select, table, tableRow } from "../shared/dom.js";
 import { asText, code, counted, path, time } from "../shared/format.js";
 import { link, pageUrl, remember, valuesOf } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { readTime } from "../shared/period.js";
 import { emptyState, isOutage, showFailure } from "../shared/states.js";
+import { expectation } from "../triggers/details.js";
 import { chainCheck } from "./chain.js";
 import { restoreButton } from "./restore.js";
 
@@ -28,7 +29,11 @@ export async function historyPage({ query, signal }) {
     place,
     signal,
     every: view === "edits" ? REFRESH_MS : undefined,
-    load: () => ({ edits, past, compare })[view](values),
+    load: () =>
+      ({ edits, past, compare })[view](values).catch((error) => {
+        if (error.problem?.code === "HISTORY_DAMAGED") chain.follow("damaged");
+        throw error;
+      }),
     draw: ({ content, latest }) => {
       chain.follow(latest);
       return content;
@@ -128,7 +133,7 @@ async function triggerOptions(query, suffix) {
     if (isOutage(error)) throw error;
     return { items: [] };
   });
-  return items.map((/** @type {Trigger} */ { id, name }) => [id, name + suffix]);
+  return items.map((/** @type {Trigger} */ trigger) => [trigger.id, fullName(trigger) + suffix]);
 }
 
 /**
@@ -187,7 +192,8 @@ async function edits(values) {
 }
 
 /** @param {Edit} edit */
-function editItem({ revision, type, name, actor, at, reason, changes, triggerId }) {
+function editItem(edit) {
+  const { revision, type, actor, at, reason, changes, triggerId } = edit;
   const restore =
     type === "deleted"
       ? restoreButton("Bring back", revision - 1, triggerId)
@@ -202,7 +208,12 @@ function editItem({ revision, type, name, actor, at, reason, changes, triggerId 
     h(
       "div",
       { class: "spread" },
-      h("div", { class: "title" }, editType(type), h("strong", {}, name)),
+      h(
+        "div",
+        { class: "title" },
+        editType(type),
+        h("strong", { class: "clamped" }, fullName(edit)),
+      ),
       restore,
     ),
     h(
@@ -230,14 +241,14 @@ async function past({ point }) {
   const query = isRevision(point) ? { revision: point } : { at: instant(point) };
   /** @type {{items: Trigger[], revision: number, at?: string}} */
   const answer = await get("v1/triggers", query);
-  const rows = answer.items.map(({ id, name, enabled, topic, script, params }) =>
+  const rows = answer.items.map(({ id, name, owner, enabled, topic, script, params, expect }) =>
     tableRow([
       enabled ? "On" : "Off",
-      h("strong", {}, name),
-      code(topic),
-      path(script),
+      h("strong", { class: "clamped" }, fullName({ name, owner })),
+      h("div", { class: "clamped", title: topic }, code(topic)),
+      [path(script), expect && h("div", { class: "quiet" }, `Expected ${expectation({ expect })}`)],
       params && code(asText(params)),
-      restoreButton("Restore", answer.revision, id, `Restore ${name}`) || "–",
+      restoreButton("Restore", answer.revision, id, `Restore ${fullName({ name, owner })}`) || "–",
     ]),
   );
   const headers = ["Enabled", "Name", "Topic", "Workflow", "Parameters", "This one"];

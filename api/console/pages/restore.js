@@ -46,6 +46,8 @@ async function preview(target) {
       if (location.hash === "#/history") dispatchEvent(new Event("hashchange"));
       else location.assign("#/history");
     } catch (error) {
+      // Escape can close the dialog while its request is under way.
+      if (!problem.isConnected) return showFailure(error);
       fill(problem, whyNot(error));
       restore.disabled = false;
     }

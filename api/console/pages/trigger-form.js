@@ -18,6 +18,9 @@ const LABELS = {
   topic: "Topic",
   script: "Workflow",
   params: "Parameters (JSON)",
+  owner: "Owner",
+  "expect.every": "Starts at least every",
+  "expect.within": "Ends within",
   reason: "Reason",
 };
 const NOTHING_DIFFERS =
@@ -104,6 +107,9 @@ class TriggerFields {
       topic: h("input", { name: "topic", placeholder: "file.uploaded.>", class: "mono" }),
       script: scripts.length ? select("script", scripts, null) : h("input", { name: "script" }),
       params: h("textarea", { name: "params", rows: 5, class: "mono", spellcheck: "false" }),
+      owner: h("input", { name: "owner", placeholder: "Nobody" }),
+      "expect.every": h("input", { name: "every", placeholder: "Optional, as in 1d" }),
+      "expect.within": h("input", { name: "within", placeholder: "Optional, as in 15m" }),
       reason: reasonInput(),
     };
     this.#controls.script.addEventListener("change", () => this.#describeWorkflow());
@@ -114,7 +120,17 @@ class TriggerFields {
       const label = LABELS[/** @type {keyof LABELS} */ (name)];
       return h("div", {}, field(label, control), problem, name === "script" && this.#hints);
     });
-    this.elements = [...rows, h("label", { class: "check" }, this.#enabled, "Enabled")];
+    const [name, topic, script, params, owner, every, within, reason] = rows;
+    const optional = h("div", { class: "side-by-side" }, owner, every, within);
+    this.elements = [
+      name,
+      topic,
+      script,
+      params,
+      optional,
+      reason,
+      h("label", { class: "check" }, this.#enabled, "Enabled"),
+    ];
   }
 
   get reason() {
@@ -131,6 +147,9 @@ class TriggerFields {
     topic.value = values.topic ?? "";
     script.value = values.script ?? "";
     params.value = values.params ? jsonText(values.params, 2) : "";
+    this.#controls.owner.value = values.owner ?? "";
+    this.#controls["expect.every"].value = values.expect?.every ?? "";
+    this.#controls["expect.within"].value = values.expect?.within ?? "";
     this.#enabled.checked = Boolean(values.enabled);
     this.#untouched = this.#typed();
     this.#given = { ...this.#untouched, name: values.name, script: values.script ?? "" };
@@ -165,12 +184,16 @@ class TriggerFields {
   /** @returns {Fields} */
   #typed() {
     const { name, topic, script, params } = this.#controls;
+    const every = this.#controls["expect.every"].value.trim();
+    const within = this.#controls["expect.within"].value.trim();
     return {
       name: name.value,
       topic: topic.value.trim(),
       script: script.value,
       params: readParams(params.value.trim() || "null"),
       enabled: this.#enabled.checked,
+      owner: this.#controls.owner.value.trim() || null,
+      expect: every || within ? { ...(every && { every }), ...(within && { within }) } : null,
     };
   }
 

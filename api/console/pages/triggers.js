@@ -3,13 +3,21 @@
 /** @import {Trigger, Visit, Workflow} from "../shared/types.js" */
 /** @import {Saved} from "../triggers/saving.js" */
 import { can, get } from "../shared/api.js";
+import { fullName } from "../shared/changes.js";
 import { button, h, table } from "../shared/dom.js";
 import { badge, code, path, time } from "../shared/format.js";
 import { link, runUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { emptyState } from "../shared/states.js";
 import { switchTrigger } from "../triggers/confirm.js";
-import { mayEdit, openTrigger, relatedLinks, triggerUrl, warningsOf } from "../triggers/details.js";
+import {
+  expectation,
+  mayEdit,
+  openTrigger,
+  relatedLinks,
+  triggerUrl,
+  warningsOf,
+} from "../triggers/details.js";
 import { ignoreDoubleClicks } from "../triggers/edit-dialog.js";
 import { runtimesPanel } from "../triggers/runtimes.js";
 import { topicBox } from "../triggers/topic-box.js";
@@ -53,7 +61,16 @@ export async function triggersPage({ id, signal }) {
 
   /** @type {Actions} */
   const actions = { edit, flip, open: (trigger) => openTrigger(trigger.id, signal, edit) };
-  const list = new Live({ place, signal, every: 5000, load, draw: (all) => draw(all, actions) });
+  const list = new Live({
+    place,
+    signal,
+    every: 5000,
+    load,
+    draw: (all) => {
+      runtimes.noteTriggers(all.triggers);
+      return draw(all, actions);
+    },
+  });
   list.restart();
   if (id) openTrigger(id, signal, edit);
   const create =
@@ -93,13 +110,14 @@ function draw({ triggers, firings }, actions) {
  * @param {Actions} actions
  */
 function row(trigger, fired, { open, edit, flip }) {
-  const { id, name, enabled } = trigger;
+  const { id, name, owner, topic, enabled } = trigger;
+  const expected = expectation(trigger);
   const state = enabled ? "On" : "Off";
   const asSwitch = {
     class: "switch",
     role: "switch",
     "aria-checked": enabled,
-    "aria-label": `Enable ${name}`,
+    "aria-label": `Enable ${fullName(trigger)}`,
   };
   /** @param {MouseEvent} event */
   const onclick = (event) => {
@@ -107,13 +125,22 @@ function row(trigger, fired, { open, edit, flip }) {
     event.preventDefault(); // Following the link would start the page again.
     open(trigger);
   };
-  const editButton = button("Edit", () => edit(trigger), { "aria-label": `Edit ${name}` });
+  const editButton = button("Edit", () => edit(trigger), {
+    "aria-label": `Edit ${fullName(trigger)}`,
+  });
   const cells = [
     can("updateTrigger") ? button(state, () => flip(trigger), asSwitch) : state,
-    h("a", { href: triggerUrl(id), onclick }, h("strong", {}, name)),
-    code(trigger.topic),
+    [
+      h(
+        "a",
+        { href: triggerUrl(id), onclick, class: "clamped", title: name },
+        h("strong", {}, name),
+      ),
+      owner && h("div", { class: "quiet clamped" }, owner),
+    ],
+    h("div", { class: "clamped", title: topic }, code(topic)),
     [path(trigger.script), ...warningsOf(trigger)],
-    fired,
+    [fired, expected && h("div", { class: "quiet" }, `Expected ${expected}`)],
     h("div", { class: "title" }, relatedLinks(id), mayEdit() && editButton),
   ].map((cell) => h("td", {}, cell));
   return h("tr", { "data-key": id }, cells);

@@ -6,7 +6,10 @@ import { asText, counted } from "./format.js";
 import { entriesOf, isObject, jsonText } from "./json.js";
 
 /** @type {(keyof Trigger)[]} */
-const FIELDS = ["name", "topic", "script", "params", "enabled"];
+export const FIELDS = ["name", "topic", "script", "params", "enabled", "owner", "expect"];
+
+/** @param {{name: string, owner?: string | null}} trigger Or a change to one. */
+export const fullName = ({ name, owner }) => (owner ? `${owner}/${name}` : name);
 
 /**
  * @param {string | undefined} before
@@ -83,7 +86,7 @@ export function changeList(items) {
     h(
       "li",
       {},
-      h("div", { class: "title" }, editType(item.type), h("strong", {}, item.name)),
+      h("div", { class: "title" }, editType(item.type), h("strong", {}, fullName(item))),
       fieldChanges(item.changes),
     );
   return h("ul", { class: "edits" }, items.map(entry));

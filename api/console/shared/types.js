@@ -3,11 +3,13 @@
 /**
  * @typedef {{code: string, message: string}} Notice
  * @typedef {{id: string, name: string, topic: string, script: string, params?: object,
- *   enabled: boolean, revision: number, warnings?: Notice[]}} Trigger
+ *   enabled: boolean, owner?: string | null, expect?: {every?: string, within?: string} | null,
+ *   revision: number, warnings?: Notice[]}} Trigger
  * @typedef {{name: string, script: string, brief?: string, description?: string,
  *   parameters?: {required?: string[], properties?: Record<string, any>}}} Workflow
  * @typedef {{field: string, before: unknown, after: unknown}} FieldChange
- * @typedef {{type: string, triggerId: string, name: string, changes: FieldChange[]}} Change
+ * @typedef {{type: string, triggerId: string, name: string, owner?: string,
+ *   changes: FieldChange[]}} Change
  * @typedef {Change & {revision: number, at: string, actor: string, reason: string | null}} Edit
  * @typedef {{startedAt: number, endedAt?: number | null, error?: unknown,
  *   derived: Record<string, any>}} Entry

@@ -2,6 +2,7 @@
 
 /** @import {Trigger} from "../shared/types.js" */
 /** @import {Outcome, Saved} from "./saving.js" */
+import { fullName } from "../shared/changes.js";
 import { closeButton, field, h } from "../shared/dom.js";
 import { code } from "../shared/format.js";
 import { conflictNotice, EditDialog, reasonInput } from "./edit-dialog.js";
@@ -21,10 +22,10 @@ export async function switchTrigger(trigger, onSaved) {
   async function write(reason) {
     const outcome = await writer.save({ ...writer.base, enabled }, reason);
     if (outcome.saved) return { saved: { ...outcome.saved, verb: `Switched ${state}` } };
-    const { name, revision, enabled: isEnabled } = /** @type {Trigger} */ (writer.base);
-    if (isEnabled !== enabled) return outcome;
+    const current = /** @type {Trigger} */ (writer.base);
+    if (current.enabled !== enabled) return outcome;
     const unused = reason ? ", so your reason was not kept" : "";
-    return { saved: { name, revision, verb: `Already ${state}${unused}:` } };
+    return { saved: { trigger: current, verb: `Already ${state}${unused}:` } };
   }
 
   const effect = [`It will ${enabled ? "start" : "stop"} firing on `, code(trigger.topic), "."];
@@ -65,7 +66,7 @@ function confirmEdit(action, trigger, effect, write, onSaved) {
   const confirm = h("button", { class: "primary" }, action);
   /** @type {EditDialog} */
   const dialog = new EditDialog(
-    `${action} “${trigger.name}”?`,
+    `${action} “${fullName(trigger)}”?`,
     [effect, field("Reason (optional)", reason)],
     [cancel, confirm],
     () =>

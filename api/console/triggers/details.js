@@ -1,9 +1,10 @@
 // One trigger in full, for anyone who may list triggers.
 
-/** @import {Trigger} from "../shared/types.js" */
-import { can, get } from "../shared/api.js";
+/** @import {Edit, Trigger} from "../shared/types.js" */
+import { ApiError, can, get } from "../shared/api.js";
+import { fullName } from "../shared/changes.js";
 import { button, closeButton, h, openDialog } from "../shared/dom.js";
-import { code } from "../shared/format.js";
+import { code, time } from "../shared/format.js";
 import { jsonText } from "../shared/json.js";
 import { link, pageUrl, remember } from "../shared/links.js";
 import { Live } from "../shared/live.js";
@@ -26,6 +27,12 @@ export const relatedLinks = (id) => [
 export const warningsOf = (trigger) =>
   (trigger.warnings ?? []).map(({ message }) => h("p", { class: "warning" }, `⚠ ${message}`));
 
+/** @param {Partial<Trigger>} trigger */
+export function expectation({ expect }) {
+  const { every, within } = expect ?? {};
+  return [every && `every ${every}`, within && `within ${within}`].filter(Boolean).join(", ");
+}
+
 /**
  * @param {string} id
  * @param {AbortSignal} pageSignal
@@ -46,8 +53,12 @@ export function openTrigger(id, pageSignal, edit) {
     remember(pageUrl("triggers"), pageSignal);
   });
 
-  /** @param {Trigger} trigger */
-  function draw(trigger) {
+  /** @param {Awaited<ReturnType<typeof triggerOrDeletion>>} answer */
+  function draw({ trigger, deletion }) {
+    if (!trigger) {
+      redraw(editPlace);
+      return deletionNotice(deletion);
+    }
     const startEdit = () => {
       dialog.close();
       edit(trigger);
@@ -56,18 +67,50 @@ export function openTrigger(id, pageSignal, edit) {
     return [facts(trigger), ...warningsOf(trigger)];
   }
 
-  const load = () => get(triggerPath(id));
+  const load = () => triggerOrDeletion(id);
   new Live({ place, signal: closed.signal, every: 5000, load, draw }).restart();
 }
 
+/**
+ * @param {string} id
+ * @returns {Promise<{trigger?: Trigger, deletion?: Edit}>}
+ */
+async function triggerOrDeletion(id) {
+  try {
+    return { trigger: await get(triggerPath(id)) };
+  } catch (error) {
+    if (!(error instanceof ApiError && error.status === 404)) throw error;
+    if (!can("listTriggerHistory")) return {};
+    const [last] = (await get("v1/history", { trigger: id, order: "newest", limit: 1 })).items;
+    return last?.type === "deleted" ? { deletion: last } : {};
+  }
+}
+
+/** @param {Edit | undefined} deletion */
+function deletionNotice(deletion) {
+  if (!deletion) {
+    const unknown = " If it was deleted, a token that may read the history can see by whom.";
+    return h("p", {}, "No trigger has this id.", !can("listTriggerHistory") && unknown);
+  }
+  const { actor, at, reason } = deletion;
+  const name = h("strong", {}, fullName(deletion));
+  return [
+    h("p", {}, name, ` was deleted by ${actor}, `, time(at), reason ? `: “${reason}”` : "."),
+    h("p", { class: "quiet" }, "Its history has every version, and can bring it back."),
+  ];
+}
+
 /** @param {Trigger} trigger */
-function facts({ id, name, topic, script, enabled, revision, params }) {
+function facts(trigger) {
+  const { id, name, owner, topic, script, enabled, revision, params } = trigger;
   const rows = Object.entries({
     Name: h("strong", {}, name),
+    Owner: owner ?? "Nobody",
     Enabled: enabled ? "On" : "Off",
     Topic: code(topic),
     Workflow: script,
     Parameters: params ? h("pre", {}, jsonText(params, 2)) : "None",
+    "Runs expected": expectation(trigger) || "Not set",
     Revision: revision,
     Id: code(id),
   }).flatMap(([label, value]) => [h("dt", {}, label), h("dd", {}, value)]);

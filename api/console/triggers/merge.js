@@ -1,12 +1,10 @@
 // Comparing and merging the editable fields of a trigger.
 
 /** @import {Trigger} from "../shared/types.js" */
+import { FIELDS } from "../shared/changes.js";
 import { entriesOf, isObject, jsonText, objectOf } from "../shared/json.js";
 
 /** @typedef {Partial<Trigger>} Fields */
-
-/** @type {(keyof Trigger)[]} */
-const FIELDS = ["name", "topic", "script", "params", "enabled"];
 
 /**
  * The fields of `after` that differ from `before`, as the body of an update.
@@ -41,8 +39,8 @@ export function merge(base, mine, theirs) {
   function mergeValue(path, old, own, other) {
     if (same(own, old) || same(own, other)) return other;
     if (same(other, old)) return own;
-    // A trigger without params counts as one with no keys.
-    if (path !== "params" && !(isObject(own) && isObject(other))) {
+    // A trigger without params or expect counts as one with no keys there.
+    if (!["params", "expect"].includes(path) && !(isObject(own) && isObject(other))) {
       clashes.push(path);
       return own;
     }

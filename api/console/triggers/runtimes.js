@@ -1,12 +1,14 @@
 // Which runtimes hold the current triggers, and whether the last edit made here is live.
 
-/** @import {Notice} from "../shared/types.js" */
+/** @import {Notice, Trigger} from "../shared/types.js" */
 /** @import {Saved} from "./saving.js" */
 import { get } from "../shared/api.js";
+import { fullName } from "../shared/changes.js";
 import { h, table } from "../shared/dom.js";
 import { counted, time } from "../shared/format.js";
 import { Live } from "../shared/live.js";
 import { redraw } from "../shared/redraw.js";
+import { warningsOf } from "./details.js";
 
 /**
  * @typedef {{count: number, error: string, lastAt: number}} FailedFirings
@@ -14,7 +16,7 @@ import { redraw } from "../shared/redraw.js";
  *   lastHeardAt: number, reasons: Notice[], failedFirings?: Record<string, FailedFirings>,
  *   heldBack?: Record<string, number>, droppedEvents?: number, droppedEntries?: number,
  *   lastHeldBackAt?: number, lastDroppedEventAt?: number, lastDroppedEntryAt?: number,
- *   truncated?: boolean}} Runtime
+ *   truncated?: boolean, scripts?: string[]}} Runtime
  * @typedef {{items: Runtime[], revision: number, turnedAwayAt?: number}} RuntimeList
  */
 
@@ -27,12 +29,14 @@ export function runtimesPanel(signal) {
   const editStatus = h("div", { role: "status", class: "edit-status" });
   /** @type {Saved | null} */
   let edit = null;
+  /** @type {number | undefined} The answer to a delete has none, so the next list's stands in. */
+  let revision;
 
   /** @param {RuntimeList} list */
   function draw(list) {
     if (edit) {
-      edit.revision ??= list.revision;
-      redraw(editStatus, editNotice(edit, ...progress(edit.revision, list)));
+      revision ??= list.revision;
+      redraw(editStatus, editNotice(edit, ...progress(edit, revision, list)));
     }
     return [summary(list), list.items.length > 0 && runtimeTable(list.items)];
   }
@@ -42,29 +46,48 @@ export function runtimesPanel(signal) {
 
   /** @param {Saved} saved */
   function follow(saved) {
-    edit = { ...saved };
+    edit = saved;
+    revision = saved.isGone ? undefined : saved.trigger.revision;
     redraw(editStatus, editNotice(edit, false, "It is not known yet whether it is live."));
     live.refresh();
   }
 
+  /** @param {Trigger[]} triggers The notice goes once the trigger is not as the edit left it. */
+  function noteTriggers(triggers) {
+    const current = triggers.find(({ id }) => id === edit?.trigger.id);
+    if (!edit || current?.revision === (edit.isGone ? undefined : revision)) return;
+    edit = null;
+    redraw(editStatus);
+  }
+
   const section = h("section", { class: "stack runtimes" }, h("h2", {}, "Runtimes"), place);
-  return { section, editStatus, follow };
+  return { section, editStatus, follow, noteTriggers };
 }
 
 /** @type {(edit: Saved, isLive: boolean, text: string) => HTMLElement} */
-function editNotice({ verb, name }, isLive, text) {
-  const look = { class: isLive ? "notice is-live" : "notice" };
-  return h("p", look, `${verb} `, h("strong", {}, name), `. ${text}`);
+function editNotice({ verb, trigger, isGone }, isLive, text) {
+  const warnings = isGone ? [] : warningsOf(trigger);
+  const look = { class: isLive && !warnings.length ? "notice is-live" : "notice" };
+  const name = h("strong", { class: "clipped" }, fullName(trigger));
+  return h("div", look, h("p", {}, `${verb} `, name, `. ${text}`), warnings);
 }
 
 /**
  * Judged as `--wait` does on the command line.
+ * @param {Saved} edit
  * @param {number} revision
  * @param {RuntimeList} list
  * @returns {[boolean, string]} Whether it is live with nothing in doubt, and that in words.
  */
-function progress(revision, { items, turnedAwayAt }) {
-  if (!items.length) return [false, "No runtime is listed, so none is known to have it."];
+function progress({ trigger, formerScript, isGone }, revision, { items: listed, turnedAwayAt }) {
+  if (!listed.length) return [false, "No runtime is listed, so none is known to have it."];
+  const { script, enabled } = trigger;
+  if (enabled && !isGone && !listed.some((runtime) => canRun(runtime, script)))
+    return [false, `No listed runtime can run ${script}.`];
+  const items = listed.filter(
+    (each) => canRun(each, script) || canRun(each, formerScript ?? script),
+  );
+  if (!items.length) return [true, "No listed runtime can run it, so there is none to wait for."];
   const lacking = items.filter((runtime) => !holds(runtime, revision));
   if (lacking.length) {
     const share = `${lacking.length} of ${counted(items.length, "runtime")}`;
@@ -76,8 +99,15 @@ function progress(revision, { items, turnedAwayAt }) {
     turnedAwayAt ? " The list is full, so some runtimes may be missing." : "",
   ].join("");
   const count = items.length.toLocaleString();
-  return [!doubts, `Revision ${revision} is live on every listed runtime (${count}).${doubts}`];
+  const which = items.length < listed.length ? " that can run it" : "";
+  return [
+    !doubts,
+    `Revision ${revision} is live on every listed runtime${which} (${count}).${doubts}`,
+  ];
 }
+
+/** @type {(runtime: Runtime, script: string) => boolean} */
+const canRun = ({ scripts }, script) => scripts?.includes(script) ?? true;
 
 /** @type {(runtime: Runtime, revision: number) => boolean} */
 const holds = ({ revision: held, reasons }, revision) =>
@@ -112,6 +142,7 @@ function runtimeTable(runtimes) {
       const cells = [
         h("span", { class: `badge ${TONES[state]}` }, state),
         name,
+        scriptsOf(runtime),
         revision ?? "None",
         time(lastHeardAt),
         reasons.map(({ message }) => message).join("; "),
@@ -119,8 +150,28 @@ function runtimeTable(runtimes) {
       ].map((cell) => h("td", {}, cell));
       return h("tr", { "data-key": name }, cells);
     });
-  const headers = ["State", "Runtime", "Revision", "Last heard", "Why", "Not fired or logged"];
+  const headers = [
+    "State",
+    "Runtime",
+    "Runs",
+    "Revision",
+    "Last heard",
+    "Why",
+    "Not fired or logged",
+  ];
   return table("Runtime reports", headers, h("tbody", {}, rows));
+}
+
+/** @param {Runtime} runtime */
+function scriptsOf({ scripts }) {
+  if (!scripts) return "Any script";
+  const summary = h("summary", {}, counted(scripts.length, "script"));
+  return h(
+    "details",
+    {},
+    summary,
+    scripts.map((script) => h("div", {}, script)),
+  );
 }
 
 /** @param {Runtime} runtime */

@@ -7,8 +7,8 @@ import { isOutage } from "../shared/states.js";
 import { changedFields, sameFields } from "./merge.js";
 
 /**
- * @typedef {{name: string, verb: string, revision: number | null}} Saved
- * A delete has no revision.
+ * @typedef {{trigger: Trigger, verb: string, formerScript?: string, isGone?: boolean}} Saved
+ * `trigger` is as the edit left it or, if it is gone, as it last was.
  * @typedef {{before: Fields, current: Trigger, edits: Edit[], ownSaved: boolean}} Conflict
  * `edits` are those of other people. `ownSaved` says that an unanswered edit came before them.
  * @typedef {{saved?: Saved, conflict?: Conflict}} Outcome With neither, nothing differed.
@@ -25,6 +25,8 @@ export class TriggerWriter {
   #key = crypto.getRandomValues(new BigUint64Array(2)).join("");
   /** @type {Fields[]} What was sent and got no answer, and so may have been saved. */
   #unanswered = [];
+  /** @type {WeakMap<Fields, string>} */
+  #reasonSentWith = new WeakMap();
 
   /** @param {Trigger | null} base The trigger as this person last saw it; null for a new one. */
   constructor(base) {
@@ -39,14 +41,19 @@ export class TriggerWriter {
    */
   async save(wanted, reason) {
     if (!this.base) return this.#create(wanted, reason);
+    const formerScript = this.base.script;
     const { current, etag, ownSaved, conflict } = await this.#catchUp(this.base);
-    if (ownSaved && sameFields(ownSaved, wanted)) return saved(current, "Saved");
+    if (ownSaved && sameFields(ownSaved, wanted))
+      return {
+        saved: { trigger: current, verb: this.#verb("Saved", [ownSaved], reason), formerScript },
+      };
     if (conflict) return { conflict };
     const body = changedFields(current, wanted);
     try {
       const request = send("PATCH", triggerPath(current.id), { reason }, { body, etag });
-      const written = await this.#answerTo(wanted, request);
-      return written.revision === current.revision ? {} : saved(written, "Saved");
+      const written = await this.#answerTo(wanted, reason, request);
+      if (written.revision === current.revision) return {};
+      return { saved: { trigger: written, verb: "Saved", formerScript } };
     } catch (error) {
       if (hasStatus(error, 412)) return this.save(wanted, reason);
       throw error;
@@ -59,7 +66,7 @@ export class TriggerWriter {
    */
   async remove(reason) {
     const base = /** @type {Trigger} */ (this.base);
-    const gone = (/** @type {string} */ verb) => ({ name: base.name, verb, revision: null });
+    const gone = (/** @type {string} */ verb) => ({ trigger: base, verb, isGone: true });
     try {
       const { etag, conflict } = await this.#catchUp(base);
       if (conflict) return { conflict };
@@ -81,7 +88,9 @@ export class TriggerWriter {
     const post = (/** @type {Fields} */ body) =>
       send("POST", "v1/triggers", { reason }, { body, key: this.#key });
     try {
-      return saved(await this.#answerTo(wanted, post(wanted)), "Created");
+      const trigger = await this.#answerTo(wanted, reason, post(wanted));
+      const repeated = this.#unanswered.filter((sent) => sameFields(sent, wanted));
+      return { saved: { trigger, verb: this.#verb("Created", repeated, reason) } };
     } catch (error) {
       if (!hasStatus(error, 409)) throw error;
       // An unanswered attempt made the trigger. Repeating that one gives it, to be edited.
@@ -99,13 +108,26 @@ export class TriggerWriter {
 
   /**
    * @param {Fields} wanted
+   * @param {string} reason
    * @param {Promise<Trigger>} request
    */
-  #answerTo(wanted, request) {
+  #answerTo(wanted, reason, request) {
+    this.#reasonSentWith.set(wanted, reason);
     return request.catch((error) => {
       if (isOutage(error)) this.#unanswered.push(wanted);
       throw error;
     });
+  }
+
+  /**
+   * An attempt whose answer was lost is in the history with its own reason, for good.
+   * @param {string} verb
+   * @param {Fields[]} earlier
+   * @param {string} reason
+   */
+  #verb(verb, earlier, reason) {
+    const differs = earlier.some((sent) => this.#reasonSentWith.get(sent) !== reason);
+    return differs ? `${verb}, but the history may have the reason of your earlier attempt:` : verb;
   }
 
   /**
@@ -132,9 +154,6 @@ export class TriggerWriter {
     return { current, etag: version ?? undefined, ownSaved, conflict };
   }
 }
-
-/** @type {(trigger: Trigger, verb: string) => Outcome} */
-const saved = ({ name, revision }, verb) => ({ saved: { name, verb, revision } });
 
 /** @type {(edit: Edit, base: Trigger, sent: Fields) => boolean} */
 function isOwnEdit(edit, base, sent) {

@@ -81,8 +81,11 @@ class Client:
         reason: str | None = None,
         if_revision: int | str | None = None,
         strict: bool = False,
+        take_over: bool = False,
     ) -> Document:
+        """`triggers` is a list, or {"owner": ..., "triggers": [...]} for one owner's."""
         query = {"prune": prune, "dryRun": dry_run, "strict": strict or None}
+        query["takeOver"] = take_over or None
         return self._edit("POST", "/v1/triggers/apply", triggers, reason, if_revision, **query)
 
     def restore_triggers(
@@ -90,13 +93,15 @@ class Client:
         to: int | str | None = None,
         *,
         trigger_id: str | None = None,
+        owner: str | None = None,
         dry_run: bool = False,
         reason: str | None = None,
         if_revision: int | str | None = None,
         strict: bool = False,
     ) -> Document:
         """`to` is a revision or a time. Without it, a deleted trigger returns as it last was."""
-        query = {"to": to, "trigger": trigger_id, "dryRun": dry_run, "strict": strict or None}
+        query = {"to": to, "trigger": trigger_id, "owner": owner}
+        query |= {"dryRun": dry_run, "strict": strict or None}
         return self._edit("POST", "/v1/triggers/restore", None, reason, if_revision, **query)
 
     def match(self, topic: str, **query: object) -> Document:

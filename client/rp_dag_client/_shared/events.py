@@ -14,6 +14,8 @@ class Trigger:
     script: str
     revision: int
     params: dict[str, Any]
+    owner: str | None = None
+    expect: Mapping[str, str] = field(default_factory=dict)  # "every" and "within", as typed.
 
 
 @dataclass(frozen=True)

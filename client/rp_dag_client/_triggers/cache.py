@@ -37,6 +37,7 @@ class TriggerCache:
     A plain function runs on one of `threads` threads. A coroutine runs on the event loop that
     called `start`, if there was one. Replicas that share a `queue` name share the events.
     `bus_url`, `url` and `token` default to RP_DAG_BUS_URL, RP_DAG_URL and RP_DAG_TOKEN.
+    With `scripts`, it holds and fires only the triggers that have one of them, and reports that.
     Without a bus nothing fires, and `matching` follows edits every `refresh_seconds`.
 
     An event is dropped while those not yet handled hold `max_bytes`, and held back when
@@ -52,6 +53,7 @@ class TriggerCache:
         url: str | None = None,
         token: str | None = None,
         queue: str | None = None,
+        scripts: Iterable[str] | None = None,
         refresh_seconds: float = 30.0,
         threads: int = 8,
         name: str | None = None,
@@ -62,6 +64,9 @@ class TriggerCache:
             raise ValueError(f"A runtime's name is up to {MAX_NAME_LENGTH} printable characters")
         if max_hops is not None and max_hops < 1:
             raise ValueError("max_hops is at least 1, or None for no limit")
+        self._scripts = None if scripts is None else frozenset(scripts)
+        if isinstance(scripts, str) or not all(isinstance(s, str) for s in self._scripts or ()):
+            raise TypeError("scripts is a collection of texts, such as ['workflows/a.js']")
         self.name = name or default_name()
         self._refresh_seconds, self._max_hops = refresh_seconds, max_hops
         self._triggers: list[Trigger] = []
@@ -82,7 +87,7 @@ class TriggerCache:
         for number, given in enumerate(triggers, 1):
             defaults = {"id": f"trigger-{number}", "name": f"Trigger {number}", "revision": 1}
             item = {**defaults, **(vars(given) if isinstance(given, Trigger) else given)}
-            if item.get("enabled", True):
+            if item.get("enabled", True) and cache._can_run(item["script"]):
                 cache._triggers.append(_trigger(item))
         return cache
 
@@ -210,8 +215,14 @@ class TriggerCache:
     async def _fetch(self, held: Document | None) -> Document:
         answer = await asyncio.to_thread(self._api.triggers, held, enabled=True)
         if answer is not held:
-            self._triggers = [_trigger(item) for item in answer["items"]]
+            self._triggers = [
+                _trigger(item) for item in answer["items"] if self._can_run(item["script"])
+            ]
         return answer
+
+    def _can_run(self, script: str) -> bool:
+        # Others are not subscribed to at all: in a queue group that would take their events.
+        return self._scripts is None or script in self._scripts
 
     def _bus_answered(self, answer: Document, took_all: bool) -> None:
         if took_all:
@@ -242,6 +253,7 @@ class TriggerCache:
             "revision": subscribed["revision"] if subscribed else None,
             "hash": subscribed["hash"] if subscribed else None,
             "bus": self._bus.state,
+            "scripts": None if self._scripts is None else sorted(self._scripts),
             "denied": self.denied,
             "leftOut": self.left_out,
             "failedFirings": self._failures(),
@@ -284,4 +296,5 @@ class InMemoryTriggerCache(TriggerCache):
 
 def _trigger(item: dict[str, Any]) -> Trigger:
     known = {field: item[field] for field in ("id", "name", "topic", "script", "revision")}
-    return Trigger(**known, params=item.get("params", {}))
+    added = {"owner": item.get("owner"), "expect": item.get("expect", {})}
+    return Trigger(**known, params=item.get("params", {}), **added)

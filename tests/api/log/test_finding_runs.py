@@ -71,10 +71,12 @@ def test_figures_for_each_workflow(api):
 def test_a_run_leads_to_its_edit_and_a_trigger_to_its_last_run(api):
     trigger = api.update(api.create(), topic="moved", reason="renamed upstream")
     fired = {"id": trigger["id"], "revision": 2}
-    api.store(run("old", trigger=fired), run("new", started=T0 + 5, trigger=fired))
-    api.store(run("foreign", trigger={"id": "other", "revision": 2}))
+    api.store(
+        run("old", started=T0 + 1000, trigger=fired), run("new", started=T0 + 1005, trigger=fired)
+    )
+    api.store(run("foreign", started=T0 + 1000, trigger={"id": "other", "revision": 2}))
 
     assert api.get("/v1/executions/old")["derived"]["triggerEdit"]["reason"] == "renamed upstream"
     assert "triggerEdit" not in api.get("/v1/executions/foreign")["derived"]
     [firing] = api.get("/v1/stats/triggers")["items"]
-    assert (firing["executionId"], firing["lastFiredAt"]) == ("new", T0 + 5)
+    assert (firing["executionId"], firing["lastFiredAt"]) == ("new", T0 + 1005)

@@ -47,7 +47,9 @@ def test_labels_and_the_triggers_revision(api):
     second = api.update(first, params={"batch": 2}, reason="Larger")
     for run_id, trigger, release in ("o", first, "v1"), ("r", second, "v2"):
         fired = {"id": trigger["id"], "revision": trigger["revision"]}
-        api.store(run(run_id, trigger=fired, labels={"release": release, "shop": "a"}))
+        api.store(
+            run(run_id, started=T0 + 1000, trigger=fired, labels={"release": release, "shop": "a"})
+        )
     answer = diff(api)
     assert values(answer) == [("trigger.revision", "2", "1"), ("labels.release", '"v2"', '"v1"')]
     assert answer["triggerEdit"]["reason"] == "Larger"

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.support.callers import SCRIPT
+from tests.support.entries import T0, run
 from tests.support.stored_events import StoredEvents
 
 
@@ -76,3 +77,45 @@ def test_a_new_warning_changes_the_etag_and_fails_no_edit(start):
     assert before.request("GET", path, headers={"If-None-Match": held}).status == 304
     assert after.request("GET", path, headers={"If-None-Match": held}).status == 200
     assert after.request("DELETE", path, headers={"If-Match": held}).status == 204
+
+
+@pytest.mark.parametrize("blank", ["", " ", ","])
+def test_a_blank_if_match_changes_nothing(api, blank):
+    path = f"/v1/triggers/{api.create()['id']}"
+    for method, target, body, query in [
+        ("PATCH", path, {"name": "b"}, {}),
+        ("DELETE", path, None, {}),
+        ("POST", "/v1/triggers/apply", [], {"prune": "true"}),
+        ("POST", "/v1/triggers/restore", None, {"to": 0}),
+    ]:
+        answer = api.request(method, target, body, {"If-Match": blank}, **query)
+        assert (answer.status, answer.json["field"]) == (400, "If-Match")
+    assert api.get("/v1/triggers")["revision"] == 1
+
+
+def test_the_exports_etag_follows_the_stored_events(api, sql, database_url):
+    def status(held):
+        return api.request("GET", "/v1/history/export", headers={"If-None-Match": held}).status
+
+    api.create("first"), api.create("second")
+    stored, sound = StoredEvents(sql, database_url), etag(api, "/v1/history/export")
+    state = stored.rows()[0].state
+    stored.change(1, "state", state.replace(b"first", b"other"))
+    altered = etag(api, "/v1/history/export")
+    assert status(sound) == 200
+    stored.change(1, "state", state)
+    assert (status(sound), status(altered)) == (304, 200)
+
+
+def test_a_run_does_not_link_to_the_edit_that_took_its_revision(start, clock, lose_last_event):
+    api = start()
+    trigger = api.update(api.create(), name="lost")
+    fired = {"id": trigger["id"], "revision": 2}
+    api.store(run("r", "failed", T0 + 1000, trigger=fired, error="boom"))
+    assert api.get("/v1/executions/r")["derived"]["triggerEdit"]["name"] == "lost"
+    assert api.get("/v1/errors")["items"][0]["triggerEdit"]["name"] == "lost"
+    lose_last_event()
+    clock.advance(minutes=1)
+    assert api.update(trigger, name="other")["revision"] == 2
+    assert "triggerEdit" not in api.get("/v1/executions/r")["derived"]
+    assert "triggerEdit" not in api.get("/v1/errors")["items"][0]

@@ -218,8 +218,8 @@ def test_matching_agrees_with_a_real_nats_server(bus_server):
 
 def test_a_trigger_whose_workflow_leaves_is_flagged_and_stays_readable(start):
     trigger = start().create()
-    later = start(environment={})
-    later.store(run("r", trigger={"id": trigger["id"], "revision": 1}))
+    later = start({"WORKFLOWS": "[]"})
+    later.store(run("r", started=T0 + 1000, trigger={"id": trigger["id"], "revision": 1}))
 
     assert later.get("/v1/triggers")["items"][0]["warnings"][0]["code"] == "workflow_missing"
     assert later.get("/v1/executions/r")["derived"]["triggerEdit"]["after"] == trigger

@@ -84,3 +84,11 @@ def test_a_mistyped_parameter_is_listed_beside_a_plans_own_warnings(api):
 def test_a_trigger_with_doubtful_params_still_fires(api):
     trigger = api.create(**CLEAN | DOUBTS["params_invalid"])
     assert api.get("/v1/triggers/match", topic="t")["fires"] == [trigger]
+
+
+@pytest.mark.parametrize("environment", [{}, {"WORKFLOWS": " "}])
+def test_without_a_catalogue_no_script_is_missing_from_it(start, environment):
+    api = start(environment)
+    trigger = api.ok("POST", "/v1/triggers", CLEAN, strict="true")
+    assert "warnings" not in trigger
+    assert api.get("/v1/triggers/match", topic="t")["fires"] == [trigger]

@@ -78,3 +78,12 @@ def test_a_repair_does_not_redo_a_changed_event(api, edited, stored, database_ur
     assert [trigger["topic"] for trigger in api.get("/v1/triggers")["items"]] == ["a"]
     report = api.get("/v1/history/verification")
     assert (report["verified"], report["setAside"]) == (True, 3)
+
+
+def test_a_repair_keeps_owners_and_expectations(api, stored, database_url):
+    fields = {"owner": "billing", "expect": {"every": "1d"}}
+    api.create("lost"), api.create("kept", **fields)
+    stored.change(1, "state", b"{")
+    Cli("")("history", "repair", "--database-url", database_url, "--actor", "on-call")
+    [trigger] = api.get("/v1/triggers")["items"]
+    assert trigger.items() >= fields.items()
