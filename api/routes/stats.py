@@ -1,7 +1,8 @@
 """REST: figures about runs, and groups of errors."""
 
+from functools import cache
 from typing import cast
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo, available_timezones
 
 import falcon
 
@@ -89,9 +90,13 @@ def _period(req: falcon.Request, now: float, zone: ZoneInfo) -> tuple[int | None
     return requests.instant(req, "since", now, zone), requests.instant(req, "until", now, zone)
 
 
+_zone_names = cache(available_timezones)
+
+
 def _zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name.replace(" ", "+"))  # An unescaped + reaches a query as a space.
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    """Only listed names: ZoneInfo takes any other for a path, and fails in many ways."""
+    key = name.replace(" ", "+")  # An unescaped + reaches a query as a space.
+    if key not in _zone_names():
         message = f"timezone must be a name such as Europe/Berlin, not {quoted(name)}"
-        raise InvalidError(message, "timezone") from None
+        raise InvalidError(message, "timezone")
+    return ZoneInfo(key)

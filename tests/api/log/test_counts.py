@@ -137,7 +137,8 @@ def test_activity_is_by_local_day_and_follows_a_rewrite(api, clock):
     period = {"since": "2026-10-25", "until": "2026-10-26"}
     assert series("Europe/Berlin", **period) == [(first, 1, 0, 0), (first + HOUR, 1, 0, 0)]
     assert series("Europe/Berlin", step="day", **period) == [(first - 2 * HOUR, 2, 0, 0)]
-    for wrong in ("Mars/Olympus", "../etc", "Europe"):
+    paths = ("../etc", "Europe", "__init__/x", "Europe/__init__/x", "zone.tab", "a/" * 900 + "b")
+    for wrong in ("Mars/Olympus", *paths):
         assert api.request("GET", "/v1/stats/activity", timezone=wrong).json["field"] == "timezone"
 
 
