@@ -5,14 +5,15 @@ from typing import Any, Self
 from urllib.parse import quote
 from uuid import uuid4
 
-from rp_dag_client._http.transport import Document, Transport
+from rp_dag_client._http.transport import Document, Token, Transport
 
 
 class Client:
     """Each method is one route. Further keywords are its query parameters, in snake case.
 
     `url` and `token` default to RP_DAG_URL and RP_DAG_TOKEN. Failures raise ApiError, after
-    `retries` further tries where repeating the request is safe.
+    `retries` further tries where repeating the request is safe. `token` may be a function, which
+    is called before each request.
 
     `if_revision` is a revision or, safer, the etag of a fetched trigger or of a plan. With
     `strict`, an edit that would have warnings is refused.
@@ -21,7 +22,7 @@ class Client:
     def __init__(
         self,
         url: str | None = None,
-        token: str | None = None,
+        token: Token | None = None,
         *,
         timeout: float = 60,
         retries: int = 2,

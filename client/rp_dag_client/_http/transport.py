@@ -1,9 +1,10 @@
 """HTTP to rp-dag: one request, its answer or its error."""
 
+import inspect
 import json
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -14,6 +15,9 @@ import urllib3
 log = logging.getLogger("rp_dag_client.transport")
 
 DEFAULT_URL = "http://127.0.0.1:8470"
+
+# A bearer token, or a function that gives the current one. It is called before each request.
+Token = str | Callable[[], str]
 
 _MAX_INT_DIGITS = 4300  # Python refuses to convert longer ones.
 
@@ -45,12 +49,13 @@ class Document(dict[str, Any]):
 
 
 class Transport:
-    def __init__(self, url: str | None, token: str | None, timeout: float, retries: int) -> None:
+    def __init__(self, url: str | None, token: Token | None, timeout: float, retries: int) -> None:
         self.url = _checked(url or os.environ.get("RP_DAG_URL") or DEFAULT_URL)
-        token = (token or os.environ.get("RP_DAG_TOKEN", "")).strip()
-        if not (token.isascii() and token.isprintable()):
-            raise ApiError("The token holds characters that no token has")
-        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._token = token or os.environ.get("RP_DAG_TOKEN", "")
+        if isinstance(self._token, str):
+            _authorization(self._token)  # Text that is wrong now will always be.
+        elif not callable(self._token) or inspect.iscoroutinefunction(self._token):
+            raise TypeError("token must be text, or a plain function that returns it")
         self._pool = urllib3.PoolManager(
             maxsize=8, timeout=urllib3.Timeout(connect=min(timeout, 5), read=timeout)
         )
@@ -99,12 +104,14 @@ class Transport:
         headers: Mapping[str, str] | None = None,
         repeatable: bool = True,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
+        token = self._token if isinstance(self._token, str) else _token_from(self._token)
+        headers = {"Content-Type": "application/json", **_authorization(token), **(headers or {})}
         try:
             response = self._pool.request(
                 method,
                 self.url + path + _query_string(query or {}),
                 body=None if body is None else msgspec.json.encode(body),
-                headers={"Content-Type": "application/json", **self._headers, **(headers or {})},
+                headers=headers,
                 retries=self._retry if repeatable else False,
                 redirect=False,
                 preload_content=False,
@@ -122,6 +129,24 @@ class Transport:
 
     def close(self) -> None:
         self._pool.clear()
+
+
+def _token_from(function: Callable[[], object]) -> str:
+    try:
+        token = function()
+    except (Exception, SystemExit) as error:
+        # Only its type, since this message is logged and the error's own may quote a secret.
+        raise ApiError(f"The token function raised {type(error).__name__}") from error
+    if not isinstance(token, str):
+        raise ApiError(f"The token function returned {type(token).__name__}, not text")
+    return token
+
+
+def _authorization(token: str) -> dict[str, str]:
+    token = token.strip()
+    if not (token.isascii() and token.isprintable()):
+        raise ApiError("The token holds characters that no token has")
+    return {"Authorization": f"Bearer {token}"} if token else {}
 
 
 def _checked(url: str) -> str:

@@ -12,7 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from rp_dag_client._http.client import Client
-from rp_dag_client._http.transport import ApiError, Document
+from rp_dag_client._http.transport import ApiError, Document, Token
 from rp_dag_client._shared.chains import hops_of
 from rp_dag_client._shared.events import Event, Trigger
 from rp_dag_client._shared.losses import lost_entries
@@ -51,7 +51,7 @@ class TriggerCache:
         *,
         bus_url: str | None = None,
         url: str | None = None,
-        token: str | None = None,
+        token: Token | None = None,
         queue: str | None = None,
         scripts: Iterable[str] | None = None,
         refresh_seconds: float = 30.0,
@@ -169,7 +169,7 @@ class TriggerCache:
         return [own_copy(trigger) for trigger in matched if fires(trigger.topic, topic)]
 
     def _prepare(
-        self, bus_url: str | None, url: str | None, token: str | None, queue: str | None
+        self, bus_url: str | None, url: str | None, token: Token | None, queue: str | None
     ) -> None:
         urls = bus_url or os.environ.get("RP_DAG_BUS_URL", "")
         bus_urls = [part.strip() for part in urls.split(",") if part.strip()]
@@ -290,7 +290,7 @@ class InMemoryTriggerCache(TriggerCache):
         deadline = None if timeout is None else time.monotonic() + timeout
         return self._callbacks.close(deadline) if self._callbacks else True
 
-    def _prepare(self, *addresses: str | None) -> None:
+    def _prepare(self, *addresses: object) -> None:
         self._bus = self._subscriptions([], None)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from rp_dag_client._http.client import Client
+from rp_dag_client._http.transport import Token
 from rp_dag_client._shared.events import Event, Trigger
 from rp_dag_client._writer.backlog import Backlog
 from rp_dag_client._writer.handler import LineHandler
@@ -52,7 +53,7 @@ class LogWriter:
         cache_url: str | None = None,
         *,
         url: str | None = None,
-        token: str | None = None,
+        token: Token | None = None,
         labels: Mapping[str, object] | None = None,
         mask_secrets: bool = True,
         unmasked: Iterable[str] = (),
