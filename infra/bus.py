@@ -8,13 +8,14 @@ from contextlib import suppress
 from nats.aio.client import Client
 from nats.errors import Error as NatsError
 
-from domain.errors import UnavailableError
+from domain.errors import SetupError, UnavailableError
 from domain.triggers.topics import CHANGES_TOPIC
 from projections.triggers.announcements import Announcement, RewindWatch, missed_announcement
 from projections.triggers.ports import TriggerEvents
 
 # The service and the client must read a bus URL alike. The client cannot import the service,
 # since it installs alone, so the one reader lives there.
+from rp_dag_client._triggers.bus_credentials import BusUrlError
 from rp_dag_client._triggers.bus_urls import connect_options
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,13 @@ log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 2
 _RETRY_SECONDS = 0.5
 _IDLE_CHECK_SECONDS = 1.0
+
+
+def check_bus_urls(urls: list[str]) -> None:
+    try:
+        connect_options(urls)
+    except BusUrlError as error:
+        raise SetupError(str(error)) from None
 
 
 class Bus:
@@ -65,7 +73,7 @@ class Bus:
             try:
                 await self._connect(client)
                 await self._announce_on(client)
-            except (NatsError, OSError, UnavailableError) as error:
+            except (NatsError, OSError, UnavailableError, BusUrlError) as error:
                 fault = str(error) or type(error).__name__
                 if fault != self._last_fault:
                     log.warning("Announcements wait for the bus: %s", fault)

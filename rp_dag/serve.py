@@ -8,6 +8,7 @@ from functools import partial
 
 from domain.errors import SetupError
 from domain.triggers.catalogue import read_catalogue
+from infra.bus import check_bus_urls
 from infra.cache import Cache
 from infra.db import connect
 from infra.json_log import log_as_json
@@ -44,6 +45,8 @@ def serve(settings: Settings) -> None:
 
 def check_settings(settings: Settings, tokens: Tokens) -> None:
     settings.check()
+    with naming_setting("bus_url"):
+        check_bus_urls(settings.bus_urls)
     keys = "ACCESS_JWT_SECRET, ACCESS_JWT_PUBLIC_JWKS or ACCESS_JWT_JWKS_URL"
     with naming_setting("no_auth"):
         if tokens.required and settings.no_auth:

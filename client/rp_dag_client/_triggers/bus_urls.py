@@ -2,32 +2,37 @@
 
 import ipaddress
 import random
-import ssl
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from rp_dag_client._triggers.bus_credentials import credential_options
 
 
 def connect_options(urls: list[str]) -> dict[str, Any]:
-    """A cluster has one set of credentials: the first given. nats-py does not decode them."""
+    """Call it for each connection: it reads the files anew, which may have been renewed.
+
+    A cluster has one set of credentials: the first given. nats-py does not decode them.
+    """
     parts = [urlsplit(url) for url in urls]
-    servers = [part._replace(netloc=part.netloc.rpartition("@")[2]).geturl() for part in parts]
+    servers = [p._replace(netloc=p.netloc.rpartition("@")[2], query="").geturl() for p in parts]
+    query = "&".join(part.query for part in reversed(parts)).replace("+", "%2B")
+    tls = any(part.scheme in ("tls", "wss") for part in parts)
+    options = credential_options(dict(parse_qsl(query, keep_blank_values=True)), tls)
+    options["servers"] = servers
     for part in parts:
         if part.username and part.password is None:
-            return {"servers": servers, "token": unquote(part.username)}
+            return options | {"token": unquote(part.username)}
         if part.username and part.password:
-            user, password = unquote(part.username), unquote(part.password)
-            return {"servers": servers, "user": user, "password": password}
-    return {"servers": servers}
+            return options | {"user": unquote(part.username), "password": unquote(part.password)}
+    return options
 
 
 class BusServers:
     """The servers of a cluster, taken in turn: those given, and those that a member named."""
 
     def __init__(self, urls: list[str]) -> None:
-        self._options = connect_options(urls)
-        self._given: list[str] = self._options.pop("servers")
-        if any(urlsplit(url).scheme in ("tls", "wss") for url in self._given):
-            self._options["tls"] = ssl.create_default_context()
+        self._urls = urls
+        self._given: list[str] = connect_options(urls)["servers"]
         # Each URL with the name that its certificate must have, if not its own. The first is next.
         self._turns: dict[str, str | None] = dict.fromkeys(random.sample(self._given, len(urls)))
 
@@ -36,7 +41,7 @@ class BusServers:
 
     def options(self) -> dict[str, Any]:
         url, tls_hostname = next(iter(self._turns.items()))
-        return self._options | {"servers": url, "tls_hostname": tls_hostname}
+        return connect_options(self._urls) | {"servers": url, "tls_hostname": tls_hostname}
 
     def move_on(self) -> None:
         url = next(iter(self._turns))

@@ -7,6 +7,7 @@ or in other replicas, and an event that matches both still comes once.
 
 import asyncio
 import logging
+import re
 import secrets
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -154,9 +155,9 @@ class Subscriptions:
 
     async def _subscribe(self, key: _Key, queue: str) -> bool:
         """False if the bus denies it."""
-        group = "rp-dag-" + sha256(f"{queue} {key.trigger_id}".encode()).hexdigest()[:24]
+        group = "" if key == _CHANGES else _group(queue, key.trigger_id)
         subscription = await self._connection.subscribe(
-            key.topic, "" if key == _CHANGES else group, partial(self._received, key)
+            key.topic, group, partial(self._received, key)
         )
         if refusal := _naming(key.topic, self._refusals):
             self._refusals.remove(refusal)
@@ -183,6 +184,12 @@ class Subscriptions:
         """It also comes unasked, when the server reloads its permissions."""
         self._refusals.append(refusal)
         self._due.set()
+
+
+def _group(queue: str, trigger_id: str) -> str:
+    """With dots, since a wildcard in a NATS permission stands only for whole parts of a name."""
+    digest = sha256(f"{queue} {trigger_id}".encode()).hexdigest()[:24]
+    return f"rp-dag.{re.sub(r'[^A-Za-z0-9_-]', '_', queue[:64])}.{digest}"
 
 
 def _naming(topic: str, refusals: list[str]) -> str | None:

@@ -1,7 +1,6 @@
 """The trigger cache when its server restarts, is slow, or hands over to another."""
 
 import signal
-import subprocess
 import time
 from collections import Counter
 from contextlib import ExitStack
@@ -12,6 +11,7 @@ from infra.local_servers import LOOPBACK
 from rp_dag_client import TriggerCache
 from tests.support import servers
 from tests.support.bus import BusClient, RawPublisher, SlowLink
+from tests.support.credentials import certificate
 from tests.support.servers import wait_for
 
 pytestmark = pytest.mark.slow
@@ -97,13 +97,10 @@ def test_it_moves_to_a_member_that_it_was_not_given(follow, fired, tmp_path, end
 def test_a_member_known_by_address_is_checked_against_the_given_name(
     follow, fired, tmp_path, monkeypatch
 ):
-    key, certificate = str(tmp_path / "key.pem"), str(tmp_path / "certificate.pem")
-    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost"
-    names = ["-addext", "subjectAltName=DNS:localhost", "-keyout", key, "-out", certificate]
-    subprocess.run([*make.split(), *names], check=True, capture_output=True)
-    monkeypatch.setenv("SSL_CERT_FILE", certificate)
+    pem, key = map(str, certificate(tmp_path, "server"))
+    monkeypatch.setenv("SSL_CERT_FILE", pem)
     route = f"nats://{LOOPBACK}:{servers.free_port()}"
-    member = ["--tlscert", certificate, "--tlskey", key, "--cluster_name", "c", "--cluster"]
+    member = ["--tlscert", pem, "--tlskey", key, "--cluster_name", "c", "--cluster"]
     joining = [*member, f"nats://{LOOPBACK}:{servers.free_port()}", "--routes", route]
     with (
         servers.bus_server(tmp_path, *member, route) as first,
