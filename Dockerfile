@@ -11,7 +11,8 @@ RUN install -d -o 10001 -g 10001 /data
 USER 10001:10001
 ENV PATH=/opt/rp-dag/bin:$PATH RP_DAG_BIND=0.0.0.0:8470 RP_DAG_DATA_DIR=/data
 EXPOSE 8470
+# urllib3, because urllib would send the request to the environment's HTTP_PROXY.
 HEALTHCHECK --interval=10s --timeout=8s --start-period=15s \
-    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8470/readyz')"]
+    CMD ["python", "-c", "import os, sys, urllib3; port = os.environ['RP_DAG_BIND'].split(':')[-1]; sys.exit(urllib3.request('GET', f'http://127.0.0.1:{port}/readyz', retries=False, timeout=7).status != 200)"]
 ENTRYPOINT ["rp-dag"]
 CMD ["serve"]

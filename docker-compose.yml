@@ -25,6 +25,7 @@ services:
       ACCESS_JWT_ISSUER:
       ACCESS_JWT_AUDIENCE:
       ACCESS_JWT_GRANTS_CLAIM:
+      ACCESS_JWT_ACTOR_CLAIM:
       ACCESS_JWT_ROLES_CLAIM:
       ACCESS_JWT_ROLE_MAP:
       RP_DAG_SCOPE:
@@ -70,7 +71,8 @@ services:
     command: [nats-server, --http_port, "8222", --user, rp_dag, --pass, "${NATS_PASSWORD:?set it in .env}"]
     ports: ["127.0.0.1:8422:4222"]
     healthcheck:
-      test: [CMD, wget, -q, --spider, "http://127.0.0.1:8222/healthz"]
+      # -Y off: not through a proxy that the environment names.
+      test: [CMD, wget, -q, -Y, "off", --spider, "http://127.0.0.1:8222/healthz"]
       interval: 5s
 
 volumes:

@@ -87,9 +87,9 @@ class ClaimRules:
     role_map: Mapping[str, Sequence[str]]
 
     def rights(self, claims: Mapping[str, object]) -> frozenset[Right]:
-        held = _strings(_claim(claims, self.roles_claim))
+        held = _strings(claim_at(claims, self.roles_claim))
         roles = (ROLES[role] for name in held for role in self.role_map.get(name, ()))
-        return rights_in(_claim(claims, self.grants_claim)).union(*roles)
+        return rights_in(claim_at(claims, self.grants_claim)).union(*roles)
 
 
 def has_scope(claim: object, scope: str) -> bool:
@@ -97,14 +97,14 @@ def has_scope(claim: object, scope: str) -> bool:
     return scope in _strings(claim) or (isinstance(claim, str) and scope in claim.split(" "))
 
 
-def _claim(claims: object, path: str) -> object:
+def claim_at(claims: object, path: str) -> object:
     """Dots lead into nested objects, but a name may hold dots too, as a URL does."""
     if not isinstance(claims, dict):
         return None
     if path in claims:
         return claims[path]
     for name, inner in claims.items():
-        if path.startswith(f"{name}.") and (found := _claim(inner, path[len(name) + 1 :])):
+        if path.startswith(f"{name}.") and (found := claim_at(inner, path[len(name) + 1 :])):
             return found
     return None
 

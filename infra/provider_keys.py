@@ -8,14 +8,17 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 import jwt
+import msgspec
 from jwt.types import JWKDict
+
+from infra.download import download
 
 log = logging.getLogger(__name__)
 
 PUBLIC_ALGORITHMS = ("EdDSA", "ES256", "RS256")
 
 _FETCH_TIMEOUT_SECONDS = 5
-_OVERDUE_SECONDS = 10
+_MAX_ANSWER_BYTES = 2**20
 # Between fetches that unknown key ids cause, and between tries while the provider fails.
 _COOLDOWN_SECONDS = 5
 _CALLER_WAIT_SECONDS = 2
@@ -24,17 +27,12 @@ _CALLER_WAIT_SECONDS = 2
 class ProviderKeys:
     """One thread in each worker does all the fetching, so a known key never waits for it.
 
-    PyJWT's own cache is off: it fetches in the caller's thread, under a lock that every caller
-    needs, and stops serving keys that have expired while the provider is down.
+    PyJWT's own client is not used: it fetches in the caller's thread, under a lock that every
+    caller needs, and stops serving keys that have expired while the provider is down.
     """
 
     def __init__(self, url: str, refresh_seconds: float) -> None:
-        self._client = jwt.PyJWKClient(
-            url,
-            cache_jwk_set=False,
-            timeout=_FETCH_TIMEOUT_SECONDS,
-            headers={"User-Agent": "rp-dag"},  # Some firewalls refuse urllib's own.
-        )
+        self._url = url
         self._refresh_seconds = refresh_seconds
         self._published: list[JWKDict] | None = None
         self._keys: dict[str, jwt.PyJWK] = {}
@@ -73,27 +71,21 @@ class ProviderKeys:
             pause = min(self._refresh_seconds, _COOLDOWN_SECONDS if self.failing else math.inf)
             with suppress(Empty):
                 answered = self._requests.get(timeout=pause)
-            # The client's timeout is for each read, so an answer that trickles in never reaches it.
-            overdue = threading.Timer(_OVERDUE_SECONDS, self._fail, ["its answer does not end"])
-            overdue.start()
             try:
                 self._fetch()
             except Exception as error:  # Whatever the provider sent, the next fetch must happen.
-                self._fail(error)
+                if not self.failing:
+                    log.warning("ACCESS_JWT_JWKS_URL cannot be read: %.200s", error)
+                self.failing = True
             else:
                 if self.failing:
                     log.info("ACCESS_JWT_JWKS_URL can be read again")
                 self.failing = False
-            overdue.cancel()
             answered.set()
 
-    def _fail(self, cause: object) -> None:
-        if not self.failing:
-            log.warning("ACCESS_JWT_JWKS_URL cannot be read: %.200s", cause)
-        self.failing = True
-
     def _fetch(self) -> None:
-        published = self._client.fetch_data().get("keys")
+        answer = download(self._url, _FETCH_TIMEOUT_SECONDS, _MAX_ANSWER_BYTES)
+        published = msgspec.json.decode(answer, type=dict).get("keys")
         if not isinstance(published, list):
             raise ValueError('its answer has no "keys"; use the provider\'s jwks_uri')
         if published != self._published:

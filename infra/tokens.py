@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import jwt
 import msgspec
 
-from domain.access import ROLES, Caller, ClaimRules, has_scope, rights_in
+from domain.access import ROLES, Caller, ClaimRules, claim_at, has_scope, rights_in
 from domain.errors import SetupError, UnauthorizedError, quoted
 from domain.times import duration_ms
 from infra.provider_keys import PUBLIC_ALGORITHMS, ProviderKeys, is_private
@@ -20,6 +20,14 @@ log = logging.getLogger(__name__)
 _SAFE_SECRET_BYTES = 32
 # How far ahead an issuer's clock may be, for `nbf`. `exp` is held to the second.
 _CLOCK_SKEW_SECONDS = 60
+
+# The claims by which providers mark a token that they sign but do not mean for an API.
+_NOT_FOR_ACCESS = {
+    "token_use": ("id",),  # Cognito
+    "typ": ("ID", "Refresh", "Offline", "Logout"),  # Keycloak
+    "tokenName": ("id_token", "refresh_token"),  # PingAM, once ForgeRock
+    "tok_type": ("IT",),  # Oracle
+}
 
 # _check_secret warns of a short secret once, at start; PyJWT would do so for every token.
 warnings.filterwarnings("ignore", category=jwt.InsecureKeyLengthWarning)
@@ -34,6 +42,8 @@ class Tokens:
         self._scope = scope
         self._provider = _provider_keys(environ)
         self._rules = _claim_rules(environ)
+        named = environ.get("ACCESS_JWT_ACTOR_CLAIM", "").split(",")
+        self._actor_claims = [*filter(None, map(str.strip, named)), "sub"]
         self.required = bool(self._secret or self._keys or self._provider)
         # Cached, since a runtime sends the same token with every commit.
         self._verified = lru_cache(maxsize=1024)(self._verify)
@@ -73,13 +83,8 @@ class Tokens:
                 key,
                 [algorithm],
                 # Not iat: an issuer whose clock is a second ahead must not lock everyone out.
-                {
-                    "require": ["sub", "exp"],
-                    "verify_aud": bool(self._audience),
-                    "verify_iat": False,
-                },
+                {"require": ["exp"], "verify_aud": False, "verify_sub": False, "verify_iat": False},
                 issuer=self._issuer,
-                audience=self._audience,
                 leeway=_CLOCK_SKEW_SECONDS,
             )
         except jwt.ExpiredSignatureError:
@@ -89,15 +94,25 @@ class Tokens:
             raise UnauthorizedError(
                 f"The token is not valid: {cause!s:.100}".encode(errors="replace").decode()
             ) from None
-        subject = claims["sub"].encode(errors="replace").decode()
-        if not subject.strip():
-            raise UnauthorizedError("The token's sub is blank")
+        if any(claims.get(name) in marks for name, marks in _NOT_FOR_ACCESS.items()):
+            raise UnauthorizedError("Send the provider's access token, not an ID or refresh token")
+        if self._audience and self._audience not in _audiences(claims):
+            raise UnauthorizedError("The token is for another audience")
         if self._scope and not has_scope(claims.get("scope"), self._scope):
             raise UnauthorizedError("The token is for another scope")
         rights = self._rules.rights(claims)
         if algorithm == "HS256":  # What `mint` made stays good, whichever claim a provider uses.
             rights |= rights_in(claims.get("perm"))
-        return Caller(subject, rights), int(claims["exp"])
+        return Caller(self._actor(claims), rights), int(claims["exp"])
+
+    def _actor(self, claims: Mapping[str, object]) -> str:
+        for name in self._actor_claims:
+            if isinstance(actor := claim_at(claims, name), str) and actor.strip():
+                return actor.encode(errors="replace").decode()
+        raise UnauthorizedError(
+            f"The token names nobody in {' or '.join(self._actor_claims)}; "
+            "ACCESS_JWT_ACTOR_CLAIM can name another claim"
+        )
 
     def _key_for(self, header: Mapping[str, object]) -> tuple[bytes | jwt.PyJWK, str]:
         """The key decides the algorithm; a token only chooses among keys."""
@@ -111,6 +126,13 @@ class Tokens:
             if self._provider.failing:
                 raise jwt.InvalidKeyError("its kid is unknown, and the provider cannot be read")
         raise jwt.InvalidKeyError("no key is configured for its alg and kid")
+
+
+def _audiences(claims: Mapping[str, object]) -> list[object]:
+    if "aud" not in claims and claims.get("token_use") == "access":
+        return [claims.get("client_id")]  # Where Cognito's access tokens name their application.
+    audience = claims.get("aud")
+    return audience if isinstance(audience, list) else [audience]
 
 
 def _provider_keys(environ: Mapping[str, str]) -> ProviderKeys | None:

@@ -14,7 +14,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.http import message
 
 from domain.errors import SetupError
-from infra.server.worker import MAX_URL_BYTES, Worker
+from infra.server.worker import MAX_HEADER_BYTES, MAX_URL_BYTES, Worker
 
 # A thread for each request under way, so that a slow client holds only its own. How many of
 # them work at once is bounded by the application.
@@ -63,6 +63,7 @@ class Server(BaseApplication):
             "keepalive": 75,
             "graceful_timeout": 10,
             "limit_request_line": MAX_URL_BYTES,
+            "limit_request_field_size": MAX_HEADER_BYTES,
             "control_socket_disable": True,
             "loglevel": "warning",
             "on_starting": _use_root_logger,

@@ -21,6 +21,8 @@ from gunicorn.workers.gthread import TConn, ThreadWorker
 
 # A reason travels in the URL, and its 1,000 characters take up to 12,000 bytes there.
 MAX_URL_BYTES = 16_384
+# A token that lists 200 groups takes 11,000 bytes with ids, and three times that with long names.
+MAX_HEADER_BYTES = 32_768
 
 _REQUEST_SECONDS = 30
 _MOST_DISCARDED_BYTES = 64 * 1024 * 1024
@@ -29,7 +31,7 @@ _LINGER_MS = 50
 _SLOWEST_READER_BYTES_A_SECOND = 100_000
 _UNREADABLE = (
     f"The request is not valid HTTP, or its URL is longer than {MAX_URL_BYTES:,} bytes, "
-    "or a header is longer than 8,190"
+    f"or a header is longer than {MAX_HEADER_BYTES:,}"
 )
 
 

@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from contextlib import suppress
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -37,6 +38,7 @@ class IdentityProvider:
     def bearer(self, key="first", kid=None, **claims):
         usual = {"iss": "https://id.example.com/", "aud": "rp-dag", "sub": "someone"}
         claims = usual | {"exp": int(time.time()) + 600} | claims
+        claims = {name: value for name, value in claims.items() if value is not None}
         token = jwt.encode(claims, private_key(key), "RS256", {"kid": kid or key})
         return {"Authorization": f"Bearer {token}"}
 
@@ -45,13 +47,15 @@ class IdentityProvider:
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
+                responsive = provider.responsive
                 provider.fetches += 1
                 status, body = provider.answer or (200, json.dumps({"keys": provider.keys}))
                 self.send_response(status)
                 self.end_headers()
-                while not provider.responsive.wait(0.5):
-                    self.wfile.write(b" ")  # So that no timeout ends the fetch.
-                self.wfile.write(body.encode())
+                with suppress(ConnectionError):
+                    while not responsive.wait(0.5):
+                        self.wfile.write(b" ")  # So that no single read times out.
+                    self.wfile.write(body.encode())
 
             def log_message(self, *arguments):
                 pass

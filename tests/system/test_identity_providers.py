@@ -1,11 +1,14 @@
 """A real service that takes its keys from a key server."""
 
+import json
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import jwt
 import pytest
 
+from tests.support.cli import Cli
 from tests.support.databases import on_sqlite
 from tests.support.identity_provider import IdentityProvider, jwk, private_key
 from tests.support.servers import stopped, wait_for
@@ -72,6 +75,16 @@ SHAPES = {
         },
         {"roles": ["Mail.Read"]},
     ),
+    "cognito": (
+        lambda: [jwk("first", alg="RS256")],
+        {
+            "ACCESS_JWT_ISSUER": "https://cognito.example.com/eu-west-1_Example",
+            "ACCESS_JWT_ROLES_CLAIM": "cognito:groups",
+            "ACCESS_JWT_ROLE_MAP": '{"ops": "operator"}',
+        },
+        {"aud": None, "client_id": "rp-dag", "token_use": "access", "cognito:groups": ["ops"]},
+        {"cognito:groups": None},
+    ),
 }
 
 
@@ -102,6 +115,23 @@ def test_a_providers_token_opens_what_its_roles_allow(serve, provider, shape):
     for other in ({"iss": claims["iss"] + "2"}, {"iss": claims["iss"][:-1]}, {"aud": "other"}):
         assert status(api, provider.bearer(**claims | other)) == 401
     assert status(api, provider.bearer("wrap", "first", **claims)) == 401
+
+
+def test_a_token_with_200_groups_is_accepted(serve, provider):
+    groups = [f"CN=team-{n},OU={'Platform Engineering,OU=' * 3}DC=example" for n in range(200)]
+    settings = {
+        "ACCESS_JWT_ROLES_CLAIM": "groups",
+        "ACCESS_JWT_ROLE_MAP": json.dumps({groups[-1]: "operator"}),
+        "ACCESS_JWT_ACTOR_CLAIM": "email",
+    }
+    api = serve(provider.settings | settings, workers=1)
+    api.headers = provider.bearer(groups=groups, email="ada@example.com")
+    api.create()
+    token = api.headers["Authorization"].removeprefix("Bearer ")
+    assert "ada@example.com" in Cli(api.url, RP_DAG_TOKEN=token)("history", "list")
+
+    refused = api.request("GET", "/v1/me", headers=provider.bearer(groups=groups * 2))
+    assert (refused.status, "longer than 32,768" in refused.json["detail"]) == (400, True)
 
 
 def test_a_new_key_works_at_once_for_callers_who_arrive_together(serve, provider):
@@ -167,7 +197,7 @@ def test_unknown_key_ids_share_one_fetch_in_five_seconds(serve, provider):
 
 
 @pytest.mark.slow
-def test_a_fetch_that_never_ends_holds_up_no_caller(serve, provider):
+def test_a_fetch_that_never_ends_holds_up_no_caller_and_no_later_fetch(serve, provider):
     api = serve(provider.settings, workers=1)
     wait_for(lambda: status(api, provider.bearer(perm=ALL)) == 200)
     provider.responsive.clear()
@@ -176,5 +206,9 @@ def test_a_fetch_that_never_ends_holds_up_no_caller(serve, provider):
     for n in range(10):
         assert status(api, provider.bearer(kid=f"unknown-{n}")) == 401
         assert status(api, provider.bearer(perm=ALL, sub=f"caller-{n}")) == 200
-    wait_for(lambda: "its answer does not end" in api.service.log.read_text(), 30)
-    assert provider.fetches == before + 1
+    # That answer goes on trickling, and later ones are whole.
+    provider.keys, provider.responsive = [jwk("second")], threading.Event()
+    provider.responsive.set()
+    wait_for(lambda: status(api, provider.bearer("second", perm=ALL)) == 200, 30)
+    assert status(api, provider.bearer(perm=ALL)) == 401
+    assert "no whole answer in 5 seconds" in api.service.log.read_text()

@@ -24,6 +24,46 @@ def accepted(**claims):
         return False
 
 
+def actor(settings, **claims):
+    token = jwt.encode({"exp": time.time() + 600} | claims, "s" * 32)
+    return Tokens(SECRET | settings, None).caller(token).subject
+
+
+def test_the_actor_is_the_first_named_claim_that_holds_text():
+    named = {"ACCESS_JWT_ACTOR_CLAIM": "user.email, client_id"}
+    assert actor(named, sub="1", client_id="ci", user={"email": "a@b.c"}) == "a@b.c"
+    assert actor(named, client_id="ci", user={"email": " "}) == "ci"
+    assert actor(named, sub="minted", client_id=["ci"]) == "minted"
+    for settings in (named, {}):
+        with pytest.raises(UnauthorizedError, match="sub; ACCESS_JWT_ACTOR_CLAIM"):
+            actor(settings, sub=7, email="a@b.c")
+
+
+@pytest.mark.parametrize(
+    ("claim", "for_access", "for_identity"),
+    [
+        ("token_use", "access", "id"),
+        ("typ", "Bearer", "ID"),
+        ("tokenName", "access_token", "id_token"),
+        ("tok_type", "AT", "IT"),
+    ],
+)
+def test_an_id_token_is_refused(claim, for_access, for_identity):
+    assert accepted(**{claim: for_access})
+    with pytest.raises(UnauthorizedError, match="not an ID"):
+        actor({}, sub="me", **{claim: for_identity})
+
+
+def test_client_id_stands_for_the_audience_only_in_cognitos_access_tokens():
+    ours, cognito = {"ACCESS_JWT_AUDIENCE": "app"}, {"token_use": "access", "client_id": "app"}
+    for claims in (cognito, {"aud": "app"}, {"aud": ["other", "app"]}):
+        assert actor(ours, sub="me", **claims) == "me"
+    others = [{}, {"client_id": "app"}, {"aud": "apple"}, {"aud": {"app": 1}}]
+    for claims in (*others, cognito | {"aud": "other"}, cognito | {"client_id": "other"}):
+        with pytest.raises(UnauthorizedError, match="another audience"):
+            actor(ours, sub="me", **claims)
+
+
 def test_the_scope_may_be_one_of_several():
     for scope in ("acme", "openid acme", "acme email", ["openid", "acme"]):
         assert accepted(scope=scope), scope
