@@ -3,6 +3,7 @@
 import { diffPage } from "./pages/diff.js";
 import { errorsPage } from "./pages/errors.js";
 import { historyPage } from "./pages/history.js";
+import { problemsPage } from "./pages/problems.js";
 import { runsPage } from "./pages/runs.js";
 import { triggersPage } from "./pages/triggers.js";
 import { workflowPage } from "./pages/workflow.js";
@@ -26,6 +27,7 @@ import { signInDialog, signInPage } from "./shared/sign-in.js";
 import { emptyState } from "./shared/states.js";
 
 const SECTIONS = [
+  { name: "problems", title: "Problems", needs: "stats", page: problemsPage },
   { name: "runs", title: "Runs", needs: "listExecutions", page: runsPage },
   { name: "errors", title: "Errors", needs: "executionTree", page: errorsPage },
   { name: "triggers", title: "Triggers", needs: "listTriggers", page: triggersPage },

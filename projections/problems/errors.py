@@ -29,15 +29,15 @@ def error_problems(view: CountView, now: float) -> Iterator[Problem]:
         about = {"errorGroup": group.id}
         if group.first_trigger:
             about["triggerId"] = msgspec.json.decode(group.first_trigger, type=TriggerReference).id
-        look = command("runs", "list", "--error-group", group.id)
+        look = command("runs list --error-group", group.id)
         if resolved and resolved.returned_at:
             message = f"An error that {quoted(resolved.by)} resolved is back in {group.workflow}"
             yield Problem(
                 "error_returned", resolved.returned_at, message, look, group.workflow, about=about
             )
         elif not resolved and group.first_seen_at >= since:
-            times = "once" if failures.failed == 1 else f"{failures.failed:,} times"
-            message = f"A new error has failed {group.workflow} {times}"
+            times = {1: "once", 2: "twice"}.get(failures.failed, f"{failures.failed:,} times")
+            message = f"{group.workflow} has failed {times} with a new error"
             yield Problem(
                 "new_error", group.first_seen_at, message, look, group.workflow, about=about
             )
@@ -48,5 +48,6 @@ def add_patterns(view: CountView, problems: list[Problem]) -> None:
     latest = sorted(view.latest_failures(by_group), key=lambda row: row[2])
     for group_id, (_, run_id, _, node, pattern) in {row[0]: row for row in latest}.items():
         problem = by_group[group_id]
-        problem.message += (f", in {node}" if node else "") + (f": {pattern}" if pattern else "")
+        where = f", at the step {quoted(node)}" if node else ""
+        problem.message += where + (f": {pattern}" if pattern else "")
         problem.about["executionId"] = run_id

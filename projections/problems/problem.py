@@ -42,8 +42,11 @@ class Problem:
     about: dict[str, str] = field(default_factory=dict)  # The ids that it concerns, for links.
 
 
-def command(*words: str) -> str:
-    return shlex.join(["rp-dag", *words])
+def command(words: str, argument: str | None = None) -> str:
+    """`argument` is a user's text, so it is quoted, and kept from reading as an option."""
+    if argument is None:
+        return f"rp-dag {words}"
+    return f"rp-dag {words} {'-- ' * argument.startswith('-')}{shlex.quote(argument)}"
 
 
 def owners_of(triggers: Iterable[Trigger]) -> frozenset[str]:

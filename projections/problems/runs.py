@@ -52,7 +52,7 @@ def running_problems(
         about = {"executionId": first.id} | (
             {"triggerId": first.trigger_id} if first.trigger_id else {}
         )
-        look = command("runs", "why", first.id)
+        look = command("runs why", first.id)
         yield Problem("run_silent", heard[first.id], message, look, workflow, about=about)
 
 
@@ -64,8 +64,9 @@ def slow_step_problems(view: CountView, now: float) -> Iterator[Problem]:
                 "" if step.is_median else " in its slower calls",
             )
             message = (
-                f"The step {step.node} of {workflow} now takes {duration_text(step.after_ms)}"
-                f"{which}, and took {duration_text(step.before_ms)} before"
+                f"The step {quoted(step.node)} of {workflow} now takes "
+                f"{duration_text(step.after_ms)}{which}, "
+                f"and took {duration_text(step.before_ms)} before"
             )
             look = command("steps", workflow)
             yield Problem(
@@ -81,12 +82,12 @@ def _overrunning(trigger: Trigger, run: RunningRun, runs: int, within: int, now:
     message = (
         f"A run of {quoted(trigger.name)} began {duration_text(now - run.started_at)} ago, "
         f"and should end within {trigger.expect and trigger.expect.within}"
-    ) + (f"; {counted(runs - 1, 'other')} too" if runs > 1 else "")
+    ) + (f". It is the oldest of {runs:,} such runs" if runs > 1 else "")
     return Problem(
         "overrunning",
         run.started_at + within,
         message,
-        command("runs", "why", run.id),
+        command("runs why", run.id),
         trigger.script,
         owners_of([trigger]),
         {"triggerId": trigger.id, "executionId": run.id},

@@ -25,7 +25,7 @@ def runtime_problems(
             owners = owners_of(t for t in triggers if t.enabled and can_run(runtime, t.script))
             message, look = (
                 f"The runtime {quoted(runtime.name)} {what}",
-                command("runtimes", "list"),
+                command("runtimes list"),
             )
             yield Problem(kind, since, message, look, None, owners, {"runtime": runtime.name})
 

@@ -77,7 +77,7 @@ def _overdue(
     message = f"{quoted(trigger.name)} should run every {every}, and {when}"
     if cause:
         return _about(trigger, "overdue", due, f"{message}. {cause.message}", cause.next)
-    return _about(trigger, "overdue", due, message, command("triggers", "show", trigger.id))
+    return _about(trigger, "overdue", due, message, command("triggers show", trigger.id))
 
 
 def _failed_firing(
@@ -95,7 +95,7 @@ def _failed_firing(
     if now - at > (_FAILED_FIRING_LISTED_MS if has_run_since else LISTED_FOR_MS):
         return None
     message = f"The runtime {quoted(name)} failed to fire {quoted(trigger.name)}: {error}"
-    return _about(trigger, "failed_firings", at, message, command("runtimes", "list"))
+    return _about(trigger, "failed_firings", at, message, command("runtimes list"))
 
 
 def _unserved(
@@ -109,7 +109,7 @@ def _unserved(
     message = (
         f"No runtime that reports can run {trigger.script}, so none fires {quoted(trigger.name)}"
     )
-    return _about(trigger, "trigger_unserved", None, message, command("runtimes", "list"))
+    return _about(trigger, "trigger_unserved", None, message, command("runtimes list"))
 
 
 def _about(trigger: Trigger, kind: Kind, since: float | None, message: str, look: str) -> Problem:

@@ -8,12 +8,14 @@ from click.shell_completion import get_completion_class
 from domain.errors import RpDagError
 from rp_dag.cli import (
     activity,
+    error_marks,
     errors,
     history,
     overview,
     runs,
     runtimes,
     server,
+    status,
     steps,
     trigger_sets,
     triggers,
@@ -32,6 +34,7 @@ def cli(**inherited: object) -> None:
     \b
     Examples:
       rp-dag dev --demo
+      rp-dag status
       rp-dag errors --since 12h
       rp-dag runs list 48213
       rp-dag runs why demo-unpack
@@ -56,6 +59,7 @@ for command in (
     server.serve,
     server.dev,
     server.token,
+    status.status,
     overview.stats,
     errors.errors,
     activity.activity,
@@ -66,6 +70,8 @@ for group in (overview.workflows, triggers.triggers, history.history, runs.runs,
     cli.add_command(group)
 for command in (trigger_sets.match, trigger_sets.export, trigger_sets.apply):
     triggers.triggers.add_command(command)
+for command in (error_marks.resolve, error_marks.unresolve, error_marks.mute, error_marks.unmute):
+    errors.errors.add_command(command)
 
 
 def main() -> None:

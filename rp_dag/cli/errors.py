@@ -3,8 +3,10 @@
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from rp_dag.cli.changes import edit_summary
+from rp_dag.cli.error_marks import marks_of
 from rp_dag.cli.options import (
     Session,
     all_option,
@@ -28,9 +30,10 @@ from rp_dag.cli.output import (
 Group = dict[str, Any]
 
 _NO_TEXT = "(no run of this group is kept, so its text is gone)"
+_MARK_STYLES = {"resolved": "green", "returned": "bold yellow", "muted": "cyan"}
 
 
-@click.command()
+@click.group(invoke_without_command=True, subcommand_metavar="[COMMAND [ARGS]...]")
 @since_option
 @until_option
 @workflow_option
@@ -46,7 +49,14 @@ def errors(session: Session, limit: int, everything: bool, **query: Any) -> None
     Examples:
       rp-dag errors --since 12h
       rp-dag runs list --error-group ID
+      rp-dag errors resolve ID --reason 'Fixed in v2.4'
     """
+    context = click.get_current_context()
+    if command := context.invoked_subcommand:
+        # They would be ignored, and an ignored --url would mark a group of another service.
+        if ParameterSource.COMMANDLINE in map(context.get_parameter_source, context.params):
+            raise click.UsageError(f"Put the options after `errors {command}`")
+        return
     session.warn_if_not_a_script(query["workflow"])
     answer = session.api.errors(limit=None if everything else limit, **query)
     if not session.printed_json(answer):
@@ -76,6 +86,7 @@ def _row(group: Group) -> list[str]:
         str(group["kept"]),
         str(group["handled"]),
         _releases(group),
+        ", ".join(marks_of(group)),
     ]
 
 
@@ -100,6 +111,8 @@ def _print_blocks(groups: list[Group]) -> None:
         else:
             indented(brief(group["pattern"], 300) or "(no error was logged)", "red")
         indented(f"first {when(group['firstSeenAt'])}, last {when(group['lastSeenAt'])}", "dim")
+        for state, said in marks_of(group).items():
+            indented(said, _MARK_STYLES[state])
         if releases := _releases(group):
             indented(f"by release: {releases}")
         if group["runs"]:

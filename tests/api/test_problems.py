@@ -39,7 +39,7 @@ def test_an_error_is_new_until_resolved_and_returns_only_with_a_later_failure(ap
     api.store(failure("a", T0), failure("b", T0 + 1, "No such customer 13"))
     [new] = api.get("/v1/problems")["items"]
     assert (new["kind"], new["workflow"], new["executionId"]) == ("new_error", SCRIPT, "b")
-    assert "2 times: No such customer" in new["message"]
+    assert "twice with a new error: No such customer" in new["message"]
     group = f"/v1/errors/{new['errorGroup']}"
 
     clock.advance(10)

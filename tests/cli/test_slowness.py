@@ -13,7 +13,7 @@ def test_steps_dates_a_slowdown_and_errors_name_their_releases(api, cli):
     assert (fetch[:3], fetch[6], store[5:]) == (["fetch:*", "400", "0"], "release v2", ["", ""])
     assert "not necessarily the cause: release v2" in cli.on_terminal("steps", SCRIPT)
     api.store(run("f", "failed", int(time.time() * 1000), error="boom", labels={"release": "v2"}))
-    assert cli("errors").endswith("\tv2 (1)\n")
+    assert cli("errors").endswith("\tv2 (1)\t\n")
 
 
 def test_slow_and_diff(api, cli):

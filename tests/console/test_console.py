@@ -28,7 +28,7 @@ def failed_tree(api):
 def test_from_the_list_to_the_cause_and_around_the_tree_by_keyboard(api, page):
     failed_tree(api)
     api.store(run("fine"))
-    page.goto(api.url)
+    page.goto(f"{api.url}/#/runs")
     expect(page.get_by_role("row")).to_have_count(4)
     check_accessibility(page)
     page.get_by_label("Status").select_option("failed")
@@ -92,7 +92,7 @@ def test_a_huge_live_tree_scrolls_to_its_end_and_keeps_its_place(api, page):
 
 def test_the_list_holds_still_under_the_pointer_and_sits_out_an_outage(api, page):
     page.expected = ["ERR_"]
-    page.goto(api.url)
+    page.goto(f"{api.url}/#/runs")
     expect(page.get_by_text("No runs yet")).to_be_visible()
     api.store(run("first", "running"))
     page.get_by_text("first", exact=True).hover()

@@ -28,7 +28,7 @@ def test_what_the_filters_match_is_counted_and_then_erased(api, page):
     api.store(run("batch", started=T0 - 1, **ada), run("held", **ada), run("other"))
     api.store(*(run(f"part-{n}", parentExecutionId="batch", **ada) for n in range(150)))
     api.ok("PUT", "/v1/executions/held/pin")
-    page.goto(api.url)
+    page.goto(f"{api.url}/#/runs")
     expect(page.get_by_text("153 runs", exact=True)).to_be_visible()
     opener, dialog = page.get_by_role("button", name="Erase these"), page.get_by_role("dialog")
     expect(opener).to_be_hidden()

@@ -38,7 +38,7 @@ def type_into(page, label, text):
 
 
 def test_runs_are_found_by_words_labels_nodes_and_id_and_every_filter_shows(api, page):
-    page.goto(api.url)
+    page.goto(f"{api.url}/#/runs")
     expect(page.locator("pre")).to_contain_text("LogWriter()")
     api.store(
         run("paid", labels={"order": "48213"}),
@@ -90,7 +90,7 @@ def test_periods_and_the_chart_are_in_the_browsers_zone(api, page):
         run("after", started=ms(today)),
     )
     set_zone(page, "Asia/Tokyo")
-    page.goto(api.url)
+    page.goto(f"{api.url}/#/runs")
     bars = page.get_by_role("toolbar").get_by_role("button")
     page.get_by_label("Period").select_option("Last 7 days")
     expect(bars).to_have_count(8)
@@ -118,7 +118,7 @@ def test_periods_and_the_chart_are_in_the_browsers_zone(api, page):
 @pytest.mark.parametrize("zone", ["Asia/Tokyo", "Europe/Berlin"])
 def test_typed_times_are_read_or_refused(api, page, zone):
     set_zone(page, zone)
-    page.goto(api.url)
+    page.goto(f"{api.url}/#/runs")
     now = datetime(2026, 3, 30, 0, 30, tzinfo=ZoneInfo(zone))
     page.clock.set_fixed_time(now)
     read = """async (text) => {
@@ -158,7 +158,7 @@ def test_rows_change_under_the_pointer_and_keep_selection_and_focus(api, page):
 def test_old_rows_do_not_answer_a_new_filter_and_an_empty_list_recovers(api, page):
     page.expected = ["ERR_"]
     api.store(run("fine"))
-    page.goto(api.url)
+    page.goto(f"{api.url}/#/runs")
     expect(ids(page)).to_have_text(["fine"])
     unanswered = []
     page.route("**/v1/executions?*", lambda route: unanswered.append(route))
@@ -175,7 +175,7 @@ def test_old_rows_do_not_answer_a_new_filter_and_an_empty_list_recovers(api, pag
 
 def test_back_returns_to_the_same_row_even_when_new_runs_pushed_it_off_the_page(api, page):
     api.store(*(run(f"old-{n}", started=T0 + n) for n in range(50)))
-    page.goto(api.url)
+    page.goto(f"{api.url}/#/runs")
     expect(page.get_by_role("toolbar")).to_be_visible()
     target = row(page, "old-10")
     target.scroll_into_view_if_needed()
@@ -191,7 +191,7 @@ def test_back_returns_to_the_same_row_even_when_new_runs_pushed_it_off_the_page(
 
 def test_a_list_that_is_left_while_it_returns_to_its_row_leaves_the_address_alone(api, page):
     api.store(*(run(f"old-{n}", started=T0 + n) for n in range(50)))
-    page.goto(api.url)
+    page.goto(f"{api.url}/#/runs")
     row(page, "old-10").get_by_role("link").click()
     expect(page.locator(".run-list")).to_have_count(0)
     api.store(*(run(f"new-{n}", started=T0 + 100 + n) for n in range(30)))

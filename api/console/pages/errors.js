@@ -1,17 +1,20 @@
 // The Errors page: groups of failures, the most frequent first.
 
+/** @import {Marked} from "../shared/error-marks.js" */
 /** @import {Edit, Visit} from "../shared/types.js" */
 import { Filters, filterForm, workflowOptions } from "../run-list/filters.js";
 import { partialNote, periodPicker } from "../run-list/period-picker.js";
 import { get } from "../shared/api.js";
 import { h } from "../shared/dom.js";
+import { markButtons, markLines } from "../shared/error-marks.js";
 import { code, counted, path, stillKept, time } from "../shared/format.js";
 import { editLink, link, pageUrl, runUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { emptyState } from "../shared/states.js";
+import { ignoreDoubleClicks } from "../triggers/edit-dialog.js";
 
 /**
- * @typedef {{id: string, workflow: string, node: string | null, pattern: string | null,
+ * @typedef {Marked & {workflow: string, node: string | null, pattern: string | null,
  *   count: number, kept: number, handled: number,
  *   firstSeenAt: number, lastSeenAt: number, new: boolean, runs: string[],
  *   triggerEdit?: Edit, releases?: {release: string, count: number}[], trend: number[]}} Group
@@ -29,13 +32,14 @@ export async function errorsPage({ query, signal }) {
     filters.choice("Workflow", "workflow", workflowOptions),
     filters.chips(),
   );
-  const place = h("div", { class: "stack" });
+  const place = ignoreDoubleClicks(h("div", { class: "stack" }));
+  /** @type {Live<Groups>} */
   const live = new Live({
     place,
     signal,
     every: 5000,
     load: () => get("v1/errors", { limit: FIRST_GROUPS, ...filters.forApi(), trend: true }),
-    draw: (groups) => [partialNote(groups), ...groupList(groups, filters)],
+    draw: (groups) => [partialNote(groups), ...groupList(groups, filters, () => live.refresh())],
   });
   filters.watch(() => live.restart());
   return [h("h1", {}, "Errors"), form, place];
@@ -44,8 +48,9 @@ export async function errorsPage({ query, signal }) {
 /**
  * @param {Groups} groups
  * @param {Filters} filters
+ * @param {() => unknown} refresh
  */
-function groupList({ items, totalCount }, filters) {
+function groupList({ items, totalCount }, filters, refresh) {
   if (!items.length) {
     const all = link(filters.url({ since: "", until: "", workflow: "" }), "Look at all errors");
     const advice = filters.names().length ? all : "Runs that fail are grouped here by their error.";
@@ -61,15 +66,16 @@ function groupList({ items, totalCount }, filters) {
     isCut && h("span", {}, `The ${items.length.toLocaleString()} most frequent are shown.`),
     isCut && link(filters.url({ limit: "10000" }), "Show all"),
   );
-  const lines = items.map((group) => groupLine(group, marksNew && group.new));
+  const lines = items.map((group) => groupLine(group, marksNew && group.new, refresh));
   return [summary, h("ol", { class: "card error-groups" }, lines)];
 }
 
 /**
  * @param {Group} group
  * @param {boolean} isNew
+ * @param {() => unknown} refresh
  */
-function groupLine(group, isNew) {
+function groupLine(group, isNew, refresh) {
   const { id, workflow, node, pattern, count, kept, handled, runs, triggerEdit } = group;
   const title = runs.length
     ? link(pageUrl("runs", { errorGroup: id }), pattern || "(no message)")
@@ -104,8 +110,10 @@ function groupLine(group, isNew) {
       releaseLine(group),
       triggerEdit &&
         h("p", { class: "quiet" }, "Its first run was fired by ", editLink(triggerEdit)),
+      markLines(group),
     ),
     trend(group.trend),
+    markButtons(group, pattern || workflow, refresh),
   );
 }
 

@@ -223,6 +223,26 @@ class Client:
     def errors(self, **query: object) -> Document:
         return self._get("/v1/errors", **query)
 
+    def resolve_error(self, group_id: str, *, reason: str | None = None) -> Document:
+        """Say that an error group is fixed. Only a later failure makes it a problem again."""
+        path = _path("/v1/errors", group_id, "resolution")
+        return self._http.call("PUT", path, {"reason": reason})
+
+    def unresolve_error(self, group_id: str) -> None:
+        self._http.call("DELETE", _path("/v1/errors", group_id, "resolution"))
+
+    def mute_error(self, group_id: str, duration: str, *, reason: str | None = None) -> Document:
+        """Keep an error group off the list of problems for a duration, such as "2h"."""
+        path = _path("/v1/errors", group_id, "mute")
+        return self._http.call("PUT", path, {"for": duration, "reason": reason})
+
+    def unmute_error(self, group_id: str) -> None:
+        self._http.call("DELETE", _path("/v1/errors", group_id, "mute"))
+
+    def problems(self, **query: object) -> Document:
+        """What needs attention. Its `items` is empty when all is well."""
+        return self._get("/v1/problems", **query)
+
     def activity(self, **query: object) -> Document:
         return self._get("/v1/stats/activity", **query)
 
