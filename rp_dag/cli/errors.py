@@ -5,6 +5,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from domain.errors import counted
 from rp_dag.cli.changes import edit_summary
 from rp_dag.cli.error_marks import marks_of
 from rp_dag.cli.options import (
@@ -15,17 +16,7 @@ from rp_dag.cli.options import (
     with_session,
     workflow_option,
 )
-from rp_dag.cli.output import (
-    brief,
-    counted,
-    indented,
-    line,
-    note,
-    note_if_partial,
-    on_terminal,
-    table,
-    when,
-)
+from rp_dag.cli.output import brief, indented, line, note, note_if_partial, on_terminal, table, when
 
 Group = dict[str, Any]
 

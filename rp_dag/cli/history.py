@@ -10,6 +10,7 @@ from typing import Any
 import click
 import msgspec
 
+from domain.errors import counted
 from domain.triggers.trigger import Trigger
 from domain.triggers.verification import Fault, Report, damage_in
 from domain.triggers.verification import verify as verify_lines
@@ -33,7 +34,7 @@ from rp_dag.cli.options import (
     until_option,
     with_session,
 )
-from rp_dag.cli.output import counted, line, note, table, when, write_bytes, write_json
+from rp_dag.cli.output import line, note, table, when, write_bytes, write_json
 from rp_dag.cli.server import repair
 from rp_dag.cli.triggers import owner_option, unchanged_plan_option
 from rp_dag.cli.waiting import Edit, refuse_wait_in_dry_run, wait_for_runtimes, wait_option

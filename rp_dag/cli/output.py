@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from domain.times import from_ms, iso
+from domain.errors import counted
+from domain.times import duration_text, from_ms, iso
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -127,21 +128,6 @@ def when(time: float | str) -> str:
     return iso(moment)
 
 
-def duration(milliseconds: float | None) -> str:
-    if milliseconds is None or milliseconds < 0:
-        return ""
-    if milliseconds < 1000:
-        return f"{milliseconds:.0f}ms"
-    if milliseconds < 60_000:
-        return f"{milliseconds / 1000:.1f}s"
-    minutes, seconds = divmod(int(milliseconds / 1000), 60)
-    return f"{minutes}m{seconds:02d}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02d}m"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def note_if_partial(answer: dict[str, Any]) -> None:
     if answer["partial"] and answer["completeSince"]:
         since = when(answer["completeSince"])
@@ -152,7 +138,7 @@ def note_caveats(answer: dict[str, Any]) -> None:
     """Say what an answer lacks: once, as the command ends, however many answers lack it."""
     facts, caveats = answer.get("derived", answer), {}
     if behind := facts.get("behind"):
-        lag = f"{counted(behind['commits'], 'commit')} ({duration(behind['ms'])})"
+        lag = f"{counted(behind['commits'], 'commit')} ({duration_text(behind['ms'])})"
         caveats["behind"] = f"Searches and counts are {lag} behind; the latest runs may be missing."
     if aside := facts.get("setAside"):
         runs = "This run" if aside is True else counted(aside, "run")

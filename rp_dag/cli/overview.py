@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from domain.times import DAY_MS, now_ms
+from domain.errors import counted
+from domain.times import DAY_MS, duration_text, now_ms
 from rp_dag.cli.options import Session, since_option, with_session
-from rp_dag.cli.output import counted, duration, line, note, note_if_partial, table, when
+from rp_dag.cli.output import line, note, note_if_partial, table, when
 
 
 @click.group()
@@ -50,8 +51,8 @@ def stats(session: Session, by_workflow: bool, since: str | None) -> None:
                 figures["workflow"],
                 str(figures["total"]),
                 "" if figures["failureRate"] is None else f"{figures['failureRate']:.1%}",
-                duration(figures["medianMs"]),
-                duration(figures["p95Ms"]),
+                duration_text(figures["medianMs"]),
+                duration_text(figures["p95Ms"]),
                 ", ".join(f"{n['node']} ({n['failures']})" for n in figures["failingNodes"][:3]),
                 ", ".join(
                     f"{n} {kind}" for kind in ("cancelled", "handled") if (n := figures[kind])
@@ -101,4 +102,4 @@ def _size(size: int) -> str:
 
 def _age(milliseconds: float) -> str:
     days = milliseconds / DAY_MS
-    return f"{round(days, 1):g}d" if days >= 2 else duration(milliseconds)
+    return f"{round(days, 1):g}d" if days >= 2 else duration_text(milliseconds)

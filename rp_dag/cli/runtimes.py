@@ -5,8 +5,9 @@ from typing import Any
 import click
 import msgspec
 
+from domain.errors import counted
 from rp_dag.cli.options import Session, completing, with_session
-from rp_dag.cli.output import Part, brief, counted, line, note, table, when, write_json
+from rp_dag.cli.output import Part, brief, line, note, table, when, write_json
 from rp_dag_client import Client, Document
 
 # The manual promises this order to scripts, so a new column goes last.

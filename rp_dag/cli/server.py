@@ -11,10 +11,11 @@ import click
 import msgspec
 
 from domain.access import ROLES
+from domain.errors import counted
 from domain.times import duration_ms
 from rp_dag.cli.changes import exact_json, print_changes
 from rp_dag.cli.options import F
-from rp_dag.cli.output import counted, line
+from rp_dag.cli.output import line
 from rp_dag.settings import (
     DEFAULT_BIND,
     DEFAULT_MAX_RUNS,

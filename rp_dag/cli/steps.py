@@ -4,18 +4,10 @@ from typing import Any
 
 import click
 
+from domain.times import duration_text
 from rp_dag.cli.changes import edit_summary
 from rp_dag.cli.options import Session, scripts, since_option, until_option, with_session
-from rp_dag.cli.output import (
-    Part,
-    duration,
-    indented,
-    line,
-    note_if_partial,
-    on_terminal,
-    table,
-    when,
-)
+from rp_dag.cli.output import Part, indented, line, note_if_partial, on_terminal, table, when
 
 _HEADERS = ("STEP", "CALLS", "FAILED", "MEDIAN", "95TH", "SLOWER SINCE")
 
@@ -47,8 +39,8 @@ def _row(step: dict[str, Any]) -> list[Part]:
         step["node"],
         str(step["count"]),
         (str(step["failures"]), "red" if step["failures"] else ""),
-        duration(step["medianMs"]),
-        duration(step["p95Ms"]),
+        duration_text(step["medianMs"]),
+        duration_text(step["p95Ms"]),
         (when(step["slowerSince"]) if step["slowerSince"] else "", "yellow"),
     ]
     return row if on_terminal() else [*row, "; ".join(_coincidences(step.get("slowdown", {})))]
@@ -56,7 +48,9 @@ def _row(step: dict[str, Any]) -> list[Part]:
 
 def _explain(step: dict[str, Any]) -> None:
     before, after = (step["slowdown"][side] for side in ("before", "after"))
-    median, p95 = (f"{duration(before[k])} to {duration(after[k])}" for k in ("medianMs", "p95Ms"))
+    median, p95 = (
+        f"{duration_text(before[k])} to {duration_text(after[k])}" for k in ("medianMs", "p95Ms")
+    )
     line()
     line((step["node"], "bold"), f" has been slower since about {when(step['slowerSince'])}")
     indented(f"Its median went from {median}, and its 95th percentile from {p95}.")

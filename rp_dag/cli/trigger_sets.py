@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from domain import jsontext
-from domain.errors import InvalidError, NotFoundError, quoted
+from domain.errors import InvalidError, NotFoundError, counted, quoted
 from rp_dag.cli.changes import note_guard, print_plan, print_warnings
 from rp_dag.cli.options import (
     Session,
@@ -16,7 +16,7 @@ from rp_dag.cli.options import (
     revision_option,
     with_session,
 )
-from rp_dag.cli.output import counted, note, table, write_bytes, write_json
+from rp_dag.cli.output import note, table, write_bytes, write_json
 from rp_dag.cli.triggers import note_revision, owner_option, strict_option, unchanged_plan_option
 from rp_dag.cli.waiting import Edit, refuse_wait_in_dry_run, wait_for_runtimes, wait_option
 from rp_dag_client import Document

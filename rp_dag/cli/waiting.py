@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Self
 import click
 import msgspec
 
-from domain.errors import quoted
+from domain.errors import counted, quoted
 from domain.times import duration_ms
 from domain.triggers.runtime_report import RuntimeReport, can_run
 from rp_dag.cli.options import Session
-from rp_dag.cli.output import counted, note
+from rp_dag.cli.output import note
 from rp_dag.cli.runtimes import note_if_incomplete, reasons_of
 from rp_dag_client import ApiError, Document
 

@@ -6,8 +6,8 @@ import click
 import msgspec
 import urllib3
 
-from domain.errors import InvalidError, quoted
-from rp_dag.cli.output import counted, note
+from domain.errors import InvalidError, counted, quoted
+from rp_dag.cli.output import note
 
 # The statuses after which OTLP/HTTP has a client try again.
 _RETRY = urllib3.Retry(

@@ -8,8 +8,9 @@ from typing import Any
 import click
 import msgspec
 
+from domain.errors import counted
 from rp_dag.cli.options import Session, run_ids, with_session
-from rp_dag.cli.output import counted, line, note, note_caveats, write_json
+from rp_dag.cli.output import line, note, note_caveats, write_json
 from rp_dag.cli.runs.filters import filter_options, query_of
 
 Erasure = dict[str, Any]

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import msgspec
 
+from domain.errors import counted
 from domain.log.log_lines import LogLine
 from domain.times import from_ms, iso
-from rp_dag.cli.output import Part, counted, on_terminal
+from rp_dag.cli.output import Part, on_terminal
 
 _LEVEL_STYLES = {"DEBUG": "dim", "WARN": "yellow", "WARNING": "yellow"}
 _LEVEL_STYLES |= dict.fromkeys(("ERROR", "CRITICAL", "FATAL"), "red")

@@ -6,8 +6,9 @@ from typing import Any
 import click
 import msgspec
 
+from domain.errors import counted
 from rp_dag.cli.options import Session, run_argument, with_session
-from rp_dag.cli.output import as_text, brief, counted, details, line, when, write_bytes, write_json
+from rp_dag.cli.output import as_text, brief, details, line, when, write_bytes, write_json
 from rp_dag.cli.runs.collector import send_trace
 from rp_dag.cli.runs.log_lines import log_lines
 from rp_dag.cli.runs.tree_lines import (

@@ -4,9 +4,10 @@ from typing import Any
 
 import click
 
+from domain.times import duration_text
 from rp_dag.cli.changes import edit_summary
 from rp_dag.cli.options import Session, run_argument, run_ids, with_session
-from rp_dag.cli.output import Part, brief, duration, line, note, on_terminal, table, when
+from rp_dag.cli.output import Part, brief, line, note, on_terminal, table, when
 
 _SHOWN_KINDS = 8
 _LEAST_SHARE = 0.01
@@ -39,7 +40,7 @@ def slow(session: Session, run_id: str) -> None:
     rows = [_share(item, answer["workflow"]) for item in shown]
     if rest := answer["totalCount"] - len(shown):
         rest_ms = answer["durationMs"] - sum(item["ms"] for item in shown)
-        rows.append([(f"({rest:,} more)", "dim"), "", duration(rest_ms), "", ""])
+        rows.append([(f"({rest:,} more)", "dim"), "", duration_text(rest_ms), "", ""])
     if on_terminal():
         line()
     table(("WAITED FOR", "CALLS", "TIME", "USUALLY", "LONGEST"), rows)
@@ -64,7 +65,7 @@ def diff(session: Session, run_id: str, other_id: str | None) -> None:
             f"No other successful run of {run['workflow']} is kept. Name a run to compare with"
         )
     for title, side in ("This run ", run), ("Other run", other):
-        facts = [side["state"], duration(side["durationMs"]), when(side["startedAt"])]
+        facts = [side["state"], duration_text(side["durationMs"]), when(side["startedAt"])]
         line((f"{title}  ", "dim"), (side["id"], "bold"), "  ", "  ".join(filter(None, facts)))
     line()
     rows = [
@@ -100,8 +101,8 @@ def _share(item: dict[str, Any], workflow: str) -> list[Part]:
     return [
         _name(item, workflow),
         str(item["calls"] or ""),
-        duration(item["ms"]),
-        duration(item["usualMs"]),
+        duration_text(item["ms"]),
+        duration_text(item["usualMs"]),
         (f"{longest['executionId']} {longest['seq'] or ''}".rstrip(), "dim"),
     ]
 
@@ -112,4 +113,4 @@ def _calls(side: dict[str, Any] | None) -> str:
     states = side["states"]
     counts = ", ".join(f"{count:,} {state}" for state, count in states.items())
     text = next(iter(states)) if sum(states.values()) == 1 else counts
-    return f"{text}, {duration(side['ms'])}" if side["ms"] else text
+    return f"{text}, {duration_text(side['ms'])}" if side["ms"] else text

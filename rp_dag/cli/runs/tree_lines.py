@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from domain.times import now_ms
-from rp_dag.cli.output import STATE_STYLES, Part, brief, counted, duration, when
+from domain.errors import counted
+from domain.times import duration_text, now_ms
+from rp_dag.cli.output import STATE_STYLES, Part, brief, when
 
 Line = list[Part]
 
@@ -53,8 +54,10 @@ def style_of(entry: dict[str, Any]) -> str:
 def elapsed(entry: dict[str, Any]) -> str:
     """Time so far if running, the duration if ended, and blank if silent or unclosed."""
     if state_of(entry) == "running" and not entry.get("derived", {}).get("earlierAttempt"):
-        return duration(now_ms() - entry["startedAt"])
-    return "" if entry.get("endedAt") is None else duration(entry["endedAt"] - entry["startedAt"])
+        return duration_text(now_ms() - entry["startedAt"])
+    return (
+        "" if entry.get("endedAt") is None else duration_text(entry["endedAt"] - entry["startedAt"])
+    )
 
 
 def heading(run: dict[str, Any]) -> Line:
