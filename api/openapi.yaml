@@ -303,7 +303,7 @@ paths:
         - &runsQ {name: q, in: query, schema: {type: string}, description: "Up to 20 words or quoted phrases, each part of the run's id, workflow, error, labels or a value in its params."}
         - &runsIn {name: in, in: query, schema: {enum: [runs, nodes], default: runs}, description: "With nodes, q looks in all that is stored of each run and its nodes, for about a second a request. A page may be empty and still have a nextCursor."}
         - &runsLabel {name: label, in: query, schema: {type: array, items: {type: string}}, description: "NAME=VALUE, exactly. A run must have them all."}
-        - &runsCausedBy {name: causedBy, in: query, schema: {type: string}, description: "A run's id: the runs fired by events that it published."}
+        - &runsCausedBy {name: causedBy, in: query, schema: {type: string}, description: "A run's id: the runs fired by events that it, or a run below it, published."}
         - &runsErrorGroup {name: errorGroup, in: query, schema: {type: string}, description: "A group's id."}
         - &runsCount {name: count, in: query, schema: {type: boolean}, description: "Add totalCount."}
         - *payloads
@@ -1260,7 +1260,8 @@ components:
         clockSkew: {const: true}
         ancestors: {$ref: "#/components/schemas/Ancestors"}
         cause: {type: object, required: [topic], properties: {topic: {type: string}, executionId: {type: string}, hops: {type: integer}}, description: "The event that fired it, and the run that published that event."}
-        causedRuns: {type: integer, description: How many kept runs name this one as their cause.}
+        inheritedCause: {type: object, description: "Of a child run with no cause of its own: its root's `cause`."}
+        causedRuns: {type: integer, description: "How many kept runs name this one, or one below it, as their cause."}
         triggerEdit: {$ref: "#/components/schemas/Event"}
         triggerEditError: {type: string, description: Why that edit cannot be read.}
     TreeFacts:

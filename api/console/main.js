@@ -127,6 +127,17 @@ function drawBar() {
   );
 }
 
+/**
+ * The page is kept, unless it may show something that the new token does not grant.
+ * @param {string} why
+ */
+async function signInAgain(why) {
+  const granted = me.methods;
+  await signInDialog(why, signOut);
+  drawBar();
+  if (me.subject && !granted.every(can)) route();
+}
+
 function signOut() {
   setToken(null);
   Object.assign(me, { subject: "", methods: [] });
@@ -136,7 +147,7 @@ function signOut() {
 
 if ("rawJSON" in JSON) {
   addEventListener("hashchange", route);
-  onTokenRefused((why) => signInDialog(why, signOut).then(drawBar));
+  onTokenRefused(signInAgain);
   route();
 } else {
   fill(

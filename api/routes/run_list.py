@@ -10,7 +10,7 @@ from api.service import Resource
 from domain import access
 from domain.errors import InvalidError, quoted
 from domain.log.entries import STATES
-from domain.log.optional_fields import MAX_LABELS, cause_label
+from domain.log.optional_fields import MAX_LABELS
 from domain.log.search_text import read_words
 from projections.runs.listing import RunPageRequest
 from projections.runs.ports import RunQuery
@@ -53,7 +53,6 @@ def _page_request(req: falcon.Request) -> RunPageRequest:
 def _query(req: falcon.Request, now: float) -> RunQuery:
     shortest, longest = requests.duration(req, "minDuration"), requests.duration(req, "maxDuration")
     durations = (shortest or 0, requests.MAX_NUMBER if longest is None else longest)
-    caused_by = requests.text(req, "causedBy")
     return RunQuery(
         statuses=_statuses(req),
         workflow=requests.text(req, "workflow"),
@@ -67,7 +66,8 @@ def _query(req: falcon.Request, now: float) -> RunQuery:
         pinned=requests.flag(req, "pinned"),
         error=requests.text(req, "error"),
         words=read_words(requests.text(req, "q") or ""),
-        labels=(*_labels(req), cause_label(caused_by)) if caused_by else _labels(req),
+        labels=_labels(req),
+        caused_by=requests.text(req, "causedBy") or None,
         error_group=requests.text(req, "errorGroup"),
     )
 

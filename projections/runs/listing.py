@@ -11,6 +11,7 @@ from domain import jsontext
 from domain.errors import InvalidError, NotFoundError, quoted, unknown_run
 from domain.log.keys import MAX_SEQ, RUN_RECORD, is_execution_id
 from domain.log.optional_fields import OUTCOME, RUN_DETAILS, cause_label
+from domain.text import column_text
 from projections.cursors import read_cursor, write_cursor
 from projections.projector.lag import Lag
 from projections.runs import previews
@@ -19,7 +20,7 @@ from projections.runs.ports import OpenRunView, RunQuery, RunView
 from projections.tree.facts.silence import Facts, Silence
 from projections.tree.payloads import bare_run
 from projections.tree.ports import RunHead
-from projections.tree.shape.relatives import ancestors_of
+from projections.tree.shape.relatives import Ancestor, ancestors_of
 from projections.tree.stored_bytes import (
     PAGE_BYTES,
     array_of,
@@ -64,6 +65,9 @@ class Runs:
         rest = replace(query, before=place and place[:2], words=() if in_nodes else query.words)
         behind = self._lag.wait(None if rest.needs_summaries else _BRIEF_WAIT_SECONDS)
         with self._open_view() as view:
+            if query.caused_by:
+                ids = _caused_by(view, query.caused_by)
+                query, rest = replace(query, ids=ids), replace(rest, ids=ids)
             search = NodeSearch(view, query.words)
             found = self._listed(view, rest, request.limit + 1)
             if in_nodes:
@@ -112,8 +116,7 @@ class Runs:
                 for run, facts in self._listed(view, RunQuery(ids=[run_id]), 2):
                     record, above = view.records([run_id])[run_id], ancestors_of(view, run_id)
                     failure = _failure_facts(run, record, view.error_groups_of([run_id]))
-                    caused = view.count_runs(RunQuery(labels=(cause_label(run_id),)))
-                    chain_facts = _cause_facts(record) | ({"causedRuns": caused} if caused else {})
+                    chain_facts = _chain_facts(view, run_id, record, above)
                     facts |= failure | chain_facts | _attempt_facts(view, run) | behind
                     if view.is_set_aside(run_id):
                         facts["setAside"] = True
@@ -194,6 +197,24 @@ def _attempt_facts(view: RunView, run: RunHead) -> Facts:
     heads.sort(key=lambda head: -head.started_at)
     records = (bare_run(record) for head in heads for record in view.earlier_entries([head]))
     return {"earlierAttempts": array_of(records)} if heads else {}
+
+
+def _chain_facts(view: RunView, run_id: str, record: bytes, above: list[Ancestor]) -> Facts:
+    """An event fires a root and any run below it may publish the next, so a chain crosses trees."""
+    facts = _cause_facts(record)
+    if not facts and (root := next((run.id for run in above if run.status), None)):
+        cause = jsontext.decode(view.records([root])[root], RUN_DETAILS).cause
+        facts = {"inheritedCause": cause} if cause else {}
+    ids = _caused_by(view, run_id)
+    caused = view.count_runs(RunQuery(ids=ids)) if ids else 0
+    return facts | ({"causedRuns": caused} if caused else {})
+
+
+def _caused_by(view: RunView, run_id: str) -> list[str]:
+    """The runs fired by events that this run, or one below it, published."""
+    below = view.descendants([run_id]) if is_execution_id(run_id) else []
+    publishers = {run.id for run in below} | {run_id}
+    return sorted(view.labelled([column_text(cause_label(each)) for each in publishers]))
 
 
 def _cause_facts(record: bytes) -> Facts:

@@ -26,6 +26,7 @@ class RunQuery:
     error: str | None = None
     words: tuple[str, ...] = ()  # Folded.
     labels: tuple[str, ...] = ()  # Each is name=value.
+    caused_by: str | None = None  # A run's id. `Runs` turns it into `ids` before storage is asked.
     error_group: str | None = None
     silent_before: float | None = None  # What "silent" means: not heard from since then.
     before: tuple[float, str] | None = None  # The start and id of the previous page's last run.
@@ -33,7 +34,7 @@ class RunQuery:
 
     @property
     def needs_summaries(self) -> bool:
-        by_summary = (self.error, self.words, self.labels, self.error_group)
+        by_summary = (self.error, self.words, self.labels, self.caused_by, self.error_group)
         return any(by_summary) or "cancelled" in (self.statuses or ())
 
 

@@ -14,11 +14,17 @@ import { partialNote, typedTime } from "./period-picker.js";
 
 const HOUR_MS = 3_600_000;
 const MOST_BARS = 62;
+const MOST_TICKS = 5;
 const OUTCOMES = /** @type {const} */ (["done", "failed", "cancelled"]);
 const COUNTS = /** @type {const} */ ([...OUTCOMES, "kept"]);
 const LABELS = {
   day: new Intl.DateTimeFormat(undefined, { dateStyle: "medium" }),
   hour: new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" }),
+};
+
+const TICKS = {
+  day: new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" }),
+  hour: new Intl.DateTimeFormat(undefined, { timeStyle: "short", hourCycle: "h23" }),
 };
 
 /** @param {Counts} counts */
@@ -108,6 +114,7 @@ export function chart(activity, bars, filters) {
     { class: "card padded chart" },
     h("div", { class: "spread" }, h("h2", {}, title), legend(sum(bars))),
     h("div", group, bars.map(column)),
+    axis(bars, step),
     h(
       "div",
       { class: "spread chart-caption" },
@@ -120,6 +127,22 @@ export function chart(activity, bars, filters) {
     ),
     partialNote(activity),
   );
+}
+
+/**
+ * Names a few of the bars. Among hours, the first of each day is named after the day.
+ * @param {Bar[]} bars
+ * @param {Activity["step"]} step
+ */
+function axis(bars, step) {
+  const least = bars.length / MOST_TICKS;
+  const apart = step === "day" ? Math.ceil(least) : ([1, 2, 3, 6].find((n) => n >= least) ?? 12);
+  const ticks = bars.map(({ from }, index) => {
+    const hour = new Date(from).getHours();
+    const isNamed = (step === "day" ? index : hour) % apart === 0;
+    return h("span", {}, isNamed && TICKS[step === "hour" && hour ? "hour" : "day"].format(from));
+  });
+  return h("div", { class: "ticks", "aria-hidden": true }, ticks);
 }
 
 /** @param {Counts} counts */

@@ -2,12 +2,14 @@
 
 /** @import {Run} from "../shared/types.js" */
 /** @import {Filters} from "./filters.js" */
-import { ApiError, can, get, runPath } from "../shared/api.js";
+import { can, get } from "../shared/api.js";
 import { h } from "../shared/dom.js";
 import { code, counted } from "../shared/format.js";
 import { link, runUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
+import { isUnfinished, NodeSearch } from "./node-search.js";
 import { typedTime } from "./period-picker.js";
+import { renewed } from "./renewed.js";
 import { nodeSearchOffer, noRuns, runTable } from "./rows.js";
 
 /**
@@ -16,11 +18,10 @@ import { nodeSearchOffer, noRuns, runTable } from "./rows.js";
  *   `held` is the rows on screen, brought up to date.
  */
 
-const PAGE_SIZE = 50;
-
 export class RunList {
   element = h("div", { class: "run-list" });
   #filters;
+  #search;
   /** @type {Live<Answer>} */
   #live;
   /** @type {Page | null} The last answer to the current filters. */
@@ -35,11 +36,12 @@ export class RunList {
    */
   constructor(filters, signal) {
     this.#filters = filters;
+    this.#search = new NodeSearch(filters);
     this.#live = new Live({
       place: this.element,
       signal,
       every: 2000,
-      load: async () => explained(await (this.#inNodes() ? this.#searchNodes() : this.#load())),
+      load: async () => explained(await this.#load()),
       draw: (answer) => this.#draw(answer),
     });
     this.element.addEventListener("pointerout", () => this.#catchUp());
@@ -47,6 +49,7 @@ export class RunList {
   }
 
   restart() {
+    this.#search = new NodeSearch(this.#filters);
     this.#page = null;
     this.#shown = [];
     return this.#live.restart();
@@ -68,23 +71,10 @@ export class RunList {
   async #load() {
     const query = { ...this.#filters.forApi(), in: null, payloads: false, count: true };
     /** @type {Page} */
-    const page = await get("v1/executions", query);
-    if (!this.#shown.length || !this.#isPointedAt()) return { page };
+    const page = await (this.#inNodes() ? this.#search.next() : get("v1/executions", query));
+    const isGrowing = this.#inNodes() && this.#page && isUnfinished(this.#page);
+    if (!this.#shown.length || isGrowing || !this.#isPointedAt()) return { page };
     return { page, held: await renewed(this.#shown, page.items) };
-  }
-
-  /**
-   * One step of the search, which the service answers in parts. It is too slow to repeat.
-   * @returns {Promise<Answer>}
-   */
-  async #searchNodes() {
-    const before = this.#page;
-    if (before && !isUnfinished(before))
-      return { page: { ...before, items: await renewed(before.items, []) } };
-    const cursor = before?.nextCursor ?? this.#filters.get("cursor");
-    /** @type {Page} */
-    const page = await get("v1/executions", { ...this.#filters.forApi(), payloads: false, cursor });
-    return { page: { ...page, items: [...(before?.items ?? []), ...page.items] } };
   }
 
   /** @param {Answer} answer */
@@ -172,30 +162,4 @@ export class RunList {
 async function explained(answer) {
   if (answer.page.items.length || answer.page.nextCursor || !can("stats")) return answer;
   return { ...answer, completeSince: (await get("v1/stats")).retention.completeSince };
-}
-
-/** @param {Page} page */
-const isUnfinished = (page) => page.nextCursor !== null && page.items.length < PAGE_SIZE;
-
-/**
- * The same runs as they are now. One that was running is asked for by id if `fresh` lacks it.
- * @param {Run[]} runs
- * @param {Run[]} fresh
- */
-async function renewed(runs, fresh) {
-  const byId = new Map(fresh.map((run) => [run.id, run]));
-  /** @param {Run} run */
-  async function renew(run) {
-    if (byId.has(run.id) || run.status !== "running") return byId.get(run.id) ?? run;
-    try {
-      /** @type {Run} */
-      const now = await get(runPath(run.id));
-      const { preview, matchedNode } = run.derived;
-      return { ...now, derived: { ...now.derived, preview, matchedNode } };
-    } catch (error) {
-      if (error instanceof ApiError && [404, 410].includes(error.status)) return [];
-      throw error;
-    }
-  }
-  return (await Promise.all(runs.map(renew))).flat();
 }

@@ -3,7 +3,7 @@
 /** @import {Filters} from "./filters.js" */
 import { field, h } from "../shared/dom.js";
 import { counted, time } from "../shared/format.js";
-import { readTime } from "../shared/period.js";
+import { exactTime, readTime } from "../shared/period.js";
 
 const PRESETS = [
   { title: "Any time", since: "", until: "" },
@@ -53,15 +53,14 @@ export function periodPicker(filters) {
 }
 
 /**
- * A moment as one would type it, which `readTime` reads back exactly.
+ * The shortest way to type a moment, which `readTime` reads back exactly.
  * @param {number} ms
  * @param {{end?: boolean}} options
  */
 export function typedTime(ms, options = {}) {
-  const local = new Date(ms - new Date(ms).getTimezoneOffset() * 60_000).toISOString();
-  const forms = [10, 16, 23].map((length) => local.slice(0, length).replace("T", " "));
-  // When the clocks go back, an hour has no local name of its own.
-  return forms.find((text) => readTime(text, options) === ms) ?? new Date(ms).toISOString();
+  const exact = exactTime(ms);
+  const shorter = [10, 16].map((length) => exact.slice(0, length));
+  return shorter.find((text) => readTime(text, options) === ms) ?? exact;
 }
 
 /** @param {import("../shared/types.js").Completeness} counts */

@@ -1,7 +1,7 @@
 // What the log keeps against each of its limits.
 
 import { h } from "../shared/dom.js";
-import { counted, duration, time } from "../shared/format.js";
+import { counted, duration, size, time } from "../shared/format.js";
 
 /**
  * @typedef {{keptRuns: number, maxRuns: number, oldestHeardAt: number | null,
@@ -10,11 +10,13 @@ import { counted, duration, time } from "../shared/format.js";
  */
 
 const DAY_MS = 86_400_000;
+const FEWER = "Counts include earlier runs that were pruned, so a list may hold fewer.";
 
 /** @param {Retention} retention */
 export function retentionNote(retention) {
   const { keptRuns, maxRuns, keptBytes, maxBytes, oldestHeardAt, maxAgeMs, livePrunedAt } =
     retention;
+  const { completeSince } = retention;
   const oldest = Math.max(0, Date.now() - (oldestHeardAt ?? Date.now()));
   const limits = [
     `${keptRuns.toLocaleString()} of ${counted(maxRuns, "run")}`,
@@ -26,13 +28,11 @@ export function retentionNote(retention) {
     "div",
     { class: "retention" },
     h("p", { class: "quiet" }, `Kept against the limits: ${limits.filter(Boolean).join(", ")}.`),
+    completeSince !== null &&
+      h("p", { class: "quiet" }, "Every run since ", time(completeSince), " is kept. ", FEWER),
     livePrunedAt !== null && h("p", { class: "warning" }, live, time(livePrunedAt), "."),
   );
 }
-
-/** @param {number} bytes */
-const size = (bytes) =>
-  bytes >= 1e9 ? `${+(bytes / 1e9).toFixed(1)} GB` : `${+(bytes / 1e6).toFixed(1)} MB`;
 
 /** @param {number} ms */
 const age = (ms) => (ms >= 2 * DAY_MS ? `${+(ms / DAY_MS).toFixed(1)} days` : duration(ms));

@@ -4,7 +4,16 @@
 /** @import {Filters} from "./filters.js" */
 import { can } from "../shared/api.js";
 import { h, table } from "../shared/dom.js";
-import { asText, badge, code, duration, elapsed, path, stateOf, time } from "../shared/format.js";
+import {
+  badge,
+  code,
+  duration,
+  elapsed,
+  errorSentence,
+  path,
+  stateOf,
+  time,
+} from "../shared/format.js";
 import { link, pageUrl, runUrl } from "../shared/links.js";
 import { emptyState } from "../shared/states.js";
 
@@ -41,7 +50,7 @@ function cells(run, filters) {
   const isForEarlierAttempt = group && run.derived.errorGroup !== group;
   const error = isForEarlierAttempt
     ? "An earlier attempt failed this way"
-    : asText(run.error ?? "");
+    : errorSentence(run.error);
   const remark = silent
     ? h("div", {}, openNode && `On ${openNode.node}; `, "last heard ", time(lastHeardAt))
     : h("div", { title: error }, error);

@@ -1,7 +1,7 @@
 // The details of the selected node, or of the run itself.
 
 import { button, closeButton, h, openDialog } from "../shared/dom.js";
-import { badge, code, duration, elapsed, stateOf, time } from "../shared/format.js";
+import { badge, code, duration, elapsed, errorSentence, stateOf, time } from "../shared/format.js";
 /** @import {Row, Run} from "../shared/types.js" */
 /** @import {Why} from "./run-header.js" */
 import { entriesOf, jsonText, objectOf } from "../shared/json.js";
@@ -21,8 +21,9 @@ const KNOWN_FIELDS = new Set([
  * @param {Row} row
  * @param {Record<string, any>} entry The node, whole.
  * @param {Why} why
+ * @param {(Run & {stack?: unknown}) | null} failedChild
  */
-export function nodeDetails(row, entry, why) {
+export function nodeDetails(row, entry, why, failedChild) {
   const { node, error, stack, input, result } = entry;
   const unknown = entriesOf(entry).filter(([name]) => !KNOWN_FIELDS.has(name));
   const [child, work] = [childOf(row), workOf(row)];
@@ -31,12 +32,15 @@ export function nodeDetails(row, entry, why) {
     h("div", { class: "spread" }, h("h2", {}, node), badge(stateOf(work))),
     h("p", { class: "marks" }, marksOf(row)),
     payload("Error", error),
+    errorSentence(failedChild?.error) !== errorSentence(error) &&
+      payload("Error of the child run", failedChild?.error),
     facts(work, {
       "Handed off": work !== row && time(row.startedAt),
       Node: code(`#${row.seq} of ${row.executionId}`),
-      "Child run": isReadable && link(runUrl(child), code(child)),
+      "Child run": child && (isReadable ? link(runUrl(child), code(child)) : code(child)),
     }),
     log("Log", entry.logs) || linesAround(row, why),
+    payload("Stack of the child run", failedChild?.stack),
     payload("Stack", stack),
     payload("Input", input),
     payload("Result", result),
@@ -84,7 +88,7 @@ function facts(entry, more) {
 function payload(title, value) {
   if (value == null) return null;
   // An error or a stack is prose. Elsewhere "12" and 12 differ, so a string keeps its quotes.
-  const isProse = typeof value === "string" && (title === "Error" || title === "Stack");
+  const isProse = typeof value === "string" && /^(Error|Stack)/.test(title);
   const text = isProse ? value : jsonText(value, 2);
   const shown = h("pre", { tabindex: 0 }, text.slice(0, SHOWN_CHARACTERS));
   const isCut = text.length > SHOWN_CHARACTERS;
@@ -125,7 +129,7 @@ function section(title, text, ...content) {
   });
   return h(
     "section",
-    { class: title === "Error" ? "payload error" : "payload", "data-key": title },
+    { class: title.startsWith("Error") ? "payload error" : "payload", "data-key": title },
     h("div", { class: "spread" }, h("h3", {}, title), copy),
     content,
   );

@@ -1,7 +1,7 @@
 // What a run or a node logged.
 
 import { h } from "../shared/dom.js";
-import { counted } from "../shared/format.js";
+import { counted, time } from "../shared/format.js";
 import { isObject, jsonText } from "../shared/json.js";
 
 /**
@@ -12,13 +12,6 @@ import { isObject, jsonText } from "../shared/json.js";
 const SHOWN_LINES = 1000;
 const SHOWN_CHARACTERS = 5000;
 const LAST_MS = Date.UTC(10000, 0);
-const TIME_OF_DAY = new Intl.DateTimeFormat(undefined, {
-  hour: "2-digit",
-  minute: "2-digit",
-  second: "2-digit",
-  fractionalSecondDigits: 3,
-  hourCycle: "h23",
-});
 
 /** @type {Record<string, string>} */
 const TONES = { WARN: "warn", WARNING: "warn", ERROR: "bad", CRITICAL: "bad", FATAL: "bad" };
@@ -69,11 +62,11 @@ export function lineList(lines) {
 /** @param {LogLine} line */
 function item({ at, level, logger, message, omitted }) {
   if (omitted) return omission(omitted);
-  const [moment, name] = [new Date(at).toISOString(), level?.toUpperCase() ?? ""];
+  const name = level?.toUpperCase() ?? "";
   return h(
     "li",
     { class: TONES[name] },
-    h("time", { datetime: moment, title: moment }, TIME_OF_DAY.format(at)),
+    time(at),
     " ",
     h("span", { class: "level" }, name),
     " ",

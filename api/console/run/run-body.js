@@ -12,12 +12,12 @@ import { redraw } from "../shared/redraw.js";
 import { nodeDetails, runDetails } from "./inspector.js";
 import { runTime } from "./run-time.js";
 import { treeControls } from "./tree-controls.js";
-import { keyOf, TreeSource } from "./tree-source.js";
+import { childOf, keyOf, TreeSource } from "./tree-source.js";
 import { TreeView } from "./tree-view.js";
 
 /**
  * @typedef {{run: Run, why: Why, facts: TreeFacts, version: string | null}} Overview
- * @typedef {Located & {entry: any, version: string}} Inspected
+ * @typedef {Located & {entry: any, failedChild: Run | null, version: string}} Inspected
  */
 
 /**
@@ -52,15 +52,24 @@ export function runBody({ id, query, signal }, first) {
     const located = view.selectedKey && (await source.locate(view.selectedKey));
     if (!located) return null;
     const { row } = located;
+    const failedChildId = row.childStatus === "failed" && childOf(row);
     // Payloads may be large, so they are fetched again only when the node may have changed.
     // A running node gains log lines, which its row does not show.
     const progress = row.state === "running" ? overview.version : row.endedAt;
-    const version = JSON.stringify([keyOf(row), row.node, row.state, row.startedAt, progress]);
-    const entry =
-      inspected?.version === version
-        ? inspected.entry
-        : await get(`${runPath(row.executionId)}/nodes/${row.seq}`);
-    return { ...located, entry, version };
+    const version = JSON.stringify([
+      keyOf(row),
+      row.node,
+      row.state,
+      row.startedAt,
+      progress,
+      failedChildId,
+    ]);
+    if (inspected?.version === version) return { ...inspected, ...located };
+    const [entry, failedChild] = await Promise.all([
+      get(`${runPath(row.executionId)}/nodes/${row.seq}`),
+      failedChildId ? get(runPath(failedChildId)) : null,
+    ]);
+    return { ...located, entry, failedChild, version };
   }
 
   /** @param {Inspected | null} answer */
@@ -69,7 +78,7 @@ export function runBody({ id, query, signal }, first) {
     redraw(missing, !answer && view.selectedKey && noSuchNode(view.selectedKey));
     if (!answer) return runDetails(overview.run);
     view.updateSelection(answer);
-    return nodeDetails(answer.row, answer.entry, overview.why);
+    return nodeDetails(answer.row, answer.entry, overview.why, answer.failedChild);
   }
 
   function changed() {

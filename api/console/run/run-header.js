@@ -9,6 +9,7 @@ import {
   counted,
   duration,
   elapsed,
+  errorSentence,
   stateOf,
   time,
 } from "../shared/format.js";
@@ -116,13 +117,21 @@ function origin({ derived, trigger }) {
 }
 
 /** @param {Run} run */
-function chain({ id, derived: { cause, causedRuns } }) {
+function chain({ id, derived }) {
+  const { cause = derived.inheritedCause, causedRuns } = derived;
   const source = cause?.executionId && [
     " from ",
     link(runUrl(cause.executionId), cause.executionId),
   ];
   return [
-    cause && h("span", {}, "Caused by ", code(cause.topic), source),
+    cause &&
+      h(
+        "span",
+        {},
+        derived.cause ? "Caused by " : "Its root was caused by ",
+        code(cause.topic),
+        source,
+      ),
     causedRuns && link(pageUrl("runs", { causedBy: id }), `Caused ${counted(causedRuns, "run")}`),
   ];
 }
@@ -207,7 +216,7 @@ const rowButton = (row, reveal) => button(row.node, () => reveal(keyOf(row)), { 
 
 /** @param {unknown} error */
 function errorText(error) {
-  const text = asText(error);
+  const text = errorSentence(error);
   return code(text.length > SHOWN_ERROR_LENGTH ? `${text.slice(0, SHOWN_ERROR_LENGTH)}…` : text);
 }
 

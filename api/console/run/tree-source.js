@@ -4,7 +4,8 @@
 import { ApiError, get, runPath, send } from "../shared/api.js";
 
 /**
- * @typedef {Row & {childFacts?: Record<string, any>}} TreeRow With its child run's `derived`.
+ * @typedef {Row & {childFacts?: Record<string, any>, childStatus?: string}} TreeRow With its
+ *   child run's `derived` and status.
  * @typedef {{executionId: string, seq: number}} NodeId
  * @typedef {Omit<TreePage, "rows"> & {rows: TreeRow[], executions: Run[],
  *   anchor?: {offset: number, ancestors: NodeId[]}}} Page
@@ -108,8 +109,11 @@ export class TreeSource {
 
 /** @param {Page} page */
 function withChildFacts(page) {
-  const facts = new Map(page.executions.map((run) => [run.id, run.derived]));
-  for (const row of page.rows) row.childFacts = facts.get(childOf(row));
+  const runs = new Map(page.executions.map((run) => [run.id, run]));
+  for (const row of page.rows) {
+    const child = runs.get(childOf(row));
+    Object.assign(row, { childFacts: child?.derived, childStatus: child?.status });
+  }
   return page;
 }
 

@@ -25,6 +25,8 @@ export class TreeView {
   #ancestors = new Set();
   /** Rows to move by, once those around the selection have arrived. */
   #steps = 0;
+  /** Before the last change of size: how many rows fitted, and the width in pixels. */
+  #size = { height: 0, width: 0 };
   #scroller = new RowScroller();
   element = this.#scroller.element;
   #onChange;
@@ -47,7 +49,7 @@ export class TreeView {
     this.element.addEventListener("scroll", () => this.update());
     // Not click: a live update may move the row between the press and the release.
     this.element.addEventListener("mousedown", (event) => this.#pressed(event));
-    new ResizeObserver(() => signal.aborted || this.update()).observe(this.element);
+    new ResizeObserver(() => signal.aborted || this.#resized()).observe(this.element);
   }
 
   get total() {
@@ -223,6 +225,19 @@ export class TreeView {
     this.axis.zoom(factor, work ? this.axis.position(work.startedAt) : 0.5);
     this.#followSelection();
     this.render();
+  }
+
+  /** A notice above the tree, or a smaller window, must not push the selection out of view. */
+  #resized() {
+    const [index, { top, height }] = [this.#cursorIndex, this.#scroller];
+    const [before, width] = [this.#size, this.element.clientWidth];
+    const wasInView = index >= 0 && index + 1 > top && index < top + before.height;
+    this.#size = { height, width };
+    if (wasInView) this.#scroller.show(index);
+    this.update();
+    // In a narrow window the page scrolls too.
+    if (wasInView && width < before.width)
+      this.element.querySelector(`#${CURSOR_ID}`)?.scrollIntoView({ block: "nearest" });
   }
 
   #followSelection() {

@@ -4,6 +4,7 @@
 import { HeldReplies } from "./held-replies.js";
 import { jsonText, parseAnswer } from "./json.js";
 import { noteLag } from "./lag.js";
+import { withProgress } from "./progress.js";
 
 const TOKEN = "rp-dag token";
 const TIMEOUT_MS = 8000;
@@ -70,7 +71,7 @@ export function queryString(query) {
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }
 
-/** @typedef {RequestInit & {timeout?: number}} Options */
+/** @typedef {RequestInit & {timeout?: number, onBytes?: (count: number) => void}} Options */
 /** @typedef {{response: Response, body: ArrayBuffer}} Reply */
 
 /** @param {string} what */
@@ -87,24 +88,42 @@ function answerOf({ response, body }) {
 }
 
 /**
+ * @param {Response} response
+ * @param {Options["onBytes"]} onBytes Told how many have come so far.
+ */
+function bodyOf(response, onBytes) {
+  if (!onBytes || !response.body) return response.arrayBuffer();
+  let count = 0;
+  const counter = new TransformStream({
+    transform(chunk, next) {
+      count += chunk.length;
+      onBytes(count);
+      next.enqueue(chunk);
+    },
+  });
+  return new Response(response.body.pipeThrough(counter)).arrayBuffer();
+}
+
+/**
  * One request, read to its end within the timeout.
  * @param {string} url
  * @param {Options} options
  * @param {string | null} token
  * @returns {Promise<Reply>}
  */
-async function attempt(url, { timeout = TIMEOUT_MS, ...options }, token) {
+async function attempt(url, { timeout = TIMEOUT_MS, onBytes, ...options }, token) {
   const headers = { ...options.headers, ...(token ? { Authorization: `Bearer ${token}` } : {}) };
   const signal = AbortSignal.timeout(timeout);
   const reply = await fetch(url, { ...options, headers, signal, cache: "no-store" })
-    .then(async (response) => ({ response, body: await response.arrayBuffer() }))
+    .then(async (response) => ({ response, body: await bodyOf(response, onBytes) }))
     .catch(() => {
       throw outage(signal.aborted ? `did not answer in ${timeout / 1000} s` : "cannot be reached");
     });
   const { ok, status } = reply.response;
   const type = reply.response.headers.get("Content-Type") ?? "";
   if (status === 410) forgetReplies(); // Someone has erased a run.
-  if (type.startsWith("application/problem+json")) throw new ApiError(status, answerOf(reply));
+  const problem = type.startsWith("application/problem+json") && answerOf(reply);
+  if (typeof problem?.detail === "string") throw new ApiError(status, problem);
   if (type.startsWith("text/html"))
     throw outage(`cannot be reached: a web page answered in its place (${status})`);
   if (!ok && status !== 304)
@@ -204,7 +223,9 @@ export async function send(method, path, query, { body, revision, etag, key } = 
  * @param {string} name
  */
 export async function download(path, query, name) {
-  const { body } = await request(path + queryString(query), { timeout: LONG_TIMEOUT_MS });
+  const { body } = await withProgress(name, (onBytes) =>
+    request(path + queryString(query), { timeout: LONG_TIMEOUT_MS, onBytes }),
+  );
   const href = URL.createObjectURL(new Blob([body]));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);

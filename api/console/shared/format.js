@@ -2,9 +2,8 @@
 
 /** @import {Row, Run} from "./types.js" */
 import { h } from "./dom.js";
-import { jsonText } from "./json.js";
-
-const LOCAL = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+import { isObject, jsonText } from "./json.js";
+import { exactTime } from "./period.js";
 
 /** @type {Record<string, string>} */
 export const SYMBOLS = {
@@ -17,10 +16,15 @@ export const SYMBOLS = {
   waiting: "…",
 };
 
-/** @param {number | string} moment */
+/**
+ * Local, and in a form that every time field reads back as the same instant.
+ * @param {number | string} moment
+ */
 export function time(moment) {
   const date = new Date(moment);
-  return h("time", { datetime: date.toISOString(), title: date.toISOString() }, LOCAL.format(date));
+  const [, start, fraction] = /^([^.]*)(.*)$/.exec(exactTime(date.getTime())) ?? [];
+  const attributes = { datetime: date.toISOString(), title: date.toISOString() };
+  return h("time", attributes, start, h("span", { class: "fraction" }, fraction));
 }
 
 /** @param {number | null | undefined} ms */
@@ -67,6 +71,20 @@ export function asText(value, indent = 0) {
 }
 
 /**
+ * What an error says. Runtimes often log an object, whose whole text is for the inspector.
+ * @param {unknown} error
+ * @returns {string}
+ */
+export function errorSentence(error) {
+  if (!isObject(error)) return asText(error ?? "");
+  const inner = error.message || error.error || error.msg || error.detail || error.reason;
+  if (!inner) return asText(error);
+  const message = errorSentence(inner);
+  const kind = [error.name, error.type, error.code].find((text) => typeof text === "string");
+  return kind && !message.startsWith(kind) ? `${kind}: ${message}` : message;
+}
+
+/**
  * @param {number} count
  * @param {string} noun
  */
@@ -80,6 +98,10 @@ export const counted = (count, noun) =>
  */
 export const stillKept = (kept, count) =>
   kept < count ? `${kept ? kept.toLocaleString() : "none"} still kept` : "";
+
+/** @param {number} bytes */
+export const size = (bytes) =>
+  bytes >= 1e9 ? `${+(bytes / 1e9).toFixed(1)} GB` : `${+(bytes / 1e6).toFixed(1)} MB`;
 
 /** @param {number | null} rate */
 export const percent = (rate) => (rate == null ? "–" : `${(rate * 100).toFixed(1)}%`);

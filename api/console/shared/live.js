@@ -3,7 +3,7 @@
 /** @import {Child} from "./dom.js" */
 import { h } from "./dom.js";
 import { redraw } from "./redraw.js";
-import { errorState, isOutage, messageOf } from "./states.js";
+import { errorState, isOutage, isWithdrawn, messageOf } from "./states.js";
 
 const RETRY_MS = 2000;
 
@@ -14,7 +14,8 @@ const problems = new Map();
  * Keeps `place` showing `draw(await load())`, until `signal` aborts.
  *
  * Its data-state is loading, fresh, stale (the last answer stands, and a later one failed) or
- * failed. Only the latest load counts, and a failed one is tried again.
+ * failed. Only the latest load counts, and a failed one is tried again. An answer does not stand
+ * once its subject is gone or forbidden.
  * @template T
  */
 export class Live {
@@ -65,6 +66,10 @@ export class Live {
       this.#report(null);
     } catch (error) {
       if (!counts()) return;
+      if (isWithdrawn(error)) {
+        this.#hasAnswer = false;
+        this.#report(null);
+      }
       if (isOutage(error) || this.#hasAnswer) pause = RETRY_MS;
       place.dataset.state = this.#hasAnswer ? "stale" : "failed";
       if (this.#hasAnswer) this.#report(messageOf(error));

@@ -41,6 +41,18 @@ export function readTime(text, { end = false } = {}) {
 }
 
 /**
+ * A moment in the browser's zone, to the millisecond.
+ * @param {number} ms A whole number.
+ */
+export function exactTime(ms) {
+  const date = new Date(ms);
+  const shifted = new Date(ms - date.getTimezoneOffset() * UNITS.m).toISOString().slice(0, -1);
+  // When the clocks go back, an hour has no local name of its own.
+  const isExact = new Date(shifted).getTime() === ms;
+  return (isExact ? shifted : date.toISOString()).replace("T", " ");
+}
+
+/**
  * The year, the month from 0, and the day.
  * @param {string} text
  */

@@ -48,7 +48,11 @@ export const signInPage = (why, signedIn) =>
 export function signInDialog(why, signOut) {
   const dialog = openDialog(
     "Sign in again",
-    h("p", { class: "quiet" }, "The page and what you typed are kept."),
+    h(
+      "p",
+      { class: "quiet" },
+      "The page and what you typed are kept, unless the new token grants less.",
+    ),
     tokenForm(why, () => dialog.close(), button("Sign out", signOut)),
   );
   // A second Escape would close the form underneath, with what was typed in it.

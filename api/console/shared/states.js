@@ -17,6 +17,10 @@ export function emptyState(title, ...advice) {
 export const isOutage = (error) =>
   error instanceof ApiError && (error.status === 0 || error.status >= 500);
 
+/** @param {unknown} error Whether what was asked for is gone, or may no longer be seen. */
+export const isWithdrawn = (error) =>
+  error instanceof ApiError && [403, 404, 410].includes(error.status);
+
 /**
  * The message of a refusal. Anything else is a bug, and is thrown on.
  * @param {unknown} error

@@ -144,7 +144,7 @@ def show(session: Session, run_id: str, seq: int | None) -> None:
             "error group": facts.get("errorGroup"),
             "earlier attempts": "\n".join(map(_attempt, facts.get("earlierAttempts", ()))) or None,
         }
-        if cause := facts.get("cause"):
+        if cause := facts.get("cause") or facts.get("inheritedCause"):
             fields |= {
                 "cause": cause["topic"],
                 "caused by": cause.get("executionId"),

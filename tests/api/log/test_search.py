@@ -139,6 +139,18 @@ def test_nodes_are_searched_across_requests_and_the_match_is_named(api, monkeypa
     assert requests == 2 if seconds else requests > 5
 
 
+def test_a_chain_goes_on_through_a_child_that_published(api):
+    cause = {"topic": "order.paid", "executionId": "first"}
+    api.store(run("top", cause=cause), run("sibling", parentExecutionId="top"))
+    api.store(run("child", parentExecutionId="top"), run("leaf", parentExecutionId="child"))
+    api.store(run("next", cause={"topic": "order.packed", "executionId": "leaf"}))
+    for run_id, caused in {"top": ["next"], "child": ["next"], "sibling": []}.items():
+        assert found(api, causedBy=run_id) == caused
+        assert api.get(run_path(run_id))["derived"].get("causedRuns", 0) == len(caused)
+    assert found(api, causedBy="top", status="failed") == []
+    assert api.get(run_path("leaf"))["derived"]["inheritedCause"] == cause
+
+
 def test_a_run_shows_what_caused_it_and_what_it_caused(api):
     cause = {"topic": "order.paid", "executionId": "a=1", "hops": 1}
     api.store(run("b", cause=cause), run("c", cause=cause | {"hops": 2}), run("a=1"))
