@@ -31,6 +31,7 @@ JOINED = re.compile(r"JOINED\((\w+)\)")
 class Access(Enum):
     READ = auto()  # Every query sees the same snapshot.
     WRITE = auto()
+    OVERWRITE = auto()  # A write that its retry makes again, so it is safe to abandon.
     WRITE_LOG = auto()  # Takes the log's lock in shared mode, so commits run in parallel.
     WRITE_LOG_ALONE = auto()  # Takes it exclusively, to merge, pin or delete trees.
 

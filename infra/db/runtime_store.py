@@ -20,7 +20,7 @@ class SqlRuntimeStore:
             "report": msgspec.json.encode(stored.report).decode(),
             "truncated": int(stored.truncated),
         }
-        with self._database.session(Access.WRITE) as session:
+        with self._database.session(Access.OVERWRITE) as session:
             if session.rows("update_runtime", None, **row):
                 return True
             session.rows("lock_runtime_list")

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 
 import pytest
 
@@ -33,6 +34,8 @@ def test_commits_that_time_out_give_their_connections_back(start, pooler, waits_
         with pooled if pooler else nullcontext(server.url()) as url:
             api = start(database_url=url, database_pooler=pooler, projector=False)
             api.store(*(run(f"r{n}", "running") for n in range(3)))
+            report = partial(api.request, "PUT", "/v1/runtimes/one", {"revision": 0})
+            assert report().status < 300
             if waits_for == "PgSleep":
                 before_storing_nodes(server.execute, "PERFORM pg_sleep(600)")
             else:
@@ -49,6 +52,7 @@ def test_commits_that_time_out_give_their_connections_back(start, pooler, waits_
 
             with ThreadPoolExecutor() as threads:
                 answers = threads.map(commit, range(3))
+                threads.submit(report)
                 wait_for(lambda: waiting() > 1)
                 assert [answer.status for answer in answers] == [503] * 3
             wait_for(lambda: waiting() == 0, 5)

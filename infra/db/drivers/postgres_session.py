@@ -23,6 +23,7 @@ _BEGIN = {
         b"SET LOCAL idle_in_transaction_session_timeout = '60s'",
     ],
     Access.WRITE: [_BEGIN_WRITING],
+    Access.OVERWRITE: [_BEGIN_WRITING],
     Access.WRITE_LOG: [_BEGIN_WRITING, b"SELECT pg_advisory_xact_lock_shared(%d)" % _LOG_LOCK],
     Access.WRITE_LOG_ALONE: [_BEGIN_WRITING, b"SELECT pg_advisory_xact_lock(%d)" % _LOG_LOCK],
 }
@@ -77,9 +78,9 @@ class PostgresSession:
         if self._begun:
             self._pipeline.send(Statement(b"COMMIT", []))
             # No timeout ends a COMMIT that waits for a standby, so each would keep a backend.
-            # Only the log's are cancelled, since a retry writes them again. A retried edit
-            # would find itself done, and be acknowledged though no standby has it.
-            cancel_if_late = self._access is Access.WRITE_LOG
+            # Only those that a retry writes again are cancelled. A retried edit would find
+            # itself done, and be acknowledged though no standby has it.
+            cancel_if_late = self._access in (Access.WRITE_LOG, Access.OVERWRITE)
             if error := self._pipeline.synchronise(TIMEOUT_SECONDS, cancel_if_late):
                 raise error
         self._committed = True
