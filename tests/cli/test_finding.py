@@ -77,7 +77,7 @@ def test_errors_show_what_is_new_and_the_edit_behind_it(api, cli):
 
     since = (NOON + timedelta(hours=2)).isoformat()
     old, new = rows(cli("errors", "--since", since))
-    assert (old[1:4], old[8:]) == (["3", "", SCRIPT], ["old3", "", "3", "0", ""])
+    assert (old[1:4], old[8:]) == (["3", "", SCRIPT], ["old3", "", "3", "0", "", ""])
     assert (new[1:3], new[8]) == (["1", "new"], "fresh")
     assert re.match(r"revision 2 of Orders by .*topic: .* → moved \(a \\x07reason\)", new[9])
     assert [row[2] for row in rows(cli("errors"))] == ["", ""]

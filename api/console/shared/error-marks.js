@@ -55,7 +55,7 @@ export function markButtons({ id, resolved, muted }, title, refresh) {
     ask("Resolve", "resolution", "It is a problem again only if it happens again.");
   const mute = () => {
     const period = field("For", select("for", MUTES, null));
-    ask("Mute", "mute", "It is no problem for that time. Its failures still count.", period);
+    ask("Mute", "mute", "It stays off the list of problems. Its failures still count.", period);
   };
   /** @type {(label: string, mark: string) => HTMLElement} */
   const undoButton = (label, mark) =>
