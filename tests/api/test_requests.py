@@ -18,7 +18,11 @@ from tests.support.entries import node, raw_node, run
 from tests.support.openapi import DOCUMENT
 
 MIB = 2**20
-REQUIRED = {"/v1/triggers/match": {"topic": "a"}, "/v1/history/diff": {"from": "0"}}
+REQUIRED = {
+    "/v1/triggers/match": {"topic": "a"},
+    "/v1/history/diff": {"from": "0"},
+    "/v1/stats/steps": {"workflow": SCRIPT},
+}
 
 
 def reads(api):
