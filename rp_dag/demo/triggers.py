@@ -1,4 +1,4 @@
-"""The demo's triggers, with three weeks of history."""
+"""The demo's triggers, with a month of history."""
 
 from contextlib import closing
 
@@ -7,6 +7,7 @@ import msgspec
 from domain.times import DAY_MS, now_ms
 from domain.triggers.catalogue import Catalogue
 from domain.triggers.editing import Author, TriggerEditor
+from domain.triggers.expect import Expect
 from domain.triggers.trigger import NO_PARAMS, TriggerFields
 from infra.db.connect import open_database
 from infra.db.trigger_store import TriggerStore
@@ -43,6 +44,12 @@ def edit_past_triggers(settings: Settings) -> None:
         )
         report = create("Nightly report", "clock.daily", workflows.REPORT, launch)
         create("Sync contacts", "crm.*.changed", "workflows/crm-sync.js", launch)
+        invoices = create("Send invoices", "billing.day.closed", "workflows/invoices.js", launch)
+        teams = by("deploy-bot", 20, "Each team applies its own file")
+        editor.update(unpack, {"owner": "files"}, teams)
+        editor.update(fulfil, {"owner": "shipping"}, teams)
+        # Nothing publishes its topic, so it is overdue.
+        editor.update(invoices, {"owner": "billing", "expect": Expect(every="25h")}, teams)
         trial = create(
             "Trial: index all", "file.>", workflows.INDEX, by("search-team", 14.2, "Trial")
         )

@@ -66,6 +66,8 @@ def test_the_demo_needs_no_server_and_keeps_to_its_own_store(tmp_path):
         assert max(row["depth"] for row in api.tree("demo-unpack")["rows"]) == 1
         _, span, *_ = slow = api.tree("demo-slow")["rows"]
         assert (span["kind"], span["parentSeq"], len(slow[0]["logs"])) == ("span", 1, 1)
+        assert api.get("/v1/problems", owner="billing")["items"][0]["kind"] == "overdue"
+        assert api.tree("demo-handoff")["rows"][-1]["depth"] == 1
         assert api.tree("demo-silent")["rows"][-1]["logs"]
         fulfilled = api.get(
             "/v1/executions", workflow="workflows/order-fulfil.js", status="done", limit=200
