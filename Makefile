@@ -38,7 +38,7 @@ bench: .venv/dev.installed programs
 	$(BIN)/python -m bench $(ARGS)
 
 screenshot: .venv/dev.installed programs
-	$(BIN)/python -m scripts.screenshot docs/run-view.png
+	$(BIN)/python -m scripts.screenshot docs
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 lock:

@@ -1,4 +1,4 @@
-"""Photographs the demo's run view for the README: python -m scripts.screenshot FILE."""
+"""Photographs the demo for the README: python -m scripts.screenshot FOLDER."""
 
 import sys
 import tempfile
@@ -14,7 +14,11 @@ with (
     chromium() as browser,
 ):
     wait_for(lambda: "is running" in service.log.read_text(), 60)
-    page = browser.new_page(viewport={"width": 1280, "height": 770}, device_scale_factor=1.5)
+    page = browser.new_page(viewport={"width": 1280, "height": 680}, device_scale_factor=1.5)
     page.goto(f"{service.url}/#/runs/{SHOWCASE_ID}")
-    page.get_by_role("heading", name="Error").wait_for()
-    page.screenshot(path=sys.argv[1])
+    page.get_by_role("log").wait_for()
+    page.screenshot(path=Path(sys.argv[1], "run-view.png"))
+    page.goto(f"{service.url}/#/problems")
+    page.get_by_role("log").wait_for(state="detached")
+    page.locator("main [data-state=fresh]").first.wait_for()
+    page.screenshot(path=Path(sys.argv[1], "problems.png"))

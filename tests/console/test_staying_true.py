@@ -65,6 +65,15 @@ def test_errors_are_sentences_and_an_outage_is_seen_from_the_foot_of_the_page(ap
     expect(page.get_by_text("The server answered 503. Showing")).to_be_in_viewport()
 
 
+def test_a_list_of_failures_says_why_it_is_longer_and_fits_a_phone(api, page):
+    api.store(run("a", "failed", error="boom"), run("b", "failed", cancelled=True))
+    page.set_viewport_size({"width": 390, "height": 1600})
+    page.goto(f"{api.url}/#/runs?status=failed")
+    expect(page.locator(".legend")).to_contain_text("1 failed")
+    expect(page.get_by_text("2 runs match, 1 of them cancelled")).to_be_visible()
+    expect(page.get_by_text("boom")).to_be_in_viewport(ratio=1)
+
+
 def test_a_chart_of_hours_names_each_day(api, page):
     api.store(run("r", started=int(time.time() * 1000) - HOUR))
     page.goto(f"{api.url}/#/runs?since=47h")

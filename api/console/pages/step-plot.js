@@ -1,5 +1,6 @@
 // A step's median and 95th percentile over time.
 
+import { typedTime } from "../run-list/period-picker.js";
 import { h } from "../shared/dom.js";
 import { counted, duration, time } from "../shared/format.js";
 
@@ -49,6 +50,6 @@ export function stepPlot(points, { from, to, pointMs }, slowerSince) {
       h("span", {}, "0"),
     ),
     h("div", { class: "points", role: "img", "aria-label": label }, marks),
-    h("div", { class: "spread" }, time(from), time(to)),
+    h("div", { class: "spread" }, h("span", {}, typedTime(from)), h("span", {}, typedTime(to))),
   );
 }

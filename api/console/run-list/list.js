@@ -13,7 +13,8 @@ import { renewed } from "./renewed.js";
 import { nodeSearchOffer, noRuns, runTable } from "./rows.js";
 
 /**
- * @typedef {{items: Run[], nextCursor: string | null, totalCount: number | null}} Page
+ * @typedef {{items: Run[], nextCursor: string | null, totalCount: number | null,
+ *   cancelled?: number}} Page
  * @typedef {{page: Page, held?: Run[], completeSince?: number | null}} Answer
  *   `held` is the rows on screen, brought up to date.
  */
@@ -69,9 +70,7 @@ export class RunList {
 
   /** @returns {Promise<Answer>} */
   async #load() {
-    const query = { ...this.#filters.forApi(), in: null, payloads: false, count: true };
-    /** @type {Page} */
-    const page = await (this.#inNodes() ? this.#search.next() : get("v1/executions", query));
+    const page = await (this.#inNodes() ? this.#search.next() : listed(this.#filters));
     const isGrowing = this.#inNodes() && this.#page && isUnfinished(this.#page);
     if (!this.#shown.length || isGrowing || !this.#isPointedAt()) return { page };
     return { page, held: await renewed(this.#shown, page.items) };
@@ -113,11 +112,12 @@ export class RunList {
    * @param {Page} page
    * @param {boolean} isSearching
    */
-  #countText({ items, nextCursor, totalCount }, isSearching) {
+  #countText({ items, nextCursor, totalCount, cancelled }, isSearching) {
     if (totalCount != null) {
       const isFiltered = this.#filters.names().some((name) => name !== "cursor");
       const verb = totalCount === 1 ? " matches" : " match";
-      return counted(totalCount, "run") + (isFiltered ? verb : "");
+      const aside = cancelled ? `, ${cancelled.toLocaleString()} of them cancelled` : "";
+      return counted(totalCount, "run") + (isFiltered ? verb : "") + aside;
     }
     const found = `${counted(items.length, "run")} found`;
     if (isSearching) return `Searching in nodes… ${found} so far`;
@@ -152,6 +152,21 @@ export class RunList {
     row?.querySelector("a")?.focus({ preventScroll: true });
     if (row) scrollBy(0, row.getBoundingClientRect().top - top);
   }
+}
+
+/**
+ * A cancelled run has the status failed, but no figure counts it as a failure, so it is told apart.
+ * @param {Filters} filters
+ * @returns {Promise<Page>}
+ */
+async function listed(filters) {
+  const query = { ...filters.forApi(), in: null, payloads: false, count: true };
+  const [page, cancelled] = await Promise.all([
+    get("v1/executions", query),
+    filters.all("status").join() === "failed" &&
+      get("v1/executions", { ...query, status: "cancelled", cursor: null, limit: 1 }),
+  ]);
+  return { ...page, cancelled: cancelled?.totalCount };
 }
 
 /**

@@ -52,8 +52,14 @@ function cells(run, filters) {
     ? "An earlier attempt failed this way"
     : errorSentence(run.error);
   const remark = silent
-    ? h("div", {}, openNode && `On ${openNode.node}; `, "last heard ", time(lastHeardAt))
-    : h("div", { title: error }, error);
+    ? h(
+        "div",
+        { class: "remark" },
+        openNode && `On ${openNode.node}; `,
+        "last heard ",
+        time(lastHeardAt),
+      )
+    : h("div", { class: "remark", title: error }, error);
   const child = run.parentExecutionId && h("span", { class: "quiet", title: "A child run" }, "↳");
   const address = runUrl(run.id, { node: matchedNode && `${run.id}:${matchedNode.seq}` });
   return [

@@ -158,7 +158,8 @@ function labels({ labels }) {
  */
 function cause(run, { why, reveal }) {
   const last = why.path.at(-1);
-  const step = why.path.findLast((row) => row.kind !== "span");
+  // A span's name, or a nested node's, says little without the step around it.
+  const step = why.path.findLast((row) => row.kind !== "span" && !(row === last && row.parentSeq));
   const group = run.derived.errorGroup;
   const isInferred = why.basis === "inferred";
   const where = last

@@ -16,7 +16,7 @@
  * @typedef {Entry & {id: string, workflow: string, status: string, params?: unknown,
  *   parentExecutionId?: string, trigger?: {id: string, revision: number}}} Run
  * @typedef {Entry & {seq: number, node: string, state: string, depth: number,
- *   executionId: string, childExecutionId?: string, kind?: string}} Row
+ *   executionId: string, childExecutionId?: string, kind?: string, parentSeq?: number}} Row
  * @typedef {{code: string, executionId: string, seq: number | null, message: string}} Hole
  * @typedef {{verdict: string, holes: Hole[], holeCounts: Record<string, number>, rows: number,
  *   runs: number, failedNodes: number, firstAt: number, lastAt: number,
