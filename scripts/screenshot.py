@@ -21,4 +21,6 @@ with (
     page.goto(f"{service.url}/#/problems")
     page.get_by_role("log").wait_for(state="detached")
     page.locator("main [data-state=fresh]").first.wait_for()
+    bottom = page.get_by_role("main").evaluate("main => main.getBoundingClientRect().bottom")
+    page.set_viewport_size({"width": 1280, "height": round(bottom)})
     page.screenshot(path=Path(sys.argv[1], "problems.png"))
