@@ -75,8 +75,8 @@ def test_a_tree_goes_whole_however_it_was_linked(start, sql):
     open_runs(api, 97)
 
     assert keeps(api, names("r", range(97)))
-    assert sql("SELECT count(*) FROM nodes") == [(0,)]
-    assert sql("SELECT count(*) FROM members") == [(97,)]
+    rows = "SELECT (SELECT count(*) FROM nodes), (SELECT count(*) FROM members)"
+    assert wait_for(lambda: sql(rows) == [(0, 97)])
 
 
 def test_the_latest_tree_stays_even_when_it_exceeds_the_cap(start):
