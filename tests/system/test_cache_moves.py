@@ -88,6 +88,9 @@ def test_both_follow_the_journals_node_in_a_cluster(serve, tmp_path, planned):
                 "CLUSTER", "REPLICATE", client.execute_command("CLUSTER", "MYID")
             )
         wait_for(lambda: replica.info("replication")["master_link_status"] == "up", 30)
+        for member in members[:3]:  # A failover needs them to have heard of the replica.
+            with redis.Redis.from_url(member.url) as client:
+                wait_for(lambda: b"slave" in client.execute_command("CLUSTER", "NODES"), 30)
         api = serve(cache_url=old.url, workers=1)
         with LogWriter(old.url, url=api.url) as writer:
             log_a_run(writer, api)

@@ -134,8 +134,10 @@ def test_the_client_installs_alone(tmp_path, checkout):
     modules = [
         ".".join(path.relative_to(source).with_suffix("").parts).removesuffix(".__init__")
         for path in (source / "rp_dag_client").rglob("*.py")
+        if path.name not in ("otel.py", "spans.py")  # These need the extra.
     ]
     assert any(name.endswith(".sender") for name in modules)
     assert import_errors(", ".join(modules)) is None
+    assert "No module named 'opentelemetry'" in import_errors("rp_dag_client.otel")
     for absent in ("domain", "falcon", "pytest"):
         assert f"No module named '{absent}'" in import_errors(absent)

@@ -142,8 +142,10 @@ def work_on_rq(programs, broker, cache_url, url, jobs):
         send = f"{queue}; queue.enqueue('rq_jobs.divide', 6, {b}, job_id={name!r}, {options})"
         subprocess.run([programs / "python", "-c", send], check=True)
     worker = [programs / "rq", "worker", "--burst", "--url", broker]
-    with running([*worker, "-w", "rq_jobs.Worker"], cache_url, url, cwd=EXAMPLES) as process:
-        assert process.wait(60) == 0
+    worker += ["-w", "rq_jobs.Worker"]
+    with running(worker, cache_url, url, cwd=EXAMPLES, stdout=subprocess.PIPE) as process:
+        # Not its exit, which a race in RQ's own unsubscribing can delay by a minute.
+        assert any(b"done, quitting" in line for line in process.stdout)
     with redis.Redis.from_url(broker, decode_responses=True) as client:
         return [client.hget(f"rq:job:{name}", "status") for name in jobs]
 
