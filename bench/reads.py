@@ -178,8 +178,3 @@ def lists(deployment: Deployment) -> Iterator[Figure]:
     yield Figure(
         f"{measure}: the worst of nine filters", "≤ 2", ratio(*results[worst], f"`{worst}`")
     )
-    times = [
-        seconds(large.send, "/v1/stats") + seconds(large.send, "/v1/stats/workflows")
-        for _ in range(3)
-    ]
-    yield Figure("Both stats routes with 500,000 runs kept", "", milliseconds(times))
