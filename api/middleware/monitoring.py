@@ -16,7 +16,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from api.service import Service
 from domain.errors import UnavailableError
 from domain.log.commit import FAILURE_CODES
-from projections.counts.tally import OUTCOMES
+from projections.counts.tally import OUTCOMES, workflow_of
 from projections.triggers.runtimes import STATES
 
 log = logging.getLogger(__name__)
@@ -175,7 +175,7 @@ class Monitoring:
             set_aside = counts.runs_set_aside()
             for key, *totals in counts.runs_ended():
                 for outcome, total in zip(OUTCOMES, totals, strict=True):
-                    series[key[1:] if key else "(other)", outcome] += total
+                    series[workflow_of(key) if key else "(other)", outcome] += total
         for labels, total in series.items():
             ended.add_metric(labels, total)
         yield ended

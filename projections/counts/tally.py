@@ -57,6 +57,10 @@ def workflow_key(workflow: str) -> str:
     return f"={workflow}"
 
 
+def workflow_of(key: str) -> str:
+    return key.removeprefix("=")
+
+
 class Tally(NamedTuple):
     done: int = 0
     failed: int = 0  # Without the cancelled.

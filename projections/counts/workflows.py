@@ -62,7 +62,7 @@ def _most_failed_first(item: tuple[tuple[str, str], Tally]) -> tuple[int, tuple[
 def _figures(key: str, runs: Tally) -> dict[str, object]:
     unhandled = runs.failed - runs.handled
     return {
-        "workflow": key.removeprefix("="),
+        "workflow": tally.workflow_of(key),
         "total": runs.running + runs.done + runs.failed + runs.cancelled,
         "running": runs.running,
         "done": runs.done,

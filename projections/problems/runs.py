@@ -8,6 +8,7 @@ from domain.text import column_text
 from domain.times import DAY_MS, duration_text
 from domain.triggers.trigger import Trigger
 from projections.counts.ports import CountView
+from projections.counts.tally import workflow_of
 from projections.problems.problem import LISTED_FOR_MS, Problem, command, owners_of
 from projections.runs.ports import RunningRun, RunView
 from projections.tree.facts.silence import Silence
@@ -59,10 +60,7 @@ def running_problems(
 def slow_step_problems(view: CountView, now: float) -> Iterator[Problem]:
     for key, step in view.slowest_steps().items():
         if step.since > now - _SLOWER_LISTED_FOR_MS:
-            workflow, which = (
-                key.removeprefix("="),
-                "" if step.is_median else " in its slower calls",
-            )
+            workflow, which = workflow_of(key), "" if step.is_median else " in its slower calls"
             message = (
                 f"The step {quoted(step.node)} of {workflow} now takes "
                 f"{duration_text(step.after_ms)}{which}, "
