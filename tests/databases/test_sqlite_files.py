@@ -11,7 +11,7 @@ import pytest
 from infra.db import connect
 from infra.db.database import Access
 from infra.db.drivers import sqlite
-from tests.support.databases import on_sqlite, sqlite_path
+from tests.support.databases import checkpoint, on_sqlite, sqlite_path
 from tests.support.entries import node, run
 
 pytestmark = on_sqlite
@@ -77,10 +77,10 @@ def test_the_documented_steps_shrink_the_file_of_a_running_service(api, sql, fil
     for number in range(10):
         store_half_a_mebibyte(api, f"r{number}")
     sql("DELETE FROM nodes WHERE run_id <> 'r0'")
-    sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    checkpoint(sql)
     before = file.stat().st_size
     sql("VACUUM")
-    sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    checkpoint(sql)
     assert file.stat().st_size < before / 4
     assert len(api.tree("r0")["rows"]) == 8
     store_half_a_mebibyte(api, "later")

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from infra.db import connect
+from tests.support.servers import wait_for
 
 # A test runs on both databases, or on SQLite in tests/cli and tests/console, unless it is marked.
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
@@ -48,6 +49,11 @@ class PostgresDatabases:
 
 def sqlite_path(url):
     return Path(url.removeprefix("sqlite:///"))
+
+
+def checkpoint(sql):
+    """SQLite refuses at once, whatever the timeout, while the service runs one of its own."""
+    wait_for(lambda: sql("PRAGMA wal_checkpoint(TRUNCATE)") == [(0, 0, 0)])
 
 
 def scratch_folder():

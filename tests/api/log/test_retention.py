@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tests.support.databases import checkpoint
 from tests.support.entries import T0, node, run, sub
 from tests.support.servers import wait_for
 
@@ -143,7 +144,7 @@ def test_the_database_stops_growing(start, database_url, sql):
         api.store(*map(run, ids), *(node(i, s, result="x" * 900) for i in ids for s in range(1, 6)))
         keeps(api, set(ids))
         if database_url.startswith("sqlite"):
-            sql("PRAGMA wal_checkpoint(FULL)")
+            checkpoint(sql)
             sizes.append(Path(database_url.removeprefix("sqlite:///")).stat().st_size)
         else:
             sql("VACUUM")
