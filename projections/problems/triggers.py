@@ -16,6 +16,7 @@ from projections.triggers.ports import EventQuery, TriggerEvents
 from projections.triggers.runtimes import ShownRuntime
 
 _EDITS_SEARCHED = 200
+_LONGEST_GRACE_MS = 60_000
 _FAILED_FIRING_LISTED_MS = 300_000  # At least, so that firings which fail now and then show.
 
 
@@ -47,10 +48,12 @@ def _due(trigger: Trigger, last: LastRun | None, events: TriggerEvents, now: flo
     """When its next run was due, if that has passed."""
     if not (every := trigger.expect and trigger.expect.every_ms):
         return None
+    # No schedule is exact, and a run that starts on time takes a moment to be committed.
+    cutoff = now - min(every / 10, _LONGEST_GRACE_MS)
     due = (last.started_at if last else 0) + every
-    if due < now:  # Only then is it worth reading the history.
+    if due < cutoff:  # Only then is it worth reading the history.
         due = max(due, _expected_since(trigger, events) + every)
-    return due if due < now else None
+    return due if due < cutoff else None
 
 
 def _expected_since(trigger: Trigger, events: TriggerEvents) -> int:

@@ -122,8 +122,17 @@ def test_a_trigger_that_is_new_just_enabled_or_disabled_is_not_overdue(api, cloc
     api.update(trigger, enabled=True)
     clock.advance(59)
     assert problems(api) == []
-    clock.advance(2)
+    clock.advance(3)
     assert "has not run" in problems(api, "message")[0][0]
+
+
+@pytest.mark.parametrize(("every", "minutes", "grace"), [("1d", 1440, 1), ("2m", 2, 0.2)])
+def test_a_schedule_that_is_a_moment_late_is_not_overdue(api, clock, every, minutes, grace):
+    api.store(fired("r", api.create(expect={"every": every}), clock.now))
+    clock.advance(minutes + grace / 2)
+    assert problems(api) == []
+    clock.advance(grace)
+    assert problems(api) == ["overdue"]
 
 
 def test_a_run_counts_for_its_own_trigger_or_else_for_those_with_its_script(api, clock):
