@@ -4,7 +4,6 @@ Runtimes may have used these names for other things, so a value of another shape
 """
 
 import re
-from hashlib import sha256
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -56,11 +55,6 @@ class FiringEvent(msgspec.Struct, rename="camel", omit_defaults=True):
 
 
 _FIRING_EVENT = msgspec.json.Decoder(FiringEvent)
-
-
-def cause_label(execution_id: str) -> str:
-    """Runs are found by their cause as by a label. With no = in it, this equals no real label."""
-    return sha256(execution_id.encode(errors="replace")).hexdigest()[:32]
 
 
 class Outcome(msgspec.Struct, rename="camel", gc=False):

@@ -34,11 +34,8 @@ class SqlRunView(SqlTreeView):
     def error_groups_of(self, run_ids: Collection[str]) -> dict[str, str]:
         return dict(self._session.rows("error_groups_of", ids=list(run_ids)))
 
-    def labelled(self, labels: list[str]) -> set[str]:
-        return {run_id for (run_id,) in self._session.rows("runs_with_labels", labels=labels)}
-
-    def run_ids_in(self, tree_id: str) -> set[str]:
-        return {run_id for (run_id,) in self._session.rows("members_of_tree", tree_id=tree_id)}
+    def caused_by_tree(self, run_id: str) -> list[tuple[str, str, str | None]]:
+        return self._session.rows("caused_by_tree", run_id=column_text(run_id))
 
     def timed_nodes(self, run_ids: Collection[str]) -> list[TimedNode]:
         return sorted(self._session.rows("timed_nodes", ids=list(run_ids)))

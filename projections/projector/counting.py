@@ -60,9 +60,9 @@ def store_summaries(
 
 
 def _row(s: Summary, counted: list[Counted]) -> SummaryRow:
-    text = encode(counted).decode()
+    found_by = s.error, s.text, s.publisher_id, [*s.labels]
     return SummaryRow(
-        s.run_id, counted[0].start, int(s.set_aside), text, s.error, s.text, [*s.labels]
+        s.run_id, counted[0].start, int(s.set_aside), encode(counted).decode(), *found_by
     )
 
 

@@ -52,6 +52,7 @@ class SummaryRow(NamedTuple):
     counted: str
     error: str | None
     text: str
+    publisher_id: str | None
     labels: list[str]
 
 

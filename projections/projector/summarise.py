@@ -9,7 +9,7 @@ import msgspec
 from domain import jsontext
 from domain.batching import batches
 from domain.log.entries import RUN, TriggerReference
-from domain.log.optional_fields import RUN_DETAILS, cause_label
+from domain.log.optional_fields import RUN_DETAILS
 from domain.log.search_text import error_text, run_text
 from domain.text import column_text, folded
 from projections.projector.attempt import Attempt, attempt_of, fingerprint, release_of, step_counts
@@ -30,6 +30,7 @@ class Summary:
     text: str
     error: str | None = None
     labels: Collection[str] = ()
+    publisher_id: str | None = None  # The run whose event fired it.
     trigger: TriggerReference | None = None
     # As JSON: its own trigger or its root's. Known only where it may be the first of a group.
     trigger_behind: str | None = None
@@ -92,7 +93,8 @@ def _summary(run_id: str, record: bytes, attempts: list[Attempt]) -> Summary:
         attempts,
         run_text(run_id, run, labels),
         error_text(run.error),
-        [*labels, cause_label(cause.execution_id)] if cause and cause.execution_id else labels,
+        labels,
+        column_text(cause.execution_id) if cause and cause.execution_id else None,
         run.trigger,
     )
 

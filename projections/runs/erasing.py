@@ -7,7 +7,6 @@ import msgspec
 
 from domain.errors import ErasedError, NotFoundError, WholeTreeError, quoted
 from domain.log.keeping import Keeping
-from domain.log.optional_fields import cause_label
 from domain.log.ports import Mark, StoredTree
 from projections.projector.lag import Lag
 from projections.runs.listing import RunPageRequest, Runs
@@ -81,8 +80,8 @@ class Eraser:
         with self._open_view() as view:
             own = view.heads([run_id])
             above = ancestors_of(view, run_id) if own else []
-            run_ids = view.run_ids_in(tree.id)
-            caused = sorted(view.labelled(list(map(cause_label, run_ids))) - run_ids)
+            fired = view.tree_ids([row[0] for row in view.caused_by_tree(run_id)])
+        caused = sorted(i for i, tree_id in fired.items() if tree_id != tree.id)
         takes_others = tree.runs > runs_below + any(head.status for head in own)
         root_id = next((run.id for run in above if run.status), run_id)
         listed, needs_all = caused[:MAX_CAUSED], tree.pinned or takes_others

@@ -10,8 +10,7 @@ import msgspec
 from domain import jsontext
 from domain.errors import InvalidError, NotFoundError, quoted, unknown_run
 from domain.log.keys import MAX_SEQ, RUN_RECORD, is_execution_id
-from domain.log.optional_fields import OUTCOME, RUN_DETAILS, cause_label
-from domain.text import column_text
+from domain.log.optional_fields import OUTCOME, RUN_DETAILS
 from projections.cursors import read_cursor, write_cursor
 from projections.projector.lag import Lag
 from projections.runs import previews
@@ -212,9 +211,11 @@ def _chain_facts(view: RunView, run_id: str, record: bytes, above: list[Ancestor
 
 def _caused_by(view: RunView, run_id: str) -> list[str]:
     """The runs fired by events that this run, or one below it, published."""
-    below = view.descendants([run_id]) if is_execution_id(run_id) else []
-    publishers = {run.id for run in below} | {run_id}
-    return sorted(view.labelled([column_text(cause_label(each)) for each in publishers]))
+    caused, own = view.caused_by_tree(run_id), {run_id}
+    # Walking a huge tree is slow, and most events come from a root or from its children.
+    if any(run_id not in links for _, *links in caused):
+        own |= {run.id for run in view.descendants([run_id])}
+    return [caused_id for caused_id, *links in caused if not own.isdisjoint(links)]
 
 
 def _cause_facts(record: bytes) -> Facts:

@@ -68,10 +68,8 @@ class RunView(TreeView, Protocol):
 
     def error_groups_of(self, run_ids: Collection[str]) -> dict[str, str]: ...
 
-    def labelled(self, labels: list[str]) -> set[str]:
-        """The runs that have any of these."""
-
-    def run_ids_in(self, tree_id: str) -> set[str]: ...
+    def caused_by_tree(self, run_id: str) -> list[tuple[str, str, str | None]]:
+        """(run, its publisher, that one's parent) of the runs that this run's tree has fired."""
 
     def is_hidden(self, run_id: str) -> bool:
         """It is pruned or erased, and its entries are still being deleted."""

@@ -63,8 +63,8 @@ DELETE FROM labels WHERE run_id IN :ids;
 DELETE FROM failures WHERE run_id IN :ids;
 
 -- name: add_summaries
-INSERT INTO summaries (run_id, start, set_aside, counted, error, text)
-ROWS(text, float8, integer, text, text, text);
+INSERT INTO summaries (run_id, start, set_aside, counted, error, text, publisher_id)
+ROWS(text, float8, integer, text, text, text, text);
 
 -- name: add_labels
 INSERT INTO labels (label, start, run_id) ROWS(text, float8, text);

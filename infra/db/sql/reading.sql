@@ -90,11 +90,16 @@ SELECT count(*) FROM {tables} WHERE {where};
 -- name: runs_labelled
 SELECT run_id FROM labels WHERE label = :label LIMIT :limit;
 
--- name: runs_with_labels
-SELECT run_id FROM labels WHERE label IN :labels;
-
--- name: members_of_tree
-SELECT run_id FROM members WHERE tree_id = :tree_id;
+-- name: caused_by_tree
+-- A publisher that is not kept has no tree.
+WITH publishers (id) AS (
+    SELECT run_id FROM members
+    WHERE tree_id = (SELECT tree_id FROM members WHERE run_id = :run_id AND tree_id NOT IN ('', '-'))
+        AND run_id <> :run_id
+    UNION ALL SELECT :run_id
+)
+SELECT summaries.run_id, publisher_id, (SELECT parent_id FROM runs WHERE runs.id = publisher_id)
+FROM publishers CROSS JOIN summaries WHERE publisher_id = publishers.id;
 
 -- name: trees_of_runs
 SELECT run_id, tree_id FROM members WHERE run_id IN :ids;

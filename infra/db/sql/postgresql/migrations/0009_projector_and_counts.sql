@@ -139,6 +139,9 @@ ALTER TABLE summaries DROP COLUMN counted_for;
 -- 1 if summarising its tree failed or took too long.
 ALTER TABLE summaries ADD COLUMN set_aside integer NOT NULL DEFAULT 0;
 CREATE INDEX summaries_set_aside ON summaries (set_aside) WHERE set_aside = 1;
+-- The run that published the event which fired this one.
+ALTER TABLE summaries ADD COLUMN publisher_id text COLLATE "C";
+CREATE INDEX summaries_by_publisher ON summaries (publisher_id) WHERE publisher_id IS NOT NULL;
 
 -- One row for each error group in which an attempt of a kept run failed. Empty: it was cancelled.
 CREATE TABLE run_failures (

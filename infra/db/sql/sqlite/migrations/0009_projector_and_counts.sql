@@ -124,6 +124,8 @@ ALTER TABLE summaries DROP COLUMN counted_for;
 
 ALTER TABLE summaries ADD COLUMN set_aside INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX summaries_set_aside ON summaries (set_aside) WHERE set_aside = 1;
+ALTER TABLE summaries ADD COLUMN publisher_id TEXT;
+CREATE INDEX summaries_by_publisher ON summaries (publisher_id) WHERE publisher_id IS NOT NULL;
 
 CREATE TABLE run_failures (
     run_id TEXT NOT NULL,
