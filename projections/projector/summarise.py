@@ -13,8 +13,8 @@ from domain.log.optional_fields import RUN_DETAILS
 from domain.log.search_text import error_text, run_text
 from domain.text import column_text, folded
 from projections.projector.attempt import Attempt, attempt_of, fingerprint, release_of, step_counts
-from projections.projector.earlier_attempts import read_earlier_attempts
 from projections.projector.ports import Snapshot
+from projections.tree.facts.earlier_attempts import EarlierAttempts
 from projections.tree.facts.handled import LinkedFailures
 from projections.tree.facts.related_failures import read_related_failures
 from projections.tree.stored_bytes import fetch_records
@@ -45,11 +45,11 @@ def summarise(view: Snapshot, record_ids: set[str], node_ids: set[str]) -> list[
         # Nodes say nothing of a run until it ends.
         if head.id in record_ids or head.status != "running" or head.reused
     ]
+    changed += EarlierAttempts(view, changed).failed_children.values()
     linked = read_related_failures(view, changed, downwards=True)
     affected = {head.id for head in changed} | linked.failures.keys()
     heads = {i: h for i, h in linked.heads.items() if h.status and (i in affected or h.reused)}
-    reused = {run_id: head for run_id, head in heads.items() if head.reused}
-    earlier = read_earlier_attempts(view, reused) if reused else {}
+    earlier = _earlier_attempts(EarlierAttempts(view, heads.values()))
 
     summaries = []
     for run_id, record in fetch_records(view, heads.values()):
@@ -80,6 +80,21 @@ def set_aside(view: Snapshot, run_ids: set[str]) -> list[Summary]:
     ]
     _mark_replays(view, summaries)
     return summaries
+
+
+def _earlier_attempts(earlier: EarlierAttempts) -> dict[str, list[Attempt]]:
+    """By run, the latest first."""
+    attempts = defaultdict(list)
+    for alias, head in reversed(earlier.heads.items()):
+        origin = failures = earlier.failures.get(alias)
+        node = earlier.nodes[alias].get(failures.cause.seq or 0) if failures else None
+        child = earlier.children.get(node.child_id or "") if node else None
+        if child and (child.status == "failed" or child.reused):
+            origin = (
+                None  # The child's own attempt is in the error group, and a failure counts once.
+            )
+        attempts[earlier.records_at[alias].run_id].append(attempt_of(head, failures, origin))
+    return attempts
 
 
 def _summary(run_id: str, record: bytes, attempts: list[Attempt]) -> Summary:

@@ -5,6 +5,7 @@ What ended a run depends on its failed children. Whether it was handled depends 
 
 from collections.abc import Collection
 
+from projections.tree.facts.earlier_attempts import EarlierAttempts
 from projections.tree.facts.failures import read_failures
 from projections.tree.facts.handled import LinkedFailures
 from projections.tree.ports import RunHead, TreeView
@@ -58,5 +59,5 @@ def read_related_failures(
         if child_id != key[0] and (started_at is None or started_at >= heads[key[0]].attempt_start):
             parents.setdefault(child_id, key)
     linked = LinkedFailures(heads, parents, failures)
-    linked.find_caught(view)
+    linked.find_caught(view, EarlierAttempts(view, [heads[run_id] for run_id in read]).caught())
     return linked

@@ -1,7 +1,9 @@
 """A run's id is used again: the latest attempt is served, and each is counted once."""
 
 from itertools import count
+from random import Random
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -110,3 +112,29 @@ def test_a_replay_of_a_pruned_run_counts_once(start):
     assert series in api.request("GET", "/metrics").content
     api.store(*attempt("r", 1)[2:])
     assert counts(api) == (1, 1, 0, [("charge", "no stock", 1)])
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("node_state", "own_error", "handled"),
+    [("failed", "no stock", 1), ("failed", "disk full", 0), ("done", "disk full", 0)],
+)
+def test_a_retry_does_not_change_what_became_of_a_childs_failure(
+    api, node_state, own_error, handled, seed
+):
+    error = "disk full" if node_state == "failed" else None
+    entries = [
+        run("c", "failed", T0 + 5, workflow="c.js", parentExecutionId="r", error="disk full"),
+        sub("r", 1, "c", node_state, endedAt=T0 + 510, error=error),
+        node("r", 2, "failed" if handled else "done", T0 + 520, error=handled and own_error),
+        run("r", "failed", endedAt=T0 + 600, error=own_error),
+        node("r", 1, started=T0 + 2000),
+        run("r", started=T0 + 2000),
+    ]
+    for entry in Random(seed).sample(entries, 6) if seed else [*entries, entries[0]]:
+        api.store(entry)
+        groups = api.get("/v1/errors")["items"]
+
+    expected = {"disk full": (1, handled)} | ({"no stock": (1, 0)} if handled else {})
+    assert len(groups) == len(expected)
+    assert {g["pattern"]: (g["count"], g["handled"]) for g in groups} == expected

@@ -1,48 +1,29 @@
-"""How the earlier attempts of runs ended, by the same rules as the latest."""
+"""What failed in the earlier attempts of runs, by the same rules as in the latest."""
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import cast
 
 from domain.log.keys import RUN_RECORD
-from projections.projector.attempt import Attempt, attempt_of
-from projections.tree.facts.failures import read_failures
+from projections.tree.facts.failures import RunFailures, read_failures
+from projections.tree.facts.handled import LinkedFailures, is_handed_off
 from projections.tree.ports import SEPARATOR, NodeHead, RunHead, TreeView
 
 
-def read_earlier_attempts(view: TreeView, runs: Mapping[str, RunHead]) -> dict[str, list[Attempt]]:
-    """By run, the latest first."""
-    log = _AttemptsAsRuns(view, runs)
-    failed = {alias: head for alias, head in log.heads.items() if head.status == "failed"}
-    nodes = [node._replace(run_id=alias) for alias in failed for node in log.nodes[alias].values()]
-    found = read_failures(cast(TreeView, log), failed, failed, nodes, {}) if failed else {}
-    child_ids = {
-        alias: log.nodes[alias][seq].child_id
-        for alias, run in found.items()
-        if (seq := run.cause.seq)
-    }
-    children = view.heads(set(filter(None, child_ids.values())))
-    # Such a child's own attempt is counted in the error group, and the failure counts once.
-    has_failed = {child.id for child in children if child.status == "failed" or child.reused}
+class EarlierAttempts:
+    """Each is a run under an alias. This is also the part of a TreeView that finds their causes."""
 
-    attempts = defaultdict(list)
-    for alias, head in reversed(log.heads.items()):
-        origin = None if child_ids.get(alias) in has_failed else found.get(alias)
-        attempts[log.records_at[alias].run_id].append(attempt_of(head, found.get(alias), origin))
-    return attempts
-
-
-class _AttemptsAsRuns:
-    """The part of a TreeView that finds causes, with each attempt as a run under an alias."""
-
-    def __init__(self, view: TreeView, runs: Mapping[str, RunHead]) -> None:
-        self._view = view
+    def __init__(self, view: TreeView, heads: Collection[RunHead]) -> None:
+        self._view, runs = view, {head.id: head for head in heads if head.reused}
         self.heads: dict[str, RunHead] = {}
         self.records_at: dict[str, NodeHead] = {}
         self.nodes: defaultdict[str, dict[int, NodeHead]] = defaultdict(dict)
         starts = defaultdict(list)
-        entries = sorted(view.earlier_heads(runs), key=lambda entry: entry.started_at)
+        entries = sorted(
+            view.earlier_heads(runs) if runs else (), key=lambda entry: entry.started_at
+        )
         for record in (entry for entry in entries if entry.seq == RUN_RECORD):
             starts[record.run_id].append(record.started_at)
             alias = _alias(record.run_id, record.started_at)
@@ -64,9 +45,44 @@ class _AttemptsAsRuns:
                 ):
                     self.nodes[alias][node.seq] = node
 
+        links = {
+            (alias, seq): node.child_id
+            for alias, own in self.nodes.items()
+            for seq, node in own.items()
+            if node.child_id
+        }
+        self.children = {h.id: h for h in view.heads(set(links.values()))} if links else {}
+        # By alias and seq. A child that has started again since belongs to a later attempt.
+        self.failed_children = {
+            key: child
+            for key, child_id in links.items()
+            if (child := self.children[child_id]).status == "failed"
+            and (child.started_at or 0) < runs[self.records_at[key[0]].run_id].attempt_start
+        }
+
+    @cached_property
+    def failures(self) -> dict[str, RunFailures]:
+        failed = {alias: head for alias, head in self.heads.items() if head.status == "failed"}
+        nodes = [node._replace(run_id=i) for i in failed for node in self.nodes[i].values()]
+        links = {key: child.id for key, child in self.failed_children.items() if key[0] in failed}
+        heads = failed | {child_id: self.children[child_id] for child_id in links.values()}
+        return read_failures(cast(TreeView, self), failed, heads, nodes, links) if failed else {}
+
+    def caught(self) -> set[str]:
+        """The failed child runs that these attempts handled."""
+        linked = LinkedFailures(self.heads, {}, self.failures if self.failed_children else {})
+        return {
+            child.id
+            for (alias, seq), child in self.failed_children.items()
+            if linked.is_handled((alias, seq)) and not is_handed_off(self.nodes[alias][seq], child)
+        }
+
     def records(self, run_ids: Collection[str]) -> dict[str, bytes]:
-        entries = self._view.earlier_entries([self.records_at[alias] for alias in run_ids])
-        return dict(zip(run_ids, entries, strict=True))
+        aliases = [run_id for run_id in run_ids if run_id in self.records_at]
+        entries = self._view.earlier_entries([self.records_at[alias] for alias in aliases])
+        return self._view.records({*run_ids} - {*aliases}) | dict(
+            zip(aliases, entries, strict=True)
+        )
 
     def entries_in(self, ranges: Sequence[tuple[str, int, int]]) -> list[bytes]:
         wanted = [
