@@ -54,16 +54,18 @@ def duration_ms(text: str) -> int | None:
     return round(sum(float(number) * _UNIT_MS[unit] for number, unit in amounts))
 
 
-def duration_text(milliseconds: float | None) -> str:
-    """Such as 250ms, 1.5s, 2m05s or 3h20m. Empty for a duration that is not known."""
+def duration_text(milliseconds: float | None, gap: str = "") -> str:
+    """Such as 250ms, 1.5s, 2m05s or 3h20m, with `gap` between the parts. Empty if not known."""
     if milliseconds is None or milliseconds < 0:
         return ""
-    if milliseconds < 1000:
-        return f"{milliseconds:.0f}ms"
-    if milliseconds < 60_000:
-        return f"{milliseconds / 1000:.1f}s"
-    minutes, seconds = divmod(int(milliseconds / 1000), 60)
-    return f"{minutes}m{seconds:02d}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02d}m"
+    if milliseconds < 999.5:
+        return f"{round(milliseconds, 1 if milliseconds < 1 else 0):g}{gap}ms"
+    if milliseconds < 59_950:
+        return f"{milliseconds / 1000:.1f}{gap}s"
+    minutes, seconds = divmod(max(int(milliseconds / 1000), 60), 60)
+    if minutes < 60:
+        return f"{minutes}{gap}m{gap}{seconds:02d}{gap}s"
+    return f"{minutes // 60}{gap}h{gap}{minutes % 60:02d}{gap}m"
 
 
 def read_instant(text: str, now: float, field: str, zone: tzinfo | None = UTC) -> int:

@@ -1,13 +1,16 @@
 """Where a run's time went, in the words that the command line and the console both show."""
 
+from functools import partial
 from typing import Literal
 
+from domain.times import duration_text
 from projections.counts.usual import FEWEST_FOR_USUAL, Usual
 from projections.slowness.shares import Share
 
 # How the run's duration is bounded: by its end, by now, by when it was last heard from, or not.
 Timing = Literal["ended", "running", "silent", "untimed"]
 
+_length = partial(duration_text, gap=" ")
 _OPENINGS: dict[Timing, str] = {
     "ended": "{}",
     "running": "{} so far",
@@ -54,12 +57,3 @@ def _usually(share: Share) -> str:
     if share.usual_calls != share.calls:
         return f", usually {share.usual_calls:,} of {each}"
     return f", usually {each}{' each' if share.calls > 1 else ''}"
-
-
-def _length(ms: float) -> str:
-    if ms < 999.5:
-        return f"{round(ms, 1 if ms < 10 else 0):g} ms"
-    if ms < 59_950:
-        return f"{ms / 1000:.1f} s"
-    minutes, seconds = divmod(round(ms / 1000), 60)
-    return f"{minutes} m {seconds} s" if minutes < 60 else f"{minutes // 60:,} h {minutes % 60} m"

@@ -2,7 +2,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from domain.times import from_ms, iso, read_instant
+from domain.times import duration_text, from_ms, iso, read_instant
 
 NOW = 1_790_000_000_000  # 2026-09-21T14:13:20Z
 
@@ -37,3 +37,9 @@ def test_times_are_taken_as_people_type_them(typed, meant):
 )
 def test_until_a_day_includes_it(typed, zone, meant):
     assert iso(from_ms(read_instant(typed, NOW, "until", ZoneInfo(zone)))) == meant
+
+
+def test_a_duration_never_rounds_up_to_a_whole_of_the_next_unit():
+    texts = [duration_text(ms) for ms in (0.42, 250, 999.7, 59_970, 125_000, 12_000_000)]
+    assert texts == ["0.4ms", "250ms", "1.0s", "1m00s", "2m05s", "3h20m"]
+    assert [duration_text(ms, " ") for ms in (41_200, 125_000)] == ["41.2 s", "2 m 05 s"]
