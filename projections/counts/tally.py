@@ -48,8 +48,13 @@ ALL_WORKFLOWS = ""
 Period = tuple[int | None, int | None]  # Epoch milliseconds: since, and until.
 
 
-@lru_cache(maxsize=4096)
 def counted_kind(node_name: str) -> str:
+    stem, _, instance = node_name.partition(":")
+    return _counted_kind(f"{stem}:*" if instance else node_name)  # Instances would fill the cache.
+
+
+@lru_cache(maxsize=4096)
+def _counted_kind(node_name: str) -> str:
     return column_text(node_kind(node_name), NAME_LENGTH)
 
 

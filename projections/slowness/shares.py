@@ -1,9 +1,10 @@
 """A critical path, summed by kind of node and held against what is usual."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
+from operator import itemgetter
 
 import msgspec
 
@@ -13,6 +14,7 @@ from projections.counts.usual import UNKNOWN, Usual
 from projections.slowness.timed_tree import TimedTree
 
 _WHOLE = 0.9  # With this much of its calls on the path, a kind compares with whole calls.
+_SLIVER = 0.1  # With less of it on the path, a call only started a little before another.
 
 
 class Share(msgspec.Struct, rename="camel"):
@@ -42,28 +44,29 @@ def sum_by_kind(tree: TimedTree, path: list[Segment]) -> list[KindOnPath]:
         own = by_run[segment.execution_id]
         own[segment.seq] = own.get(segment.seq, 0.0) + segment.ms
     by_workflow: defaultdict[str | None, dict[str | None, KindOnPath]] = defaultdict(dict)
-    off_path = Counter[tuple[str | None, str | None]]()
     for run_id, own in by_run.items():
-        workflow, nodes = tree.workflows.get(run_id), tree.runs[run_id].nodes
-        found, kinds = by_workflow[workflow], [counted_kind(node[2]) for node in nodes]
-        calls = zip([None, *kinds], [(run_id, None, "", "", 0.0, None, None), *nodes], strict=True)
-        for name, (_, seq, _, _, start, end, _) in calls:
-            if (ms := own.get(seq)) is None:
-                off_path[workflow, name] += 1
-                continue
-            if not (kind := found.get(name)):
-                share = Share(workflow, name, 0.0, 0, Segment(run_id, seq, ms))
-                kind = found[name] = KindOnPath(share)
-            share = kind.share
-            share.ms += ms
-            share.calls += seq is not None
-            if ms > share.longest.ms:
-                share.longest = Segment(run_id, seq, ms)
-            kind.whole_ms += ms if end is None else end - start
-            kind.runs.add(run_id)
-    on_path = [kind for found in by_workflow.values() for kind in found.values()]
-    for kind in on_path:
-        kind.calls_off_path = off_path[kind.share.workflow, kind.share.node]
+        run, workflow = tree.runs[run_id], tree.workflows.get(run_id)
+        found, enclosing = by_workflow[workflow], {*map(itemgetter(6), run.nodes), *run.awaited}
+        for _, seq, name, _, start, end, _ in [(run_id, None, "", "", 0.0, None, None), *run.nodes]:
+            node, ms = None if seq is None else counted_kind(name), own.get(seq, 0.0)
+            if not (kind := found.get(node)):
+                share = Share(workflow, node, 0.0, 0, Segment(run_id, seq, ms))
+                kind = found[node] = KindOnPath(share)
+            share, whole = kind.share, ms if end is None else end - start
+            if not ms or (ms < whole * _SLIVER and seq not in enclosing):
+                kind.calls_off_path += 1
+                whole = ms
+            elif seq:
+                share.calls += 1
+            if ms:
+                share.ms += ms
+                kind.whole_ms += whole
+                kind.runs.add(run_id)
+                if ms > share.longest.ms:
+                    share.longest = Segment(run_id, seq, ms)
+    on_path = [kind for found in by_workflow.values() for kind in found.values() if kind.runs]
+    for share in (kind.share for kind in on_path if kind.share.node is not None):
+        share.calls = max(share.calls, 1)
     return sorted(on_path, key=lambda kind: -kind.share.ms)
 
 

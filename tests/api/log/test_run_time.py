@@ -126,3 +126,11 @@ def test_cycles_end_and_what_is_too_large_or_unknown_is_refused(api, monkeypatch
     for route in ("/time", "/diff"):
         assert "has 3 nodes" in api.request("GET", run_path("c0", route)).json["detail"]
         assert api.request("GET", run_path("nobody", route)).status == 404
+
+
+def test_calls_that_started_just_before_the_slow_one_are_not_blamed_with_it(api):
+    api.store(*usual_runs(("fetch:1", 400)), run("r", endedAt=T0 + 9000))
+    for seq in range(1, 31):
+        ended = T0 + (9000 if seq == 25 else 400 + seq)
+        api.store(node("r", seq, started=T0 + seq, node=f"fetch:{seq}", endedAt=ended))
+    assert time_of(api)["summary"].endswith("9.0 s of that is `fetch:*`, usually 404 ms.")
