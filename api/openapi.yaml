@@ -324,6 +324,7 @@ paths:
                   nextCursor: {type: [string, "null"]}
                   totalCount: {type: [integer, "null"], description: "All that match, on every page. Null with in=nodes."}
                   stoppedEarly: {type: boolean, description: "With in=nodes. True if time ran out before the page was full: go on from nextCursor."}
+                  withoutRecord: {type: array, description: "With in=nodes and no filter but q: matching runs of which only nodes have arrived. They come first, and count towards limit.", items: {type: object, required: [id], properties: {id: {type: string}, matchedNode: {type: object, required: [seq, node]}}}}
                   behind: {$ref: "#/components/schemas/Behind"}
     delete:
       operationId: eraseExecutions

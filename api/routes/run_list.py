@@ -12,6 +12,7 @@ from domain.errors import InvalidError, quoted
 from domain.log.entries import STATES
 from domain.log.optional_fields import MAX_LABELS
 from domain.log.search_text import read_words
+from domain.text import folded
 from projections.runs.listing import RunPageRequest
 from projections.runs.ports import RunQuery
 
@@ -28,7 +29,7 @@ class Executions(Resource):
         request, query = _page_request(req), _query(req, self.service.clock())
         options = erasure_options(self.service, req)
         refuse_ignored_parameters(req)
-        if query == RunQuery() or not all(map(str.strip, _values(req))):
+        if query == RunQuery() or not all(folded(value).strip() for value in _values(req)):
             raise InvalidError("Give a filter of the runs to erase, and leave no parameter blank")
         send(resp, self.service.eraser.erase_page(query, request, *options))
 

@@ -27,6 +27,10 @@ class SqlRunView(SqlTreeView):
         rows = self._session.rows("list_runs", fragments, offset=offset, limit=limit, **values)
         return list(map(RunHead._make, rows))
 
+    def runs_without_record(self, first_id: str) -> list[RunHead]:
+        rows = self._session.rows("runs_without_record", first=column_text(first_id))
+        return list(map(RunHead._make, rows))
+
     def count_runs(self, query: RunQuery) -> int:
         fragments, values = query_sql(self._narrowed(query))
         return int(self._session.rows("count_runs", fragments, **values)[0][0])

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 import msgspec
 
@@ -60,7 +61,8 @@ class Eraser:
     ) -> dict[str, object]:
         """The trees of one page of the list. Those that need it are left unless `whole_trees`."""
         page = self._runs.page(query, replace(request, payloads=False))
-        listed = msgspec.json.decode(msgspec.json.encode(page["items"]), type=list[_Listed])
+        parts = msgspec.json.encode([page.pop("withoutRecord", []), page["items"]])
+        listed = list(chain(*msgspec.json.decode(parts, type=list[list[_Listed]])))
         with self._open_view() as view:
             trees = view.tree_ids([run.id for run in listed])
         # Roots start first, so of a tree's listed runs the last is the nearest to its root.

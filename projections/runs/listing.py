@@ -45,7 +45,7 @@ class RunPageRequest:
 class _Place(NamedTuple):
     """A cursor: the last run of a page, or the run whose nodes were being searched."""
 
-    started_at: float
+    started_at: float | None  # None for a run without a record.
     id: str
     progress: Progress | None = None
 
@@ -61,7 +61,8 @@ class Runs:
         in_nodes = request.in_nodes and bool(query.words)
         if place and place.progress and not (in_nodes and place.progress.fits(query.words)):
             raise InvalidError("cursor is not a nextCursor of this search", "cursor")
-        rest = replace(query, before=place and place[:2], words=() if in_nodes else query.words)
+        before = (place.started_at, place.id) if place and place.started_at is not None else None
+        rest = replace(query, before=before, words=() if in_nodes else query.words)
         behind = self._lag.wait(None if rest.needs_summaries else _BRIEF_WAIT_SECONDS)
         with self._open_view() as view:
             if query.caused_by:
@@ -71,19 +72,24 @@ class Runs:
             found = self._listed(view, rest, request.limit + 1)
             if in_nodes:
                 resumed = {place.id: place.progress} if place and place.progress else {}
-                unfinished = self._listed(view, RunQuery(ids=list(resumed)), 2)
-                found = search.matches(chain(unfinished, found), resumed)
-            listed = dict(islice(found, request.limit + 1))
-            items = _items(view, dict(islice(listed.items(), request.limit)), request.payloads)
+                unfinished = self._listed(view, RunQuery(ids=list(resumed) if before else []), 2)
+                # No filter can match these. They come first, so that one whose record arrives
+                # between two pages is not passed over.
+                strays = _without_record(view, place) if rest == RunQuery() else ()
+                found = search.matches(chain(strays, unfinished, found), resumed)
+            listed = list(islice(found, request.limit + 1))
+            shown = dict(listed[: request.limit])
+            lost = [{"id": run.id} | shown.pop(run) for run in list(shown) if not run.status]
+            items = _items(view, shown, request.payloads)
             total = self._count(view, query) if request.count and not in_nodes else None
-        stop = (
-            (list(listed)[len(items) - 1], None) if len(items) < len(listed) else search.stopped_at
-        )
-        cursor = stop and write_cursor(_Place(stop[0].started_at or 0, stop[0].id, stop[1]))
+        taken = len(lost) + len(items)
+        stop = (listed[taken - 1][0], None) if taken < len(listed) else search.stopped_at
+        cursor = stop and write_cursor(_Place(stop[0].started_at, stop[0].id, stop[1]))
         page: dict[str, object] = {"items": array_of(items), "nextCursor": cursor, **behind}
         if in_nodes:
             page["stoppedEarly"] = stop is not None and stop is search.stopped_at
-        return {**page, "totalCount": total} if request.count else {**page}
+            page |= {"withoutRecord": lost} if lost else {}
+        return {**page, "totalCount": total} if request.count else page
 
     def silent_count(self) -> int:
         with self._open_view() as view:
@@ -162,6 +168,12 @@ class Runs:
             if len(runs) < step:
                 return
             query, step = replace(query, before=(runs[-1].started_at or 0, runs[-1].id)), step * 2
+
+
+def _without_record(view: RunView, place: _Place | None) -> Iterator[tuple[RunHead, Facts]]:
+    finished = place.id if place and not place.progress else None
+    runs = view.runs_without_record(place.id if place else "")
+    return ((run, {}) for run in runs if run.id != finished)
 
 
 def _items(view: RunView, listed: dict[RunHead, Facts], payloads: bool) -> list[bytes]:

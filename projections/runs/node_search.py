@@ -1,6 +1,7 @@
 """Looking for words in all that is stored of runs. No index holds that, so time is limited."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Annotated, NamedTuple
@@ -14,7 +15,7 @@ from domain.log.search_text import whole_text
 from domain.text import column_text
 from projections.runs.ports import RunView
 from projections.tree.facts.silence import Facts
-from projections.tree.ports import SEPARATOR, RunHead
+from projections.tree.ports import SEPARATOR, NodeHead, RunHead
 from projections.tree.shape.outline import RowRange
 from projections.tree.stored_bytes import BATCH_BYTES, fetch_ranges, fetch_records, range_batches
 
@@ -68,8 +69,19 @@ class NodeSearch:
     ) -> Iterator[tuple[RunHead, Facts]]:
         rest, start = iter(runs), Progress(list(range(len(self._words))))
         while batch := dict(islice(rest, _RUNS_AT_ONCE)):
-            for run, (_, record) in zip(batch, fetch_records(self._view, batch), strict=True):
-                for progress in self._steps(run, record, resumed.get(run.id, start)):
+            # A node that ran again has earlier entries, even if its run did not.
+            earlier = defaultdict(list)
+            for head in self._view.earlier_heads([run.id for run in batch]):
+                earlier[head.run_id].append(head)
+            records = fetch_records(self._view, [run for run in batch if run.status])
+            for run in batch:
+                record, begin = (
+                    next(records)[1] if run.status else _NOTHING,
+                    resumed.get(run.id, start),
+                )
+                for progress in self._steps(
+                    self._entries(run, record, earlier[run.id], begin), begin
+                ):
                     if not progress.missing:
                         yield run, batch[run] | _match_facts(progress)
                         break
@@ -80,10 +92,10 @@ class NodeSearch:
                     self.stopped_at = run, None
                     return
 
-    def _steps(self, run: RunHead, record: bytes, start: Progress) -> Iterator[Progress]:
+    def _steps(self, entries: Iterable[tuple[int, bytes]], start: Progress) -> Iterator[Progress]:
         """The progress after each step. None takes long, whatever the run holds."""
         missing, first_match = start.missing, start.first_match
-        for number, entry in self._entries(run, record, start):
+        for number, entry in entries:
             text = _users_part(entry)
             first = min(start.offset, len(text)) if number == start.entry else 0
             for offset in range(first, len(text) + 1, _SLICE_BYTES):
@@ -94,7 +106,9 @@ class NodeSearch:
                 missing, place = left, (number, end) if end <= len(text) else (number + 1, 0)
                 yield Progress(missing, *place, first_match)
 
-    def _entries(self, run: RunHead, record: bytes, start: Progress) -> Iterator[tuple[int, bytes]]:
+    def _entries(
+        self, run: RunHead, record: bytes, earlier: list[NodeHead], start: Progress
+    ) -> Iterator[tuple[int, bytes]]:
         """Each with its number. An empty one stands for a stretch that holds none of the words."""
         if start.entry == RUN_RECORD:
             yield RUN_RECORD, record
@@ -106,7 +120,6 @@ class NodeSearch:
                         yield jsontext.decode(entry + b"}", _NODE).seq, entry + b"}"
                 yield piece.last, _NOTHING
             yield batch[-1].last, _NOTHING
-        earlier = self._view.earlier_heads([run.id]) if run.reused else []
         earlier.sort(key=lambda head: (head.started_at, head.seq))
         for number, head in enumerate(earlier, MAX_SEQ + 1):
             if number >= start.entry:

@@ -64,6 +64,9 @@ class RunView(TreeView, Protocol):
     def list_runs(self, query: RunQuery, offset: int, limit: int) -> list[RunHead]:
         """Latest start first; runs that started together in descending order of id."""
 
+    def runs_without_record(self, first_id: str) -> list[RunHead]:
+        """Those of which only nodes have arrived, from this id on."""
+
     def count_runs(self, query: RunQuery) -> int: ...
 
     def error_groups_of(self, run_ids: Collection[str]) -> dict[str, str]: ...

@@ -46,6 +46,9 @@ def test_runs_are_found_by_words_labels_and_nodes(api, cli):
     assert cli("runs", "list", "--label", "region=eu, west", "--count", "-n", 1) == "2\n"
     counted = cli("runs", "list", 48213, "--in-nodes", "--count", "--json")
     assert json.loads(counted) == {"totalCount": 2}
+    api.store(node("lost", 1, result=48213))
+    row = rows(cli("runs", "list", 48213, "--in-nodes"))[0]
+    assert (row[0], row[5], row[7]) == ("lost", "(only its nodes have arrived)", "#1 step-1")
     assert "NAME=VALUE" in cli.fails("runs", "list", "--label", "region")
     assert "needs words" in cli.fails("runs", "list", "--in-nodes")
 

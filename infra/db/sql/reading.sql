@@ -84,6 +84,11 @@ FROM (
 ) AS page CROSS JOIN members WHERE members.run_id = page.id
 ORDER BY started_at DESC, id DESC;
 
+-- name: runs_without_record
+SELECT run_id, heard_at, last_seq, largest_entry, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+FROM members WHERE record_commits = 0 AND last_seq > 0 AND tree_id || '' NOT IN ('', '-')
+    AND run_id >= :first ORDER BY run_id;
+
 -- name: count_runs
 SELECT count(*) FROM {tables} WHERE {where};
 

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -50,7 +51,7 @@ def list_runs(
     if count:
         _print_count(session, query)
         return
-    found = session.items(session.api.runs, None if everything else limit, **query)
+    found = session.items(partial(_page, session), None if everything else limit, **query)
     first = next(found, None)
     in_nodes, group = "in_" in query, options["error_group"]
     table(
@@ -65,7 +66,17 @@ def list_runs(
         _note_what_is_pruned(session)
 
 
+def _page(session: Session, **query: Any) -> Any:
+    """In a table or a count, runs of which only nodes have arrived stand among the others."""
+    page = session.api.runs(**query)
+    if not session.as_json:
+        page["items"][:0] = ({"id": r["id"], "derived": r} for r in page.get("withoutRecord", ()))
+    return page
+
+
 def _row(run: dict[str, Any], error_group: str | None) -> list[Part]:
+    if "status" not in run:
+        return [run["id"], "", "", "", "", "(only its nodes have arrived)", ""]
     is_for_earlier_attempt = error_group and run["derived"].get("errorGroup") != error_group
     preview = run["derived"].get("preview", {})
     return [
@@ -87,9 +98,8 @@ def _matched_node(run: dict[str, Any]) -> str:
 
 def _print_count(session: Session, query: dict[str, Any]) -> None:
     if "in_" in query:  # The service cannot count these without searching to the end.
-        total = sum(
-            1 for _ in replace(session, as_json=False).items(session.api.runs, None, **query)
-        )
+        plain = replace(session, as_json=False)
+        total = sum(1 for _ in plain.items(partial(_page, plain), None, **query))
     else:
         note_caveats(answer := session.api.runs(count=True, limit=1, **query))
         total = answer["totalCount"]

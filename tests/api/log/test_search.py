@@ -8,7 +8,7 @@ import pytest
 from projections.cursors import write_cursor
 from projections.runs import node_search
 from tests.support.callers import run_path
-from tests.support.entries import T0, node, run
+from tests.support.entries import T0, node, run, sub
 
 
 def found(api, **query):
@@ -251,3 +251,39 @@ def test_a_damaged_cursor_is_refused(api):
     for cursor in ("é", "AAAA", *(write_cursor([T0, "r", progress]) for progress in progresses)):
         answer = api.request("GET", "/v1/executions", q="a", cursor=cursor, **{"in": "nodes"})
         assert (answer.status, answer.json["field"]) == (400, "cursor")
+
+
+def test_a_node_that_ran_again_is_found_by_what_it_held_before(api):
+    api.store(run("r"), node("r", 1, "failed", error="no account for ada@example.com"))
+    api.store(node("r", 1, started=T0 + 100))
+    assert found_in_nodes(api, "ada@example.com") == ["r"]
+
+
+@pytest.mark.parametrize("seconds", [0, 60])
+def test_nodes_without_a_run_are_found_and_erased(api, monkeypatch, seconds):
+    monkeypatch.setattr(node_search, "SECONDS_A_REQUEST", seconds)
+    api.store(run("whole"), node("other", 1), sub("other", 2, "never"))
+    api.store(*(node(run_id, 2, result="ada@example.com") for run_id in ("a", "b", "whole")))
+    query = {"q": "ada@example.com", "in": "nodes", "limit": 1}
+
+    def pages(method, **more):
+        cursor = ""
+        while cursor is not None:
+            page = api.ok(
+                method, "/v1/executions", **query, **more, **{"cursor": cursor} if cursor else {}
+            )
+            yield from (*page.get("withoutRecord", ()), *page["items"])
+            cursor = page["nextCursor"]
+
+    a, b, whole = pages("GET")
+    assert a == {"id": "a", "matchedNode": {"seq": 2, "node": "step-2"}}
+    assert (b["id"], whole["id"]) == ("b", "whole")
+    assert [tree["id"] for tree in pages("DELETE", status="done", dryRun="true")] == ["whole"]
+    assert [tree["id"] for tree in pages("DELETE") if tree["erased"]] == ["a", "b", "whole"]
+    assert list(pages("GET")) == []
+    assert api.request("GET", run_path("a", "/nodes/2")).status == 410
+
+
+def test_an_invisible_filter_erases_nothing(api):
+    api.store(run("r", "failed", error="boom"))
+    assert api.request("DELETE", "/v1/executions", error="\u200b").status == 400
