@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from infra.tokens import Tokens
 from tests.conftest import CATALOGUE
-from tests.support.browser import check_accessibility, selected
+from tests.support.browser import check_accessibility, copied, selected
 from tests.support.entries import T0, node, run, sub
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -42,8 +42,7 @@ def test_from_the_list_to_the_cause_and_around_the_tree_by_keyboard(api, page):
     for text in ("Log incomplete", "1 node missing", "never closed"):
         expect(page.get_by_text(text)).to_be_visible()
     expect(page.locator(".inspector h3")).to_have_text(["Error", "Input"])
-    page.get_by_label("Copy input").click()
-    assert str(BIG) in page.evaluate("navigator.clipboard.readText()")
+    assert str(BIG) in copied(page, "Copy input")
     check_accessibility(page)
 
     page.get_by_role("tree").focus()
@@ -81,31 +80,13 @@ def test_a_huge_live_tree_scrolls_to_its_end_and_keeps_its_place(api, page):
     page.get_by_text("step-10005", exact=True).click()
     place = selected(page).bounding_box()
     api.store(*(node("c", seq) for seq in range(1, 500)))
-    expect(page.get_by_text("20,499 nodes")).to_be_visible()
+    expect(page.locator(".canvas")).to_have_css("height", f"{20_499 * 28}px")
     expect(selected(page)).to_contain_text("step-10005")
     assert selected(page).bounding_box() == place
 
     page.keyboard.press("End")
     expect(selected(page)).to_contain_text("step-20000")
     expect(selected(page)).to_be_in_viewport()
-
-
-def test_the_list_holds_still_under_the_pointer_and_sits_out_an_outage(api, page):
-    page.expected = ["ERR_"]
-    page.goto(f"{api.url}/#/runs")
-    expect(page.get_by_text("No runs yet")).to_be_visible()
-    api.store(run("first", "running"))
-    page.get_by_text("first", exact=True).hover()
-    api.store(run("first"), run("second", started=T0 + 1))
-    expect(page.get_by_text("1 new run")).to_be_visible()
-    expect(page.get_by_role("row").nth(1)).to_contain_text(re.compile("done.*first"))
-    page.mouse.move(0, 0)
-    expect(page.get_by_role("row").nth(1)).to_contain_text("second")
-
-    api.service.stop()
-    expect(page.get_by_text("cannot be reached")).to_be_visible()
-    api.service.start()
-    expect(page.get_by_text("cannot be reached")).to_be_hidden()
 
 
 def test_a_refusal_stands_beside_its_field_until_the_trigger_is_made(api, page):

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import check_accessibility
+from tests.support.browser import check_accessibility, hold, poll_now
 from tests.support.entries import run
 from tests.support.stored_events import StoredEvents
 
@@ -29,7 +29,7 @@ def test_edits_are_marked_filtered_exported_and_checked(api, page):
         expect(page.get_by_text(verdict)).to_be_visible()
     check_accessibility(page)
 
-    page.get_by_role("combobox").select_option(label="Mine")
+    page.get_by_role("combobox", name="Trigger").select_option(label="Mine")
     page.get_by_label("Actor").fill(api.get("/v1/history")["items"][0]["actor"] + " ")
     with page.expect_download() as download:
         page.get_by_role("button", name="Export CSV").click()
@@ -38,6 +38,7 @@ def test_edits_are_marked_filtered_exported_and_checked(api, page):
     expect(page.locator(".edits > li")).to_have_count(2)
 
     api.update(api.get(f"/v1/triggers/{mine['id']}"), topic="later")
+    poll_now(page)
     expect(page.locator(".edits > li")).to_have_count(3)
     expect(page.get_by_text("The chain verifies: 4 events")).to_be_visible()
 
@@ -50,7 +51,8 @@ def test_times_are_local_and_strict(api, browser):
             page.goto(f"{api.url}/#/history?since=yesterday&until=yesterday")
         period = "since=2026-03-09T15:00:00.000Z&until=2026-03-10T14:59:59.999Z"
         assert period in asked.value.url.replace("%3A", ":")
-        page.get_by_label("Since").fill("2026-11-31")
+        page.get_by_label("Period").select_option("From and to…")
+        page.get_by_label("From", exact=True).fill("2026-11-31")
         page.keyboard.press("Enter")
         expect(page.get_by_text("There is no date 2026-11-31")).to_be_visible()
 
@@ -105,12 +107,13 @@ def test_a_verdict_does_not_outlive_an_altered_event(api, page, sql, database_ur
     expect(page.get_by_text("The chain verifies")).to_be_visible()
     if way == "by the bar":
         page.get_by_role("link", name="Workflows").click()
+        expect(page.get_by_text("The chain verifies")).to_have_count(0)
     stored = StoredEvents(sql, database_url)
     stored.change(1, "state", stored.rows()[0].state.replace(b"Mine", b"Ours"))
     if way == "by the bar":
         page.get_by_role("link", name="History").click()
     elif way == "to the tab":
-        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+        poll_now(page)
     expect(page.get_by_text("The check fails at revision 1")).to_be_visible()
     expect(page.get_by_text("The chain verifies")).to_have_count(0)
 
@@ -124,11 +127,17 @@ def test_a_restore_asks_first_and_its_failure_shows_after_the_dialog_is_closed(a
     expect(restore).to_be_visible()
     assert api.create("Unseen")["revision"] == 3
 
-    held = []
-    page.route(re.compile("restore"), lambda route: held.append(route))
-    with page.expect_request(re.compile("restore")):
-        restore.click()
+    held = hold(page, re.compile("restore"))
+    restore.click()
     page.keyboard.press("Escape")
     expect(page.get_by_role("dialog")).to_have_count(0)
-    held[0].continue_()
+    held().continue_()
     expect(page.get_by_role("dialog")).to_contain_text("The triggers have changed")
+
+
+def test_without_a_catalogue_no_workflow_is_said_to_be_missing_from_it(serve, page):
+    api = serve({}, workers=1)
+    api.create("Mine", owner="billing")
+    page.goto(f"{api.url}/#/workflows")
+    expect(page.get_by_role("link", name="billing/Mine")).to_be_visible()
+    expect(page.locator(".warning")).to_have_count(0)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from infra.tokens import Tokens
 from tests.conftest import CATALOGUE
-from tests.support.browser import check_accessibility
+from tests.support.browser import check_accessibility, poll_now
 from tests.support.entries import run
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -69,6 +69,7 @@ def test_an_error_is_resolved_returns_and_is_muted(api, page):
     group = page.locator(".error-groups > li")
     expect(group).to_contain_text(re.compile("resolved on .* by anonymous: “Fixed in v2”"))
     api.store(run("b", "failed", now(), error="boom"))
+    poll_now(page)
     expect(group).to_contain_text("returned on")
     page.get_by_role("button", name="Mute…").click()
     dialog.get_by_role("combobox").select_option("7 days")

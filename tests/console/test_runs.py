@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import check_accessibility
+from tests.support.browser import check_accessibility, hold, poll_now
 from tests.support.entries import T0, node, run
 from tests.support.servers import stopped
 
@@ -41,7 +41,7 @@ def test_runs_are_found_by_words_labels_nodes_and_id_and_every_filter_shows(api,
     page.goto(f"{api.url}/#/runs")
     expect(page.locator("pre")).to_contain_text("LogWriter()")
     api.store(
-        run("paid", labels={"order": "48213"}),
+        run("paid", labels={"order": 48213}),
         run("other", started=T0 + 1, labels={"order": "7"}),
         run("stopped", "failed", T0 + 2, cancelled=True, workflow="unlisted.js"),
         run("unzip", started=T0 + 3, params={"file": "a.zip"}, workflow="unzip.js"),
@@ -96,6 +96,7 @@ def test_periods_and_the_chart_are_in_the_browsers_zone(api, page):
     expect(bars).to_have_count(8)
     bars.nth(6).click()
     expect(ids(page)).to_have_text(["last", "second", "first"])
+    expect(bars).to_have_count(24)
     page.go_back()
     expect(bars).to_have_count(8)
 
@@ -111,6 +112,8 @@ def test_periods_and_the_chart_are_in_the_browsers_zone(api, page):
     page.keyboard.press("Enter")
     expect(ids(page)).to_have_text(["second"])
 
+    hour = f"{today - timedelta(days=1):%Y-%m-%d} 01"
+    expect(page.locator(".chart-caption")).to_contain_text(f"{hour}:00 to {hour}:59:59.999")
     type_into(page, "From", "2026-11-31")
     expect(page.locator(".run-list")).to_contain_text("There is no date 2026-11-31")
 
@@ -142,6 +145,7 @@ def test_typed_times_are_read_or_refused(api, page, zone):
 def test_rows_change_under_the_pointer_and_keep_selection_and_focus(api, page):
     api.store(run("watched", "running"), run("chosen", "running", T0 - 1))
     page.goto(f"{api.url}/#/runs?status=running")
+    expect(page.get_by_role("toolbar")).to_be_visible()  # The chart moves the list as it comes.
     row(page, "chosen").get_by_role("link").focus()
     page.get_by_text("watched", exact=True).hover()
     page.get_by_text("chosen", exact=True).evaluate("id => getSelection().selectAllChildren(id)")
@@ -160,8 +164,7 @@ def test_old_rows_do_not_answer_a_new_filter_and_an_empty_list_recovers(api, pag
     api.store(run("fine"))
     page.goto(f"{api.url}/#/runs")
     expect(ids(page)).to_have_text(["fine"])
-    unanswered = []
-    page.route("**/v1/executions?*", lambda route: unanswered.append(route))
+    hold(page, "**/v1/executions?*")
     page.get_by_label("Status").select_option("failed")
     expect(page.locator(".run-list")).to_have_attribute("data-state", "loading")
     with stopped(api.service):
@@ -195,13 +198,13 @@ def test_a_list_that_is_left_while_it_returns_to_its_row_leaves_the_address_alon
     row(page, "old-10").get_by_role("link").click()
     expect(page.locator(".run-list")).to_have_count(0)
     api.store(*(run(f"new-{n}", started=T0 + 100 + n) for n in range(30)))
-    held = []
-    page.route("**/v1/stats/activity*", lambda route: held.append(route))
+    held = hold(page, "**/v1/stats/activity*")
     page.go_back()
     expect(row(page, "new-29")).to_be_visible()
     page.get_by_role("link", name="Triggers").click()
     expect(page.locator(".run-list")).to_have_count(0)
-    held[0].fulfill(content_type="text/html", body="<p>")  # Ends the chart's load at once.
+    held().fulfill(content_type="text/html", body="<p>")  # Ends the chart's load at once.
     api.create("Made later")
+    poll_now(page)
     expect(page.get_by_text("Made later")).to_be_visible()
     assert page.url.endswith("#/triggers")

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from infra.tokens import Tokens
 from tests.conftest import CATALOGUE
-from tests.support.browser import check_accessibility, expire_token_at_next_click
+from tests.support.browser import check_accessibility, expire_token_at_next_click, hold
 from tests.support.entries import node, run
 
 BIG = "1766722626123456789"
@@ -55,16 +55,35 @@ def test_a_page_outlasts_bad_answers_and_no_answer(api, page):
     faults = {
         "a web page answered": lambda route: route.fulfill(content_type="text/html", body="<p>"),
         "cut off": lambda route: route.fulfill(content_type="application/json", body='{"items":['),
-        "did not answer in 8 s": lambda route: None,
+        "did not answer in 8 s": lambda route: page.clock.fast_forward(8000),
     }
     for notice, fault in faults.items():
-        page.route("**/v1/workflows", fault)
+        request = hold(page, "**/v1/workflows")
         page.clock.fast_forward(15_000)
-        expect(page.locator("#offline")).to_contain_text(notice)
+        fault(request())
+        expect(page.locator("#doubt")).to_contain_text(notice)
         expect(place).to_have_attribute("data-state", "stale")
-        page.unroute("**/v1/workflows")
+        page.unroute_all()
+        page.clock.fast_forward(2000)
         expect(place).to_have_attribute("data-state", "fresh")
-        expect(page.locator("#offline")).to_be_empty()
+        expect(page.locator("#doubt")).to_be_empty()
+
+
+def test_an_answer_goes_once_its_subject_is_forbidden_or_gone(api, page):
+    page.expected = ["403", "404", "410"]
+    api.store(run("r", params="a secret"), node("r", 1))
+    page.goto(f"{api.url}/#/runs/r")
+    main = page.get_by_role("main")
+    problem = {"content_type": "application/problem+json", "body": json.dumps({"detail": "No"})}
+    for status, title in {403: "Not allowed", 404: "Not found", 410: "Erased"}.items():
+        expect(main).to_contain_text("a secret")
+        page.route(
+            "**/v1/**", lambda route, _, status=status: route.fulfill(status=status, **problem)
+        )
+        expect(main.get_by_role("heading")).to_have_text([title])
+        expect(main).not_to_contain_text("a secret")
+        expect(page.locator("#doubt")).to_be_empty()
+        page.unroute_all(behavior="wait")
 
 
 @pytest.mark.parametrize(
@@ -72,7 +91,7 @@ def test_a_page_outlasts_bad_answers_and_no_answer(api, page):
     [
         ("runs/one", "input[type=checkbox]", "change"),
         ("runs", "input[type=checkbox]", "change"),
-        ("history", "main > form", "submit"),
+        ("history", "[name=actor]", "change"),
     ],
 )
 def test_back_is_not_undone_by_the_page_that_is_left(api, page, address, control, event):

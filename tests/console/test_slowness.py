@@ -5,7 +5,7 @@ import time
 
 from playwright.sync_api import expect
 
-from tests.support.browser import check_accessibility, selected
+from tests.support.browser import check_accessibility, poll_now, selected
 from tests.support.entries import T0, node, run
 from tests.support.timed_runs import in_series, slowdown, usual_runs
 
@@ -17,8 +17,8 @@ def test_a_workflows_page_marks_a_slowdown_and_leads_to_a_slow_run(api, page):
     api.store(*slowdown(now), run("f", "failed", now, error="boom", labels={"release": "v2"}))
     page.goto(f"{api.url}/#/errors")
     expect(page.get_by_label("Releases")).to_have_text("release v2 (1)")
-    page.goto(f"{api.url}/#/workflows")
-    page.get_by_role("link", name="Steps over time").click()
+    page.goto(api.url)
+    page.locator(".problems > li", has_text="step slower").get_by_role("link", name="Steps").click()
     fetch, store = page.locator(".step").first, page.locator(".step").last
     expect(fetch.locator(".notice")).to_have_text(re.compile("^Slower since.*cause: release v2$"))
     expect(fetch.locator(".point")).to_have_count(100)
@@ -50,6 +50,8 @@ def test_a_slow_run_says_why_shows_its_path_and_compares_with_an_ordinary_one(ap
     expect(page.locator("tbody tr").nth(1)).to_have_text(f"params.id{2**53 + 1}{2**53}")
     expect(page.locator("tbody .badge")).to_have_text(["✓done", "✓done", "added", "time"])
     check_accessibility(page)
+    page.set_viewport_size({"width": 390, "height": 900})
+    expect(page.get_by_text(str(2**53))).to_be_in_viewport(ratio=1)
     page.get_by_label("Compare with the run").fill("r")
     page.keyboard.press("Enter")
     expect(page.get_by_text("They have the same")).to_be_visible()
@@ -58,3 +60,18 @@ def test_a_slow_run_says_why_shows_its_path_and_compares_with_an_ordinary_one(ap
         page.goto(f"{api.url}/#/runs/u1")
     expect(page.get_by_role("treeitem")).to_have_count(2)
     expect(page.locator(".run-time")).to_be_hidden()
+
+
+def test_a_diff_follows_its_runs_until_one_is_erased(api, page):
+    page.expected = ["410"]
+    api.store(run("r", "running"), run("other", params="a secret"))
+    page.goto(f"{api.url}/#/runs/r/diff?with=other")
+    expect(page.locator("tbody .badge")).to_have_text(["▸running", "✓done"])
+    api.store(run("r"))
+    poll_now(page)
+    expect(page.locator("tbody .badge")).to_have_text(["✓done", "✓done"])
+    expect(page.get_by_role("main")).to_contain_text("a secret")
+    api.ok("DELETE", "/v1/executions/other")
+    poll_now(page)
+    expect(page.get_by_role("heading", name="Erased")).to_be_visible()
+    expect(page.get_by_role("main")).not_to_contain_text("a secret")

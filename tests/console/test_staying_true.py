@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from infra.tokens import Tokens
 from tests.conftest import CATALOGUE
 from tests.console.test_runs import HOUR, ids, set_zone, type_into
-from tests.support.browser import expire_token_at_next_click, selected
+from tests.support.browser import expire_token_at_next_click, hold, selected
 from tests.support.entries import T0, node, run, sub
 
 SECOND_HALF_PAST_TWO = 1_792_891_800_123  # In Berlin, on the night that the clocks go back.
@@ -109,11 +109,10 @@ def test_the_selection_stays_current_and_in_view(api, page):
 def test_an_export_shows_that_it_is_under_way(api, page):
     api.store(run("r"), node("r", 1))
     page.goto(f"{api.url}/#/runs/r")
-    held = []
-    page.route("**/export*", lambda route: held.append(route))
+    held = hold(page, "**/export*")
     page.get_by_role("button", name="Export JSON").click()
     expect(page.locator("#downloads")).to_contain_text("Exporting r.json")
     with page.expect_download() as download:
-        page.unroute_all()
+        held().continue_()
     assert b'"step-1"' in download.value.path().read_bytes()
     expect(page.locator("#downloads")).to_be_empty()

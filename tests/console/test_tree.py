@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browser import check_accessibility, selected
+from tests.support.browser import check_accessibility, hold, selected
 from tests.support.entries import T0, node, run, sub
 
 HOUR = 3_600_000
@@ -73,6 +73,29 @@ def test_the_selection_stays_put_while_the_tree_grows_between_requests(api, page
     expect(inspector).to_contain_text("cannot be reached")
     api.service.start()
     expect(inspector).to_contain_text("step-902")
+
+
+def test_an_answer_for_where_the_reader_was_does_not_move_where_they_are(api, page):
+    api.store(run("r", "running"), sub("r", 1, "c", "running"), run("c", "running"))
+    api.store(*(node("r", seq) for seq in range(2, 1000)))
+    page.goto(f"{api.url}/#/runs/r?node=r:900")
+    expect(selected(page)).to_be_visible()
+    rows = hold(page, re.compile("order=nested.*row="))
+    api.store(*(node("c", seq) for seq in range(1, 150)))
+    asked, tree = rows(), page.get_by_role("tree")
+    tree.evaluate("tree => tree.scrollTop = 0")
+    asked.continue_()
+    expect(page.locator(".canvas")).to_have_css("height", f"{1148 * 28}px")
+    assert tree.evaluate("tree => tree.scrollTop") == 0
+
+
+def test_the_first_rows_wait_for_neither_the_runs_summary_nor_its_time(api, page):
+    api.store(run("r", "failed", error="boom"), node("r", 1, "failed", error="boom"))
+    hold(page, re.compile("executions/r$"))
+    with page.expect_request(re.compile("/r/time")):
+        page.goto(f"{api.url}/#/runs/r")
+    assert selected(page).count() == 1
+    expect(page.locator(".cause")).to_contain_text("boom")
 
 
 def test_marks_folds_filters_and_a_node_that_is_gone(api, page):

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.test_triggers import lose_next_answer, reasons
-from tests.support.browser import check_accessibility
+from tests.support.browser import check_accessibility, poll_now
 from tests.support.callers import SCRIPT
 
 
@@ -52,13 +52,16 @@ def test_the_live_notice_is_of_its_revision_and_of_the_runtimes_that_can_run_it(
     save(page, "Mine", Topic="two")
     expect(status).to_contain_text(f"No listed runtime can run {SCRIPT}")
     api.ok("PUT", "/v1/runtimes/ours", {"revision": 2, "scripts": [SCRIPT]})
+    poll_now(page)
     expect(status).to_contain_text("Revision 2 is live on every listed runtime that can run it (1)")
 
     save(page, "Mine", Topic="three")
     expect(status).to_contain_text("Waiting for 1 of 1 runtime to take revision 3")
     api.ok("PUT", "/v1/runtimes/ours", {"revision": 3, "scripts": [SCRIPT]})
+    poll_now(page)
     expect(status).to_contain_text("Revision 3 is live")
     api.update(trigger, topic="four")
+    poll_now(page)
     expect(status).to_be_empty()
 
 
@@ -95,7 +98,7 @@ def test_a_corrected_reason_is_stored_or_said_not_to_be(api, page):
 
     lose_next_answer(page, "PATCH")
     save(page, "Mine", Topic="c", Reason="secnod")
-    expect(form.get_by_role("alert")).to_contain_text("may have been saved")
+    expect(form.get_by_role("alert")).to_contain_text("may have gone through")
     reason.fill("second")
     page.keyboard.press("Enter")
     expect(page.locator(".edit-status")).to_contain_text("the reason of your earlier attempt")

@@ -11,6 +11,10 @@ from tests.support.entries import run
 
 SECURED = CATALOGUE | {"ACCESS_JWT_SECRET": "s" * 32}
 BIG = 1766722626123456789
+IS_UNCOVERED = """element => {
+    const {right, top, height} = element.getBoundingClientRect();
+    return element.contains(document.elementFromPoint(right - 2, top + height / 2));
+}"""
 
 
 def token(subject, role="operator"):
@@ -152,7 +156,7 @@ def test_an_edit_whose_answer_was_lost_is_known_as_ones_own(api, page):
         lose_next_answer(page, method)
         form.get_by_label("Name").fill(name)
         page.keyboard.press("Enter")
-        expect(form.get_by_role("alert")).to_contain_text("may have been saved")
+        expect(form.get_by_role("alert")).to_contain_text("may have gone through")
 
     page.get_by_role("button", name="New trigger").click()
     form.get_by_label("Topic").fill("a ")
@@ -187,6 +191,9 @@ def test_a_last_run_that_is_silent_or_cancelled_says_so(serve, page):
     page.goto(f"{api.url}/#/triggers")
     states = [re.compile(f"{state}$") for state in ("silent", "cancelled", "failed")]
     expect(page.locator(".triggers .badge")).to_have_text(states)
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 900})
+        assert page.locator(".triggers time").first.evaluate(IS_UNCOVERED), width
     marks = {
         item["executionId"]: item.keys() & {"silent", "cancelled"}
         for item in api.get("/v1/stats/triggers")["items"]

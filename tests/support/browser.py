@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 
 from infra.local_servers import find_program
 from tests.support.paths import ROOT
-from tests.support.servers import required
+from tests.support.servers import required, wait_for
 
 AXE = ROOT / "node_modules" / "axe-core" / "axe.min.js"
 
@@ -40,3 +40,27 @@ def expire_token_at_next_click(page):
     """Any sooner, a poll could be refused first, and the sign-in dialog would block the click."""
     expire = "() => sessionStorage.setItem('rp-dag token', 'expired')"
     page.evaluate(f"addEventListener('click', {expire}, {{capture: true, once: true}})")
+
+
+def poll_now(page):
+    """As when the reader returns to the tab: every live part of the page loads at once."""
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
+def copied(page, label):
+    """What the button puts on the clipboard, which it does a moment after the click."""
+    page.evaluate("navigator.clipboard.writeText('')")
+    page.get_by_role("button", name=label).click()
+    return wait_for(lambda: page.evaluate("navigator.clipboard.readText()"))
+
+
+def hold(page, pattern):
+    """Holds requests back. Gives a function that waits for one, and gives the first."""
+    routes = []
+    page.route(pattern, lambda route: routes.append(route))
+
+    def first():
+        page.evaluate("0")  # Playwright runs handlers only during a call.
+        return routes and routes[0]
+
+    return lambda: wait_for(first)

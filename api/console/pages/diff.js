@@ -4,7 +4,7 @@
 import { Filters, filterForm } from "../run-list/filters.js";
 import { get, runPath } from "../shared/api.js";
 import { field, h, table } from "../shared/dom.js";
-import { badge, code, duration, time } from "../shared/format.js";
+import { badge, code, duration, stateOf, time } from "../shared/format.js";
 import { editLink, link, runUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { emptyState } from "../shared/states.js";
@@ -34,9 +34,23 @@ export function diffPage({ id, query, signal }) {
   const filters = new Filters(`runs/${encodeURIComponent(id)}/diff`, query, signal);
   const other = filters.input("with", { placeholder: "A recent, ordinary run", size: 32 });
   const place = h("div", { class: "stack diff" });
-  const load = () => get(`${runPath(id)}/diff`, { with: filters.get("with") });
-  const live = new Live({ place, signal, load, draw });
-  filters.watch(() => live.restart());
+  /** @type {Diff | null} */
+  let shown = null;
+  // A diff reads both trees, so it is made again only when a run has ended or gone.
+  const load = async () =>
+    shown && (await isCurrent(shown))
+      ? shown
+      : get(`${runPath(id)}/diff`, { with: filters.get("with") });
+  /** @param {Diff} diff */
+  function draw(diff) {
+    shown = diff;
+    return differences(diff);
+  }
+  const live = new Live({ place, signal, every: 3000, load, draw });
+  filters.watch(() => {
+    shown = null;
+    live.restart();
+  });
   return [
     h("h1", {}, "What differed in ", link(runUrl(id), id)),
     filterForm(field("Compare with the run", other)),
@@ -45,7 +59,17 @@ export function diffPage({ id, query, signal }) {
 }
 
 /** @param {Diff} diff */
-function draw({ run, other, values, steps, truncated, triggerEdit }) {
+async function isCurrent({ run, other }) {
+  const isAsShown = (/** @type {Compared} */ { id, state }) =>
+    get(runPath(id)).then(
+      (now) => stateOf(now) === state,
+      () => false,
+    );
+  return (await isAsShown(run)) && (!other || isAsShown(other));
+}
+
+/** @param {Diff} diff */
+function differences({ run, other, values, steps, truncated, triggerEdit }) {
   if (!other)
     return emptyState(
       "No run to compare with",
@@ -53,21 +77,28 @@ function draw({ run, other, values, steps, truncated, triggerEdit }) {
     );
   const none = () => h("span", { class: "quiet" }, "none");
   const rows = [
-    ["Run", "", described(run), described(other)],
+    ["Run", described(run), described(other)],
     ...values.map((value) => [
       code(value.field),
-      "",
       ...[value.run, value.other].map((text) => (text === null ? none() : code(text))),
     ]),
     ...steps.map((step) => [
-      [code(step.node), step.workflow !== null && ` in ${step.workflow || "a child run"}`],
-      h("span", { class: `badge ${CHANGES[step.change][1]}` }, CHANGES[step.change][0]),
+      [
+        code(step.node),
+        step.workflow !== null && ` in ${step.workflow || "a child run"}`,
+        " ",
+        h("span", { class: `badge ${CHANGES[step.change][1]}` }, CHANGES[step.change][0]),
+      ],
       step.run ? callsLink(run.id, step.run) : none(),
       step.other ? callsLink(other.id, step.other) : none(),
     ]),
   ];
   return [
-    table("Differences", ["What", "Change", "This run", "Other run"], rows),
+    table(
+      "Differences",
+      ["What", "This run", "Other run"],
+      rows.map((cells) => ({ cells })),
+    ),
     rows.length === 1 &&
       h(
         "p",

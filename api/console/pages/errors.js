@@ -2,16 +2,15 @@
 
 /** @import {Marked} from "../shared/error-marks.js" */
 /** @import {Edit, Visit} from "../shared/types.js" */
-import { Filters, filterForm, workflowOptions } from "../run-list/filters.js";
+import { Filters, filterForm, listHeading, workflowOptions } from "../run-list/filters.js";
 import { partialNote, periodPicker } from "../run-list/period-picker.js";
 import { get } from "../shared/api.js";
-import { h } from "../shared/dom.js";
+import { factLine, h, ignoreDoubleClicks } from "../shared/dom.js";
 import { markButtons, markLines } from "../shared/error-marks.js";
-import { code, counted, path, stillKept, time } from "../shared/format.js";
+import { code, path, stillKept, time } from "../shared/format.js";
 import { editLink, link, pageUrl, runUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { emptyState } from "../shared/states.js";
-import { ignoreDoubleClicks } from "../triggers/edit-dialog.js";
 
 /**
  * @typedef {Marked & {workflow: string, node: string | null, pattern: string | null,
@@ -50,7 +49,8 @@ export async function errorsPage({ query, signal }) {
  * @param {Filters} filters
  * @param {() => unknown} refresh
  */
-function groupList({ items, totalCount }, filters, refresh) {
+function groupList(groups, filters, refresh) {
+  const { items } = groups;
   if (!items.length) {
     const all = link(filters.url({ since: "", until: "", workflow: "" }), "Look at all errors");
     const advice = filters.names().length ? all : "Runs that fail are grouped here by their error.";
@@ -58,16 +58,11 @@ function groupList({ items, totalCount }, filters, refresh) {
   }
   // In a period with no start, every group would be new.
   const marksNew = filters.get("since") !== "";
-  const isCut = items.length < totalCount;
-  const summary = h(
-    "div",
-    { class: "offers" },
-    h("strong", {}, counted(totalCount, "group")),
-    isCut && h("span", {}, `The ${items.length.toLocaleString()} most frequent are shown.`),
-    isCut && link(filters.url({ limit: "10000" }), "Show all"),
-  );
   const lines = items.map((group) => groupLine(group, marksNew && group.new, refresh));
-  return [summary, h("ol", { class: "card error-groups" }, lines)];
+  return [
+    listHeading(groups, "group", filters),
+    h("ol", { class: "card divided error-groups" }, lines),
+  ];
 }
 
 /**
@@ -86,7 +81,7 @@ function groupLine(group, isNew, refresh) {
     ["first ", time(group.firstSeenAt)],
     ["last ", time(group.lastSeenAt)],
     handled > 0 && [`${handled.toLocaleString()} handled by a run above`],
-    kept < count && [stillKept(kept, count)],
+    stillKept(kept, count),
     runs.length > 0 && [link(runUrl(runs[0]), "Latest run")],
   ];
   return h(
@@ -102,11 +97,7 @@ function groupLine(group, isNew, refresh) {
       "div",
       {},
       h("h2", {}, isNew && h("span", { class: "badge failed" }, "new"), title),
-      h(
-        "ul",
-        { class: "summary" },
-        facts.map((fact) => fact && h("li", {}, fact)),
-      ),
+      factLine(facts),
       releaseLine(group),
       triggerEdit &&
         h("p", { class: "quiet" }, "Its first run was fired by ", editLink(triggerEdit)),
@@ -121,9 +112,9 @@ function groupLine(group, isNew, refresh) {
 function releaseLine({ id, releases }) {
   const items = releases?.map(({ release, count }) => {
     const href = pageUrl("runs", { errorGroup: id, label: `release=${release}` });
-    return h("li", {}, "release ", link(href, release), ` (${count.toLocaleString()})`);
+    return ["release ", link(href, release), ` (${count.toLocaleString()})`];
   });
-  return items && h("ul", { class: "summary", "aria-label": "Releases" }, items);
+  return items && factLine(items, "Releases");
 }
 
 /** @param {number[]} counts */

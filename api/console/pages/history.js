@@ -1,28 +1,29 @@
 // The history of triggers: its edits, the set at a past time, and two points compared.
 
-/** @import {Edit, Trigger, Visit} from "../shared/types.js" */
-import { ApiError, download, get } from "../shared/api.js";
+import { Filters, filterForm, instant } from "../run-list/filters.js";
+/** @import {Edit, Query, Trigger, Visit} from "../shared/types.js" */
+import { periodPicker } from "../run-list/period-picker.js";
+import { download, get } from "../shared/api.js";
 import { changeCounts, changeList, editType, fieldChanges, fullName } from "../shared/changes.js";
-import { button, field, h, select, table, tableRow } from "../shared/dom.js";
+import { button, factLine, field, h, table } from "../shared/dom.js";
 import { asText, code, counted, path, time } from "../shared/format.js";
-import { link, pageUrl, remember, valuesOf } from "../shared/links.js";
+import { link, pageUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
-import { readTime } from "../shared/period.js";
-import { emptyState, isOutage, showFailure } from "../shared/states.js";
+import { emptyState, showFailure } from "../shared/states.js";
 import { expectation } from "../triggers/details.js";
 import { chainCheck } from "./chain.js";
 import { restoreButton } from "./restore.js";
 
-/** @typedef {Record<string, string>} Values */
 /** @typedef {{content: import("../shared/dom.js").Child[], latest?: number}} Shown */
 
 const VIEWS = { edits: "Edits", past: "As it stood", compare: "Compare" };
 const REFRESH_MS = 5000;
 
 /** @param {Visit} visit */
-export async function historyPage({ query, signal }) {
-  let values = trimmed(Object.fromEntries(query));
-  const view = values.view === "past" || values.view === "compare" ? values.view : "edits";
+export function historyPage({ query, signal }) {
+  const filters = new Filters("history", query, signal);
+  const asked = filters.get("view");
+  const view = asked === "past" || asked === "compare" ? asked : "edits";
   const chain = chainCheck(signal);
   const place = h("div", { class: "stack" });
   const results = new Live({
@@ -30,7 +31,7 @@ export async function historyPage({ query, signal }) {
     signal,
     every: view === "edits" ? REFRESH_MS : undefined,
     load: () =>
-      ({ edits, past, compare })[view](values).catch((error) => {
+      ({ edits, past, compare })[view](filters).catch((error) => {
         if (error.problem?.code === "HISTORY_DAMAGED") chain.follow("damaged");
         throw error;
       }),
@@ -39,31 +40,11 @@ export async function historyPage({ query, signal }) {
       return content;
     },
   });
+  const form = filterForm(...controls(view, filters));
+  filters.watch(() => results.restart());
 
-  const form = h(
-    "form",
-    { class: "filters" },
-    await controls(view, values),
-    h("button", {}, "Show"),
-  );
-  const apply = () => {
-    values = trimmed(valuesOf(form));
-    remember(pageUrl("history", { view, ...values }), signal);
-    results.restart();
-  };
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    apply();
-  });
-  form.querySelector("select")?.addEventListener("change", apply);
-  results.restart();
-
-  const exportCsv = async () => {
-    // What is typed but not yet shown is applied, so that the list and the file agree.
-    if (Object.entries(valuesOf(form)).some(([name, typed]) => typed !== (values[name] ?? "")))
-      apply();
-    await download("v1/history", { ...filtersOf(values), format: "csv" }, "history.csv");
-  };
+  const exportCsv = async () =>
+    download("v1/history", { ...editQuery(filters), format: "csv" }, "history.csv");
   const exportChain = () => download("v1/history/export", {}, "history.jsonl");
   const exports = h(
     "div",
@@ -93,98 +74,79 @@ export async function historyPage({ query, signal }) {
 }
 
 /**
- * @param {Values} values
- * @returns {Values}
- */
-const trimmed = (values) =>
-  Object.fromEntries(Object.entries(values).map(([name, value]) => [name, value.trim()]));
-
-/**
  * @param {string} view
- * @param {Values} values
+ * @param {Filters} filters
  */
-async function controls(view, values) {
+function controls(view, filters) {
   /** @type {(label: string, name: string, placeholder: string) => HTMLElement} */
-  const text = (label, name, placeholder) =>
-    field(label, h("input", { name, placeholder, value: values[name] }));
+  const text = (label, name, placeholder) => field(label, filters.input(name, { placeholder }));
   if (view === "past") return [text("Revision or time", "point", "12, 2h or 2026-09-01 10:00")];
   if (view === "compare")
     return [text("From", "from", "A revision or a time"), text("To", "to", "Now")];
-  const [present, deleted] = await Promise.all([
-    triggerOptions({ at: "now" }, ""),
-    triggerOptions({ deleted: true }, " (deleted)"),
-  ]);
   return [
-    field("Trigger", select("trigger", [["", "Any"], ...present, ...deleted], values.trigger)),
+    filters.choice("Trigger", "trigger", everyTrigger),
     text("Actor", "actor", ""),
-    text("Since", "since", "7d or yesterday"),
-    text("Until", "until", "Now"),
+    ...periodPicker(filters),
   ];
 }
 
-/**
- * A refusal leaves the filter short and the page open: the list itself says what is wrong.
- * @param {import("../shared/types.js").Query} query
- * @param {string} suffix
- * @returns {Promise<[string, string][]>}
- */
-async function triggerOptions(query, suffix) {
-  const { items } = await get("v1/triggers", query).catch((error) => {
-    if (isOutage(error)) throw error;
-    return { items: [] };
-  });
-  return items.map((/** @type {Trigger} */ trigger) => [trigger.id, fullName(trigger) + suffix]);
-}
-
-/**
- * A typed time, read in the browser's zone. The API would read it in UTC.
- * @param {string | undefined} typed
- * @param {{end?: boolean}} [options]
- */
-function instant(typed, options) {
-  try {
-    return typed && new Date(readTime(typed, options)).toISOString();
-  } catch (error) {
-    throw new ApiError(400, { detail: /** @type {Error} */ (error).message });
-  }
+/** @returns {Promise<[string, string][]>} */
+async function everyTrigger() {
+  /** @type {(query: Query, suffix: string) => Promise<[string, string][]>} */
+  const options = async (query, suffix) =>
+    (await get("v1/triggers", query)).items.map((/** @type {Trigger} */ trigger) => [
+      trigger.id,
+      fullName(trigger) + suffix,
+    ]);
+  return [
+    ...(await options({ at: "now" }, "")),
+    ...(await options({ deleted: true }, " (deleted)")),
+  ];
 }
 
 /** @param {string} typed */
 const isRevision = (typed) => /^\d{1,11}$/.test(typed);
 
-/** @param {string} typed */
-const revisionOrInstant = (typed = "") => (isRevision(typed) ? typed : instant(typed));
+/** @type {(filters: Filters, name: string) => string | null} */
+const revisionOrInstant = (filters, name) =>
+  isRevision(filters.get(name)) ? filters.get(name) : instant(filters.moment(name));
 
-/** @param {Values} values */
-const filtersOf = ({ trigger, actor, since, until }) => ({
-  trigger,
-  actor,
-  since: instant(since),
-  until: instant(until, { end: true }),
-});
+/** @param {Filters} filters */
+function editQuery(filters) {
+  const { trigger, actor, since, until } = filters.forApi();
+  return { trigger, actor, since, until };
+}
 
 /**
- * @param {Values} values
+ * @param {Filters} filters
  * @returns {Promise<Shown>}
  */
-async function edits(values) {
-  const { trigger, actor, since, until, cursor, revision } = values;
+async function edits(filters) {
+  const [cursor, revision] = ["cursor", "revision"].map(filters.get);
   const page = await get("v1/history", {
-    ...filtersOf(values),
+    ...editQuery(filters),
     cursor,
     order: "newest",
     limit: 50,
   });
   /** @type {Edit[]} */
   const linked =
-    +revision > 0 ? (await get("v1/history", { after: +revision - 1, limit: 1 })).items : [];
-  const older = pageUrl("history", { trigger, actor, since, until, cursor: page.nextCursor });
+    +revision > 0
+      ? (await get("v1/history", { ...editQuery(filters), after: +revision - 1, limit: 1 })).items
+      : [];
+  const older = filters.url({ cursor: page.nextCursor, revision: "" });
   const content = [
-    ...linked.map((edit) =>
-      h("ul", { class: "card edits linked", "aria-label": "The linked edit" }, editItem(edit)),
-    ),
+    ...linked
+      .filter((edit) => edit.revision === +revision)
+      .map((edit) =>
+        h(
+          "ul",
+          { class: "card divided edits linked", "aria-label": "The linked edit" },
+          editItem(edit),
+        ),
+      ),
     page.items.length
-      ? h("ul", { class: "card edits" }, page.items.map(editItem))
+      ? h("ul", { class: "card divided edits" }, page.items.map(editItem))
       : emptyState("No edits", "Every change to a trigger appears here. Try fewer filters."),
     page.nextCursor && h("p", {}, link(older, "Older edits →")),
   ];
@@ -216,13 +178,7 @@ function editItem(edit) {
       ),
       restore,
     ),
-    h(
-      "ul",
-      { class: "summary" },
-      [asItStood, actor, time(at), reason && `“${reason}”`]
-        .filter(Boolean)
-        .map((item) => h("li", {}, item)),
-    ),
+    factLine([asItStood, actor, time(at), reason && `“${reason}”`]),
     fieldChanges(changes),
   );
 }
@@ -232,25 +188,27 @@ const pointText = ({ revision, at }) =>
   h("span", {}, `revision ${revision}`, at && [" (", time(at), ")"]);
 
 /**
- * @param {Values} values
+ * @param {Filters} filters
  * @returns {Promise<Shown>}
  */
-async function past({ point }) {
+async function past(filters) {
+  const point = filters.get("point");
   const advice = "Type a revision, an age such as 2h, or a date and time.";
   if (!point) return { content: [emptyState("Choose a moment", advice)] };
-  const query = isRevision(point) ? { revision: point } : { at: instant(point) };
+  const query = { [isRevision(point) ? "revision" : "at"]: revisionOrInstant(filters, "point") };
   /** @type {{items: Trigger[], revision: number, at?: string}} */
   const answer = await get("v1/triggers", query);
-  const rows = answer.items.map(({ id, name, owner, enabled, topic, script, params, expect }) =>
-    tableRow([
+  const rows = answer.items.map(({ id, name, owner, enabled, topic, script, params, expect }) => ({
+    key: id,
+    cells: [
       enabled ? "On" : "Off",
       h("strong", { class: "clamped" }, fullName({ name, owner })),
       h("div", { class: "clamped", title: topic }, code(topic)),
       [path(script), expect && h("div", { class: "quiet" }, `Expected ${expectation({ expect })}`)],
       params && code(asText(params)),
       restoreButton("Restore", answer.revision, id, `Restore ${fullName({ name, owner })}`) || "–",
-    ]),
-  );
+    ],
+  }));
   const headers = ["Enabled", "Name", "Topic", "Workflow", "Parameters", "This one"];
   const content = [
     h(
@@ -259,19 +217,19 @@ async function past({ point }) {
       h("h2", {}, `${counted(rows.length, "trigger")} at `, pointText(answer)),
       restoreButton("Restore all to this", answer.revision),
     ),
-    rows.length > 0 && table("Past triggers", headers, h("tbody", {}, rows)),
+    rows.length > 0 && table("Past triggers", headers, rows),
   ];
   return { content };
 }
 
 /**
- * @param {Values} values
+ * @param {Filters} filters
  * @returns {Promise<Shown>}
  */
-async function compare({ from, to }) {
+async function compare(filters) {
   const advice = "Each is a revision, an age such as 2h, or a date and time.";
-  if (!from) return { content: [emptyState("Choose two moments", advice)] };
-  const query = { from: revisionOrInstant(from), to: revisionOrInstant(to) };
+  if (!filters.get("from")) return { content: [emptyState("Choose two moments", advice)] };
+  const query = { from: revisionOrInstant(filters, "from"), to: revisionOrInstant(filters, "to") };
   const answer = await get("v1/history/diff", query);
   const content = [
     h("h2", {}, "From ", pointText(answer.from), " to ", pointText(answer.to)),

@@ -57,6 +57,9 @@ export function overview(place, filters, signal) {
   });
 }
 
+/** @param {Figures} figures */
+const failures = ({ failed, cancelled }) => failed - cancelled;
+
 /**
  * @param {Completeness & {items: Figures[]}} figures
  * @param {string} chosen The workflow that the chart is of, if any.
@@ -65,13 +68,14 @@ export function overview(place, filters, signal) {
 function ranking(figures, chosen, period) {
   const lines = figures.items
     .filter(({ workflow }) => !chosen || workflow === chosen)
-    .map((own) => ({ ...own, failed: own.failed - own.cancelled, ended: own.done + own.failed }))
-    .filter(({ failed }) => failed)
-    .sort((a, b) => b.failed - a.failed)
+    .filter(failures)
+    .sort((a, b) => failures(b) - failures(a))
     .slice(0, 4)
-    .map(({ workflow, failed, ended, keptFailed }) => {
-      const kept = stillKept(keptFailed, failed);
-      const share = `${failed.toLocaleString()} of ${ended.toLocaleString()}`;
+    .map((own) => {
+      const { workflow, done, failed, cancelled, keptFailed } = own;
+      // Those that are kept are not told apart from cancelled ones.
+      const kept = cancelled && keptFailed < failed ? "some pruned" : stillKept(keptFailed, failed);
+      const share = `${failures(own).toLocaleString()} of ${(done + failed).toLocaleString()}`;
       return h(
         "li",
         { "data-key": workflow },

@@ -1,15 +1,14 @@
 // The Problems page, on which the console opens: what needs attention, and where to look next.
 
 /** @import {Visit} from "../shared/types.js" */
-import { Filters, filterForm } from "../run-list/filters.js";
+import { Filters, filterForm, listHeading } from "../run-list/filters.js";
 import { can, get } from "../shared/api.js";
-import { h } from "../shared/dom.js";
+import { factLine, h, ignoreDoubleClicks } from "../shared/dom.js";
 import { markButtons } from "../shared/error-marks.js";
-import { counted, time } from "../shared/format.js";
+import { time } from "../shared/format.js";
 import { link, pageUrl, runUrl, workflowUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { emptyState } from "../shared/states.js";
-import { ignoreDoubleClicks } from "../triggers/edit-dialog.js";
 
 /**
  * @typedef {{kind: string, workflow: string | null, owners: string[], since: number | null,
@@ -51,7 +50,8 @@ async function ownerOptions() {
  * @param {Filters} filters
  * @param {() => unknown} refresh
  */
-function problemList({ items, totalCount, behind }, filters, refresh) {
+function problemList(problems, filters, refresh) {
+  const { items, behind } = problems;
   if (!items.length) {
     const owner = filters.get("owner");
     const title = owner ? `No problem is listed for ${owner}` : "All is well";
@@ -60,16 +60,11 @@ function problemList({ items, totalCount, behind }, filters, refresh) {
       : can("listExecutions") && link(pageUrl("runs"), "Look at the runs");
     return emptyState(behind ? "No problem is known so far" : title, advice);
   }
-  const isCut = items.length < totalCount;
-  const summary = h(
-    "div",
-    { class: "offers" },
-    h("strong", {}, counted(totalCount, "problem")),
-    isCut && h("span", {}, `The first ${items.length.toLocaleString()} are shown.`),
-    isCut && link(filters.url({ limit: "10000" }), "Show all"),
-  );
   const lines = items.map((problem) => problemLine(problem, refresh));
-  return [summary, h("ol", { class: "card problems" }, lines)];
+  return [
+    listHeading(problems, "problem", filters),
+    h("ol", { class: "card divided problems" }, lines),
+  ];
 }
 
 /**
@@ -88,16 +83,7 @@ function problemLine(problem, refresh) {
     "li",
     { "data-key": [kind, errorGroup ?? triggerId ?? runtime ?? workflow].join(" ") },
     h("span", { class: `badge ${tone}` }, kind.replaceAll("_", " ")),
-    h(
-      "div",
-      {},
-      h("h2", {}, message),
-      h(
-        "ul",
-        { class: "summary" },
-        facts.map((fact) => fact && h("li", {}, fact)),
-      ),
-    ),
+    h("div", {}, h("h2", {}, message), factLine(facts)),
     errorGroup && markButtons({ id: errorGroup }, message, refresh),
   );
 }
@@ -113,7 +99,7 @@ function linksOf({ kind, workflow, errorGroup, executionId, triggerId, runtime, 
     trees && executionId && link(runUrl(executionId), errorGroup ? "Latest run" : "Run"),
     trees && runs && errorGroup && link(pageUrl("runs", { errorGroup }), "Runs with this error"),
     triggers && triggerId && link(pageUrl(`triggers/${triggerId}`), "Trigger"),
-    triggers && aboutRuntimes && link(pageUrl("triggers"), "Runtimes"),
+    triggers && aboutRuntimes && link(pageUrl("triggers", { show: "runtimes" }), "Runtimes"),
     node && workflow && link(workflowUrl(workflow), "Steps"),
     runs && kind === "retention_behind" && link(pageUrl("runs"), "What is kept"),
   ];

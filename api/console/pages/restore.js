@@ -3,13 +3,11 @@
 /** @import {Change, Notice} from "../shared/types.js" */
 import { ApiError, can, send } from "../shared/api.js";
 import { changeCounts, changeList } from "../shared/changes.js";
-import { button, closeButton, field, fill, h, openDialog } from "../shared/dom.js";
-import { isOutage, messageOf, showFailure } from "../shared/states.js";
+import { button, h, tell } from "../shared/dom.js";
+import { afterDryRun, askToAct } from "../shared/form-dialog.js";
 
 const RESTORE = "v1/triggers/restore";
-
-/** So that a double click opens one preview. */
-let isOpening = false;
+const OUTDATED = "The triggers have changed since this preview. Close it and look again.";
 
 /**
  * @param {string} label
@@ -18,67 +16,43 @@ let isOpening = false;
  * @param {string} [spokenLabel]
  */
 export function restoreButton(label, revision, trigger, spokenLabel) {
-  const open = async () => {
-    if (isOpening) return;
-    isOpening = true;
-    await preview({ to: revision, trigger }).catch(showFailure);
-    isOpening = false;
-  };
+  const target = { to: revision, trigger };
+  const open = () =>
+    afterDryRun(send("POST", RESTORE, { ...target, dryRun: true }), (plan) => ask(target, plan));
   const mayEdit = ["createTrigger", "updateTrigger", "deleteTrigger"].some(can);
   return mayEdit && button(label, open, { "aria-label": spokenLabel });
 }
 
-/** @param {{to: number, trigger?: string}} target */
-async function preview(target) {
-  /** @type {{items: Change[], etag: string, warnings?: (Notice & {name: string})[]}} */
-  const plan = await send("POST", RESTORE, { ...target, dryRun: true });
-  const reason = h("input", { placeholder: `Restored to revision ${target.to}` });
-  const problem = h("p", { class: "problem", role: "alert" });
+/**
+ * @param {{to: number, trigger?: string}} target
+ * @param {{items: Change[], etag: string, warnings?: (Notice & {name: string})[]}} plan
+ */
+function ask(target, { items, etag, warnings = [] }) {
+  const title = `Restore to revision ${target.to}`;
+  if (!items.length) return tell(title, changeList(items));
 
-  /** @param {MouseEvent} event */
-  const confirm = async (event) => {
-    // The second half of the double click that opened this is no answer.
-    if (event.detail > 1) return;
-    restore.disabled = true;
-    try {
-      // With the preview's etag, so that what happens is what was shown.
-      await send("POST", RESTORE, { ...target, reason: reason.value.trim() }, { etag: plan.etag });
-      if (location.hash === "#/history") dispatchEvent(new Event("hashchange"));
-      else location.assign("#/history");
-    } catch (error) {
-      // Escape can close the dialog while its request is under way.
-      if (!problem.isConnected) return showFailure(error);
-      fill(problem, whyNot(error));
-      restore.disabled = false;
-    }
-  };
-  const restore = button("Restore", confirm, { class: "primary" });
+  /** @param {string} reason */
+  async function act(reason) {
+    // With the preview's etag, so that what happens is what was shown.
+    await send("POST", RESTORE, { ...target, reason }, { etag }).catch((error) => {
+      throw error.status === 412 ? new ApiError(412, { detail: OUTDATED }) : error;
+    });
+    if (location.hash === "#/history") dispatchEvent(new Event("hashchange"));
+    else location.assign("#/history");
+  }
 
-  const deletionsFirst = plan.items.toSorted(
+  const deletionsFirst = items.toSorted(
     (a, b) => +(b.type === "deleted") - +(a.type === "deleted"),
   );
-  const warnings = (plan.warnings ?? []).map(({ name, message }) =>
+  const doubts = warnings.map(({ name, message }) =>
     h("p", { class: "warning" }, `⚠ ${name}: ${message}`),
   );
   // It takes the focus, and scrolls by itself: the counts and the buttons stay in view.
   const frame = { class: "preview", tabindex: 0, role: "region", "aria-label": "Changes" };
-  const hasChanges = plan.items.length > 0;
-  openDialog(
-    `Restore to revision ${target.to}`,
+  const content = [
     h("p", { class: "quiet" }, "These changes would be added as new events. No history is erased."),
-    changeCounts(plan.items),
-    h("div", frame, changeList(deletionsFirst), warnings),
-    hasChanges && field("Reason", reason),
-    problem,
-    h("div", { class: "actions" }, closeButton(), hasChanges && restore),
-  );
-}
-
-/** @param {unknown} error */
-function whyNot(error) {
-  if (isOutage(error))
-    return `${messageOf(error)}. It may have been restored. Trying again cannot do it twice.`;
-  if (error instanceof ApiError && error.status === 412)
-    return "The triggers have changed since this preview. Close it and look again.";
-  return `${messageOf(error)}.`;
+    changeCounts(items),
+    h("div", frame, changeList(deletionsFirst), doubts),
+  ];
+  askToAct(title, content, { verb: "Restore", act });
 }

@@ -1,8 +1,8 @@
 // A step's median and 95th percentile over time.
 
-import { typedTime } from "../run-list/period-picker.js";
+import { typedPeriod, typedTime } from "../run-list/period-picker.js";
 import { h } from "../shared/dom.js";
-import { counted, duration, time } from "../shared/format.js";
+import { counted, duration } from "../shared/format.js";
 
 /**
  * @typedef {{at: number, count: number, failures: number, medianMs: number | null,
@@ -28,7 +28,7 @@ export function stepPlot(points, { from, to, pointMs }, slowerSince) {
   const across = (ms) => `${(ms / (to - from)) * 100}%`;
 
   const marks = points.map(({ at, count, failures, medianMs, p95Ms }) => {
-    const title = `${time(at).textContent}: ${counted(count, "call")}, ${failures} failed, median ${duration(medianMs)}, 95th ${duration(p95Ms)}`;
+    const title = `${typedTime(at)}: ${counted(count, "call")}, ${failures} failed, median ${duration(medianMs)}, 95th ${duration(p95Ms)}`;
     const bars = [p95Ms, medianMs].map((ms) => {
       const bar = h("span");
       bar.style.height = `max(1px, ${Math.min((ms ?? 0) / top, 1) * 100}%)`;
@@ -39,6 +39,7 @@ export function stepPlot(points, { from, to, pointMs }, slowerSince) {
     Object.assign(mark.style, { left: across(at - from), width: across(pointMs) });
     return mark;
   });
+  const ends = Object.values(typedPeriod(from, to - 1)).map((end) => h("span", {}, end));
   const label = `The median went from ${duration(medians[0])} to ${duration(medians.at(-1))}, and was at most ${duration(Math.max(...medians))}`;
   return h(
     "div",
@@ -50,6 +51,6 @@ export function stepPlot(points, { from, to, pointMs }, slowerSince) {
       h("span", {}, "0"),
     ),
     h("div", { class: "points", role: "img", "aria-label": label }, marks),
-    h("div", { class: "spread" }, h("span", {}, typedTime(from)), h("span", {}, typedTime(to))),
+    h("div", { class: "spread" }, ends),
   );
 }

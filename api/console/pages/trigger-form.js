@@ -5,11 +5,11 @@
 /** @import {Conflict, Saved} from "../triggers/saving.js" */
 import { ApiError, can } from "../shared/api.js";
 import { button, closeButton, field, h, select } from "../shared/dom.js";
+import { FormDialog, reasonInput } from "../shared/form-dialog.js";
 import { asText, code } from "../shared/format.js";
 import { isObject, jsonText, parseJson } from "../shared/json.js";
 import { redraw } from "../shared/redraw.js";
-import { deleteTrigger } from "../triggers/confirm.js";
-import { conflictNotice, EditDialog, reasonInput } from "../triggers/edit-dialog.js";
+import { conflictNotice, deleteTrigger } from "../triggers/confirm.js";
 import { changedFields, merge, sameFields } from "../triggers/merge.js";
 import { TriggerWriter } from "../triggers/saving.js";
 
@@ -81,7 +81,7 @@ export function openTriggerForm(trigger, workflows, onSaved) {
     can(trigger ? "updateTrigger" : "createTrigger") && save,
   ];
   const title = trigger ? "Edit trigger" : "New trigger";
-  const dialog = new EditDialog(title, fields.elements, actions, submit);
+  const dialog = new FormDialog(title, fields.elements, actions, submit);
 }
 
 /** The form's controls, and the values in them. */
@@ -105,7 +105,7 @@ class TriggerFields {
     this.#controls = {
       name: h("input", { name: "name" }),
       topic: h("input", { name: "topic", placeholder: "file.uploaded.>", class: "mono" }),
-      script: scripts.length ? select("script", scripts, null) : h("input", { name: "script" }),
+      script: scripts.length ? select("script", scripts) : h("input", { name: "script" }),
       params: h("textarea", { name: "params", rows: 5, class: "mono", spellcheck: "false" }),
       owner: h("input", { name: "owner", placeholder: "Nobody" }),
       "expect.every": h("input", { name: "every", placeholder: "Optional, as in 1d" }),

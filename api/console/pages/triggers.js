@@ -4,7 +4,7 @@
 /** @import {Saved} from "../triggers/saving.js" */
 import { can, get } from "../shared/api.js";
 import { fullName } from "../shared/changes.js";
-import { button, h, table } from "../shared/dom.js";
+import { button, h, ignoreDoubleClicks, table } from "../shared/dom.js";
 import { badge, code, path, time } from "../shared/format.js";
 import { link, runUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
@@ -18,7 +18,6 @@ import {
   triggerUrl,
   warningsOf,
 } from "../triggers/details.js";
-import { ignoreDoubleClicks } from "../triggers/edit-dialog.js";
 import { runtimesPanel } from "../triggers/runtimes.js";
 import { topicBox } from "../triggers/topic-box.js";
 import { openTriggerForm } from "./trigger-form.js";
@@ -32,7 +31,7 @@ import { openTriggerForm } from "./trigger-form.js";
 const HEADERS = ["Enabled", "Name", "Topic", "Workflow", "Last run", "More"];
 
 /** @param {Visit} visit */
-export async function triggersPage({ id, signal }) {
+export async function triggersPage({ id, query, signal }) {
   /** @type {Workflow[]} */
   const workflows = can("listWorkflows") ? (await get("v1/workflows")).items : [];
   if (signal.aborted) return [];
@@ -71,7 +70,11 @@ export async function triggersPage({ id, signal }) {
       return draw(all, actions);
     },
   });
-  list.restart();
+  // The runtimes come second: they name triggers, and stand below them.
+  list
+    .restart()
+    .then(runtimes.start)
+    .then(() => query.get("show") === "runtimes" && runtimes.section.scrollIntoView());
   if (id) openTrigger(id, signal, edit);
   const create =
     can("createTrigger") && button("New trigger", () => edit(null), { class: "primary" });
@@ -101,7 +104,7 @@ function draw({ triggers, firings }, actions) {
   const rows = triggers.map((trigger) =>
     row(trigger, firings ? lastRun(fired.get(trigger.id)) : "Not allowed", actions),
   );
-  return table("Triggers", HEADERS, h("tbody", {}, rows));
+  return table("Triggers", HEADERS, rows);
 }
 
 /**
@@ -142,8 +145,8 @@ function row(trigger, fired, { open, edit, flip }) {
     [path(trigger.script), ...warningsOf(trigger)],
     [fired, expected && h("div", { class: "quiet" }, `Expected ${expected}`)],
     h("div", { class: "title" }, relatedLinks(id), mayEdit() && editButton),
-  ].map((cell) => h("td", {}, cell));
-  return h("tr", { "data-key": id }, cells);
+  ];
+  return { key: id, cells };
 }
 
 /** @param {Firing | undefined} firing */
@@ -153,5 +156,5 @@ function lastRun(firing) {
   const when = firing.kept
     ? link(runUrl(firing.executionId), time(firing.lastFiredAt))
     : h("span", {}, time(firing.lastFiredAt), h("span", { class: "quiet" }, ", no longer kept"));
-  return h("div", { class: "title" }, badge(state), when);
+  return h("div", { class: "title last-run" }, badge(state), when);
 }

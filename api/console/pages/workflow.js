@@ -5,7 +5,7 @@
 import { Filters, filterForm, instant } from "../run-list/filters.js";
 import { partialNote, periodPicker, typedTime } from "../run-list/period-picker.js";
 import { can, get } from "../shared/api.js";
-import { h } from "../shared/dom.js";
+import { factLine, h } from "../shared/dom.js";
 import { code, counted, duration, elapsed, time } from "../shared/format.js";
 import { editLink, link, pageUrl, runUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
@@ -96,15 +96,11 @@ export function workflowPage({ id: workflow, query, signal }) {
  */
 function slowRuns(runs, least, url) {
   if (!runs.length) return h("p", { class: "quiet" }, `No kept run took over ${duration(least)}.`);
-  const items = runs.map((run) =>
-    h("li", {}, link(runUrl(run.id, { path: true }), run.id), ` ${duration(elapsed(run))}`),
-  );
-  return h(
-    "ul",
-    { class: "summary", "aria-label": "Slow runs" },
-    h("li", {}, link(url, `Kept runs over ${duration(least)}`)),
-    items,
-  );
+  const items = runs.map((run) => [
+    link(runUrl(run.id, { path: true }), run.id),
+    ` ${duration(elapsed(run))}`,
+  ]);
+  return factLine([link(url, `Kept runs over ${duration(least)}`), ...items], "Slow runs");
 }
 
 /**
@@ -123,16 +119,7 @@ function stepCard(workflow, step, span) {
   return h(
     "section",
     { class: "card padded stack step", "data-key": node },
-    h(
-      "div",
-      { class: "spread" },
-      h("h2", {}, code(node)),
-      h(
-        "ul",
-        { class: "summary" },
-        facts.map((fact) => fact && h("li", {}, fact)),
-      ),
-    ),
+    h("div", { class: "spread" }, h("h2", {}, code(node)), factLine(facts)),
     slowerSince && slowdown && slowdownNotice(workflow, slowerSince, slowdown),
     stepPlot(step.points, span, slowerSince),
   );
@@ -146,9 +133,7 @@ function stepCard(workflow, step, span) {
 function slowdownNotice(workflow, since, { before, after, release, triggerEdit }) {
   /** @param {"medianMs" | "p95Ms"} figure */
   const change = (figure) => `from ${duration(before[figure])} to ${duration(after[figure])}`;
-  // A run in which the step was slow took at least this long.
-  const minDuration = Math.ceil((before.medianMs ?? 0) * SLOW_RATIO);
-  const runs = pageUrl("runs", { workflow, since: typedTime(since), minDuration });
+  const runs = pageUrl("runs", { workflow, since: typedTime(since) });
   return h(
     "div",
     { class: "notice" },

@@ -1,8 +1,9 @@
 // The catalogue, with each workflow's triggers and figures.
 
-/** @import {Completeness, Figures, Trigger, Visit, Workflow} from "../shared/types.js" */
 import { partialNote } from "../run-list/period-picker.js";
 import { can, get } from "../shared/api.js";
+/** @import {Completeness, Figures, Trigger, Visit, Workflow} from "../shared/types.js" */
+import { fullName } from "../shared/changes.js";
 import { h } from "../shared/dom.js";
 import { code, counted, duration, path, percent, stillKept } from "../shared/format.js";
 import { link, pageUrl, workflowUrl } from "../shared/links.js";
@@ -48,7 +49,7 @@ function draw([catalogue, triggers, stats]) {
       ),
       workflow
         ? h("p", {}, workflow.description ?? workflow.brief)
-        : h("p", { class: "warning" }, "⚠ Not in the catalogue"),
+        : catalogue.items.length > 0 && h("p", { class: "warning" }, "⚠ Not in the catalogue"),
       parameterHints(workflow),
       figureList(figures.get(script)),
       can("listTriggers") && triggerList(byScript.get(script) ?? []),
@@ -106,8 +107,8 @@ function figureList(figures) {
 
 /** @param {Trigger[]} triggers */
 function triggerList(triggers) {
-  const items = triggers.map(({ id, name, topic, enabled }) =>
-    h("li", {}, link(triggerUrl(id), name), " on ", code(topic), !enabled && " (off)"),
+  const items = triggers.map(({ id, topic, enabled, ...trigger }) =>
+    h("li", {}, link(triggerUrl(id), fullName(trigger)), " on ", code(topic), !enabled && " (off)"),
   );
   return items.length
     ? h("ul", { class: "hints" }, items)

@@ -3,7 +3,7 @@
 /** @import {Filters} from "./filters.js" */
 import { h } from "../shared/dom.js";
 import { SYMBOLS, stillKept } from "../shared/format.js";
-import { partialNote, typedTime } from "./period-picker.js";
+import { partialNote, typedPeriod } from "./period-picker.js";
 
 /**
  * @typedef {{done: number, failed: number, cancelled: number, kept: number}} Counts
@@ -17,15 +17,13 @@ const MOST_BARS = 62;
 const MOST_TICKS = 5;
 const OUTCOMES = /** @type {const} */ (["done", "failed", "cancelled"]);
 const COUNTS = /** @type {const} */ ([...OUTCOMES, "kept"]);
-const LABELS = {
-  day: new Intl.DateTimeFormat(undefined, { dateStyle: "medium" }),
-  hour: new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" }),
-};
-
 const TICKS = {
   day: new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" }),
   hour: new Intl.DateTimeFormat(undefined, { timeStyle: "short", hourCycle: "h23" }),
 };
+
+/** @type {(from: number, to: number) => string} */
+const periodText = (from, to) => [...new Set(Object.values(typedPeriod(from, to)))].join(" to ");
 
 /** @param {Counts} counts */
 const total = (counts) => counts.done + counts.failed + counts.cancelled;
@@ -79,7 +77,7 @@ export function chart(activity, bars, filters) {
   /** @param {Bar} bar */
   function column(bar) {
     const { from, to } = bar;
-    const when = LABELS[step].formatRange(from, step === "hour" ? to + 1 : to);
+    const when = periodText(from, to);
     const counts = OUTCOMES.map((outcome) => `${bar[outcome].toLocaleString()} ${outcome}`);
     const kept = stillKept(bar.kept, total(bar));
     const reading = `${when}: ${counts.join(", ")}${kept && `; ${kept}`}`;
@@ -88,11 +86,7 @@ export function chart(activity, bars, filters) {
       piece.style.height = `max(2px, ${(bar[outcome] / tallest) * 100}%)`;
       return piece;
     });
-    const onclick = () =>
-      filters.set(
-        { since: typedTime(from), until: typedTime(to, { end: true }) },
-        { undoable: true },
-      );
+    const onclick = () => filters.set(typedPeriod(from, to), { undoable: true });
     return h(
       "button",
       {
@@ -118,11 +112,7 @@ export function chart(activity, bars, filters) {
     h(
       "div",
       { class: "spread chart-caption" },
-      h(
-        "span",
-        {},
-        LABELS[step].formatRange(bars[0].from, step === "hour" ? last.to + 1 : last.to),
-      ),
+      h("span", {}, periodText(bars[0].from, last.to)),
       h("span", {}, `Ended runs, children too · up to ${tallest.toLocaleString()} · ${timezone}`),
     ),
     partialNote(activity),

@@ -1,12 +1,13 @@
 // Erasing the trees of all runs that match the filters: a dry run first, then a page at a time.
 
-/** @import {Erasure, Query} from "../shared/types.js" */
-/** @import {Filters} from "./filters.js" */
 import { erase } from "../shared/api.js";
 import { causedRuns } from "../shared/caused-runs.js";
 import { button, closeButton, field, fill, h, openDialog } from "../shared/dom.js";
+/** @import {Erasure, Query} from "../shared/types.js" */
+/** @import {Filters} from "./filters.js" */
+import { reasonInput } from "../shared/form-dialog.js";
 import { counted } from "../shared/format.js";
-import { messageOf } from "../shared/states.js";
+import { messageOf, showFailure } from "../shared/states.js";
 
 const PAGE_SIZE = 100;
 const NOT_FILTERS = ["cursor", "limit", "in"];
@@ -62,14 +63,9 @@ async function open(filters, onErased) {
   function offer(query, found) {
     const guarded = found.filter(({ needsWholeTree }) => needsWholeTree);
     const whole = h("input", { type: "checkbox", onchange: () => drawPlan() });
-    const reason = h("input", { maxlength: 1000 });
-    // The second click of a double-click may land on this button as the dialog opens.
-    const confirm = button(
-      "Erase",
-      (event) =>
-        event.detail > 1 || run({ ...query, tree: whole.checked, reason: reason.value.trim() }),
-      { class: "danger" },
-    );
+    const reason = reasonInput();
+    const chosen = () => ({ ...query, tree: whole.checked, reason: reason.value.trim() });
+    const confirm = button("Erase", () => run(chosen()), { class: "danger" });
     function drawPlan() {
       const taken = found.filter(({ needsWholeTree }) => whole.checked || !needsWholeTree);
       const plan = `This removes ${size(taken)}, for everyone. It cannot be undone.`;
@@ -109,6 +105,7 @@ async function open(filters, onErased) {
         causedRuns(gone(trees)),
       );
     } catch (error) {
+      if (!dialog.open) showFailure(error);
       fill(problem, `${messageOf(error)}. Some runs may remain; erase again to go on.`);
     }
     fill(close, "Close");

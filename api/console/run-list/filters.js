@@ -1,9 +1,11 @@
 // A page's filters. The address holds them, and each is shown by a control or a removable chip.
 
-/** @import {Figures, Query, Trigger, Workflow} from "../shared/types.js" */
 import { ApiError, can, get } from "../shared/api.js";
+import { fullName } from "../shared/changes.js";
 import { button, field, h } from "../shared/dom.js";
-import { remember } from "../shared/links.js";
+/** @import {Figures, Query, Trigger, Workflow} from "../shared/types.js" */
+import { counted } from "../shared/format.js";
+import { link, remember } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { readTime } from "../shared/period.js";
 import { redraw } from "../shared/redraw.js";
@@ -90,18 +92,23 @@ export class Filters {
     listener();
   }
 
-  /** In epoch milliseconds. A time that cannot be read is refused as the service would. */
-  period() {
+  /**
+   * A typed time in epoch milliseconds. One that cannot be read is refused as the service would.
+   * @param {string} name
+   */
+  moment(name) {
     try {
-      const [since, until] = ["since", "until"].map((name) =>
-        this.get(name) ? readTime(this.get(name), { end: name === "until" }) : null,
-      );
-      if (since !== null && until !== null && since > until)
-        throw new Error("The period ends before it starts");
-      return { since, until };
+      return this.get(name) ? readTime(this.get(name), { end: name === "until" }) : null;
     } catch (error) {
       throw new ApiError(400, { detail: /** @type {Error} */ (error).message });
     }
+  }
+
+  period() {
+    const [since, until] = [this.moment("since"), this.moment("until")];
+    if (since !== null && until !== null && since > until)
+      throw new ApiError(400, { detail: "The period ends before it starts" });
+    return { since, until };
   }
 
   /** @returns {Query} */
@@ -217,6 +224,20 @@ export function filterForm(...controls) {
 }
 
 /**
+ * How many there are and, where only the first are listed, the way to the rest.
+ * @param {{items: unknown[], totalCount: number}} list
+ * @param {string} noun
+ * @param {Filters} filters
+ */
+export function listHeading({ items, totalCount }, noun, filters) {
+  const rest = items.length < totalCount && [
+    h("span", {}, `The first ${items.length.toLocaleString()} are shown.`),
+    link(filters.url({ limit: "10000" }), "Show all"),
+  ];
+  return h("div", { class: "offers" }, h("strong", {}, counted(totalCount, noun)), rest);
+}
+
+/**
  * @param {string} grant
  * @param {string} path
  */
@@ -242,5 +263,5 @@ export async function workflowOptions() {
 export async function triggerOptions() {
   /** @type {Trigger[]} */
   const triggers = await itemsIfAllowed("listTriggers", "v1/triggers");
-  return triggers.map(({ id, name }) => [id, name]);
+  return triggers.map((trigger) => [trigger.id, fullName(trigger)]);
 }

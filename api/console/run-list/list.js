@@ -19,6 +19,8 @@ import { nodeSearchOffer, noRuns, runTable } from "./rows.js";
  *   `held` is the rows on screen, brought up to date.
  */
 
+const WITH_PARENTS = "Its group counts a failure once. Each parent that it ended is listed too.";
+
 export class RunList {
   element = h("div", { class: "run-list" });
   #filters;
@@ -95,6 +97,7 @@ export class RunList {
       { class: "offers" },
       h("strong", {}, this.#countText(page, isSearching)),
       ids.has(id) && h("a", { href: runUrl(id) }, "Open run ", code(id)),
+      filters.get("errorGroup") && h("span", { class: "quiet" }, WITH_PARENTS),
       nodeSearchOffer(filters),
       waiting > 0 && `${counted(waiting, "new run")}${more}, shown when you move away`,
     );

@@ -63,6 +63,16 @@ export function typedTime(ms, options = {}) {
   return shorter.find((text) => readTime(text, options) === ms) ?? exact;
 }
 
+/**
+ * The ends of a period, as the fields From and To read them back.
+ * @param {number} from
+ * @param {number} to Its last millisecond.
+ */
+export const typedPeriod = (from, to) => ({
+  since: typedTime(from),
+  until: typedTime(to, { end: true }),
+});
+
 /** @param {import("../shared/types.js").Completeness} counts */
 export function partialNote({ partial, completeSince, setAside }) {
   const since = completeSince === null ? [] : [" before ", time(completeSince)];

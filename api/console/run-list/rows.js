@@ -10,6 +10,7 @@ import {
   duration,
   elapsed,
   errorSentence,
+  labelsOf,
   path,
   stateOf,
   time,
@@ -30,14 +31,8 @@ with log.run("workflows/unpack.js", params={"file": "a.zip"}) as run:
  * @param {Filters} filters
  */
 export function runTable(runs, filters) {
-  const rows = runs.map((run) =>
-    h(
-      "tr",
-      { "data-key": run.id },
-      cells(run, filters).map((cell) => h("td", {}, cell)),
-    ),
-  );
-  return table("Runs", HEADERS, h("tbody", {}, rows));
+  const rows = runs.map((run) => ({ key: run.id, cells: cells(run, filters) }));
+  return table("Runs", HEADERS, rows);
 }
 
 /**
@@ -82,15 +77,14 @@ function cells(run, filters) {
 
 /**
  * What tells the run from the others. A label is a link to the runs that share it.
- * @param {Run & {labels?: any}} run
+ * @param {Run} run
  * @param {Filters} filters
  */
 function preview(run, filters) {
   return Object.entries(run.derived.preview ?? {}).map(([name, value]) => {
     const parts = [h("span", { class: "quiet" }, name), ` ${value}`];
-    const whole = run.labels?.[name];
-    if (typeof whole !== "string") return h("span", { title: `${name} ${value}` }, parts);
-    const label = `${name}=${whole}`;
+    const label = labelsOf(run).get(name);
+    if (!label) return h("span", { title: `${name} ${value}` }, parts);
     const href = filters.url({ label: [...filters.all("label"), label] });
     return h("a", { class: "chip", href, title: `Runs labelled ${label}` }, parts);
   });

@@ -1,6 +1,6 @@
 // The details of the selected node, or of the run itself.
 
-import { button, closeButton, h, openDialog } from "../shared/dom.js";
+import { button, factList, h, tell } from "../shared/dom.js";
 import { badge, code, duration, elapsed, errorSentence, stateOf, time } from "../shared/format.js";
 /** @import {Row, Run} from "../shared/types.js" */
 /** @import {Why} from "./run-header.js" */
@@ -73,12 +73,7 @@ function facts(entry, more) {
     "Last heard": entry.derived.silent && time(entry.derived.lastHeardAt),
     ...more,
   };
-  const present = Object.entries(all).filter(([, value]) => value);
-  return h(
-    "dl",
-    { class: "facts" },
-    present.flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
-  );
+  return factList(Object.entries(all));
 }
 
 /**
@@ -148,7 +143,7 @@ async function copyText(event, text) {
   } catch {
     // There is no clipboard on a page that is not secure.
     const whole = h("textarea", { readonly: true, rows: 12, "aria-label": "Text to copy" }, text);
-    openDialog("Press Ctrl-C to copy", whole, h("div", { class: "actions" }, closeButton("Close")));
+    tell("Press Ctrl-C to copy", whole);
     whole.select();
   }
 }

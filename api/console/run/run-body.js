@@ -116,6 +116,8 @@ export function runBody({ id, query, signal }, first) {
     view.element,
   );
   view.goTo(query.get("node") ?? cause(), true).then(() => {
+    if (signal.aborted) return;
+    time.start();
     if (!document.activeElement?.closest("main *, dialog"))
       view.element.focus({ preventScroll: true });
   });

@@ -1,7 +1,8 @@
 // The top of the run view: where the run came from, how it stands, and what its log lacks.
 
 /** @import {Hole, Row, Run, TreeFacts} from "../shared/types.js" */
-import { button, h } from "../shared/dom.js";
+import { fullName } from "../shared/changes.js";
+import { button, factLine, h } from "../shared/dom.js";
 import {
   asText,
   badge,
@@ -10,6 +11,7 @@ import {
   duration,
   elapsed,
   errorSentence,
+  labelsOf,
   stateOf,
   time,
 } from "../shared/format.js";
@@ -58,7 +60,7 @@ export function runHeader(run, facts, page) {
     origin(run),
     ...chain(run),
     pinNote(run),
-    ...labels(run),
+    ...[...labelsOf(run).values()].map((label) => link(pageUrl("runs", { label }), label)),
   ];
   return [
     h("nav", { "aria-label": "Parent runs" }, h("ol", { class: "trail" }, trail)),
@@ -73,11 +75,7 @@ export function runHeader(run, facts, page) {
         runActions(run, page.refresh),
       ),
     ),
-    h(
-      "ul",
-      { class: "summary" },
-      summary.filter(Boolean).map((item) => h("li", {}, item)),
-    ),
+    factLine(summary),
     stateOf(run) === "failed" ? cause(run, page) : handedOff(page),
     facts.holes.length > 0 && holes(run, facts, page),
     run.derived.earlierAttempts && earlierAttempts(run.derived.earlierAttempts),
@@ -111,7 +109,7 @@ function origin({ derived, trigger }) {
     "span",
     {},
     "Fired by ",
-    link(href, `${edit.name}, revision ${edit.revision}`),
+    link(href, `${fullName(edit)}, revision ${edit.revision}`),
     ` (${edit.actor}${reason})`,
   );
 }
@@ -139,17 +137,6 @@ function chain({ id, derived }) {
 /** @param {Run} run */
 function pinNote({ derived: { pin } }) {
   return pin && h("span", {}, `Pinned by ${pin.by}`, pin.reason && `: ${pin.reason}`);
-}
-
-/**
- * Labels of any other shape than names with text are not searched, so they get no link.
- * @param {Run & {labels?: unknown}} run
- */
-function labels({ labels }) {
-  const isObject = labels instanceof Object && !Array.isArray(labels);
-  const pairs = isObject ? Object.entries(labels) : [];
-  if (pairs.some(([, value]) => typeof value !== "string")) return [];
-  return pairs.map((pair) => link(pageUrl("runs", { label: pair.join("=") }), pair.join("=")));
 }
 
 /**

@@ -4,7 +4,7 @@
 /** @import {TreeView} from "./tree-view.js" */
 import { ApiError, can, get, runPath } from "../shared/api.js";
 import { button, h } from "../shared/dom.js";
-import { code } from "../shared/format.js";
+import { code, stateOf } from "../shared/format.js";
 import { link, workflowUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { redraw } from "../shared/redraw.js";
@@ -13,12 +13,12 @@ import { keyOf } from "./tree-source.js";
 /**
  * @typedef {{executionId: string, seq: number | null, ms: number}} Segment
  * @typedef {{summary: string, slow?: boolean | null, workflow?: string, criticalPath?: Segment[],
- *   items?: {longest: Segment}[]}} Time
+ *   items?: {longest: Segment}[], behind?: object}} Time
  */
 
 const REFRESH_MS = 3000;
-/** An answer reads every node, so a larger tree is not asked about while it grows. */
-const MOST_ROWS_FOLLOWED = 10_000;
+/** An answer reads every node, so the larger the tree, the longer until it is asked again. */
+const REST_MS_PER_ROW = 0.3;
 
 /**
  * @param {TreeView} view
@@ -28,17 +28,13 @@ const MOST_ROWS_FOLLOWED = 10_000;
 export function runTime(view, overview, { isOn, onToggle, signal }) {
   const checkbox = h("input", { type: "checkbox", checked: isOn });
   const notice = h("p", { class: "notice run-time", hidden: true });
-  /** @type {string | undefined} */
-  let shownVersion;
+  let shown = { question: "", version: /** @type {string | null} */ (null), restsUntil: 0 };
 
   async function load() {
     const { run, version, facts } = overview();
-    const isRunning = facts.verdict === "in_flight";
-    const wanted = `${checkbox.checked} ${run.status} ${version}`;
-    const isCurrent = wanted === shownVersion && !isRunning;
-    const isCostly = isRunning && facts.rows > MOST_ROWS_FOLLOWED;
-    if (isCurrent || (isCostly && (shownVersion ?? "false").startsWith(`${checkbox.checked}`)))
-      return null;
+    const question = `${checkbox.checked} ${run.status}`;
+    const isCurrent = version === shown.version && stateOf(run) !== "running";
+    if (question === shown.question && (isCurrent || Date.now() < shown.restsUntil)) return null;
     /** @type {Time} */
     const time = await get(`${runPath(run.id)}/time`, { criticalPath: checkbox.checked }).catch(
       (error) => {
@@ -48,14 +44,16 @@ export function runTime(view, overview, { isOn, onToggle, signal }) {
         throw error;
       },
     );
-    return { time, wanted };
+    // While counts are behind, what is usual may still change.
+    const restsUntil = Date.now() + facts.rows * REST_MS_PER_ROW;
+    return { time, asked: { question, version: time.behind ? null : version, restsUntil } };
   }
 
   /** @param {Awaited<ReturnType<typeof load>>} answer */
   function draw(answer) {
     if (!answer) return undefined;
     const { summary, slow, workflow, criticalPath = [], items = [] } = answer.time;
-    shownVersion = answer.wanted;
+    shown = answer.asked;
     view.criticalPath = checkbox.checked && criticalPath.length ? byRow(criticalPath) : null;
     view.render();
     const worst = items[0]?.longest;
@@ -78,8 +76,7 @@ export function runTime(view, overview, { isOn, onToggle, signal }) {
     onToggle();
     live.refresh();
   });
-  live.restart();
-  return { notice, checkbox };
+  return { notice, checkbox, start: () => live.restart() };
 }
 
 /** @param {Segment[]} path */

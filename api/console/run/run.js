@@ -2,10 +2,9 @@
 
 /** @import {Visit} from "../shared/types.js" */
 /** @import {Overview} from "./run-body.js" */
-import { ApiError, get, getVersioned, runPath } from "../shared/api.js";
+import { get, getVersioned, runPath } from "../shared/api.js";
 import { h } from "../shared/dom.js";
 import { Live } from "../shared/live.js";
-import { emptyState } from "../shared/states.js";
 import { runBody } from "./run-body.js";
 import { runHeader } from "./run-header.js";
 
@@ -16,30 +15,32 @@ export async function runPage(visit) {
   const page = h("div", { class: "run" }, header);
   /** @type {{body: ReturnType<typeof runBody>, stop: AbortController, last: Overview} | null} */
   let shown = null;
-  /** @type {Live<any>} */
-  const live = new Live({ place: header, signal: visit.signal, every: 1000, load, draw });
+  /** @type {Live<Overview>} */
+  const live = new Live({
+    place: header,
+    signal: visit.signal,
+    every: 1000,
+    load,
+    draw,
+    onWithdrawn,
+  });
 
-  /** @returns {Promise<Overview & {why: any} | ApiError>} */
+  /** @returns {Promise<Overview>} */
   async function load() {
-    try {
-      const [run, { answer, version }] = await Promise.all([
-        get(path),
-        getVersioned(`${path}/tree`, { payloads: false, limit: 1 }),
-      ]);
-      const last = shown?.last;
-      const isSame = last && last.version === version && last.run.status === run.status;
-      const why = isSame ? last.why : await get(`${path}/why`);
-      return { run, why, version, facts: answer.derived };
-    } catch (error) {
-      // That a run is gone is an answer: what was last seen of it must not stay.
-      if (error instanceof ApiError && [404, 410].includes(error.status)) return error;
-      throw error;
-    }
+    const whole = get(path);
+    whole.catch(() => {}); // If the tree is refused first, nothing waits for this.
+    const { answer, version } = await getVersioned(`${path}/tree`, { payloads: false, limit: 1 });
+    const last = shown?.last;
+    const isSame = last && (await whole).status === last.run.status && version === last.version;
+    const why = isSame ? last.why : await get(`${path}/why`);
+    // The whole record may wait for the tree's summary, and the first rows need not.
+    const derived = { ...answer.execution.derived, ancestors: why.ancestors };
+    const run = await Promise.race([whole, { ...answer.execution, derived }]);
+    return { run, why, version, facts: answer.derived };
   }
 
-  /** @param {Awaited<ReturnType<typeof load>>} answer */
+  /** @param {Overview} answer */
   function draw(answer) {
-    if (answer instanceof ApiError) return drawGone(answer);
     if (!shown) {
       const stop = new AbortController();
       const signal = AbortSignal.any([visit.signal, stop.signal]);
@@ -54,13 +55,10 @@ export async function runPage(visit) {
     return runHeader(run, facts, { reveal, showRun, refresh: () => live.refresh(), why });
   }
 
-  /** @param {ApiError} error */
-  function drawGone({ status, message }) {
+  function onWithdrawn() {
     shown?.stop.abort();
     shown?.body.element.remove();
     shown = null;
-    const title = status === 410 ? "Erased" : "Not found";
-    return [h("h1", { class: "unseen" }, visit.id), emptyState(title, `${message}.`)];
   }
 
   live.restart();

@@ -1,7 +1,7 @@
 // The toolbar and the keys of the run view.
 
 /** @import {TreeView} from "./tree-view.js" */
-import { button, closeButton, h, openDialog } from "../shared/dom.js";
+import { button, factList, h, tell } from "../shared/dom.js";
 
 const HELP = [
   ["↑ ↓ or j k", "Previous or next node"],
@@ -47,15 +47,6 @@ export function treeControls(view, goToCause, path, signal) {
   /** @param {number} rows */
   const move = (rows) => () => view.move(rows);
 
-  function help() {
-    const keys = HELP.flatMap(([key, what]) => [h("dt", {}, h("kbd", {}, key)), h("dd", {}, what)]);
-    openDialog(
-      "Keys",
-      h("dl", { class: "facts" }, keys),
-      h("div", { class: "actions" }, closeButton("Close")),
-    );
-  }
-
   /** @type {Record<string, () => unknown>} */
   const keys = {
     ArrowDown: move(1),
@@ -80,7 +71,7 @@ export function treeControls(view, goToCause, path, signal) {
     0: zoom(0),
     "[": onAxis(() => axis.pan(-0.25)),
     "]": onAxis(() => axis.pan(0.25)),
-    "?": help,
+    "?": () => tell("Keys", factList(HELP.map(([key, what]) => [h("kbd", {}, key), what]))),
   };
 
   /** @param {KeyboardEvent} event */

@@ -115,7 +115,9 @@ export class TreeWindow {
     this.#changesShown = changes;
     scroller.total = page.totalRows;
     const heldAt = this.indexOf(held.key);
-    scroller.top = topNow + (heldAt >= 0 ? heldAt - held.index : goal ? 0 : index - middle.index);
+    // A row that has gone moves as the one asked for did. With none to hold, the view stays.
+    const guess = held.key && !goal ? index - middle.index : 0;
+    scroller.top = topNow + (heldAt >= 0 ? heldAt - held.index : guess);
     if (goal && goal === this.goal) {
       this.goal = undefined;
       goal.arrive(index);

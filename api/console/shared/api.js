@@ -3,12 +3,14 @@
 /** @import {Query} from "./types.js" */
 import { HeldReplies } from "./held-replies.js";
 import { jsonText, parseAnswer } from "./json.js";
-import { noteLag } from "./lag.js";
 import { withProgress } from "./progress.js";
 
 const TOKEN = "rp-dag token";
 const TIMEOUT_MS = 8000;
 const LONG_TIMEOUT_MS = 300_000;
+
+/** @type {{commits: number, ms: number} | undefined} From the last answer that lacked commits. */
+export let lastLag;
 
 let held = new HeldReplies();
 
@@ -176,7 +178,7 @@ export async function getVersioned(path, query) {
   const reply = last && fresh.response.status === 304 ? last : fresh;
   const answer = answerOf(reply);
   replies.set(url, reply);
-  noteLag(path, answer);
+  lastLag = answer?.behind ?? answer?.derived?.behind ?? lastLag;
   return { answer, version: reply.response.headers.get("ETag") };
 }
 
@@ -189,9 +191,7 @@ export async function getVersioned(path, query) {
 export async function erase(path, query) {
   const options = { method: "DELETE", timeout: LONG_TIMEOUT_MS };
   try {
-    const answer = answerOf(await request(path + queryString(query), options));
-    noteLag(path, answer);
-    return answer;
+    return answerOf(await request(path + queryString(query), options));
   } finally {
     if (!query.dryRun) forgetReplies();
   }

@@ -1,7 +1,7 @@
 // Changes to triggers, before and after.
 
 /** @import {Change, FieldChange, Trigger} from "./types.js" */
-import { h } from "./dom.js";
+import { factList, h } from "./dom.js";
 import { asText, counted } from "./format.js";
 import { entriesOf, isObject, jsonText } from "./json.js";
 
@@ -58,13 +58,12 @@ function changeText({ before, after }) {
 }
 
 /** @param {FieldChange[]} changes */
-export function fieldChanges(changes) {
-  const items = changes.flatMap((change) => [
-    h("dt", {}, change.field),
-    h("dd", {}, changeText(change)),
-  ]);
-  return h("dl", { class: "facts changes" }, items);
-}
+export const fieldChanges = (changes) =>
+  h(
+    "div",
+    { class: "changes" },
+    factList(changes.map((change) => [change.field, changeText(change)])),
+  );
 
 /** @param {Change[]} items */
 export function changeCounts(items) {
@@ -89,7 +88,7 @@ export function changeList(items) {
       h("div", { class: "title" }, editType(item.type), h("strong", {}, fullName(item))),
       fieldChanges(item.changes),
     );
-  return h("ul", { class: "edits" }, items.map(entry));
+  return h("ul", { class: "divided edits" }, items.map(entry));
 }
 
 /**

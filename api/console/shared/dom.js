@@ -72,44 +72,67 @@ export function field(label, control) {
 /**
  * @param {string} name
  * @param {[string, string][]} options Values with their labels.
- * @param {string | null} chosen
  */
-export function select(name, options, chosen) {
-  const isListed = !chosen || options.some(([value]) => value === chosen);
-  const all = isListed ? options : [...options, [chosen, chosen]];
-  const items = all.map(([value, text]) =>
-    h("option", { value, selected: value === chosen }, text),
-  );
+export function select(name, options) {
+  const items = options.map(([value, text]) => h("option", { value }, text));
   return h("select", { name }, items);
 }
 
 /**
  * @param {string} label
  * @param {string[]} headers
- * @param {(Child | Child[])[][] | HTMLElement} rows Cells, or a tbody.
+ * @param {{key?: string, cells: (Child | Child[])[]}[]} rows
  */
 export function table(label, headers, rows) {
-  const head = h(
-    "thead",
-    {},
-    h(
-      "tr",
-      {},
-      headers.map((header) => h("th", { scope: "col" }, header)),
-    ),
-  );
-  const body = Array.isArray(rows) ? h("tbody", {}, rows.map(tableRow)) : rows;
+  const head = headers.map((header) => h("th", { scope: "col" }, header));
+  const body = rows.map(({ key, cells }) => {
+    const named = cells.map((cell, column) => h("td", { "data-label": headers[column] }, cell));
+    return h("tr", { "data-key": key }, named);
+  });
   const frame = { class: "card scrolls", tabindex: 0, role: "region", "aria-label": label };
-  return h("div", frame, h("table", {}, head, body));
+  return h("div", frame, h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)));
 }
 
-/** @param {(Child | Child[])[]} cells */
-export function tableRow(cells) {
-  return h(
-    "tr",
-    {},
-    cells.map((cell) => h("td", {}, cell)),
+/**
+ * Short facts in a line, without the empty ones.
+ * @param {(Child | Child[])[]} facts
+ * @param {string} [label]
+ */
+export function factLine(facts, label) {
+  const items = facts.map((fact) => fact && h("li", {}, fact));
+  return h("ul", { class: "summary", "aria-label": label }, items);
+}
+
+/**
+ * Names beside their values, without the empty ones.
+ * @param {[name: Child, value: Child | Child[]][]} facts
+ */
+export function factList(facts) {
+  const items = facts.flatMap(([name, value]) =>
+    value ? [h("dt", {}, name), h("dd", {}, value)] : [],
   );
+  return h("dl", { class: "facts" }, items);
+}
+
+/**
+ * Swallows the second click of a double click, which may land on what the first one brought up.
+ * @template {HTMLElement} E
+ * @param {E} element
+ */
+export function ignoreDoubleClicks(element) {
+  let sawFirstClick = false;
+  /** @param {MouseEvent} event */
+  const swallow = (event) => {
+    sawFirstClick ||= event.detail === 1;
+    const selectsText =
+      sawFirstClick && !(/** @type {Element} */ (event.target).closest("button, a"));
+    if (event.detail < 2 || selectsText) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  element.addEventListener("mousedown", swallow, { capture: true });
+  element.addEventListener("click", swallow, { capture: true });
+  return element;
 }
 
 /**
@@ -122,7 +145,7 @@ export function openDialog(title, ...content) {
   dialog.addEventListener("close", () => dialog.remove());
   document.body.append(dialog);
   dialog.showModal();
-  return dialog;
+  return ignoreDoubleClicks(dialog);
 }
 
 /** Closes the dialog that it is in. */
@@ -130,3 +153,11 @@ export function closeButton(label = "Cancel") {
   const control = button(label, () => control.closest("dialog")?.close());
   return control;
 }
+
+/**
+ * A dialog that only tells something.
+ * @param {string} title
+ * @param {...Child} content
+ */
+export const tell = (title, ...content) =>
+  openDialog(title, content, h("div", { class: "actions" }, closeButton("Close")));

@@ -1,10 +1,9 @@
 // Resolving and muting an error group, and showing who did.
 
-import { EditDialog } from "../triggers/edit-dialog.js";
 import { can, send } from "./api.js";
-import { button, closeButton, field, h, select } from "./dom.js";
+import { button, field, h, select } from "./dom.js";
+import { askToAct } from "./form-dialog.js";
 import { time } from "./format.js";
-import { valuesOf } from "./links.js";
 import { showFailure } from "./states.js";
 
 /**
@@ -29,34 +28,20 @@ const MUTES = [
 export function markButtons({ id, resolved, muted }, title, refresh) {
   if (!can("resolveError")) return null;
 
-  /** @type {(verb: string, mark: string, effect: string, extra?: HTMLElement) => void} */
-  function ask(verb, mark, effect, extra) {
-    const reason = h("input", { name: "reason", maxlength: 1000, autocomplete: "off" });
+  /** @type {(verb: string, mark: string, effect: string, period?: HTMLSelectElement) => void} */
+  function ask(verb, mark, effect, period) {
     const about = [h("p", {}, h("strong", {}, title)), h("p", {}, effect)];
-    /** @type {EditDialog} */
-    const dialog = new EditDialog(
-      `${verb} this error?`,
-      [...about, field("Reason (optional)", reason), extra],
-      [closeButton(), h("button", { class: "primary" }, verb)],
-      async () => {
-        const query = valuesOf(/** @type {HTMLFormElement} */ (reason.form));
-        try {
-          await dialog.whileLocked(() => send("PUT", `v1/errors/${id}/${mark}`, query));
-        } catch (error) {
-          return dialog.tellFailure(error);
-        }
-        dialog.element.close();
-        refresh();
-      },
-    );
+    askToAct(`${verb} this error?`, [...about, period && field("For", period)], {
+      verb,
+      act: (reason) =>
+        send("PUT", `v1/errors/${id}/${mark}`, { reason, for: period?.value }).then(refresh),
+    });
   }
 
   const resolve = () =>
     ask("Resolve", "resolution", "It is a problem again only if it happens again.");
-  const mute = () => {
-    const period = field("For", select("for", MUTES, null));
-    ask("Mute", "mute", "It stays off the list of problems. Its failures still count.", period);
-  };
+  const muting = "It stays off the list of problems. Its failures still count.";
+  const mute = () => ask("Mute", "mute", muting, select("for", MUTES));
   /** @type {(label: string, mark: string) => HTMLElement} */
   const undoButton = (label, mark) =>
     button(label, () => send("DELETE", `v1/errors/${id}/${mark}`, {}).then(refresh, showFailure));

@@ -2,7 +2,7 @@
 
 /** @import {Row, Run} from "./types.js" */
 import { h } from "./dom.js";
-import { isObject, jsonText } from "./json.js";
+import { entriesOf, isObject, jsonText } from "./json.js";
 import { exactTime } from "./period.js";
 
 /** @type {Record<string, string>} */
@@ -82,6 +82,17 @@ export function errorSentence(error) {
   const message = errorSentence(inner);
   const kind = [error.name, error.type, error.code].find((text) => typeof text === "string");
   return kind && !message.startsWith(kind) ? `${kind}: ${message}` : message;
+}
+
+/**
+ * Each label as name=value, by its name. A null, an array or an object is no label.
+ * @param {Run} run
+ */
+export function labelsOf({ labels }) {
+  const scalars = (isObject(labels) ? entriesOf(labels) : []).filter(
+    ([, value]) => value !== null && !Array.isArray(value) && !isObject(value),
+  );
+  return new Map(scalars.map(([name, value]) => [name, `${name}=${asText(value)}`]));
 }
 
 /**

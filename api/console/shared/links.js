@@ -1,7 +1,8 @@
 // Addresses within the console.
 
-/** @import {Edit, Query} from "./types.js" */
 import { queryString } from "./api.js";
+/** @import {Edit, Query} from "./types.js" */
+import { fullName } from "./changes.js";
 import { h } from "./dom.js";
 import { time } from "./format.js";
 
@@ -30,8 +31,11 @@ export const link = (href, text) => h("a", { href }, text);
  * An edit of a trigger, which leads to its place in the history.
  * @param {Edit} edit
  */
-export const editLink = ({ triggerId, revision, type, name, actor, at, reason }) => [
-  link(pageUrl("history", { trigger: triggerId, revision }), `${name}, revision ${revision}`),
+export const editLink = ({ triggerId, revision, type, actor, at, reason, ...edit }) => [
+  link(
+    pageUrl("history", { trigger: triggerId, revision }),
+    `${fullName(edit)}, revision ${revision}`,
+  ),
   `, ${type} by ${actor} on `,
   time(at),
   reason && `: “${reason}”`,

@@ -1,14 +1,17 @@
 // The one way to load what a page shows, and to keep it up to date.
 
-/** @import {Child} from "./dom.js" */
+import { lastLag } from "./api.js";
 import { h } from "./dom.js";
+/** @import {Child} from "./dom.js" */
+import { counted, duration } from "./format.js";
 import { redraw } from "./redraw.js";
 import { errorState, isOutage, isWithdrawn, messageOf } from "./states.js";
 
 const RETRY_MS = 2000;
+const LONGEST_PAUSE_IF_BEHIND_MS = 5000;
 
-/** @type {Map<Live<any>, string>} Why each stale part of the page is stale. */
-const problems = new Map();
+/** @type {Map<Live<any>, string>} What is in doubt about each part of the page. */
+const doubts = new Map();
 
 /**
  * Keeps `place` showing `draw(await load())`, until `signal` aborts.
@@ -27,7 +30,8 @@ export class Live {
 
   /**
    * @param {{place: HTMLElement, signal: AbortSignal, every?: number,
-   *   load: () => Promise<T>, draw: (answer: T) => Child | Child[]}} options
+   *   load: () => Promise<T>, draw: (answer: T) => Child | Child[],
+   *   onWithdrawn?: () => void}} options
    * `every` is the pause between loads, in milliseconds; without it one success is enough.
    * Remember a version in `draw`, never in `load`: only `draw` follows a load that counts.
    * If `draw` gives undefined, `place` is left as it is.
@@ -35,7 +39,7 @@ export class Live {
   constructor(options) {
     this.#options = options;
     const { signal } = options;
-    signal.addEventListener("abort", () => this.#report(null));
+    signal.addEventListener("abort", () => this.#report());
     const catchUp = () => document.hidden || !options.every || this.refresh();
     document.addEventListener("visibilitychange", catchUp, { signal });
   }
@@ -55,6 +59,7 @@ export class Live {
     const own = ++this.#loads;
     const counts = () => own === this.#loads && !signal.aborted;
     clearTimeout(this.#timer);
+    const lagBefore = lastLag;
     let pause = every;
     try {
       const answer = await load();
@@ -63,16 +68,24 @@ export class Live {
       if (content !== undefined) redraw(place, content);
       this.#hasAnswer = true;
       place.dataset.state = "fresh";
-      this.#report(null);
+      // Only a part that is loaded again can take the notice back.
+      const lag = every && lastLag !== lagBefore ? lastLag : undefined;
+      if (every && lag) pause = Math.min(every, LONGEST_PAUSE_IF_BEHIND_MS);
+      this.#report(
+        lag &&
+          `Searches and counts are ${counted(lag.commits, "commit")} (${duration(lag.ms)}) behind.`,
+      );
     } catch (error) {
       if (!counts()) return;
       if (isWithdrawn(error)) {
         this.#hasAnswer = false;
-        this.#report(null);
+        this.#report();
+        this.#options.onWithdrawn?.();
       }
       if (isOutage(error) || this.#hasAnswer) pause = RETRY_MS;
       place.dataset.state = this.#hasAnswer ? "stale" : "failed";
-      if (this.#hasAnswer) this.#report(messageOf(error));
+      if (this.#hasAnswer)
+        this.#report(`${messageOf(error)}. Showing what was last seen, and retrying.`);
       else redraw(place, errorState(error));
     } finally {
       if (counts() && pause) this.#timer = setTimeout(() => this.#tick(), pause);
@@ -84,12 +97,11 @@ export class Live {
     if (!signal.aborted && !(document.hidden && every)) this.refresh();
   }
 
-  /** @param {string | null} problem */
-  #report(problem) {
-    if (problem) problems.set(this, problem);
-    else problems.delete(this);
-    const [first] = problems.values();
-    const notice = /** @type {HTMLElement} */ (document.getElementById("offline"));
-    redraw(notice, first && `${first}. Showing what was last seen, and retrying.`);
+  /** @param {string} [doubt] */
+  #report(doubt) {
+    if (doubt) doubts.set(this, doubt);
+    else doubts.delete(this);
+    const [first] = doubts.values();
+    redraw(/** @type {HTMLElement} */ (document.getElementById("doubt")), first);
   }
 }

@@ -2,7 +2,7 @@
 
 /** @import {Child} from "./dom.js" */
 import { ApiError } from "./api.js";
-import { closeButton, h, openDialog } from "./dom.js";
+import { h, tell } from "./dom.js";
 import { code } from "./format.js";
 
 /**
@@ -17,7 +17,10 @@ export function emptyState(title, ...advice) {
 export const isOutage = (error) =>
   error instanceof ApiError && (error.status === 0 || error.status >= 500);
 
-/** @param {unknown} error Whether what was asked for is gone, or may no longer be seen. */
+/**
+ * Whether what was asked for is gone, or may no longer be seen.
+ * @param {unknown} error
+ */
 export const isWithdrawn = (error) =>
   error instanceof ApiError && [403, 404, 410].includes(error.status);
 
@@ -44,11 +47,9 @@ export function errorState(error) {
   if (isOutage(error))
     return emptyState(message, "Check that it is running. This page keeps trying.");
   if (status === 403) return emptyState("Not allowed", `${message}. Sign in with another token.`);
-  return emptyState(status === 404 ? "Not found" : "That did not work", `${message}.`);
+  const title = { 404: "Not found", 410: "Erased" }[status] ?? "That did not work";
+  return emptyState(title, `${message}.`);
 }
 
 /** @param {unknown} error */
-export function showFailure(error) {
-  const actions = h("div", { class: "actions" }, closeButton("Close"));
-  openDialog("That did not work", h("p", {}, messageOf(error)), actions);
-}
+export const showFailure = (error) => tell("That did not work", h("p", {}, messageOf(error)));

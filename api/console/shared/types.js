@@ -14,7 +14,7 @@
  * @typedef {{startedAt: number, endedAt?: number | null, error?: unknown,
  *   derived: Record<string, any>}} Entry
  * @typedef {Entry & {id: string, workflow: string, status: string, params?: unknown,
- *   parentExecutionId?: string, trigger?: {id: string, revision: number}}} Run
+ *   labels?: unknown, parentExecutionId?: string, trigger?: {id: string, revision: number}}} Run
  * @typedef {Entry & {seq: number, node: string, state: string, depth: number,
  *   executionId: string, childExecutionId?: string, kind?: string, parentSeq?: number}} Row
  * @typedef {{code: string, executionId: string, seq: number | null, message: string}} Hole

@@ -1,11 +1,12 @@
-// Switching a trigger on or off, and deleting one.
+// Switching a trigger on or off, deleting one, and telling of a conflict.
 
+/** @import {Child} from "../shared/dom.js" */
 /** @import {Trigger} from "../shared/types.js" */
-/** @import {Outcome, Saved} from "./saving.js" */
-import { fullName } from "../shared/changes.js";
+/** @import {Conflict, Outcome, Saved} from "./saving.js" */
+import { differences, fieldChanges, fullName } from "../shared/changes.js";
 import { closeButton, field, h } from "../shared/dom.js";
+import { FormDialog, reasonInput } from "../shared/form-dialog.js";
 import { code } from "../shared/format.js";
-import { conflictNotice, EditDialog, reasonInput } from "./edit-dialog.js";
 import { TriggerWriter } from "./saving.js";
 
 /**
@@ -64,10 +65,10 @@ function confirmEdit(action, trigger, effect, write, onSaved) {
   const reason = reasonInput();
   const cancel = closeButton();
   const confirm = h("button", { class: "primary" }, action);
-  /** @type {EditDialog} */
-  const dialog = new EditDialog(
+  /** @type {FormDialog} */
+  const dialog = new FormDialog(
     `${action} “${fullName(trigger)}”?`,
-    [effect, field("Reason (optional)", reason)],
+    [effect, field("Reason", reason)],
     [cancel, confirm],
     () =>
       dialog
@@ -87,4 +88,21 @@ function confirmEdit(action, trigger, effect, write, onSaved) {
   }
 
   return { dialog, reason, cancel, confirm, report };
+}
+
+/**
+ * @param {Conflict} conflict
+ * @param {...Child} advice
+ */
+export function conflictNotice({ before, current, edits, ownSaved }, ...advice) {
+  const editors = edits.map(({ actor, reason }) => (reason ? `${actor} (${reason})` : actor));
+  const who = new Intl.ListFormat("en").format(new Set(editors)) || "Someone";
+  const own = ownSaved ? "Your earlier attempt was saved, and this one" : "Your edit";
+  return h(
+    "div",
+    { class: "notice stack" },
+    h("p", {}, `${who} changed this trigger while you were looking at it. ${own} is not saved.`),
+    fieldChanges(differences(before, current)),
+    advice.map((text) => text && h("p", {}, text)),
+  );
 }

@@ -3,13 +3,12 @@
 /** @import {Edit, Trigger} from "../shared/types.js" */
 import { ApiError, can, get } from "../shared/api.js";
 import { fullName } from "../shared/changes.js";
-import { button, closeButton, h, openDialog } from "../shared/dom.js";
+import { button, closeButton, factList, h, openDialog } from "../shared/dom.js";
 import { code, time } from "../shared/format.js";
 import { jsonText } from "../shared/json.js";
 import { link, pageUrl, remember } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { redraw } from "../shared/redraw.js";
-import { ignoreDoubleClicks } from "./edit-dialog.js";
 import { triggerPath } from "./saving.js";
 
 /** @param {string} id */
@@ -39,12 +38,12 @@ export function expectation({ expect }) {
  * @param {(trigger: Trigger) => void} edit
  */
 export function openTrigger(id, pageSignal, edit) {
-  const place = h("div", { class: "stack" });
+  const place = h("div", { class: "stack trigger-facts" });
   const editPlace = h("span");
   const links = h("div", { class: "title related" }, relatedLinks(id));
   const close = closeButton("Close");
   const actions = h("div", { class: "actions" }, links, close, editPlace);
-  const dialog = ignoreDoubleClicks(openDialog("Trigger", place, actions));
+  const dialog = openDialog("Trigger", place, actions);
   const closed = new AbortController();
   close.focus();
   remember(triggerUrl(id), pageSignal);
@@ -103,16 +102,17 @@ function deletionNotice(deletion) {
 /** @param {Trigger} trigger */
 function facts(trigger) {
   const { id, name, owner, topic, script, enabled, revision, params } = trigger;
-  const rows = Object.entries({
-    Name: h("strong", {}, name),
-    Owner: owner ?? "Nobody",
-    Enabled: enabled ? "On" : "Off",
-    Topic: code(topic),
-    Workflow: script,
-    Parameters: params ? h("pre", {}, jsonText(params, 2)) : "None",
-    "Runs expected": expectation(trigger) || "Not set",
-    Revision: revision,
-    Id: code(id),
-  }).flatMap(([label, value]) => [h("dt", {}, label), h("dd", {}, value)]);
-  return h("dl", { class: "facts trigger-facts" }, rows);
+  return factList(
+    Object.entries({
+      Name: h("strong", {}, name),
+      Owner: owner ?? "Nobody",
+      Enabled: enabled ? "On" : "Off",
+      Topic: code(topic),
+      Workflow: script,
+      Parameters: params ? h("pre", {}, jsonText(params, 2)) : "None",
+      "Runs expected": expectation(trigger) || "Not set",
+      Revision: revision,
+      Id: code(id),
+    }),
+  );
 }

@@ -31,6 +31,10 @@ export function runtimesPanel(signal) {
   let edit = null;
   /** @type {number | undefined} The answer to a delete has none, so the next list's stands in. */
   let revision;
+  /** @type {Map<string, Trigger>} */
+  let byId = new Map();
+  /** @param {string} id */
+  const nameOf = (id) => fullName(byId.get(id) ?? { name: id });
 
   /** @param {RuntimeList} list */
   function draw(list) {
@@ -38,11 +42,10 @@ export function runtimesPanel(signal) {
       revision ??= list.revision;
       redraw(editStatus, editNotice(edit, ...progress(edit, revision, list)));
     }
-    return [summary(list), list.items.length > 0 && runtimeTable(list.items)];
+    return [summary(list), list.items.length > 0 && runtimeTable(list.items, nameOf)];
   }
 
   const live = new Live({ place, signal, every: 2000, load: () => get("v1/runtimes"), draw });
-  live.restart();
 
   /** @param {Saved} saved */
   function follow(saved) {
@@ -54,14 +57,15 @@ export function runtimesPanel(signal) {
 
   /** @param {Trigger[]} triggers The notice goes once the trigger is not as the edit left it. */
   function noteTriggers(triggers) {
-    const current = triggers.find(({ id }) => id === edit?.trigger.id);
-    if (!edit || current?.revision === (edit.isGone ? undefined : revision)) return;
+    byId = new Map(triggers.map((trigger) => [trigger.id, trigger]));
+    if (!edit || byId.get(edit.trigger.id)?.revision === (edit.isGone ? undefined : revision))
+      return;
     edit = null;
     redraw(editStatus);
   }
 
   const section = h("section", { class: "stack runtimes" }, h("h2", {}, "Runtimes"), place);
-  return { section, editStatus, follow, noteTriggers };
+  return { section, editStatus, follow, noteTriggers, start: () => live.restart() };
 }
 
 /** @type {(edit: Saved, isLive: boolean, text: string) => HTMLElement} */
@@ -132,8 +136,8 @@ function summary({ items, revision, turnedAwayAt }) {
   return h("p", {}, `${text} ${limit}`);
 }
 
-/** @param {Runtime[]} runtimes */
-function runtimeTable(runtimes) {
+/** @type {(runtimes: Runtime[], nameOf: (triggerId: string) => string) => HTMLElement} */
+function runtimeTable(runtimes, nameOf) {
   const isCurrent = (/** @type {Runtime} */ { state }) => Number(state === "current");
   const rows = runtimes
     .toSorted((one, other) => isCurrent(one) - isCurrent(other))
@@ -146,9 +150,9 @@ function runtimeTable(runtimes) {
         revision ?? "None",
         time(lastHeardAt),
         reasons.map(({ message }) => message).join("; "),
-        losses(runtime),
-      ].map((cell) => h("td", {}, cell));
-      return h("tr", { "data-key": name }, cells);
+        losses(runtime, nameOf),
+      ];
+      return { key: name, cells };
     });
   const headers = [
     "State",
@@ -159,7 +163,7 @@ function runtimeTable(runtimes) {
     "Why",
     "Not fired or logged",
   ];
-  return table("Runtime reports", headers, h("tbody", {}, rows));
+  return table("Runtime reports", headers, rows);
 }
 
 /** @param {Runtime} runtime */
@@ -174,14 +178,19 @@ function scriptsOf({ scripts }) {
   );
 }
 
-/** @param {Runtime} runtime */
-function losses(runtime) {
+/**
+ * @param {Runtime} runtime
+ * @param {(triggerId: string) => string} nameOf
+ */
+function losses(runtime, nameOf) {
   const { failedFirings = {}, heldBack = {}, droppedEvents, droppedEntries } = runtime;
-  const held = Object.entries(heldBack).map(([id, count]) => `${counted(count, "event")} of ${id}`);
+  const held = Object.entries(heldBack).map(
+    ([id, count]) => `${counted(count, "event")} of ${nameOf(id)}`,
+  );
   const entries = `${droppedEntries?.toLocaleString()} log ${droppedEntries === 1 ? "entry" : "entries"}`;
-  const lines = [
+  return [
     ...Object.entries(failedFirings).map(([id, { count, error, lastAt }]) =>
-      loss(`${counted(count, "firing")} of ${id} failed with ${error}`, lastAt),
+      loss(`${counted(count, "firing")} of ${nameOf(id)} failed with ${error}`, lastAt),
     ),
     held.length > 0 && loss(`Held back ${held.join(", ")}`, runtime.lastHeldBackAt),
     !!droppedEvents &&
@@ -189,7 +198,6 @@ function losses(runtime) {
     !!droppedEntries && loss(`Dropped ${entries}`, runtime.lastDroppedEntryAt),
     !!runtime.truncated && loss("Its report was cut"),
   ];
-  return h("div", {}, lines);
 }
 
 /** @type {(text: string, lastAt?: number) => HTMLElement} */

@@ -1,7 +1,8 @@
 // The box to try a topic. Its answer follows the triggers as they change.
 
-/** @import {Notice, Trigger} from "../shared/types.js" */
 import { get } from "../shared/api.js";
+/** @import {Notice, Trigger} from "../shared/types.js" */
+import { fullName } from "../shared/changes.js";
 import { field, h } from "../shared/dom.js";
 import { code } from "../shared/format.js";
 import { Live } from "../shared/live.js";
@@ -42,8 +43,16 @@ export function topicBox(signal) {
 function explanation(answer) {
   if (!answer) return null;
   /** @type {(mark: string, trigger: Trigger, text: string) => HTMLElement} */
-  const item = (mark, { id, name, topic }, text) =>
-    h("li", { "data-key": id }, `${mark} `, h("strong", {}, name), " ", code(topic), ` ${text}`);
+  const item = (mark, { id, topic, ...trigger }, text) =>
+    h(
+      "li",
+      { "data-key": id },
+      `${mark} `,
+      h("strong", {}, fullName(trigger)),
+      " ",
+      code(topic),
+      ` ${text}`,
+    );
   return h(
     "ul",
     { class: "hints" },
