@@ -19,10 +19,11 @@ log = logging.getLogger(__name__)
 # Of CPU time, so that a busy machine sets nothing aside.
 SECONDS_A_TREE = 8.0
 
-# On SQLite commits wait for each write, so one holds about 250 small runs.
+# On SQLite commits wait for each write, so one holds about 250 small runs, or 60 failures.
 _BYTES_A_WRITE = 256 * 1024
 _BYTES_A_ROW = 1000
 _BYTES_A_COUNT = 40
+_ROWS_A_FAILURE = 4  # Its summary, its failure, and at worst a group and counts of its own.
 _OUTAGES_BEFORE_BLAMING_A_TREE = 3
 
 
@@ -100,5 +101,6 @@ class _Timed:
 
 
 def _size(summary: Summary) -> int:
-    counted = sum(_BYTES_A_ROW + _BYTES_A_COUNT * len(a.steps) for a in summary.attempts)
+    rows = sum(_ROWS_A_FAILURE if attempt.group else 1 for attempt in summary.attempts)
+    counted = _BYTES_A_ROW * rows + _BYTES_A_COUNT * sum(len(a.steps) for a in summary.attempts)
     return len(summary.text) + len(summary.error or "") + counted
