@@ -30,9 +30,6 @@ class SqlSnapshot(SqlTreeView):
     def pending_ids(self) -> set[str]:
         return _ids(ids for row in self._session.rows("all_pending") for ids in row)
 
-    def workflows(self, run_ids: Collection[str]) -> dict[str, str]:
-        return dict(self._session.rows("workflows_of_runs", ids=list(run_ids)))
-
     def ended_nodes(self, run_ids: list[str], reused_ids: list[str]) -> list[NodeTimes]:
         return self._session.rows("ended_nodes", ids=run_ids, reused=reused_ids)
 
@@ -64,9 +61,6 @@ class SqlSnapshot(SqlTreeView):
         numbers = [n for n, first, last in ranges if starts[bisect_left(starts, first)] <= last]
         rows = self._session.rows("fingerprints", numbers=numbers) if numbers else []
         return {fingerprint for (joined,) in rows for fingerprint in joined.split()}
-
-    def groups_of(self, run_ids: Collection[str]) -> dict[str, str]:
-        return dict(self._session.rows("error_groups_of", ids=list(run_ids)))
 
     def hidden_runs(self, limit: int) -> list[HiddenRun]:
         return list(map(HiddenRun._make, self._session.rows("hidden_members", limit=limit)))

@@ -35,17 +35,11 @@ class SqlRunView(SqlTreeView):
         fragments, values = query_sql(self._narrowed(query))
         return int(self._session.rows("count_runs", fragments, **values)[0][0])
 
-    def error_groups_of(self, run_ids: Collection[str]) -> dict[str, str]:
-        return dict(self._session.rows("error_groups_of", ids=list(run_ids)))
-
     def caused_by_tree(self, run_id: str) -> list[tuple[str, str, str | None]]:
         return self._session.rows("caused_by_tree", run_id=column_text(run_id))
 
     def timed_nodes(self, run_ids: Collection[str]) -> list[TimedNode]:
         return sorted(self._session.rows("timed_nodes", ids=list(run_ids)))
-
-    def workflows(self, run_ids: Collection[str]) -> dict[str, str]:
-        return dict(self._session.rows("workflows_of_runs", ids=list(run_ids)))
 
     def is_hidden(self, run_id: str) -> bool:
         return bool(self._session.rows("is_hidden", run_id=run_id))

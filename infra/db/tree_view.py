@@ -26,6 +26,12 @@ class SqlTreeView:
     def heads(self, run_ids: Collection[str]) -> list[RunHead]:
         return list(map(RunHead._make, self._session.rows("run_heads", ids=list(run_ids))))
 
+    def workflows(self, run_ids: Collection[str]) -> dict[str, str]:
+        return dict(self._session.rows("workflows_of_runs", ids=list(run_ids)))
+
+    def error_groups_of(self, run_ids: Collection[str]) -> dict[str, str]:
+        return dict(self._session.rows("error_groups_of", ids=list(run_ids)))
+
     def changes_between(self, old: str, new: str) -> dict[str, set[int]] | None:
         (old_id, after, old_stamp), (tree_id, through, _) = old.split("."), new.split(".")
         bounds = {"after": int(after), "through": int(through)}

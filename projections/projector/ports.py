@@ -90,8 +90,6 @@ class Snapshot(TreeView, CellView, Protocol):
 
     def pending_ids(self) -> set[str]: ...
 
-    def workflows(self, run_ids: Collection[str]) -> dict[str, str]: ...
-
     def ended_nodes(self, run_ids: list[str], reused_ids: list[str]) -> list[NodeTimes]:
         """With those that later attempts have replaced, for the ids that are reused."""
 
@@ -112,8 +110,6 @@ class Snapshot(TreeView, CellView, Protocol):
 
     def fingerprints(self, starts: Sequence[float]) -> set[str]:
         """Of pruned attempts: at least those that started at one of these sorted times."""
-
-    def groups_of(self, run_ids: Collection[str]) -> dict[str, str]: ...
 
     def hidden_runs(self, limit: int) -> list[HiddenRun]: ...
 

@@ -1,6 +1,6 @@
 """What lists and figures need from storage. Any of these calls may raise UnavailableError."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -68,8 +68,6 @@ class RunView(TreeView, Protocol):
         """Those of which only nodes have arrived, from this id on."""
 
     def count_runs(self, query: RunQuery) -> int: ...
-
-    def error_groups_of(self, run_ids: Collection[str]) -> dict[str, str]: ...
 
     def caused_by_tree(self, run_id: str) -> list[tuple[str, str, str | None]]:
         """(run, its publisher, that one's parent) of the runs that this run's tree has fired."""

@@ -14,8 +14,6 @@ class TimeView(RunView, Protocol):
     def timed_nodes(self, run_ids: Collection[str]) -> list[TimedNode]:
         """In order of run id and seq."""
 
-    def workflows(self, run_ids: Collection[str]) -> dict[str, str]: ...
-
 
 class Sources(NamedTuple):
     """Not the tree cache: these read every node, and would hold up its other readers."""

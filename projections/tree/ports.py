@@ -69,6 +69,10 @@ class TreeView(Protocol):
 
     def heads(self, run_ids: Collection[str]) -> list[RunHead]: ...
 
+    def workflows(self, run_ids: Collection[str]) -> dict[str, str]: ...
+
+    def error_groups_of(self, run_ids: Collection[str]) -> dict[str, str]: ...
+
     def changes_between(self, old: str, new: str) -> dict[str, set[int]] | None:
         """The runs and seqs written between two versions. Known only for a large tree's latest."""
 
