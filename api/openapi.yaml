@@ -1449,6 +1449,7 @@ components:
         erased: {type: boolean}
         caused: {type: array, items: {type: string}, description: "Up to 100 kept runs that its events fired. Their params may hold the same text."}
         causedRuns: {type: integer, description: How many there are in all.}
+        behind: {$ref: "#/components/schemas/Behind"}
     Completeness:
       type: object
       required: [partial, completeSince]

@@ -30,6 +30,7 @@ class Erasure(msgspec.Struct, rename="camel"):
     # It takes a pin, or runs that are not below `id`, so the caller must ask for the whole tree.
     needs_whole_tree: bool
     erased: bool = False
+    behind: object = msgspec.UNSET  # If so, `caused` may lack the latest runs.
 
 
 class _Listed(msgspec.Struct):
@@ -44,8 +45,9 @@ class Eraser:
         self._lag = lag
 
     def erase(self, run_id: str, mark: Mark, whole_tree: bool, dry_run: bool) -> Erasure:
-        self._lag.wait()  # So that its runs are counted, and what they caused can be found.
+        lag = self._lag.wait()  # So that its runs are counted, and what they caused can be found.
         tree, plan = self._plan(run_id)
+        plan.behind = lag.get("behind", msgspec.UNSET)
         if dry_run:
             return plan
         if plan.needs_whole_tree and not whole_tree:

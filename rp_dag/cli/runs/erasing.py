@@ -74,7 +74,7 @@ def erase(session: Session, run_id: str | None, matching: tuple[str, ...], **opt
 
 
 def _erase_one(session: Session, run_id: str, choices: _Choices) -> None:
-    plan = session.api.erase_run(run_id, dry_run=True)
+    note_caveats(plan := session.api.erase_run(run_id, dry_run=True))
     what = f"the {'pinned' if plan['pinned'] else 'whole'} tree of {plan['rootId']}"
     what += f" ({counted(plan['runs'], 'run')})"
     what += "" if plan["rootId"] == run_id else f", which holds {run_id}"

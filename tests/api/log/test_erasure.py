@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from projections.projector import deleting
+from projections.projector import deleting, lag
 from tests.support.databases import on_sqlite, sqlite_path
 from tests.support.entries import T0, node, run, sub
 from tests.support.servers import wait_for
@@ -190,3 +190,11 @@ def test_the_text_leaves_sqlites_files_with_no_manual_step(api, database_url):
     assert SECRET.encode() in files()
     api.ok("DELETE", "/v1/executions/root")
     wait_for(lambda: SECRET.encode() not in files(), seconds=10)
+
+
+def test_an_erasure_says_when_the_runs_that_it_caused_may_not_be_known_yet(start, monkeypatch):
+    monkeypatch.setattr(lag, "LONGEST_WAIT_SECONDS", 0)
+    api = start(projector=False)
+    api.store(run("r"), run("next", cause={"topic": "done", "executionId": "r"}))
+    plan = api.ok("DELETE", "/v1/executions/r", dryRun="true")
+    assert (plan["caused"], plan["behind"]["commits"]) == ([], 1)

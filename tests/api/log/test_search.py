@@ -148,6 +148,8 @@ def test_a_chain_goes_on_through_a_child_that_published(api):
         assert found(api, causedBy=run_id) == caused
         assert api.get(run_path(run_id))["derived"].get("causedRuns", 0) == len(caused)
     assert found(api, causedBy="top", status="failed") == []
+    api.store(run("odd", cause={"topic": "order.lost", "executionId": "pruned"}))
+    assert found(api, causedBy="pruned") == ["odd"]
     assert api.get(run_path("leaf"))["derived"]["inheritedCause"] == cause
 
 
