@@ -54,7 +54,7 @@ class Client:
     ) -> Document:
         once = {"Idempotency-Key": uuid4().hex}
         query = {"reason": reason, "strict": strict or None}
-        return self._http.call("POST", "/v1/triggers", query, fields, once)
+        return self._http.call("POST", "/v1/triggers", query=query, body=fields, headers=once)
 
     def update_trigger(
         self,
@@ -130,7 +130,7 @@ class Client:
         return self._http.stream("/v1/history", query | {"format": "csv"})
 
     def history_diff(self, start: int | str, end: int | str | None = None) -> Document:
-        return self._http.call("GET", "/v1/history/diff", {"from": start, "to": end})
+        return self._get("/v1/history/diff", from_=start, to=end)
 
     def export_history(self, through: int | None = None) -> Iterator[bytes]:
         """JSON Lines, in chunks of any size."""
@@ -183,7 +183,7 @@ class Client:
 
     def pin_run(self, run_id: str, *, reason: str | None = None) -> Document:
         """Keep the run's whole tree from pruning."""
-        return self._http.call("PUT", _path("/v1/executions", run_id, "pin"), {"reason": reason})
+        return self._put(_path("/v1/executions", run_id, "pin"), reason=reason)
 
     def unpin_run(self, run_id: str) -> None:
         self._http.call("DELETE", _path("/v1/executions", run_id, "pin"))
@@ -214,10 +214,7 @@ class Client:
         if "label" in filters:
             filters["label"] = _label_pairs(filters["label"])
         # Left out, an empty filter would widen the erasure. Sent blank, it is refused.
-        query: dict[str, object] = {
-            _camel(name): "" if value in (None, [], (), set()) else value
-            for name, value in filters.items()
-        }
+        query = {name: "" if v in (None, [], (), set()) else v for name, v in filters.items()}
         return self._erase("/v1/executions", tree, dry_run, reason, query | {"cursor": cursor})
 
     def errors(self, **query: object) -> Document:
@@ -225,16 +222,14 @@ class Client:
 
     def resolve_error(self, group_id: str, *, reason: str | None = None) -> Document:
         """Say that an error group is fixed. Only a later failure makes it a problem again."""
-        path = _path("/v1/errors", group_id, "resolution")
-        return self._http.call("PUT", path, {"reason": reason})
+        return self._put(_path("/v1/errors", group_id, "resolution"), reason=reason)
 
     def unresolve_error(self, group_id: str) -> None:
         self._http.call("DELETE", _path("/v1/errors", group_id, "resolution"))
 
     def mute_error(self, group_id: str, duration: str, *, reason: str | None = None) -> Document:
         """Keep an error group off the list of problems for a duration, such as "2h"."""
-        path = _path("/v1/errors", group_id, "mute")
-        return self._http.call("PUT", path, {"for": duration, "reason": reason})
+        return self._put(_path("/v1/errors", group_id, "mute"), for_=duration, reason=reason)
 
     def unmute_error(self, group_id: str) -> None:
         self._http.call("DELETE", _path("/v1/errors", group_id, "mute"))
@@ -256,14 +251,17 @@ class Client:
         return self._get("/v1/stats/steps", workflow=workflow, **query)
 
     def _get(self, path: str, held: Document | None = None, /, **query: object) -> Document:
-        return self._http.call("GET", path, {_camel(k): v for k, v in query.items()}, held=held)
+        return self._http.call("GET", path, held, query=query)
+
+    def _put(self, path: str, **query: object) -> Document:
+        return self._http.call("PUT", path, query=query)
 
     def _erase(
         self, path: str, tree: bool, dry_run: bool, reason: str | None, query: dict[str, object]
     ) -> Document:
-        options = {"tree": tree or None, "dryRun": dry_run or None, "reason": reason or None}
-        given = {name: value for name, value in options.items() if value is not None}
-        return self._http.call("DELETE", path, query | given, repeatable=dry_run)
+        options = {"tree": tree, "dryRun": dry_run, "reason": reason}
+        given = {name: value for name, value in options.items() if value}
+        return self._http.call("DELETE", path, query=query | given, repeatable=dry_run)
 
     def _edit(
         self,
@@ -275,9 +273,10 @@ class Client:
         **query: object,
     ) -> Document:
         guard = {} if if_revision is None else {"If-Match": _entity_tag(str(if_revision))}
+        query["reason"] = reason
         # Never retried: if only the answer was lost, a retry would conflict with the first try.
         return self._http.call(
-            method, path, query | {"reason": reason}, body, guard, repeatable=False
+            method, path, query=query, body=body, headers=guard, repeatable=False
         )
 
 
@@ -296,8 +295,3 @@ def _label_pairs(label: object) -> object:
 def _entity_tag(version: str) -> str:
     """An ETag header comes with its quotes; a revision or a plan's etag does not."""
     return version if version.endswith('"') else f'"{version}"'
-
-
-def _camel(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(word.title() for word in rest)

@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypedDict, Unpack
 from urllib.parse import urlencode, urlsplit
 
 import msgspec
@@ -48,6 +48,13 @@ class Document(dict[str, Any]):
         self.warnings = list(warnings)
 
 
+class _Request(TypedDict, total=False):
+    query: Mapping[str, object]  # Its names may be in snake case. None leaves one out.
+    body: object
+    headers: dict[str, str]
+    repeatable: bool
+
+
 class Transport:
     def __init__(self, url: str | None, token: Token | None, timeout: float, retries: int) -> None:
         self.url = _checked(url or os.environ.get("RP_DAG_URL") or DEFAULT_URL)
@@ -69,19 +76,12 @@ class Transport:
         )
 
     def call(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, object] | None = None,
-        body: object = None,
-        headers: Mapping[str, str] | None = None,
-        held: Document | None = None,
-        repeatable: bool = True,
+        self, method: str, path: str, held: Document | None = None, **request: Unpack[_Request]
     ) -> Document:
         """`held` is an earlier answer, which comes back itself if nothing has changed."""
         if held is not None and held.etag:
-            headers = {"If-None-Match": held.etag}
-        with self.open(method, path, query, body, headers, repeatable) as response:
+            request["headers"] = {"If-None-Match": held.etag}
+        with self._open(method, path, request) as response:
             content = response.read()
         if held is not None and response.status == 304:
             return held
@@ -91,28 +91,22 @@ class Transport:
             raise ApiError(f"{self.url} does not answer like rp-dag", response.status) from None
 
     def stream(self, path: str, query: Mapping[str, object]) -> Iterator[bytes]:
-        with self.open("GET", path, query) as response:
+        with self._open("GET", path, {"query": query}) as response:
             yield from response.stream()
 
     @contextmanager
-    def open(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, object] | None = None,
-        body: object = None,
-        headers: Mapping[str, str] | None = None,
-        repeatable: bool = True,
+    def _open(
+        self, method: str, path: str, request: _Request
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         token = self._token if isinstance(self._token, str) else _token_from(self._token)
-        headers = {"Content-Type": "application/json", **_authorization(token), **(headers or {})}
+        headers = {"Content-Type": "application/json", **_authorization(token)}
         try:
             response = self._pool.request(
                 method,
-                self.url + path + _query_string(query or {}),
-                body=None if body is None else msgspec.json.encode(body),
-                headers=headers,
-                retries=self._retry if repeatable else False,
+                self.url + path + _query_string(request.get("query", {})),
+                body=None if (body := request.get("body")) is None else msgspec.json.encode(body),
+                headers=headers | request.get("headers", {}),
+                retries=self._retry if request.get("repeatable", True) else False,
                 redirect=False,
                 preload_content=False,
             )
@@ -163,11 +157,16 @@ def _checked(url: str) -> str:
 
 def _query_string(query: Mapping[str, object]) -> str:
     given = {
-        name: str(value).lower() if isinstance(value, bool) else value
+        _camel(name): str(value).lower() if isinstance(value, bool) else value
         for name, value in query.items()
         if value is not None
     }
     return f"?{urlencode(given, doseq=True)}" if given else ""
+
+
+def _camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.title() for word in rest)
 
 
 def _decode(raw: bytes) -> Any:
