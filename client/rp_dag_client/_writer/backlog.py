@@ -41,6 +41,7 @@ class Backlog:
         self._asleep = threading.Lock()
         self._open_runs: dict[str, Logged] = {}
         self._entries: OrderedDict[str, tuple[Entry, int, Masker | None]] = OrderedDict()
+        self._opened: dict[str, _Changing] = {}  # Nodes that have no entry yet.
         self._changed: deque[weakref.ref[_Changing]] = deque(maxlen=self.max_entries)
         self._bytes = 0
         self._records = 0  # How many of the entries are runs' records.
@@ -52,12 +53,13 @@ class Backlog:
         self._lock = threading.RLock()
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return len(self._entries) + len(self._opened)
 
     def put(self, key: str, entry: Entry, size: int, masker: Masker | None) -> None:
         entries = self._entries
         size += _ENTRY_OVERHEAD_BYTES
         with self._lock:
+            self._opened.pop(key, None)
             replaced = entries.pop(key, None)
             entries[key] = entry, size, masker
             self._bytes += size - replaced[1] if replaced else size
@@ -71,11 +73,19 @@ class Backlog:
             if len(entries) >= self._wake_at or self._bytes >= self._wake_at_bytes:
                 self._send_or_shed()
 
+    def put_if_still_open(self, key: str, node: _Changing) -> None:
+        """Most nodes close before the next batch is taken, and so never cost an opening entry."""
+        self._opened[key] = node
+        if self._on_first_put:
+            with self._lock:
+                self._send_or_shed()
+
     def put_again_soon(self, scope: _Changing) -> None:
         """For an open node or run that has changed. Many changes then cost one entry."""
         self._changed.append(weakref.ref(scope))
 
     def put_again(self) -> None:
+        self._put_opened()
         for _ in range(len(self._changed)):
             # Locked, so that one that is found open cannot have its closing entry queued first.
             with self._lock:
@@ -85,6 +95,7 @@ class Backlog:
     def take(self) -> dict[str, Logged]:
         """The oldest entries, up to one batch."""
         batch: dict[str, Logged] = {}
+        self._put_opened()
         with self._lock:
             floor = self._bytes - BATCH_BYTES
             while self._entries and len(batch) < BATCH_ENTRIES and self._bytes > floor:
@@ -114,6 +125,12 @@ class Backlog:
             while True:
                 self._lock.release()
 
+    def _put_opened(self) -> None:
+        for key in list(self._opened):
+            with self._lock:
+                if node := self._opened.pop(key, None):
+                    node._put_again()
+
     def _send_or_shed(self) -> None:
         self._wake_at = min(BATCH_ENTRIES, self.max_entries // 2)
         if on_first_put := self._on_first_put:
@@ -121,9 +138,10 @@ class Backlog:
             on_first_put()
         while self._bytes > self.max_bytes and self._cut_largest():
             pass
-        while self._entries and (len(self) > self.max_entries or self._bytes > self.max_bytes):
+        entries = self._entries
+        while entries and (len(entries) > self.max_entries or self._bytes > self.max_bytes):
             self._drop_oldest()
-        is_due = len(self) >= self._wake_at or self._bytes >= self._wake_at_bytes
+        is_due = len(entries) >= self._wake_at or self._bytes >= self._wake_at_bytes
         if is_due and self._asleep.locked():
             self.wake()
 

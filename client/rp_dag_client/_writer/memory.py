@@ -4,9 +4,10 @@ import json
 from typing import Any
 
 from rp_dag_client._writer.backlog import Backlog
-from rp_dag_client._writer.entries import Entry, Logged, RunEntry, render
+from rp_dag_client._writer.entries import Entry, Logged
 from rp_dag_client._writer.masking import Masker
 from rp_dag_client._writer.redaction import Redactor
+from rp_dag_client._writer.rewrites import Rewrites
 
 
 class Memory(Backlog):
@@ -18,15 +19,17 @@ class Memory(Backlog):
 
     def put(self, key: str, entry: Entry, size: int, masker: Masker | None) -> None:
         with self._lock:
+            self._opened.pop(key, None)
             self._kept[key] = entry, masker
 
     def runs(self, redact: Redactor | None) -> list[dict[str, Any]]:
         self.put_again()
         runs: dict[str, dict[str, Any]] = {}
         nodes: dict[str, list[Any]] = {}
-        for key, logged in self._kept.copy().items():
-            stored = json.loads(render(logged, redact))
-            if isinstance(logged[0], RunEntry):
+        values, _ = Rewrites(redact).render(self._kept.copy())
+        for key, value in values.items():
+            stored = json.loads(value)
+            if key.endswith(":exec"):
                 runs[key.removesuffix(":exec")] = stored
             else:
                 nodes.setdefault(key.rpartition(":n:")[0], []).append(stored)

@@ -5,7 +5,6 @@ from types import TracebackType
 from typing import Any, Self
 
 from msgspec import Raw
-from msgspec.structs import replace
 
 from rp_dag_client._shared.text import as_text
 from rp_dag_client._writer.entries import Line, NodeEntry, size_of
@@ -77,8 +76,9 @@ class Node(Scope):
         "_key",
         "_kind",
         "_name",
-        "_opened",
+        "_parent_seq",
         "_result_name",
+        "_started_at",
         "result",
     )
 
@@ -102,20 +102,18 @@ class Node(Scope):
         run: Any = self._run
         if self._seq:
             unlink(self)
-        around, parent_seq, input = innermost.get(), None, self._input
+        self._parent_seq: int | None = None
+        around = innermost.get()
         if around is not run or open_spans:
             around, parent = first_open(around), node_around(run, parent_span)
-            parent_seq = parent._seq if parent else None
+            self._parent_seq = parent._seq if parent else None
         self._seq = seq = next(run._seqs.numbers)
         self._key = key = f"{run._prefix}n:{str(seq).zfill(6)}"
-        now = (nanoseconds or run._clock()) // 1000 / 1000
-        self._opened = opened = NodeEntry(
-            seq, self._name, self._kind, "running", now, None, parent_seq, self._child_id, input
-        )
+        self._started_at = (nanoseconds or run._clock()) // 1000 / 1000
         self._around, self._is_open = around, True
         innermost.set(self)
         if seq:
-            run._backlog.put(key, opened, len(input), run._masker)
+            run._backlog.put_if_still_open(key, self)
         return self
 
     def __exit__(
@@ -126,7 +124,7 @@ class Node(Scope):
         nanoseconds: int = 0,
         stack: Raw | None = None,
     ) -> None:
-        run, opened, input, seq = self._run, self._opened, self._input, self._seq
+        run, input, seq = self._run, self._input, self._seq
         if (around := self._around) is not None and not around._is_open:
             self._around = around = first_open(around)
         if innermost.get() is self:  # Not `reset`, which raises if another task ends the node.
@@ -143,9 +141,9 @@ class Node(Scope):
             self._name,
             self._kind,
             "done",
-            opened.started_at,
+            self._started_at,
             now,
-            opened.parent_seq,
+            self._parent_seq,
             self._child_id,
             input,
             result,
@@ -168,8 +166,9 @@ class Node(Scope):
 
     def _put_again(self) -> None:
         if self._is_open:
-            logs = self._lines_so_far()
-            entry = replace(self._opened, node=self._name, input=self._input, logs=logs)
+            entry = NodeEntry(self._seq, self._name, self._kind, "running", self._started_at, None)
+            entry.parent_seq, entry.child_execution_id = self._parent_seq, self._child_id
+            entry.input, entry.logs = self._input, self._lines_so_far()
             self._run._backlog.put(self._key, entry, size_of(entry), self._run._masker)
 
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Mapping
 from copy import copy
 from itertools import count
@@ -37,6 +38,7 @@ log = logging.getLogger("rp_dag_client")
 
 # By tree, so that a run delegated within this process masks what its parent does.
 _maskers: WeakValueDictionary[str, Masker] = WeakValueDictionary()
+_delegating: deque[Masker] = deque(maxlen=1000)  # Kept alive: a child may start after its parent.
 
 
 def current_run() -> "Run | None":
@@ -133,6 +135,8 @@ class Run(Scope):
 
     def delegate(self, name: str, input: object = None, *, id: str | None = None) -> Delegation:
         """A node for work done elsewhere. `id` is the id that its child run will have."""
+        if self._masker and self._masker not in _delegating:
+            _delegating.append(self._masker)
         return Delegation(self, name, freeze(input, self._masker), "sub", as_text(id or _new_id()))
 
     def label(self, labels: Mapping[str, object] | None = None, /, **more: object) -> None:

@@ -15,7 +15,7 @@ from itertools import islice
 from rp_dag_client._http.client import Client
 from rp_dag_client._shared.losses import count_lost_entry
 from rp_dag_client._writer.backlog import BATCH_ENTRIES, Backlog
-from rp_dag_client._writer.entries import Logged, render, with_payloads
+from rp_dag_client._writer.entries import Logged, with_payloads
 from rp_dag_client._writer.recovery import Recovery
 from rp_dag_client._writer.redaction import Redactor
 from rp_dag_client._writer.rewrites import Rewrites
@@ -73,12 +73,11 @@ class Sender:
         self._backlog = backlog
         self._staging = staging
         self._api = api
-        self._redact = redact
         self._heartbeat = heartbeat or float("inf")
         self._heartbeat_at = time.monotonic() + self._heartbeat
         self._news_at = 0.0
         self._recovery = Recovery(staging, api)
-        self._rewrites = Rewrites()
+        self._rewrites = Rewrites(redact)
         self._unstaged: dict[str, Logged] = {}  # Taken from the backlog, not yet cached.
         self._staged: dict[str, Logged] = {}  # Cached, not yet committed.
         self._staged_bytes = 0
@@ -162,18 +161,17 @@ class Sender:
         return len(self._staged) < limits.max_entries and self._staged_bytes < limits.max_bytes
 
     def _stage(self) -> None:
-        self._unstaged |= self._rewrites.due(self._unstaged, self._redact)
         entries = dict(islice(self._unstaged.items(), self._batch_size))
-        values = {key: render(entry, self._redact) for key, entry in entries.items()}
+        values, earlier = self._rewrites.render(entries)
+        for key, logged in earlier.items():
+            self._unstaged.setdefault(key, logged)
         self._batches.append(batch := self._staging.new_batch())
         no_room = self._staging.put(batch, values)
         kept = {k: entry for k, entry in entries.items() if k not in no_room}
         self._staged_bytes += sum(len(values[key]) for key in kept)
         self._staged |= kept
-        for key, logged in kept.items():
+        for key in kept:
             del self._unstaged[key]
-            if logged[1]:
-                self._rewrites.note(key, logged, values[key])
         if no_room:
             self._shrink_batches()
         if not kept:

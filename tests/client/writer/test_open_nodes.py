@@ -1,5 +1,6 @@
 import logging
 import multiprocessing
+import signal
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
@@ -45,6 +46,21 @@ def test_a_forked_worker_nests_its_nodes_and_keeps_their_lines(log, logged):
             pool.submit(run.wrap(in_a_fork)).result()
     inner = logged.rows(run)[1]
     assert (inner["parentSeq"], inner["logs"][0]["message"]) == (1, "forked")
+
+
+def test_a_forked_workers_first_node_shows_while_it_hangs(log, logged):
+    def hang():
+        with run.node("hangs"):
+            signal.pause()
+
+    with log.run("w") as run:
+        (worker := multiprocessing.get_context("fork").Process(target=hang)).start()
+        try:
+            [row] = wait_for(lambda: logged.rows(run), 60)
+        finally:
+            worker.kill()
+            worker.join()
+    assert (row["node"], row["state"]) == ("hangs", "running")
 
 
 @pytest.mark.parametrize("waits", [True, False])
