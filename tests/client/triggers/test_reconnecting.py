@@ -1,9 +1,11 @@
 """The trigger cache when its server restarts, is slow, or hands over to another."""
 
+import asyncio
 import signal
+import ssl
 import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 
@@ -111,3 +113,33 @@ def test_a_member_known_by_address_is_checked_against_the_given_name(
         wait_for(lambda: bus.publish("a", 1) or fired)
         first.stop()
         wait_for(lambda: bus.publish("a", 2) or b"2" in fired)
+
+
+def test_it_connects_to_a_server_that_wants_tls_before_it_speaks(
+    follow, fired, bus_server, tmp_path
+):
+    """A front plays `handshake_first`, which came with NATS 2.10.4."""
+    pem, key = certificate(tmp_path, "server")
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(pem, key)
+
+    async def pass_on(source, target):
+        with closing(target), suppress(OSError):
+            while data := await source.read(2**16):
+                target.write(data.replace(b"INFO {", b'INFO {"tls_required":true,'))
+
+    async def serve(from_client, to_client):
+        from_server, to_server = await asyncio.open_connection(LOOPBACK, bus_server.port)
+        await asyncio.gather(pass_on(from_client, to_server), pass_on(from_server, to_client))
+
+    port = servers.free_port()
+    with BusClient(bus_server.url) as bus:
+        front = bus.run(asyncio.start_server(serve, LOOPBACK, port, ssl=context))
+        with follow(f"tls://localhost:{port}?tlsca={pem}&tlsfirst=true") as cache:
+            assert firings_of_100_events(bus_server, cache, fired) == {1: 100}
+        bus.run(_close(front))
+
+
+async def _close(server):
+    server.close()
+    await server.wait_closed()
