@@ -8,8 +8,10 @@ from rp_dag_client._writer.failures import learn_quoted_secrets
 from rp_dag_client._writer.masking import Masker
 from rp_dag_client._writer.nesting import node_around
 from rp_dag_client._writer.nodes import Scope
+from rp_dag_client._writer.quoted_inputs import containers_in
 from rp_dag_client._writer.runs import innermost_run
 from rp_dag_client._writer.stacks import Stack
+from rp_dag_client._writer.values import freeze
 
 _LEVELS = ("DEBUG", "DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")  # By tens.
 _MAX_LOGGER_LENGTH = 200
@@ -43,6 +45,8 @@ class LineHandler(logging.Handler):
         try:
             if error is not None and masker:
                 learn_quoted_secrets(error, masker)
+            if masker and (data := containers_in(record.args)):
+                freeze(data, masker)  # To learn its secrets.
             if self.formatter:
                 return self.formatter.format(record)
             text = record.getMessage()

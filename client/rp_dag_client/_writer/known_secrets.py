@@ -11,6 +11,7 @@ from itertools import accumulate
 from urllib.parse import quote
 
 from rp_dag_client._shared.secrets import MASK, masked
+from rp_dag_client._shared.secrets.quoting import Span
 from rp_dag_client._shared.text import CUT
 
 # Where the writer, SQLAlchemy or pydantic left something out.
@@ -20,8 +21,6 @@ _EDGE = 3  # The shortest fragment that counts.
 _PARTS_TO_TEST = 4
 _BETWEEN = "\uffff"  # No character, so in no secret.
 _LONGEST_PATTERN = 256  # Compiling takes long, so a longer secret is found by its usual forms.
-
-Span = tuple[int, int]
 
 
 class KnownSecret:

@@ -17,6 +17,7 @@ from rp_dag_client._shared.text import type_name
 
 MAX_ARRAY_ITEMS = 10_000
 
+_MAX_TEXT_LENGTH = 5_000_000  # Past any budget, so that it is cut again and says so.
 _UNSET = msgspec.UNSET
 
 
@@ -61,7 +62,7 @@ def _iso(base: Any, value: Any) -> Any:
 
 # By package and class name, so that no library is imported. Each is given that class and the value.
 _CONVERSIONS: dict[str, Callable[[Any, Any], Any]] = {
-    "builtins.str": _text,
+    "builtins.str": lambda base, value: base.__getitem__(value, slice(_MAX_TEXT_LENGTH)),
     "builtins.int": lambda base, value: base.__int__(value),
     "builtins.float": lambda base, value: base.__float__(value),
     "collections.UserDict": lambda _, value: _stored(value).get("data"),

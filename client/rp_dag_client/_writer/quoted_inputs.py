@@ -1,6 +1,6 @@
-"""The inputs that SQLAlchemy and pydantic quote in their errors, each under its name.
+"""The data that an error's message quotes, each value under its name.
 
-Their messages give the values apart from the names, so masking the text alone would miss them.
+A message may give the values apart from their names, so masking the text alone would miss them.
 """
 
 import re
@@ -15,7 +15,13 @@ _INSERT = re.compile(r"INSERT [^(]{1,200}\(([^()]*+)\)", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"""(?:\b(\w++)["`\]]? ?(?:!?=|LIKE) ?)?(?:\?|%s|\$\d+)""")
 
 
-def quoted_inputs(error: Any) -> list[dict[str, Any]]:
+def containers_in(arguments: object) -> list[Any]:
+    """Of an exception's or a log record's `args`, those that may hold names."""
+    given = arguments if type(arguments) is tuple else [arguments]
+    return [each for each in given if type(each) in (dict, list, tuple)]
+
+
+def quoted_inputs(error: Any) -> list[Any]:
     bases = qualified_names(type(error))
     if "pydantic_core.ValidationError" in bases and error.error_count() <= 10 * _MAX_INPUTS:
         faults = error.errors(include_url=False, include_context=False)[:_MAX_INPUTS]
@@ -31,7 +37,7 @@ def quoted_inputs(error: Any) -> list[dict[str, Any]]:
                 row.items() if type(row) is dict else zip(cycle(names), row), _MAX_INPUTS
             )
         ]
-    return []
+    return containers_in(error.args)
 
 
 def _under_its_names(fault: dict[str, Any]) -> list[dict[str, Any]]:

@@ -114,6 +114,16 @@ def test_a_large_value_keeps_its_small_fields(large, count):
     assert all("<cut" in str(shown[name]) for name in rows)
 
 
+def test_a_subclass_of_str_is_not_copied_whole():
+    text = type("Markup", (str,), {})("x" * 30_000_000)
+    tracemalloc.start()
+    shown = described(text)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(text)
+    assert shown.endswith("<cut>")
+
+
 def test_a_value_within_the_limits_is_whole():
     value = {"text": "x" * 3_000_000, "rows": [{"id": n} for n in range(20_000)]}
     assert described(value) == value

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
-from rp_dag_client._shared.secrets.in_text import Span, masked, may_hold_secret, secret_spans
+from rp_dag_client._shared.secrets.in_commands import command_spans
+from rp_dag_client._shared.secrets.in_text import masked, may_hold_secret, secret_spans
 from rp_dag_client._shared.secrets.names import MASK, is_literal, is_secret_name
+from rp_dag_client._shared.secrets.quoting import Span
 
 Path = tuple[str | int, ...]
 
@@ -91,17 +93,29 @@ class SecretFinder:
         return result
 
     def _sequence(self, value: Any, path: Path, is_secret: bool) -> list[Any]:
+        if any(type(item) is str and item.startswith("-") for item in value):
+            value = self._command(value, path)
         result = []
         for index, item in enumerate(value):
             hides = is_secret or (index > 0 and self._is_value(value, index, path))
             result.append(self.data(item, (*path, index), hides))
         return result
 
+    def _command(self, items: Any, path: Path) -> Any:
+        """A program's arguments, which are read as one line."""
+        words = [str(item).replace("\0", " ") if type(item) in (str, int) else "" for item in items]
+        line = "\0" + "\0".join(words) + "\0"
+        found = command_spans(line.replace("\n", " "), self._is_secret)
+        # A quote that one word leaves open does not take in the next.
+        spans = [(start, min(end, line.index("\0", start))) for start, end in found]
+        for start, end in spans:
+            self._found(line[start:end], path)
+        changes = zip(items, words, masked(line, spans).split("\0")[1:-1], strict=True)
+        return [item if word == shown else shown for item, word, shown in changes]
+
     def _is_value(self, items: Any, index: int, path: Path) -> bool:
         """Whether the item before this one names it as a secret."""
         name, item = items[index - 1], items[index]
-        if type(name) is str and name.startswith("--") and "=" not in name:  # A command line.
-            return self._is_secret(name) and not str(item).startswith("-")
         if len(items) == 2 and path and path[-1] in _USER_AND_PASSWORD:
             return type(item) is str and (type(items) is tuple or not _IDENTIFIER.fullmatch(item))
         if len(items) != 2 or not self._names_secret(name):
@@ -112,8 +126,8 @@ class SecretFinder:
 
     def _names_secret(self, name: object) -> bool:
         name = _decoded(name) if type(name) is bytes else name
-        # With a space it is a title, such as "Reset password".
-        return type(name) is str and " " not in name and self._is_secret(name)
+        # With a space it is a title, such as "Reset password", and with a dash an option.
+        return type(name) is str and " " not in name and name[:1] != "-" and self._is_secret(name)
 
 
 def _as_secret(value: object) -> str | None:

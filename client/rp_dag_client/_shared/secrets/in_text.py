@@ -7,6 +7,7 @@ backtracks over more than a few characters, so the time is linear in the text.
 import re
 from collections.abc import Callable, Iterable, Iterator
 
+from rp_dag_client._shared.secrets.in_commands import PROGRAM_HINTS, command_spans
 from rp_dag_client._shared.secrets.names import (
     KINDS_OF_KEY,
     MASK,
@@ -14,36 +15,58 @@ from rp_dag_client._shared.secrets.names import (
     NAME_HINTS,
     is_literal,
 )
+from rp_dag_client._shared.secrets.quoting import QUOTE, Span, closing_quote, end_of
 from rp_dag_client._shared.text import CUT
 
-Span = tuple[int, int]
+_SQL_STRING = r""" \\{0,7}(?:'(?![),}\]])((?:[^'\\\n]|''|\\(?!\\{0,6}'))*+)|"(\w[^"\\\n]*+))"""
+# Each is tried only on text that holds its hint. Its last group is the secret.
+_SHAPES = {
+    b"@tcp(": re.compile(r"(?<![\w:/])\w{1,64}+:([^\s@]{1,128}+)@tcp\("),
+    b"sig=": re.compile(r"[?&]sig=([\w%+/=-]{16,}+)"),
+    # Only as an API key looks: not a path, a word or a number.
+    b"key=": re.compile(r"[?&]key=(?![A-Za-z]++\b|\d++\b)([A-Za-z\d]{20,}+)(?![\w%/-]|\.\w)"),
+    b"aiza": re.compile(r"\b(AIza[\w-]{35})"),  # Google's API keys.
+    b"password ": re.compile(
+        rf"(?:\bPASSWORD|(?i:(?:with|login|encrypted) password)){_SQL_STRING}"
+    ),
+    b"identified by": re.compile(rf"(?i:identified by){_SQL_STRING}"),
+    b"private key": re.compile(
+        r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----((?:[\w\s+/=\\:,.()]++|-(?!----))*+)"
+    ),
+}
 
 _NAME_HINTS = [hint.encode() for hint in NAME_HINTS]
-_SURE_HINTS = [*(hint for hint in _NAME_HINTS if hint != b"key"), b"bearer", b"@tcp(", b"sig="]
-_SURE_HINTS += b'auth"', b'credentials"'  # In JSON, the names of a user and password pair.
-# Object keys and plain URLs are common, so these two hints count only with a second one.
+_HINTS = {*_NAME_HINTS, *_SHAPES, *map(str.encode, PROGRAM_HINTS), b"bearer"}
+_HINTS |= {b'auth"', b'credentials"'}  # In JSON, the names of a user and password pair.
+# Object keys and plain URLs are common, so "key" and "://" count only with a second hint.
+_SURE_HINTS = sorted(_HINTS - {b"key", b"password ", b"sshpass"})
 _KINDS_OF_KEY = KINDS_OF_KEY.encode().split(b"|")
 _URL_WITH_USER = re.compile(rb'://(?:[^" @:]++|:(?!//))*+(?:@| <cut>)')
-_ANY_HINT = re.compile(b"|".join(map(re.escape, [*_SURE_HINTS, b"key", b"://"])))
+
+
+def _from_rarest(hint: bytes) -> bytes:
+    """A pattern that starts at the hint's rarest character, so that most text is skipped."""
+    rarest = max(hint, key=b"etaoinsrhldcumfpgwybv-kxjqz/@".find)
+    return b"%s(?<=%s)" % (re.escape(hint[hint.index(rarest) :]), re.escape(hint))
+
+
+_ANY_HINT = re.compile(b"|".join(map(_from_rarest, [*_SURE_HINTS, b"key", b"://"])))
 _SHORT_TEXT = 300  # Up to here one pattern is quicker than a search for each hint.
 
-_QUOTE = r"""\\{0,7}["']"""
 _NAME_BACKWARDS = re.compile(r"[\w-]*")
 # The rest of a name, and what joins it to its value.
 _JOINT = re.compile(
     rf"""(?P<rest>[\w-]{{0,32}}+)
-    (?: {_QUOTE},\s{{0,40}}{_QUOTE}[Vv]alue{_QUOTE}:\ ?(?={_QUOTE})   # "name": "x", "value": "y"
-      | (?P<pair>{_QUOTE},\ ?)(?=b?{_QUOTE})                          # ("x", "y")
-      | (?P<closed>{_QUOTE}\]?|\]|%5[Dd])?\ {{0,8}}
-        (?P<sign>=>|=(?!=)|:(?![:/])|%3[Dd])(?P<gap>[ \t]{{0,8}})        # x=y, "x": y
-      | (?P<tag>>)(?=[^<]{{1,512}}+</)                                # <x>y</x>
-      | (?P<space>\ )                                                 # --x y, PASSWORD 'y'
+    (?: {QUOTE},?\s{{0,40}}(?:{QUOTE}[Vv]alue{QUOTE}:\ ?|value=)(?={QUOTE})  # name="x", value="y"
+      | (?P<pair>{QUOTE},\ ?)(?=b?{QUOTE})                                   # ("x", "y")
+      | (?P<closed>{QUOTE}\]?|\]|%5[Dd])?\ {{0,8}}
+        (?P<sign>=>|=(?!=)|:(?![:/])|%3[Dd])(?P<gap>[ \t]{{0,8}})            # x=y, "x": y
+      | (?P<tag>>)(?=[^<]{{1,512}}+</)                                       # <x>y</x>
     )""",
     re.VERBOSE,
 )
-_OPENING = re.compile(rf"(?:\[|[A-Za-z]{{1,20}}\()?[bru]?({_QUOTE})")
-_PAIR_START = re.compile(rf"(?:(?<!\w)\(|\[\[|[\])], ?\[)b?{_QUOTE}\Z")
-_TO_QUOTE = {q: re.compile(rf"(?:[^\\{q}\n]++|\\.|{q}{q}(?=\w))*+") for q in "'\""}
+_OPENING = re.compile(rf"(?:\[|[A-Za-z]{{1,20}}\()?[bru]?({QUOTE})")
+_PAIR_START = re.compile(rf"(?:(?<!\w)\(|\[\[|[\])], ?\[)b?{QUOTE}\Z")
 # An unquoted value goes on past punctuation, unless the next name follows that.
 _BARE = re.compile(
     r"""(?: [^\s&"'\\,;<…)\]}]++ | \\(?![nrt"'\\])
@@ -68,12 +91,7 @@ _SOURCE_LINE = re.compile(r'  File "[^\n]*\n    [^\n]*\Z')
 _USER_INFO = re.compile(r"""://([^\s:/?#"<>\[]{0,256}+)(?::((?:(?!://)[^\s"<>]){1,2048}+))?""")
 _PORT = re.compile(r"\d{1,5}(?:[/?#,;')]|$)")
 _HOST_END = re.compile(r"[?,']|[/=]@|$")
-_SCHEMELESS = re.compile(r"(?<![\w:/])\w{1,64}+:([^\s@]{1,128}+)@tcp\(")
-_SIGNED_URL = re.compile(r"[?&]sig=([\w%+/=-]{16,}+)")
 _BEARER = re.compile(r"(?i:bearer)(?: {1,4}|%20)([\w.~+/=-]++)")
-_PEM = re.compile(
-    r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----((?:[\w\s+/=\\:,.()]++|-(?!----))*+)"
-)
 
 
 def may_hold_secret(data: bytes) -> bool:
@@ -97,16 +115,14 @@ def secret_spans(text: str, is_secret: Callable[[str], bool]) -> list[Span]:
     spans = [span for hint in hints for span in _named(text, lower, hint, is_secret)]
     if "://" in text:
         spans += filter(None, map(_password_in_url, _USER_INFO.finditer(text)))
-    if "sig=" in text:
-        spans += (found.span(1) for found in _SIGNED_URL.finditer(text))
-    if "@tcp(" in text:
-        spans += (found.span(1) for found in _SCHEMELESS.finditer(text))
+    for hint, shape in _SHAPES.items():
+        if hint in lower:
+            spans += (found.span(found.lastindex or 0) for found in shape.finditer(text))
     if b"bearer" in lower:
         tokens = _BEARER.finditer(text)
         spans += (found.span(1) for found in tokens if not _WORD.fullmatch(found[1]))
-    if "PRIVATE KEY" in text:
-        spans += (found.span(1) for found in _PEM.finditer(text))
-    return [(start, end) for start, end in spans if is_literal(text[start:end])]
+    spans = [(start, end) for start, end in spans if is_literal(text[start:end])]
+    return spans + command_spans(text, is_secret)
 
 
 def masked(text: str, spans: Iterable[Span]) -> str:
@@ -145,9 +161,9 @@ def _named(
         if not (joint := _JOINT.match(text, at)):
             continue
         before = text[max(hint_at - MAX_NAME_LENGTH, 0) : hint_at]
-        start = hint_at - _end(_NAME_BACKWARDS, before[::-1], 0)
+        start = hint_at - end_of(_NAME_BACKWARDS, before[::-1], 0)
         if hint == b"key" and lower.endswith((b"api ", b"private ", b"secret "), 0, start):
-            start = hint_at - _end(_NAME_BACKWARDS, before[::-1], 1)
+            start = hint_at - end_of(_NAME_BACKWARDS, before[::-1], 1)
         name = text[start : joint.end("rest")]
         # In an ODBC string, PWD is no directory.
         is_odbc = name == "PWD" and before.endswith(";")
@@ -159,20 +175,16 @@ def _named(
 def _value(text: str, name: str, name_at: int, joint: re.Match[str]) -> Span | None:
     at, lead = joint.end(), text[max(name_at - 300, 0) : name_at]
     if joint["tag"]:
-        return (at, _end(_TO_TAG, text, at)) if lead.endswith(("<", ":")) else None
-    if joint["space"] and not name.startswith("--") and name != "PASSWORD":
-        return None
+        return (at, end_of(_TO_TAG, text, at)) if lead.endswith(("<", ":")) else None
     if opening := _OPENING.match(text, at):
         start, quote = opening.end(), opening[1]
-        end = _closing_quote(text, start, quote)
+        end = closing_quote(text, start, quote)
         if joint["pair"] and not _is_pair(lead, text[end + len(quote) : end + len(quote) + 1]):
             return None
         # In "Enter password:" the quote ends a string; none begins.
         if not joint["closed"] and text[start : start + 1] in (")", ",", "}", "]", "\n"):
             return None
         return start, end
-    if joint["space"] and (name == "PASSWORD" or text.startswith("-", at)):
-        return None
     # In a traceback's line of code, an unquoted value is an expression.
     return None if _SOURCE_LINE.search(lead) else _bare_value(text, name, lead, joint)
 
@@ -180,7 +192,7 @@ def _value(text: str, name: str, name_at: int, joint: re.Match[str]) -> Span | N
 def _bare_value(text: str, name: str, lead: str, joint: re.Match[str]) -> Span | None:
     at, sign = joint.end(), joint["sign"] or ""
     if sign.startswith("%"):
-        return at, _end(_ENCODED, text, at)
+        return at, end_of(_ENCODED, text, at)
     if sign == "=" and joint["gap"] and text[joint.start("sign") - 1] != " ":
         return None  # In `password= host=db` it is empty.
     if signed := _SIGNED_HEADER.match(text, at):
@@ -195,7 +207,7 @@ def _bare_value(text: str, name: str, lead: str, joint: re.Match[str]) -> Span |
         return None  # What is inside has names of its own.
     if "cookie" in name.lower() and (cookies := _COOKIES.match(text, at)):
         return cookies.span()
-    end = _end(_BARE, text, at)
+    end = end_of(_BARE, text, at)
     if sign == ":" and not scheme:
         if not joint["gap"] and not joint["closed"] and lead.endswith((":", "/")):
             return None  # A part of a path, such as arn:aws:…:secret:name.
@@ -208,20 +220,5 @@ def _bare_value(text: str, name: str, lead: str, joint: re.Match[str]) -> Span |
     return at, end
 
 
-def _closing_quote(text: str, start: int, quote: str) -> int:
-    """Where the string ends, which is the line's end if it was cut short."""
-    if len(quote) == 1:
-        end = _end(_TO_QUOTE[quote], text, start)
-    else:  # JSON inside JSON, where a quote with more backslashes is part of the value.
-        found = re.compile(rf"(?<!\\){re.escape(quote)}|\n|\Z").search(text, start)
-        end = found.start() if found else len(text)
-    return end - len(CUT) if text.endswith(CUT, start, end) else end
-
-
 def _is_pair(lead: str, following: str) -> bool:
     return following in (")", "]") and _PAIR_START.search(lead[-8:]) is not None
-
-
-def _end(pattern: re.Pattern[str], text: str, start: int) -> int:
-    found = pattern.match(text, start)
-    return found.end() if found else start

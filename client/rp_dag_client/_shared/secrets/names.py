@@ -14,8 +14,9 @@ KINDS_OF_KEY = "api|private|secret|access|account|signing|encryption|master|subs
 # `max_tokens` and `secretary` end in something else.
 _NAME = re.compile(
     rf"""
-    (?: pass(?:word|wd|phrase|code)s? | pwd | (?:db|smtp|ftp|mail|user|admin|proxy|redis|ssh)pass
-      | secrets? | authorization | cookies? | x(?:amz|goog)signature
+    (?: pass(?:word|wd|phrase|code)s? | pwd | secrets?
+      | (?:db|smtp|ftp|mail|user|admin|proxy|redis|ssh|store|key)pass
+      | authorization | cookies? | x(?:amz|goog)signature
       | (?:{KINDS_OF_KEY})keys?
       | (?:access|refresh|auth|api)tokens | (?P<token>token)
     )
