@@ -39,6 +39,7 @@ class Backlog:
         self.dropped = 0
         # Released to wake the sender. Not an Event, whose set() can deadlock in a signal handler.
         self._asleep = threading.Lock()
+        self._asleep.acquire()
         self._open_runs: dict[str, Logged] = {}
         self._entries: OrderedDict[str, tuple[Entry, int, Masker | None]] = OrderedDict()
         self._opened: dict[str, _Changing] = {}  # Nodes that have no entry yet.

@@ -115,6 +115,7 @@ class Sender:
         self._staging.unsubscribe()
 
     def _work(self) -> None:
+        self._backlog.wait(_LINGER_SECONDS)  # Or a forked worker's quick run would go half done.
         while not self._stopping:
             self._repeat_open_runs()
             if (flushes := len(self._flushes)) or time.monotonic() >= self._news_at:

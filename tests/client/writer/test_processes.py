@@ -153,6 +153,22 @@ def test_it_flushes_at_exit_in_the_parent_and_in_forked_children(api, program):
     assert api.run_ids() == {"parent", "pooled", "forked"}
 
 
+def test_a_forked_childs_first_run_waits_its_turn_and_is_sent_once(program):
+    program("""
+        import threading
+        from rp_dag_client._writer import backlog, sender
+
+        sender._LINGER_SECONDS = 600
+        log, asleep, wait = LogWriter(), threading.Event(), backlog.Backlog.wait
+        if pid := os.fork():
+            raise SystemExit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+        backlog.Backlog.wait = lambda *arguments: (asleep.set(), wait(*arguments))
+        with log.run("w"):
+            asleep.wait()
+        assert log.flush(30) and log.counts.committed == 1, log.counts
+    """)
+
+
 def test_its_thread_imports_nothing_that_a_fork_could_leave_half_done(api, program):
     source = """
         import sys, threading
