@@ -60,13 +60,17 @@ class Staging:
     def put(self, batch: str, entries: Mapping[str, bytes]) -> set[str]:
         """Cache the entries. Returns the keys for which there was no room, perhaps JOURNAL too."""
         ttl = b"%d" % self._ttl
-        commands: list[tuple[Any, ...]] = [
-            ("HSET", JOURNAL, batch, msgspec.json.encode(list(entries))),
-            ("EXPIRE", JOURNAL, ttl),
-            *(("SETEX", key, ttl, value) for key, value in entries.items()),
-        ]
-        replies = zip(commands, self._execute(commands), strict=True)
-        return {command[1] for command, reply in replies if type(reply) is OutOfMemoryError}
+        # On its own, so that a refusal means a full cache. Valkey reads ahead in a pipeline, and
+        # counts a large entry against its memory before it runs the commands in front of it.
+        keys = msgspec.json.encode(list(entries))
+        noted, _ = self._execute([("HSET", JOURNAL, batch, keys), ("EXPIRE", JOURNAL, ttl)])
+        if type(noted) is OutOfMemoryError:
+            return {JOURNAL, *entries}
+        replies = self._execute([("SETEX", key, ttl, value) for key, value in entries.items()])
+        no_room = {k for k, r in zip(entries, replies, strict=True) if type(r) is OutOfMemoryError}
+        if no_room:  # The server keeps a connection's buffer for seconds, and that counts too.
+            self._connection.disconnect()
+        return no_room
 
     def delete(self, keys: Sequence[str]) -> None:
         if self._cache is not self._server:
