@@ -58,6 +58,7 @@ def test_a_name_masks_at_any_depth(name):
         ({"auth": ("ann", SECRET)}, {"auth": ["ann", MASK]}),
         (f"https://h/blob?se=1&sig={SECRET * 2}", f"https://h/blob?se=1&sig={MASK}"),
         (f"https://h/v1?q=a&key={'5f3a' * 8}&n=1", f"https://h/v1?q=a&key={MASK}&n=1"),
+        ({"jwt": "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhIn0.made-up"}, {"jwt": MASK}),
         ({"key": "AIza" + "made-up" * 5}, {"key": MASK}),
         ("host=db password=a&b;c\\d'e user=app", f"host=db password={MASK} user=app"),
         ('Authorization: Digest username="a", response="b"', f"Authorization: {MASK}"),

@@ -26,6 +26,7 @@ _SHAPES = {
     # Only as an API key looks: not a path, a word or a number.
     b"key=": re.compile(r"[?&]key=(?![A-Za-z]++\b|\d++\b)([A-Za-z\d]{20,}+)(?![\w%/-]|\.\w)"),
     b"aiza": re.compile(r"\b(AIza[\w-]{35})"),  # Google's API keys.
+    b".eyj": re.compile(r"(?<![\w-])(eyJ[\w-]{8,}+\.eyJ[\w-]++\.[\w-]++)"),  # A signed JWT.
     b"password ": re.compile(
         rf"(?:\bPASSWORD|(?i:(?:with|login|encrypted) password)){_SQL_STRING}"
     ),
