@@ -85,7 +85,7 @@ def test_lag_is_said_while_it_lasts_even_where_the_page_is_seldom_loaded(api, pa
     page.goto(f"{api.url}/#/workflows/w")
     expect(page.get_by_role("banner")).to_contain_text("7 commits (4.00 s) behind")
     expect(page.get_by_role("main")).to_contain_text("2 runs could not be summarised")
-    page.unroute_all()
+    page.unroute_all(behavior="wait")
     page.clock.fast_forward(5000)
     expect(page.get_by_role("main")).not_to_contain_text("could not be summarised")
     expect(page.get_by_role("banner")).not_to_contain_text("behind")

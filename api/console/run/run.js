@@ -28,7 +28,7 @@ export async function runPage(visit) {
   /** @returns {Promise<Overview>} */
   async function load() {
     const whole = get(path);
-    whole.catch(() => {}); // If the tree is refused first, nothing waits for this.
+    const answered = Promise.allSettled([whole]);
     const { answer, version } = await getVersioned(`${path}/tree`, { payloads: false, limit: 1 });
     const last = shown?.last;
     const isSame = last && (await whole).status === last.run.status && version === last.version;
@@ -36,6 +36,7 @@ export async function runPage(visit) {
     // The whole record may wait for the tree's summary, and the first rows need not.
     const derived = { ...answer.execution.derived, ancestors: why.ancestors };
     const run = await Promise.race([whole, { ...answer.execution, derived }]);
+    if (run.derived === derived) answered.then(() => live.refresh());
     return { run, why, version, facts: answer.derived };
   }
 
