@@ -17,6 +17,7 @@ with (
     page = browser.new_page(viewport={"width": 1280, "height": 680}, device_scale_factor=1.5)
     page.goto(f"{service.url}/#/runs/{SHOWCASE_ID}")
     page.get_by_role("log").wait_for()
+    page.get_by_text("Fired by").wait_for()
     page.screenshot(path=Path(sys.argv[1], "run-view.png"))
     page.goto(f"{service.url}/#/problems")
     page.get_by_role("log").wait_for(state="detached")

@@ -71,7 +71,7 @@ def test_from_the_list_to_the_cause_and_around_the_tree_by_keyboard(api, page):
 
 def test_a_huge_live_tree_keeps_its_place_and_is_not_timed_at_each_change(api, page):
     api.store(run("r", "running"), sub("r", 1, "c", "running"), run("c", "running"))
-    api.store(*(node("r", seq) for seq in range(3, 20_000)), node("r", 20_000, "running", T0 + 1))
+    api.store(*(node("r", seq) for seq in range(2, 20_000)), node("r", 20_000, "running", T0 + 1))
     page.clock.set_fixed_time(T0 / 1000 + 60)
     timed = []
     page.on("request", lambda request: "/r/time" in request.url and timed.append(request))
@@ -83,7 +83,7 @@ def test_a_huge_live_tree_keeps_its_place_and_is_not_timed_at_each_change(api, p
     page.get_by_text("step-10005", exact=True).click()
     place = selected(page).bounding_box()
     api.store(*(node("c", seq) for seq in range(1, 500)))
-    expect(page.locator(".canvas")).to_have_css("height", f"{20_498 * 28}px")
+    expect(page.locator(".canvas")).to_have_css("height", f"{20_499 * 28}px")
     expect(selected(page)).to_contain_text("step-10005")
     assert selected(page).bounding_box() == place
 

@@ -61,7 +61,3 @@ export function remember(url, signal, { undoable = false } = {}) {
   else history.replaceState(null, "", url);
   notePageAddress();
 }
-
-/** @param {HTMLFormElement} form */
-export const valuesOf = (form) =>
-  /** @type {Record<string, string>} */ (Object.fromEntries(new FormData(form)));
