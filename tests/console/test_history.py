@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import check_accessibility, hold, poll_now
+from tests.support.browser import check_accessibility, close_dialog, hold, poll_now
 from tests.support.entries import run
 from tests.support.stored_events import StoredEvents
 
@@ -129,8 +129,7 @@ def test_a_restore_asks_first_and_its_failure_shows_after_the_dialog_is_closed(a
 
     held = hold(page, re.compile("restore"))
     restore.click()
-    page.keyboard.press("Escape")
-    expect(page.get_by_role("dialog")).to_have_count(0)
+    close_dialog(page)
     held().continue_()
     expect(page.get_by_role("dialog")).to_contain_text("The triggers have changed")
 

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.support.browser import check_accessibility, copied, hold
+from tests.support.browser import check_accessibility, close_dialog, copied, hold
 from tests.support.callers import run_path
 from tests.support.entries import T0, node, raw_node, run, sub
 
@@ -52,8 +52,7 @@ def test_a_tree_is_pinned_and_then_erased(api, page):
     page.get_by_label("Reason").fill("post-mortem")
     pin = hold(page, "**/pin?*")
     page.keyboard.press("Enter")
-    page.keyboard.press("Escape")
-    expect(page.get_by_role("dialog")).to_have_count(0)
+    close_dialog(page)
     pin().fulfill(status=503)
     expect(page.get_by_role("alert")).to_contain_text("The server answered 503")
     page.unroute_all()

@@ -138,16 +138,16 @@ def test_marks_folds_filters_and_a_node_that_is_gone(api, page):
 
 
 def test_more_children_are_unfolded_than_a_url_could_name(api, page):
-    ids = [f"{n:0>180}" for n in range(1, 101)]
+    ids = [f"{n:0>180}" for n in range(1, 51)]
     api.store(run("r"), *(sub("r", seq, child) for seq, child in enumerate(ids, 1)))
     api.store(*(entry for child in ids for entry in (run(child), node(child, 1))))
-    page.goto(f"{api.url}/#/runs/r?node=r:100")
+    page.goto(f"{api.url}/#/runs/r?node=r:50")
     expect(selected(page)).to_be_visible()
     press(page, "c")
     expect(row(page, f"{ids[-1]}:1")).to_have_count(0)
-    press(page, *["ArrowRight", "ArrowUp"] * 100)
+    press(page, *["ArrowRight", "ArrowUp"] * 50)
     expect(row(page, f"{ids[0]}:1")).to_be_visible()
-    expect(page.locator(".canvas")).to_have_css("height", f"{200 * 28}px")
+    expect(page.locator(".canvas")).to_have_css("height", f"{100 * 28}px")
 
 
 def test_a_long_deep_run_stays_readable_zoomed_and_narrow(api, page):

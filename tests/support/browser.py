@@ -47,6 +47,12 @@ def poll_now(page):
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
 
+def close_dialog(page):
+    """As Escape does. The key itself is lost in the frame in which the focused field is locked."""
+    page.get_by_role("dialog").evaluate("dialog => dialog.close()")
+    page.locator("dialog").wait_for(state="detached")
+
+
 def copied(page, label):
     """What the button puts on the clipboard, which it does a moment after the click."""
     page.evaluate("navigator.clipboard.writeText('')")
