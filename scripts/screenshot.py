@@ -14,7 +14,7 @@ with (
     chromium() as browser,
 ):
     wait_for(lambda: "is running" in service.log.read_text(), 60)
-    page = browser.new_page(viewport={"width": 1280, "height": 680}, device_scale_factor=1.5)
+    page = browser.new_page(viewport={"width": 1280, "height": 666}, device_scale_factor=1.5)
     page.goto(f"{service.url}/#/runs/{SHOWCASE_ID}")
     page.get_by_role("log").wait_for()
     page.get_by_text("Fired by").wait_for()
