@@ -10,7 +10,8 @@ from projections.counts.counted import Counted, decode
 from projections.counts.tally import Cell, Series, Tally
 from projections.projector.ports import HiddenRun, KeptRun, NodeTimes, Pending, State
 
-_PENDING_LENGTH = 40_000  # About 2,000 ids.
+# About 500 ids. So many long errors take a few seconds, well within what one tree is allowed.
+_PENDING_LENGTH = 10_000
 _PENDING_ROWS = 1000
 
 
