@@ -47,8 +47,8 @@ class SqlRunView(SqlTreeView):
     def is_set_aside(self, run_id: str) -> bool:
         return bool(self._session.rows("is_set_aside", run_id=run_id))
 
-    def running_runs(self, limit: int) -> list[RunningRun]:
-        return list(map(RunningRun._make, self._session.rows("running_runs", limit=limit)))
+    def running_runs(self) -> list[RunningRun]:
+        return list(map(RunningRun._make, self._session.rows("running_runs")))
 
     def kept(self) -> Kept:
         return Kept._make(self._session.rows("retention_state")[0])

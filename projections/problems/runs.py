@@ -13,14 +13,13 @@ from projections.problems.problem import LISTED_FOR_MS, Problem, command, owners
 from projections.runs.ports import RunningRun, RunView
 from projections.tree.facts.silence import Silence
 
-_MOST_RUNNING = 50_000
 _SLOWER_LISTED_FOR_MS = 7 * DAY_MS
 
 
 def running_problems(
     view: RunView, triggers: Sequence[Trigger], silence: Silence, now: float
 ) -> Iterator[Problem]:
-    running, cutoff = view.running_runs(_MOST_RUNNING), silence.cutoff()
+    running, cutoff = view.running_runs(), silence.cutoff()
     silent = silence.among(view, [run.id for run in running if run.heard_at < cutoff], cutoff)
     heard = {run_id: int(str(facts["lastHeardAt"])) for run_id, facts in silent.items()}
     # One whose runtime died stays running for ever, so it cannot stay a problem for ever.

@@ -77,7 +77,7 @@ class RunView(TreeView, Protocol):
 
     def is_set_aside(self, run_id: str) -> bool: ...
 
-    def running_runs(self, limit: int) -> list[RunningRun]:
+    def running_runs(self) -> list[RunningRun]:
         """The earliest first."""
 
     def kept(self) -> Kept: ...

@@ -30,4 +30,4 @@ UPDATE workflow_counts SET slowest_step = nullif(:step, '') WHERE key = :key;
 -- name: running_runs
 SELECT id, workflow, trigger_id, started_at, heard_at, tree_id FROM runs CROSS JOIN members
 WHERE status = 'running' AND members.run_id = runs.id AND tree_id || '' <> '-'
-ORDER BY started_at, id LIMIT :limit;
+ORDER BY started_at, id;
