@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from rp_dag_client._http.client import Client
 from rp_dag_client._http.transport import Token
 from rp_dag_client._shared.events import Event, Trigger
+from rp_dag_client._shared.secrets import NameRule
 from rp_dag_client._writer.backlog import Backlog
 from rp_dag_client._writer.handler import LineHandler
-from rp_dag_client._writer.masking import name_rule
 from rp_dag_client._writer.memory import Memory
 from rp_dag_client._writer.processes import SigtermHandler, at_exit
 from rp_dag_client._writer.redaction import Redactor
@@ -83,7 +83,7 @@ class LogWriter:
         self._flush_on_sigterm = self._needs_handler = flush_on_sigterm
         self._sender: Sender | None = None
         self._start(max_entries, max_bytes)
-        is_secret = name_rule(unmasked) if mask_secrets else None
+        is_secret = NameRule(unmasked) if mask_secrets else None
         self._settings = Settings(self._backlog, clock, is_secret, dict(labels or {}) or None)
 
     @staticmethod

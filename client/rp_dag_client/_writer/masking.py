@@ -6,13 +6,13 @@ The second runs on the writer's thread, as late as it can: it masks the remember
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import unquote
 
 from msgspec import Raw
 
-from rp_dag_client._shared.secrets import MASK, SecretFinder, is_secret_name, may_hold_secret
+from rp_dag_client._shared.secrets import MASK, NameRule, SecretFinder, may_hold_secret
 from rp_dag_client._writer.known_secrets import KnownSecret, KnownSecrets
 
 # Each remembered value is looked for in every entry, so a run keeps its first and its latest.
@@ -25,16 +25,6 @@ _PLACEHOLDERS = {"password", "secret", "token", "bearer", "redacted"}
 _PARTS = re.compile(r"(?:^[A-Za-z]+ (?=\S+$)|(?:^|; ?)[\w.-]+=|\n)([\w+/.%~-]{12,}+=*)")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-f]{2}|.)")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
-
-NameRule = Callable[[str], bool]
-
-
-def name_rule(unmasked: Iterable[str]) -> NameRule:
-    """The default rule, less the names that a user says are no secret."""
-    kept = {name.casefold() for name in ([unmasked] if isinstance(unmasked, str) else unmasked)}
-    if not kept:
-        return is_secret_name
-    return lambda name: is_secret_name(name) and name.casefold() not in kept
 
 
 class Masker:

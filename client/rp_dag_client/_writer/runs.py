@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from rp_dag_client._shared.chains import BusEvent, cause_of, headers_for
 from rp_dag_client._shared.losses import ENDED_A_RUN
+from rp_dag_client._shared.secrets import NameRule
 from rp_dag_client._shared.text import as_text
 from rp_dag_client._writer import ambient
 from rp_dag_client._writer.backlog import Backlog
@@ -25,7 +26,7 @@ from rp_dag_client._writer.entries import RunEntry, size_of
 from rp_dag_client._writer.failures import Place, failure_of
 from rp_dag_client._writer.labels import merged
 from rp_dag_client._writer.lines import Lines
-from rp_dag_client._writer.masking import Masker, NameRule
+from rp_dag_client._writer.masking import Masker
 from rp_dag_client._writer.nesting import current_span, first_open, innermost, node_around, unlink
 from rp_dag_client._writer.nodes import Delegation, Node, Scope
 from rp_dag_client._writer.seqs import MAX_SEQ, Seqs

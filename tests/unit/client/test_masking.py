@@ -56,6 +56,16 @@ def test_a_name_masks_at_any_depth(name):
     [
         (Login("ann", SECRET), {"user": "ann", "password": MASK}),
         ({"auth": ("ann", SECRET)}, {"auth": ["ann", MASK]}),
+        ({"pass": "swordfish", "user": "ann"}, {"pass": MASK, "user": "ann"}),
+        (
+            {"scheme": "Bearer", "credentials": SECRET * 2},
+            {"scheme": "Bearer", "credentials": MASK},
+        ),
+        (f"api_key: |\n  {SECRET}\n  more\nuser: app", f"api_key: |\n  {MASK}\nuser: app"),
+        (
+            f"Auth(scheme='x', credentials='{SECRET * 2}')",
+            f"Auth(scheme='x', credentials='{MASK}')",
+        ),
         (f"https://h/blob?se=1&sig={SECRET * 2}", f"https://h/blob?se=1&sig={MASK}"),
         (f"https://h/v1?q=a&key={'5f3a' * 8}&n=1", f"https://h/v1?q=a&key={MASK}&n=1"),
         ({"jwt": "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhIn0.made-up"}, {"jwt": MASK}),
@@ -119,6 +129,11 @@ def test_names_count_in_every_kind_of_value(value, expected):
         '{"value": "§", "name": "DB_PASSWORD"}',
         '{"secret": {"a":\n "§"}, "b": "c"}',
         "mysql --password § shop",
+        "https://h/send?user=ann&pass=§&to=1",
+        '{"pw": "§", "username": "ann"}',
+        "requests.get(url, auth=('ann', '§'), timeout=1)",
+        "{'auth': ('ann', '§')}",
+        "db:\r\n  password: >-\r\n    §\r\n  user: app",
         "ALTER ROLE app PASSWORD '§'",
         "create role app with password '§'; CREATE USER b IDENTIFIED BY '§'",
         "EnvVar(name='API_KEY', value='§')",
@@ -145,6 +160,11 @@ def test_a_password_in_a_url_need_not_be_escaped(password):
         {"has_password": True, "password": None, "secret": "", "cookies": 3, "bypass": "yes"},
         {"secret_name": "db", "password": "${DB_PASSWORD}", "secret": {"name": "db"}},
         {"fields": ["password", "email"], "PWD": "/home/ann", "boarding_pass": "LH400"},
+        {"pass": "second", "credentials": "same-origin", "a": {"user": "ann", "pass": "yes"}},
+        {"GOOGLE_APPLICATION_CREDENTIALS": "keys/shop-4711-production.json", "pw": "Palau!"},
+        {"credentials": {"user": "ann", "region": "eu-west-1"}, "credential": "PhD, 2019"},
+        "pass=backward epoch=3",
+        "Invalid credentials: user=ann. Tests of login: pass: 12",
         {"name": "Reset password", "value": "clicked"},
         "Passwords must be long. Reset your password: click the link. Invalid token: expired",
         "The bearer of bad news forgot the password, and a secret is a secret",
@@ -183,6 +203,8 @@ def test_options_add_to_the_default_or_take_from_it():
     assert entries_of(log)[0]["params"] == dict.fromkeys(value, MASK)
     assert entries_of(log)[0]["error"] == f"{MASK} is closed"
     assert logged(value, unmasked=["Token"]) == value | {"password": MASK}
+    ticket = {"user": "ann", "pass": "annual"}
+    assert logged(ticket, unmasked=["pass"]) == ticket
     assert logged(value, mask_secrets=False) == value
 
 
@@ -218,7 +240,7 @@ def test_generated_secrets_are_masked_in_generated_text():
             '"secret":",',
             "token%3D",
             *("curl -u ", "mysql -p'", "curl | ", " --token '", "-", "?key=a", "PASSWORD '"),
-            "://",
+            *("://", "pass=", "credentials=a", "auth=('", "auth=('a','", "token: |\n "),
         ),
     ],
 )

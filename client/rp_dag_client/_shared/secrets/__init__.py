@@ -6,6 +6,14 @@ would hide the order numbers and ids that people search for.
 
 from rp_dag_client._shared.secrets.in_data import SecretFinder
 from rp_dag_client._shared.secrets.in_text import masked, may_hold_secret
-from rp_dag_client._shared.secrets.names import MASK, is_literal, is_secret_name
+from rp_dag_client._shared.secrets.names import MASK, NameRule, is_literal, is_secret_name
 
-__all__ = ["MASK", "SecretFinder", "is_literal", "is_secret_name", "masked", "may_hold_secret"]
+__all__ = [
+    "MASK",
+    "NameRule",
+    "SecretFinder",
+    "is_literal",
+    "is_secret_name",
+    "masked",
+    "may_hold_secret",
+]

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from rp_dag_client._shared.secrets.in_commands import command_spans
 from rp_dag_client._shared.secrets.in_text import masked, may_hold_secret, secret_spans
-from rp_dag_client._shared.secrets.names import MASK, is_literal, is_secret_name
+from rp_dag_client._shared.secrets.names import MASK, NameRule, is_literal, is_secret_in_context
 from rp_dag_client._shared.secrets.quoting import Span
 
 Path = tuple[str | int, ...]
@@ -32,10 +32,10 @@ class SecretFinder:
     def __init__(
         self,
         found: Callable[[str, Path], None],
-        is_secret: Callable[[str], bool] = is_secret_name,
+        is_secret: NameRule | None = None,
     ) -> None:
         self._found = found
-        self._is_secret = is_secret
+        self._is_secret = is_secret or NameRule()
 
     def text(self, text: str, path: Path = ()) -> str:
         spans = secret_spans(text, self._is_secret)
@@ -86,6 +86,8 @@ class SecretFinder:
             hides = self._is_secret(name) or (is_named and name in _VALUE_KEYS)
             if is_secret and not hides:
                 hides = not _ABOUT_A_SECRET.search(name[-20:])
+            if not hides and type(item) is str and self._is_secret.is_doubtful(name):
+                hides = is_secret_in_context(name, item, "".join(f" {key}=" for key in value))
             shown = name if name.isidentifier() else self.text(name, path)
             if shown != name:
                 key = f"{shown} #{len(result) + 1}" if shown in result else shown

@@ -5,7 +5,7 @@ backtracks over more than a few characters, so the time is linear in the text.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from rp_dag_client._shared.secrets.in_commands import PROGRAM_HINTS, command_spans
 from rp_dag_client._shared.secrets.names import (
@@ -13,15 +13,20 @@ from rp_dag_client._shared.secrets.names import (
     MASK,
     MAX_NAME_LENGTH,
     NAME_HINTS,
+    NameRule,
     is_literal,
+    is_secret_in_context,
 )
 from rp_dag_client._shared.secrets.quoting import QUOTE, Span, closing_quote, end_of
 from rp_dag_client._shared.text import CUT
 
 _SQL_STRING = r""" \\{0,7}(?:'(?![),}\]])((?:[^'\\\n]|''|\\(?!\\{0,6}'))*+)|"(\w[^"\\\n]*+))"""
+_AUTH_PAIR = re.compile(r"""auth(?:=|': )\(['"][^'"\n]{0,256}+['"], ?(['"])((?:(?!\1).){1,512}+)""")
 # Each is tried only on text that holds its hint. Its last group is the secret.
 _SHAPES = {
     b"@tcp(": re.compile(r"(?<![\w:/])\w{1,64}+:([^\s@]{1,128}+)@tcp\("),
+    b"auth=(": _AUTH_PAIR,
+    b"auth': (": _AUTH_PAIR,
     b"sig=": re.compile(r"[?&]sig=([\w%+/=-]{16,}+)"),
     # Only as an API key looks: not a path, a word or a number.
     b"key=": re.compile(r"[?&]key=(?![A-Za-z]++\b|\d++\b)([A-Za-z\d]{20,}+)(?![\w%/-]|\.\w)"),
@@ -36,9 +41,9 @@ _SHAPES = {
     ),
 }
 
-_NAME_HINTS = [hint.encode() for hint in NAME_HINTS]
+_NAME_HINTS = NAME_HINTS.encode().split(b"|")
 _HINTS = {*_NAME_HINTS, *_SHAPES, *map(str.encode, PROGRAM_HINTS), b"bearer"}
-_HINTS |= {b'auth"', b'credentials"'}  # In JSON, the names of a user and password pair.
+_HINTS |= {b'auth"'}  # In JSON, the name of a user and password pair.
 # Object keys and plain URLs are common, so "key" and "://" count only with a second hint.
 _SURE_HINTS = sorted(_HINTS - {b"key", b"password ", b"sshpass"})
 _KINDS_OF_KEY = KINDS_OF_KEY.encode().split(b"|")
@@ -78,6 +83,7 @@ _BARE = re.compile(
 _REFERENCE = re.compile(r"\$?\{\{[^{}]{1,200}\}\}|\$?\{[^{}]{0,200}\}|%\(\w{1,80}\)s")
 _ENCODED = re.compile(r"(?:(?!%26)[\w%.+~-])*+")
 _IN_BRACES = re.compile(r"\{[^{}\n]{1,200}\}")
+_YAML_BLOCK = re.compile(r"[|>][+-]?\r?\n( ++)([^\r\n]++(?:\r?\n\1[^\r\n]*+)*+)")
 _TO_TAG = re.compile(r"[^<]*+")
 _COOKIES = re.compile(r"""[^\s"'\\;=]++=[^\s"'\\;]*+(?:; ?[^\s"'\\;=]++=[^\s"'\\;]*+)*+""")
 _SIGNED_HEADER = re.compile(
@@ -108,7 +114,7 @@ def may_hold_secret(data: bytes) -> bool:
     )
 
 
-def secret_spans(text: str, is_secret: Callable[[str], bool]) -> list[Span]:
+def secret_spans(text: str, is_secret: NameRule) -> list[Span]:
     lower = text.encode("ascii", "replace").lower()  # Unlike str.lower, it keeps the offsets.
     if not may_hold_secret(lower):
         return []
@@ -153,9 +159,7 @@ def _password_in_url(found: re.Match[str]) -> Span | None:
     return start, start + rest.rindex("@", 0, host_end.start() if host_end else None)
 
 
-def _named(
-    text: str, lower: bytes, hint: bytes, is_secret: Callable[[str], bool]
-) -> Iterator[Span]:
+def _named(text: str, lower: bytes, hint: bytes, is_secret: NameRule) -> Iterator[Span]:
     at = 0
     while (hint_at := lower.find(hint, at)) >= 0:
         at = hint_at + len(hint)
@@ -168,9 +172,12 @@ def _named(
         name = text[start : joint.end("rest")]
         # In an ODBC string, PWD is no directory.
         is_odbc = name == "PWD" and before.endswith(";")
-        if (is_odbc or is_secret(name)) and (span := _value(text, name, start, joint)):
+        is_sure = is_odbc or is_secret(name)
+        if (is_sure or is_secret.is_doubtful(name)) and (span := _value(text, name, start, joint)):
             at = max(at, span[1])
-            yield span
+            neighbours = before + text[at : at + MAX_NAME_LENGTH]
+            if is_sure or is_secret_in_context(name, text[slice(*span)], neighbours):
+                yield span
 
 
 def _value(text: str, name: str, name_at: int, joint: re.Match[str]) -> Span | None:
@@ -196,6 +203,8 @@ def _bare_value(text: str, name: str, lead: str, joint: re.Match[str]) -> Span |
         return at, end_of(_ENCODED, text, at)
     if sign == "=" and joint["gap"] and text[joint.start("sign") - 1] != " ":
         return None  # In `password= host=db` it is empty.
+    if sign == ":" and (block := _YAML_BLOCK.match(text, at)):
+        return block.span(2)
     if signed := _SIGNED_HEADER.match(text, at):
         return signed.span()
     if scheme := _SCHEME.match(text, at):
