@@ -1,8 +1,8 @@
 """Reading entries from Valkey or Redis. rp-dag never writes or deletes a key there."""
 
 import threading
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
@@ -10,8 +10,7 @@ from urllib.parse import parse_qsl, urlencode
 import hiredis
 import redis
 from redis.backoff import NoBackoff
-from redis.connection import DefaultParser
-from redis.exceptions import ClusterCrossSlotError, MovedError
+from redis.exceptions import MovedError
 from redis.retry import Retry
 
 from domain.batching import batches
@@ -22,8 +21,8 @@ from domain.log.ports import Cached
 _TIMEOUT_SECONDS = 3
 _USUAL_REPLY_BYTES = 8 * 1024 * 1024
 _LARGE_COMMITS_AT_ONCE = 2
-# In two slots, so that a cluster which is taken for one server refuses them as it would a commit's.
-_PROBE_KEYS = ["dag:log:readyz-0:exec", "dag:log:readyz-1:exec"]
+# In many slots, so that a cluster which is taken for one server refuses some, as in a commit.
+_PROBE_KEYS = [f"dag:log:readyz-{number}:exec" for number in range(20)]
 # A server that has been demoted keeps its connections and answers reads, with entries missing or
 # out of date. So this goes before every read: it names the server's role, and any user may send it.
 _ASK_ROLE = ("HELLO", 2)
@@ -36,67 +35,41 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-class _ReplyTooLargeError(Exception):
-    pass
-
-
-class _SizeLimitedParser(DefaultParser):  # type: ignore[misc,valid-type]
-    """Abandons a reply that may be large, so that the usual MGET needs no size check before it."""
-
-    _reads = 0
-
-    def read_response(self, *args: Any, **kwargs: Any) -> Any:
-        self._reads = 0
-        return super().read_response(*args, **kwargs)
-
-    def read_from_socket(self, *args: Any, **kwargs: Any) -> Any:
-        self._reads += 1
-        if self._reads * self.socket_read_size > _USUAL_REPLY_BYTES:
-            raise _ReplyTooLargeError
-        return super().read_from_socket(*args, **kwargs)
-
-
 class Cache:
     def __init__(self, url: str) -> None:
         self._url = url = _without_decoding(url)
         try:
             self._server = redis.Redis.from_url(url, **_OPTIONS)
-            self._limited_pool = redis.ConnectionPool.from_url(
-                url, parser_class=_SizeLimitedParser, **_OPTIONS
-            )
-            self._limited_pool.make_connection()
+            self._server.connection_pool.make_connection()
         except (ValueError, TypeError, redis.RedisError):
             raise SetupError("it is not a valid redis://, rediss:// or unix:// URL") from None
-        self._server.set_response_callback(_ASK_ROLE[0], _refuse_replica)
         self._known_client: Any = None
         self._large_commits = threading.Semaphore(_LARGE_COMMITS_AT_ONCE)
 
     def read(self, keys: list[str]) -> Generator[dict[str, Cached], None, None]:
         if not keys:
             return
-        # In a cluster the log's keys lie in many slots, so one MGET cannot read them.
-        if self._client() is self._server and (values := self._mget(keys)):
+        # An MGET would have the cache copy values of any size, and stall everyone who uses it.
+        values, longer = self._read_up_to(dict.fromkeys(keys, _USUAL_REPLY_BYTES // len(keys)))
+        sizes = self._sizes(longer) if longer else {}
+        if sum(sizes.values()) <= _USUAL_REPLY_BYTES:
+            for part in self._read_in_batches(sizes):
+                values |= part
             yield values
             return
-        sizes = self._sizes(keys)
-        is_large = sum(sizes.values()) > _USUAL_REPLY_BYTES
-        with self._large_commits if is_large else nullcontext():
+        yield values
+        with self._large_commits:
             yield from self._read_in_batches(sizes)
 
     def check(self) -> None:
         """Send each command that a commit may need, and no other: the user may not even PING."""
         client = self._client()
-        if client is self._server:
-            self._mget(keys := _PROBE_KEYS)
-        else:
-            with _errors_as_outage():
-                keys = _key_on_each_node(client)
-        self._sizes(keys)
-        self._ranges(dict.fromkeys(keys, 0))
+        with _errors_as_outage():
+            keys = _PROBE_KEYS if client is self._server else _key_on_each_node(client)
+        self._read_up_to(self._sizes(keys))
 
     def close(self) -> None:
         self._server.close()
-        self._limited_pool.disconnect()
         if self._known_client:
             self._known_client.close()
 
@@ -116,71 +89,80 @@ class Cache:
             self._known_client = client
         return client
 
-    def _mget(self, keys: list[str]) -> dict[str, Cached] | None:
-        """None if the reply may be large. A bare connection spares encoding each key in Python."""
-        commands: list[Any] = [_ASK_ROLE, ("MGET", *keys)]
-        packed = [b"".join(map(hiredis.pack_command, commands))]
-
-        def exchange() -> Any:
-            connection.send_packed_command(packed)
-            with suppress(redis.ResponseError):  # A proxy may not know the command.
-                _refuse_replica(connection.read_response())
-            return connection.read_response()
-
-        with _errors_as_outage():
-            connection: Any = self._limited_pool.get_connection()
-            try:
-                values = connection.retry.call_with_retry(
-                    exchange, lambda _: connection.disconnect()
-                )
-            except _ReplyTooLargeError:
-                return None
-            except (ClusterCrossSlotError, MovedError) as error:
-                self._known_client = None  # Ask again next time: the right may have been granted.
-                cause = "it is a cluster, and its user may not run CLUSTER SLOTS"
-                raise UnavailableError("cache", cause) from error
-            finally:
-                self._limited_pool.release(connection)
-        return dict(zip(keys, values, strict=True))
-
     def _read_in_batches(self, sizes: dict[str, int]) -> Iterator[dict[str, Cached]]:
         yield {key: size or None for key, size in sizes.items() if not 0 < size <= MAX_ENTRY_BYTES}
         readable = [key for key, size in sizes.items() if 0 < size <= MAX_ENTRY_BYTES]
         for keys in batches(readable, sizes.__getitem__, MAX_ENTRY_BYTES):
-            # One byte more than was measured, which shows if an entry has grown since.
-            values = self._ranges({key: sizes[key] for key in keys})
-            grown = [key for key in keys if len(values[key]) > sizes[key]]
-            yield {key: values[key] or None for key in values.keys() - grown}
+            values, grown = self._read_up_to({key: sizes[key] for key in keys})
+            yield values
             if grown:
                 yield from self._read_in_batches(self._sizes(grown))
 
+    def _read_up_to(self, most_bytes: dict[str, int]) -> tuple[dict[str, Cached], list[str]]:
+        """The values that fit, and the keys of those that do not, which one more byte shows."""
+        replies = self._replies([("GETRANGE", key, 0, most) for key, most in most_bytes.items()])
+        values: dict[str, Cached] = {}
+        longer = []
+        for (key, most), value in zip(most_bytes.items(), replies, strict=True):
+            if value and len(value) > most:
+                longer.append(key)
+            else:
+                values[key] = value or None
+        return values, longer
+
     def _sizes(self, keys: list[str]) -> dict[str, int]:
-        sizes = self._replies(("STRLEN", key) for key in keys)
+        sizes = self._replies([("STRLEN", key) for key in keys])
         return {key: size or 0 for key, size in zip(keys, sizes, strict=True)}
 
-    def _ranges(self, last_bytes: dict[str, int]) -> dict[str, bytes]:
-        values = self._replies(("GETRANGE", key, 0, last) for key, last in last_bytes.items())
-        return {key: value or b"" for key, value in zip(last_bytes, values, strict=True)}
-
-    def _replies(self, commands: Iterable[tuple[Any, ...]]) -> list[Any]:
-        """None for a key of another type, which also reads as missing in MGET."""
+    def _replies(self, commands: list[tuple[Any, ...]]) -> list[Any]:
+        """None for a key of another type, which reads as missing."""
         client = self._client()
-        # In a cluster, a demoted node redirects reads by itself.
-        opening = [_ASK_ROLE] if client is self._server else []
-        with _errors_as_outage(), client.pipeline(transaction=False) as pipeline:
-            for command in (*opening, *commands):
-                pipeline.execute_command(*command)
-            replies = pipeline.execute(raise_on_error=False)[len(opening) :]
-        for reply in replies:
-            if isinstance(reply, Exception) and "WRONGTYPE" not in str(reply):
-                raise UnavailableError("cache", str(reply))
-        return [None if isinstance(reply, Exception) else reply for reply in replies]
+        with _errors_as_outage():
+            replies = (_ask_server if client is self._server else _ask_cluster)(client, commands)
+        for index, reply in enumerate(replies):
+            if isinstance(reply, Exception):
+                if isinstance(reply, MovedError) and client is self._server:
+                    self._known_client = None  # Ask again: the right may have been granted.
+                    cause = "it is a cluster, and its user may not run CLUSTER SLOTS"
+                    raise UnavailableError("cache", cause)
+                if "WRONGTYPE" not in str(reply):
+                    raise UnavailableError("cache", str(reply))
+                replies[index] = None
+        return replies
 
 
-def _refuse_replica(hello: list[Any], **_: Any) -> None:
-    """With the error after which redis-py connects afresh, to wherever the URL leads by now."""
-    if (b"role", b"replica") in pairwise(hello):
-        raise redis.ConnectionError("it is a replica; the URL must lead to the primary")
+def _ask_server(server: Any, commands: list[Any]) -> list[Any]:
+    """In one round trip, on a bare connection: redis-py's pipeline takes four times as long."""
+    sent: list[Any] = [_ASK_ROLE, *commands]
+    packed = [b"".join(map(hiredis.pack_command, sent))]
+    connection = server.connection_pool.get_connection()
+
+    def reply() -> Any:
+        try:
+            return connection.read_response()
+        except redis.ResponseError as error:
+            return error
+
+    def exchange() -> list[Any]:
+        connection.send_packed_command(packed)
+        hello = reply()  # A proxy may not know the command.
+        if isinstance(hello, list) and (b"role", b"replica") in pairwise(hello):
+            # After this error redis-py connects afresh, to wherever the URL leads by now.
+            raise redis.ConnectionError("it is a replica; the URL must lead to the primary")
+        return [reply() for _ in commands]
+
+    try:
+        return list(connection.retry.call_with_retry(exchange, lambda _: connection.disconnect()))
+    finally:
+        server.connection_pool.release(connection)
+
+
+def _ask_cluster(cluster: Any, commands: list[Any]) -> list[Any]:
+    """Here a demoted node redirects reads by itself."""
+    with cluster.pipeline(transaction=False) as pipeline:
+        for command in commands:
+            pipeline.execute_command(*command)
+        return list(pipeline.execute(raise_on_error=False))
 
 
 def _without_decoding(url: str) -> str:

@@ -32,7 +32,7 @@ class CommitResult(msgspec.Struct):
 
 
 _INVALID_KEY = Refusal("invalid_key", KEY_RULE)
-_MISSING = Refusal("missing", "The cache holds no entry at this key")
+_MISSING = Refusal("missing", "The cache holds no entry at this key, or an empty one")
 
 
 class Committer:

@@ -40,7 +40,7 @@ def test_a_demoted_server_is_not_read(tmp_path, size):
     with servers.cache_server(tmp_path) as primary, cache_replica(primary, tmp_path) as replica:
         for server in (primary, replica):
             with redis.Redis.from_url(server.url) as client:
-                rights = ["on", ">pw", "%R~dag:log:*", "+mget", "+strlen", "+getrange"]
+                rights = ["on", ">pw", "%R~dag:log:*", "+strlen", "+getrange"]
                 client.execute_command("ACL", "SETUSER", "app", *rights)
         with closing(Cache(primary.url.replace("//", "//app:pw@"))) as cache:
             with redis.Redis.from_url(primary.url) as client:

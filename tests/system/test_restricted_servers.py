@@ -92,7 +92,7 @@ def ready_and_commits(api, keys):
     ("rules", "works"),
     [
         ("~* +@read", True),
-        ("%R~dag:log:* +mget +strlen +getrange", True),
+        ("%R~dag:log:* +strlen +getrange", True),
         ("~* +@connection", False),
         ("~other:* +@all", False),
     ],
@@ -106,7 +106,7 @@ def test_it_is_ready_exactly_when_the_caches_user_can_commit(start, tmp_path, ru
 
 def test_it_is_not_ready_if_only_small_entries_could_be_read(start, tmp_path):
     with servers.cache_server(tmp_path) as server:
-        grant([server], "~* +@read -getrange")
+        grant([server], "~* +@read -strlen")
         api = start(cache_url=server.url.replace("//", "//app:pw@"))
         assert api.request("GET", "/readyz").json["checks"]["cache"] == "down"
 

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from domain.log.keys import locate
+from infra.cache import Cache
 from tests.support import servers
 from tests.support.callers import run_path
 from tests.support.entries import T0, node, node_key, places, raw_node, run, sub
@@ -45,15 +46,17 @@ def test_only_a_new_attempt_reopens_what_is_closed(api, entry, field):
 
 def test_each_key_gets_one_verdict_and_the_cache_is_left_alone(api, cache):
     keys = api.put(run("r"), node("r", 1), node("r", 2))
+    others = [node_key("r", 3), node_key("r", 4)]
     cache.delete(keys[1])
-    cache.hset(node_key("r", 3), "not", "a string")
+    cache.hset(others[0], "not", "a string")
+    cache.set(others[1], "")
 
-    verdict = api.ok("POST", "/v1/commits", {"keys": [*keys, keys[0], node_key("r", 3)]})
+    verdict = api.ok("POST", "/v1/commits", {"keys": [*keys, keys[0], *others]})
 
     assert verdict["committed"] == [keys[0], keys[2]]
-    assert verdict["failed"] == [keys[1], node_key("r", 3)]
+    assert verdict["failed"] == [keys[1], *others]
     assert set(codes(verdict).values()) == {"missing"}
-    assert cache.dbsize() == 3
+    assert cache.dbsize() == 4
 
 
 def test_a_key_of_another_form_is_refused_without_being_read(api, cache):
@@ -69,17 +72,34 @@ def test_a_key_of_another_form_is_refused_without_being_read(api, cache):
     cache.config_resetstat()
 
     assert codes(api.call("commitLog", keys=keys)) == dict.fromkeys(keys, "invalid_key")
-    assert "cmdstat_mget" not in cache.info("commandstats")
+    assert "cmdstat_getrange" not in cache.info("commandstats")
 
 
-def test_a_batch_costs_one_mget(api, cache):
+def test_a_usual_batch_reads_each_key_once(api, cache):
     keys = api.put(*(node("r", seq) for seq in range(1, 257)))
     cache.config_resetstat()
     api.call("commitLog", keys=keys)
 
     calls = {name: stats["calls"] for name, stats in cache.info("commandstats").items()}
-    assert calls["cmdstat_mget"] == 1
+    assert calls["cmdstat_getrange"] == 256
     assert "cmdstat_strlen" not in calls
+
+
+def test_the_cache_is_never_made_to_copy_an_entry_that_is_refused(start, tmp_path):
+    with servers.cache_server(tmp_path) as server, redis.Redis.from_url(server.url) as cache:
+        api, size = start(cache_url=server.url), 60 * MIB
+        entries = dict([run("r"), node("r", 1, result="x" * 3 * MIB)])
+        cache.mset({key: json.dumps(entry) for key, entry in entries.items()})
+        cache.setrange(node_key("r", 2), size, "x")
+        before = cache.info("memory")["used_memory_peak"]
+
+        verdict = api.call("commitLog", keys=[*entries, node_key("r", 2)])
+
+        assert (verdict["committed"], codes(verdict)) == (
+            [*entries],
+            {node_key("r", 2): "too_large"},
+        )
+        assert cache.info("memory")["used_memory_peak"] - before < size / 2
 
 
 def test_a_nul_in_any_text_costs_nothing(api):
@@ -123,7 +143,7 @@ def test_bytes_are_served_as_they_came(api, members):
         (raw_node("r", 2, b'"SECRET":NaN'), "malformed"),
         (raw_node("r", 2, b'"x":' + b"[" * 100_000 + b"]" * 100_000), "256 levels"),
         ((node_key("r", 2), b'["SECRET"]'), "Expected `object`"),
-        ((node_key("r", 2), b""), "truncated"),
+        ((node_key("r", 2), b"{"), "truncated"),
         ((node_key("r", 2), node("r", 3)[1]), "seq differs"),
         (node("r", 2, "SECRET"), "state must be"),
         (node("r", 2, startedAt="SECRET"), "startedAt"),
@@ -156,23 +176,22 @@ def test_a_pretty_printed_entry_reads_as_the_compact_one(api):
 def test_an_entry_that_grows_between_being_measured_and_read_is_stored_whole(
     api, monkeypatch, growth
 ):
-    # Only a large batch is measured (STRLEN) before it is read (GETRANGE).
-    keys = api.put(run("r"), node("r", 1, result="x" * 9 * MIB), node("r", 2, result=""))
-    rewrites = [node("r", 2, result="y" * size) for size in (growth, 2 * growth)]
-    execute = redis.client.Pipeline.execute
+    # Only a large entry is measured (STRLEN) before it is read (GETRANGE).
+    keys = api.put(run("r"), node("r", 1), node("r", 2, result="x" * 3 * MIB))
+    rewrites = [node("r", 2, result="y" * (3 * MIB + size)) for size in (growth, 2 * growth)]
+    measure = Cache._sizes
 
-    def execute_then_rewrite(pipeline, *arguments, **options):
-        measures = ("STRLEN", keys[2]) in [command for command, _ in pipeline.command_stack]
-        replies = execute(pipeline, *arguments, **options)
-        if measures and rewrites:
+    def measure_then_rewrite(self, keys):
+        sizes = measure(self, keys)
+        if rewrites:
             api.put(rewrites.pop(0))
-        return replies
+        return sizes
 
-    monkeypatch.setattr(redis.client.Pipeline, "execute", execute_then_rewrite)
+    monkeypatch.setattr(Cache, "_sizes", measure_then_rewrite)
     verdict = api.call("commitLog", keys=keys)
 
     assert (verdict["committed"], rewrites) == (keys, [])
-    assert api.tree("r")["rows"][1]["result"] == "y" * 2 * growth
+    assert api.tree("r")["rows"][1]["result"] == "y" * (3 * MIB + 2 * growth)
 
 
 def test_large_entries_commit_and_oversized_ones_do_not(api):
