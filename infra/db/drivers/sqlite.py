@@ -36,6 +36,8 @@ _REVISION_TAKEN = "trigger_events is append-only"
 _WAL_LIMIT_BYTES = 64 * 2**20
 _WAL_WAIT_SECONDS = 0.5
 _BRIEF_WAL_WAIT_SECONDS = 0.1
+_LARGEST_VACUUM_BYTES = 64 * 2**20  # Commits wait for it: about half a second at this size.
+_VACUUM_REST_FACTOR = 9  # So that a bulk erasure holds commits back a tenth of the time at most.
 _WRITER_SETTINGS = """
     PRAGMA busy_timeout = 0;
     PRAGMA cache_size = -32000;
@@ -51,6 +53,7 @@ class SqliteDatabase:
         )
         self._wal = Path(f"{path.resolve()}-wal")
         self._wal_stuck_at = 0  # Its size when a long reader last kept it from being emptied.
+        self._vacuum_rests_until = 0.0
         self._idle: dict[bool, list[sqlite3.Connection]] = {True: [], False: []}
         # This process's writers wait on a lock, since SQLite's own way of waiting is to poll.
         self._writing = threading.Lock()
@@ -65,7 +68,7 @@ class SqliteDatabase:
             with self._connection(writes) as connection:
                 if writes:
                     self._limit_wal(connection)
-                    _begin_writing(connection, deadline)
+                    _execute_when_free(connection, "BEGIN IMMEDIATE", deadline)
                 else:
                     connection.execute("BEGIN")
                 yield _Session(connection)
@@ -90,12 +93,37 @@ class SqliteDatabase:
             session.rows("write_obstacles")
 
     def empty_journal(self) -> bool:
+        if time.monotonic() < self._vacuum_rests_until:
+            return False
         with self._writing, self._connection(writes=True) as connection:
-            return _empty_wal(connection, _BRIEF_WAL_WAIT_SECONDS)
+            # Emptied first too, or a long reader would let each try add a whole copy to the log.
+            return (
+                _empty_wal(connection, _BRIEF_WAL_WAIT_SECONDS)
+                and self._vacuum_if_small(connection)
+                and _empty_wal(connection, _WAL_WAIT_SECONDS)
+            )
 
     def close(self) -> None:
         for connection in chain(*self._idle.values()):
             connection.close()
+
+    def _vacuum_if_small(self, connection: sqlite3.Connection) -> bool:
+        """`secure_delete` misses the copy that a row leaves in a page which it was moved from."""
+        [(used,)] = connection.execute(
+            "SELECT (page_count - freelist_count) * page_size "
+            "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        )
+        if used > _LARGEST_VACUUM_BYTES:
+            return True
+        began = time.monotonic()
+        try:
+            _execute_when_free(connection, "VACUUM", began + _BRIEF_WAL_WAIT_SECONDS)
+        except sqlite3.OperationalError:  # Busy, or the disk is full. Pruning must go on.
+            return False
+        finally:
+            ended = time.monotonic()
+            self._vacuum_rests_until = ended + _VACUUM_REST_FACTOR * (ended - began)
+        return True
 
     def _limit_wal(self, connection: sqlite3.Connection) -> None:
         """SQLite reuses its log only when nobody reads it, so overlapping readers let it grow."""
@@ -196,14 +224,14 @@ def _empty_wal(connection: sqlite3.Connection, seconds: float) -> bool:
         connection.execute("PRAGMA busy_timeout = 0")
 
 
-def _begin_writing(connection: sqlite3.Connection, deadline: float) -> None:
+def _execute_when_free(connection: sqlite3.Connection, statement: str, deadline: float) -> None:
     # SQLite's busy handler backs off to 100 ms, so a busy worker would starve the others.
     while time.monotonic() < deadline:
         with suppress(sqlite3.OperationalError):
-            connection.execute("BEGIN IMMEDIATE")
+            connection.execute(statement)
             return
         time.sleep(0.001)
-    connection.execute("BEGIN IMMEDIATE")
+    connection.execute(statement)
 
 
 class _Session:

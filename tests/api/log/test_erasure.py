@@ -1,9 +1,11 @@
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from projections.projector import deleting, lag
-from tests.support.databases import on_sqlite, sqlite_path
+from tests.support.databases import checkpoint, on_sqlite, sqlite_path
 from tests.support.entries import T0, node, run, sub
 from tests.support.servers import wait_for
 
@@ -22,6 +24,11 @@ def erased(api):
     api.store(*TREE, run("other"))
     assert api.request("DELETE", "/v1/executions/root", reason="A leak").status == 204
     return api
+
+
+def files_of(database_url):
+    path = Path(sqlite_path(database_url))
+    return b"".join(file.read_bytes() for file in path.parent.glob(f"{path.name}*"))
 
 
 def status(api, run_id):
@@ -178,18 +185,33 @@ def test_a_large_tree_is_gone_at_once_and_deleted_in_slices(start, sql, monkeypa
 
 @on_sqlite
 def test_the_text_leaves_sqlites_files_with_no_manual_step(api, database_url):
-    def files():
-        path = Path(sqlite_path(database_url))
-        return b"".join(file.read_bytes() for file in path.parent.glob(f"{path.name}*"))
-
     for n in range(300):  # Around it, so that its rows are moved between pages.
         api.store(run(f"r{n * 7 % 300}", params="x" * n), node(f"r{n}", 1, result="x" * n))
         if n % 30 == 0:
             api.store(*TREE, node("root", 2, result=f"{SECRET} " * 20 * n))
             api.get("/v1/errors")
-    assert SECRET.encode() in files()
+    assert SECRET.encode() in files_of(database_url)
     api.ok("DELETE", "/v1/executions/root")
-    wait_for(lambda: SECRET.encode() not in files(), seconds=10)
+    wait_for(lambda: SECRET.encode() not in files_of(database_url), seconds=10)
+
+
+@on_sqlite
+def test_no_copy_stays_in_a_page_that_the_row_was_moved_from(api, database_url, sql):
+    path = Path(sqlite_path(database_url))
+    api.store(run("r"))
+    sql("CREATE TABLE moved (n INTEGER PRIMARY KEY, text TEXT) WITHOUT ROWID")
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        connection.execute("PRAGMA secure_delete = ON")
+        rows = [
+            (n * 7919 % 2000, (SECRET if n % 2 else "x") + "x" * (n % 300)) for n in range(2000)
+        ]
+        connection.executemany("INSERT INTO moved VALUES (?, ?)", rows)
+        connection.execute("DELETE FROM moved WHERE text LIKE ?", [f"{SECRET}%"])
+    checkpoint(sql)
+    assert SECRET.encode() in files_of(database_url)
+
+    api.ok("DELETE", "/v1/executions/r")
+    wait_for(lambda: SECRET.encode() not in files_of(database_url))
 
 
 def test_an_erasure_says_when_the_runs_that_it_caused_may_not_be_known_yet(start, monkeypatch):
