@@ -109,11 +109,7 @@ class SqliteDatabase:
 
     def _vacuum_if_small(self, connection: sqlite3.Connection) -> bool:
         """`secure_delete` misses the copy that a row leaves in a page which it was moved from."""
-        [(used,)] = connection.execute(
-            "SELECT (page_count - freelist_count) * page_size "
-            "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-        )
-        if used > _LARGEST_VACUUM_BYTES:
+        if self._path.stat().st_size > _LARGEST_VACUUM_BYTES:
             return True
         began = time.monotonic()
         try:
