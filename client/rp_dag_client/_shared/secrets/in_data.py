@@ -81,13 +81,15 @@ class SecretFinder:
             self._names_secret(value.get(key)) for key in _NAME_KEYS
         )
         result: dict[Any, Any] = {}
+        neighbours = ""
         for key, item in value.items():
             name = key if type(key) is str else str(key)
             hides = self._is_secret(name) or (is_named and name in _VALUE_KEYS)
             if is_secret and not hides:
                 hides = not _ABOUT_A_SECRET.search(name[-20:])
             if not hides and type(item) is str and self._is_secret.is_doubtful(name):
-                hides = is_secret_in_context(name, item, "".join(f" {key}=" for key in value))
+                neighbours = neighbours or "".join(f" {other}=" for other in value)
+                hides = is_secret_in_context(name, item, neighbours)
             shown = name if name.isidentifier() else self.text(name, path)
             if shown != name:
                 key = f"{shown} #{len(result) + 1}" if shown in result else shown
