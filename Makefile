@@ -13,7 +13,7 @@ run: .venv/run.installed
 test: .venv/dev.installed node_modules
 	$(PYTEST) -m "not slow and not soak" $(ARGS)
 
-# Faults, failover, packaging, several machines and huge inputs.
+# Faults, failover, packaging, several machines, huge inputs, and the rest on PostgreSQL.
 test-slow: .venv/dev.installed node_modules
 	scripts/install-test-programs --slow
 	$(PYTEST) -m "slow and not soak" $(ARGS)

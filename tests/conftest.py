@@ -84,9 +84,9 @@ def postgresql_databases(postgres):
     return databases.PostgresDatabases(postgres)
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def database_url(request):
-    """A database of the test's own.
+    """A database of the test's own. Unless the test is marked, PostgreSQL is for the slow tier.
 
     It is empty, since the test may be about migrating it. Only where a service would migrate it
     before anything else could touch it, which is without `sql`, is it a copy of a migrated one.

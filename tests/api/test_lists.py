@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from domain.times import DAY_MS
+from tests.support.databases import on_both
 from tests.support.entries import T0, run
 
 
@@ -57,6 +58,7 @@ def test_filters_on_runs(api):
     assert [item["id"] for item in api.get("/v1/executions", workflow="O'Hara")["items"]] == ["c"]
 
 
+@on_both
 def test_sql_and_memory_filter_alike(start):
     words = ["a", "A", "ab", "a%", "_b", "b\\", "é", 'q"']
     api = start({"WORKFLOWS": json.dumps([{"name": word, "script": word} for word in words])})

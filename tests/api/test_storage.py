@@ -13,9 +13,11 @@ from domain.errors import SetupError
 from infra.db import connect, database
 from infra.db.database import Access, DuplicateError
 from projections.runs.stats import Stats
+from tests.support.databases import on_both
 from tests.support.paths import FIXTURES
 
 
+@on_both
 def test_stored_events_stay_readable(start, database_url, sql):
     """The rows in the fixture are the stored format. Add to them; never change them."""
     connect.migrate(database_url)
@@ -39,6 +41,7 @@ def test_stored_events_stay_readable(start, database_url, sql):
     assert api.get("/v1/history", after=4)["items"][0]["previousHash"] == history[-1]["hash"]
 
 
+@on_both
 def test_the_database_refuses_to_rewrite_history(api, sql, database_url):
     api.create()
     own = (
@@ -51,12 +54,14 @@ def test_the_database_refuses_to_rewrite_history(api, sql, database_url):
             sql(statement)
 
 
+@on_both
 def test_processes_that_start_together_migrate_once(database_url, sql):
     with ProcessPoolExecutor(6) as processes:
         list(processes.map(connect.migrate, [database_url] * 6))
     assert sql("SELECT count(*) FROM run_counts") == [(1,)]
 
 
+@on_both
 def test_a_database_from_a_newer_release_is_refused_untouched(database_url, sql):
     connect.migrate(database_url)
     sql("INSERT INTO rp_dag_migrations VALUES (9999)")
@@ -84,6 +89,7 @@ def replace_query(database_url, monkeypatch):
     return lambda name, text: monkeypatch.setitem(database._queries(dialect), name, text)
 
 
+@on_both
 @pytest.mark.parametrize(
     "mistake",
     [
@@ -112,6 +118,7 @@ def test_a_mistake_in_our_sql_is_a_logged_500(
     assert isinstance(record.exc_info[1], sqlite3.Error | psycopg.Error)
 
 
+@on_both
 def test_only_a_taken_key_is_a_duplicate(database_url, sql, replace_query):
     connect.migrate(database_url)
     sql("CREATE TABLE t (id bigint PRIMARY KEY, n bigint UNIQUE CHECK (n > 0))")

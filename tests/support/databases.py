@@ -11,7 +11,8 @@ import pytest
 from infra.db import connect
 from tests.support.servers import wait_for
 
-# A test runs on both databases, or on SQLite in tests/cli and tests/console, unless it is marked.
+# An unmarked test runs on SQLite in the quick tier, and again on PostgreSQL in the slow one. A test
+# that depends on storage names its databases with one of these, and runs on them in its own tier.
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 on_postgres = pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 on_both = pytest.mark.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)

@@ -8,9 +8,8 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-import pytest
-
 from tests.support.callers import OverHttp
+from tests.support.databases import on_both
 from tests.support.entries import node, node_key, run, sub
 from tests.support.metrics import metrics
 from tests.support.servers import PROGRAM, postgres_program, wait_for, workers
@@ -62,6 +61,7 @@ def test_each_request_is_one_json_line_without_secrets(serve):
     assert "hunter2" not in text
 
 
+@on_both
 def test_a_backup_of_a_running_service_restores_whole(start, database_url, tmp_path, request):
     api, backup = start(), tmp_path / "backup"
     api.create(params={"n": 2**70})
@@ -88,9 +88,6 @@ def test_a_backup_of_a_running_service_restores_whole(start, database_url, tmp_p
     assert copy.get("/v1/history/verification", head=head)["keptHeadRevision"] == 1
 
 
-@pytest.mark.parametrize(
-    "database_url", ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)], indirect=True
-)
 def test_schemathesis_finds_no_500_and_no_undocumented_answer(serve, tmp_path):
     api = serve(log_level="error")
     api.create()

@@ -12,6 +12,7 @@ from domain.log.keys import locate
 from infra.cache import Cache
 from tests.support import servers
 from tests.support.callers import run_path
+from tests.support.databases import on_both
 from tests.support.entries import T0, node, node_key, places, raw_node, run, sub
 
 MIB = 2**20
@@ -102,6 +103,7 @@ def test_the_cache_is_never_made_to_copy_an_entry_that_is_refused(start, tmp_pat
         assert cache.info("memory")["used_memory_peak"] - before < size / 2
 
 
+@on_both
 def test_a_nul_in_any_text_costs_nothing(api):
     odd = run("r", "failed", workflow="w\x00", error="a\x00b", parentNode="\x00")
     api.store(
@@ -277,6 +279,7 @@ def test_any_order_with_repeats_gives_the_same_tree(api, sql):
     check()
 
 
+@on_both
 def test_workers_that_commit_the_same_trees_at_once_agree(start, sql):
     rng = random.Random(7)
     trees = {f"r{n}": generated_run(rng, f"r{n}") for n in range(20)}

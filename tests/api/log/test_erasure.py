@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from projections.projector import deleting, lag
-from tests.support.databases import checkpoint, on_sqlite, sqlite_path
+from tests.support.databases import checkpoint, on_both, on_sqlite, sqlite_path
 from tests.support.entries import T0, node, run, sub
 from tests.support.servers import wait_for
 
@@ -53,6 +53,7 @@ def test_every_route_of_every_run_says_who_erased_it_in_every_worker(start):
     assert api.request("DELETE", "/v1/executions/unknown").status == 404
 
 
+@on_both
 def test_its_text_is_in_no_answer_and_no_table_but_it_stays_counted(erased, sql):
     for query in ({"q": SECRET}, {"q": SECRET, "in": "nodes"}, {"label": f"password={SECRET}"}):
         assert erased.get("/v1/executions", **query)["items"] == []

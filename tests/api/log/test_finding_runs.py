@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.databases import on_both
 from tests.support.entries import T0, node, run
 
 
@@ -45,6 +46,7 @@ def test_until_a_day_includes_that_day(api):
         assert len(api.get("/v1/executions", until=day)["items"]) == count
 
 
+@on_both
 def test_a_common_duration_pages_like_a_rare_one(api):
     api.store(*(run(f"r{n}", started=T0 + n, endedAt=T0 + 2 * n) for n in range(400)))
     for least in (10, 390):

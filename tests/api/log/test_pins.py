@@ -2,6 +2,7 @@
 
 from itertools import count
 
+from tests.support.databases import on_both
 from tests.support.entries import node, run, sub
 from tests.support.servers import wait_for
 
@@ -58,6 +59,7 @@ def test_pins_take_a_tenth_of_the_cap(start):
     assert (status("a", reason="x" * 1001), status("a", reason="\x00")) == (400, 200)
 
 
+@on_both
 def test_a_pin_survives_a_merge_into_a_larger_tree(start):
     api = start(max_runs=50)
     api.store(run("p-alone"))

@@ -12,6 +12,7 @@ from projections.projector.ports import TurnLostError
 from projections.projector.projector import Projector
 from rp_dag.settings import Settings
 from tests.support.callers import run_path
+from tests.support.databases import on_both
 from tests.support.entries import node, run, sub
 from tests.support.servers import wait_for
 
@@ -56,6 +57,7 @@ def test_reads_write_nothing_and_say_how_far_the_projector_is_behind(
     assert counts(api) == [2]
 
 
+@on_both
 def test_one_replica_projects_and_another_takes_over_when_it_stops(start, projector, sql):
     api = start(projector=False)
     (first, _), (second, _) = projector(), projector()
@@ -71,6 +73,7 @@ def test_one_replica_projects_and_another_takes_over_when_it_stops(start, projec
     assert counts(api) == [2]
 
 
+@on_both
 def test_a_projector_that_wakes_after_another_took_over_writes_nothing(start, projector):
     api = start(projector=False)
     (frozen, store), (other, _) = projector(), projector()
@@ -127,6 +130,7 @@ def test_a_ring_of_failed_runs_is_summarised_once(api, late):
     assert {api.get(run_path(run_id))["derived"]["errorGroup"] for run_id in "abc"} == {group["id"]}
 
 
+@on_both
 @pytest.mark.parametrize("followed_from", [0, 1000])
 def test_a_version_does_not_come_again_after_commits_are_lost(api, sql, monkeypatch, followed_from):
     monkeypatch.setattr(log_store, "FOLLOWED_FROM_ENTRIES", followed_from)

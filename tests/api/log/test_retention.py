@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.support.databases import checkpoint
+from tests.support.databases import checkpoint, on_both
 from tests.support.entries import T0, node, run, sub
 from tests.support.servers import wait_for
 
@@ -120,6 +120,7 @@ def test_size_is_enforced_before_the_hundredth_run(start):
     assert b"rp_dag_bytes_limit 1e+06" in api.request("GET", "/metrics").content
 
 
+@on_both
 def test_lowering_the_cap_under_load_fails_no_commit(start):
     start(projector=False).store(
         *(e for n in range(5000) for e in (run(f"old{n}"), node(f"old{n}", 1)))

@@ -8,6 +8,7 @@ import pytest
 from projections.cursors import write_cursor
 from projections.runs import node_search
 from tests.support.callers import run_path
+from tests.support.databases import on_both
 from tests.support.entries import T0, node, run, sub
 
 
@@ -63,6 +64,7 @@ def test_a_large_value_hides_none_after_it(api):
     assert (found(api, q="48213"), found(api, q="needle")) == (["r"], [])
 
 
+@on_both
 def test_error_and_find_are_phrases_in_any_case(api):
     api.store(run("r", "failed", error={"code": 7, "message": 'Müller said "no"'}))
     api.store(node("r", 1, node="Prüfe Größe"), node("r", 2, node="größe prüfe"))
@@ -225,6 +227,7 @@ def test_a_search_of_nodes_misses_nothing_that_is_stored(api):
     assert found_in_nodes(api, str(T0)) == found_in_nodes(api, "startedAt") == []
 
 
+@on_both
 @pytest.mark.parametrize("encode", [str, lambda text: b64encode(text.encode()).decode()])
 def test_a_large_entry_is_searched_in_slices_that_hide_no_word(api, monkeypatch, encode):
     monkeypatch.setattr(node_search, "SECONDS_A_REQUEST", 0)
@@ -261,6 +264,7 @@ def test_a_node_that_ran_again_is_found_by_what_it_held_before(api):
     assert found_in_nodes(api, "ada@example.com") == ["r"]
 
 
+@on_both
 @pytest.mark.parametrize("seconds", [0, 60])
 def test_nodes_without_a_run_are_found_and_erased(api, monkeypatch, seconds):
     monkeypatch.setattr(node_search, "SECONDS_A_REQUEST", seconds)

@@ -5,6 +5,7 @@ import pytest
 
 from domain.triggers import trigger_set
 from tests.support.callers import SCRIPT
+from tests.support.databases import on_both
 
 VALID = {"name": "Unpack", "topic": "file.uploaded.>", "script": SCRIPT}
 
@@ -50,6 +51,7 @@ def test_the_originals_methods_reach_the_same_triggers(api):
     assert api.get("/v1/history")["items"][0]["reason"] == "first"
 
 
+@on_both
 def test_params_are_kept_exactly(start):
     params = (
         b'{"z":123456789012345678901234567890,"a":1.10,"t":{"_type_":"x","_data_":1},"n":"\\u0000"}'
@@ -110,6 +112,7 @@ def test_the_number_of_triggers_is_limited(api, monkeypatch):
     assert "limit" in api.request("POST", "/v1/triggers", VALID).json["detail"]
 
 
+@on_both
 def test_of_two_edits_with_one_if_match_one_wins(start):
     workers = [start(), start()]
     path = f"/v1/triggers/{workers[0].create(script='missing.js')['id']}"
@@ -127,6 +130,7 @@ def test_of_two_edits_with_one_if_match_one_wins(start):
     assert workers[0].request("DELETE", path, headers={"If-Match": '"2"'}).status == 204
 
 
+@on_both
 def test_a_reader_that_follows_twenty_concurrent_edits_misses_none(start):
     workers, reader, events = [start() for _ in range(4)], start(), []
     with ThreadPoolExecutor(20) as threads:

@@ -9,6 +9,7 @@ from infra.db import trigger_store
 from infra.db.event_rows import EventRow
 from tests.api.triggers.damage.checks import REFUSED, damaged_at, names
 from tests.support.cli import Cli
+from tests.support.databases import on_both
 from tests.support.entries import run
 
 
@@ -110,6 +111,7 @@ def test_a_gap_is_found_in_any_page_of_a_long_history(api, start, stored, monkey
         assert len(names(worker)) == 8
 
 
+@on_both
 def test_the_database_accepts_an_event_only_on_top_of_its_predecessor(api, edited, stored):
     first, second, old_third, old_fourth = stored.rows()
     stored.lose("revision > 2")

@@ -8,6 +8,7 @@ from infra.db.database import pending_migrations
 from rp_dag.repair import repair_history
 from tests.api.triggers.damage.checks import REFUSED, damaged_at, names
 from tests.support.cli import Cli
+from tests.support.databases import on_both
 from tests.support.paths import FIXTURES
 
 
@@ -53,6 +54,7 @@ def test_a_gap_from_before_schema_2_opens_and_is_repaired(serve, stored, sql, da
             sql(f"DELETE FROM {table}")
 
 
+@on_both
 def test_a_fork_is_refused_and_repaired(api, start, stored, database_url):
     for name in "abc":
         api.create(name)
