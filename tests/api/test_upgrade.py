@@ -22,8 +22,12 @@ from tests.support.databases import on_postgres
 from tests.support.entries import T0, node, run
 from tests.support.paths import FIXTURES
 
-RELEASED_SCHEMAS = {"142b0e7": 1, "fbaaca0": 7}
-since_counts = pytest.mark.parametrize("release", ["fbaaca0"], indirect=True)
+RELEASED_SCHEMAS = {"142b0e7": 1, "fbaaca0": 7, "eaa787c": 12}
+
+
+def of_releases(*revisions):
+    return pytest.mark.parametrize("release", revisions, indirect=True)
+
 
 POSTGRES_SCHEMA = """
     SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable, column_default)
@@ -51,7 +55,9 @@ def release(request, database_url, dialect, sql):
     else:
         with closing(open_sqlite(database_url)) as connection:
             connection.executescript(f"PRAGMA journal_mode = WAL; {dump}")
-    assert sql("SELECT max(version) FROM schema_migrations") == [(RELEASED_SCHEMAS[folder.name],)]
+    schema = RELEASED_SCHEMAS[folder.name]
+    table = "schema_migrations" if schema < 8 else "rp_dag_migrations"
+    assert sql(f"SELECT max(version) FROM {table}") == [(schema,)]
     return folder
 
 
@@ -120,8 +126,8 @@ def test_work_goes_on_where_the_release_stopped(api):
     assert api.run_ids() == run_ids | {"no-record"}
 
 
-@since_counts
-def test_pins_samples_erasures_and_counts_of_pruned_runs_are_kept(api):
+@of_releases("fbaaca0", "eaa787c")
+def test_pins_samples_erasures_and_counts_of_pruned_runs_are_kept(api, release):
     assert [item["id"] for item in api.get("/v1/executions", pinned="true")["items"]] == ["old-1"]
     assert {"old-3", "old-7"} < api.run_ids()
     erased = api.request("GET", run_path("old-199"))
@@ -129,10 +135,12 @@ def test_pins_samples_erasures_and_counts_of_pruned_runs_are_kept(api):
     groups = api.get("/v1/errors", workflow="old.js")["items"]
     assert [group["count"] for group in groups] == [40, 1, 1]
     [figures] = (w for w in api.get("/v1/stats/workflows")["items"] if w["workflow"] == "old.js")
-    assert (figures["total"], figures["failed"], figures["timed"]) == (200, 42, figures["kept"])
+    # Durations of pruned runs were not counted before schema 9.
+    timed = figures["kept"] if RELEASED_SCHEMAS[release.name] < 9 else 200
+    assert (figures["total"], figures["failed"], figures["timed"]) == (200, 42, timed)
 
 
-@since_counts
+@of_releases("fbaaca0")
 def test_an_error_whose_pattern_has_changed_is_not_new_and_keeps_its_count(start, sql):
     """As if the release had masked one more word of the commonest error."""
     [(group_id,)] = sql("SELECT id FROM error_groups WHERE failures = 40")
