@@ -3,12 +3,13 @@
 It is one process with no HTTP and no validation, and a table keyed by run and seq.
 """
 
-import sqlite3
 from itertools import chain
 from typing import Any
 
 import psycopg
 import redis
+
+from tests.support.databases import open_sqlite
 
 _UPSERT = "INSERT INTO baseline {} ON CONFLICT (run_id, seq) DO UPDATE SET entry = excluded.entry"
 _SELECT = (
@@ -20,7 +21,7 @@ def connect(url: str) -> Any:
     """The driver's own connection, committing each statement."""
     if url.startswith("postgres"):
         return psycopg.connect(url, autocommit=True)
-    return sqlite3.connect(url.removeprefix("sqlite:///"), isolation_level=None)
+    return open_sqlite(url)
 
 
 class Baseline:
@@ -32,9 +33,9 @@ class Baseline:
             self._database = self._database.cursor(binary=True)
             columns = 'run_id text COLLATE "C", seq integer, entry bytea'
         else:
-            self._database.executescript(
+            self._database.execute(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000"
-            )
+            ).fetchall()
             columns = "run_id TEXT, seq INTEGER, entry BLOB"
         self._database.execute(f"CREATE TABLE baseline ({columns}, PRIMARY KEY (run_id, seq))")
 

@@ -1,5 +1,4 @@
 import json
-import sqlite3
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -102,11 +101,10 @@ def sql(database_url):
     """Runs a statement behind the service's back."""
 
     def execute(statement):
-        if connect.is_postgres(database_url):
-            connection = psycopg.connect(database_url, autocommit=True)
-        else:
-            connection = sqlite3.connect(databases.sqlite_path(database_url), isolation_level=None)
-        with closing(connection):
+        if not connect.is_postgres(database_url):
+            with closing(databases.open_sqlite(database_url)) as connection:
+                return connection.execute(statement).fetchall()
+        with psycopg.connect(database_url, autocommit=True) as connection:
             cursor = connection.execute(statement)
             return cursor.fetchall() if cursor.description else None
 

@@ -1,10 +1,10 @@
 """What is stored must open in every later release."""
 
-import sqlite3
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import apsw
 import falcon.testing
 import psycopg
 import pytest
@@ -50,7 +50,7 @@ def test_the_database_refuses_to_rewrite_history(api, sql, database_url):
         else "INSERT OR REPLACE INTO trigger_events SELECT * FROM trigger_events"
     )
     for statement in ("UPDATE trigger_events SET actor = 'x'", "DELETE FROM trigger_events", own):
-        with pytest.raises((sqlite3.Error, psycopg.Error), match="append-only"):
+        with pytest.raises((apsw.Error, psycopg.Error), match="append-only"):
             sql(statement)
 
 
@@ -115,7 +115,7 @@ def test_a_mistake_in_our_sql_is_a_logged_500(
     monkeypatch.setattr(Stats, "overview", count_runs)
     assert falcon.testing.simulate_get(api.app, "/v1/stats", host="localhost").status_code == 500
     [record] = [record for record in caplog.records if record.levelname == "ERROR"]
-    assert isinstance(record.exc_info[1], sqlite3.Error | psycopg.Error)
+    assert isinstance(record.exc_info[1], apsw.Error | psycopg.Error)
 
 
 @on_both
@@ -133,7 +133,7 @@ def test_only_a_taken_key_is_a_duplicate(database_url, sql, replace_query):
         for row in [(1, 2), (2, 1)]:
             with pytest.raises(DuplicateError):
                 insert(*row)
-        with pytest.raises((sqlite3.IntegrityError, psycopg.errors.CheckViolation)):
+        with pytest.raises((apsw.ConstraintError, psycopg.errors.CheckViolation)):
             insert(2, 0)
 
 

@@ -8,9 +8,9 @@ import json
 import multiprocessing
 import os
 import signal
-import sqlite3
 from contextlib import closing, suppress
 
+import apsw
 import psycopg
 import pytest
 
@@ -18,7 +18,7 @@ from infra.db import connect
 from infra.db.database import pending_migrations
 from infra.db.drivers import sqlite
 from tests.support.callers import SCRIPT, run_path
-from tests.support.databases import on_postgres
+from tests.support.databases import on_postgres, open_sqlite
 from tests.support.entries import T0, node, run
 from tests.support.paths import FIXTURES
 
@@ -54,15 +54,11 @@ def release(request, database_url, dialect, sql):
         sql(dump)
     else:
         with closing(open_sqlite(database_url)) as connection:
-            connection.executescript(f"PRAGMA journal_mode = WAL; {dump}")
+            connection.execute(f"PRAGMA journal_mode = WAL; {dump}").fetchall()
     schema = RELEASED_SCHEMAS[folder.name]
     table = "schema_migrations" if schema < 8 else "rp_dag_migrations"
     assert sql(f"SELECT max(version) FROM {table}") == [(schema,)]
     return folder
-
-
-def open_sqlite(url):
-    return sqlite3.connect(url.removeprefix("sqlite:///"))
 
 
 def cut_to(old, new):
@@ -188,7 +184,7 @@ def migrate_until_killed(url, last_statement):
     def traced(*arguments, connect=sqlite._connect):
         connection = connect(*arguments)
         connection.execute("PRAGMA cache_size = 1")  # So that unfinished work reaches the disk.
-        connection.set_trace_callback(count)
+        connection.trace_v2(apsw.SQLITE_TRACE_STMT, count)
         return connection
 
     psycopg.Connection.execute, sqlite._connect = execute, traced
@@ -199,7 +195,9 @@ def contents(url):
     if not connect.is_postgres(url):
         with closing(open_sqlite(url)) as connection:
             assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-            return list(connection.iterdump())
+            tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+            names = ["sqlite_master", *(name for (name,) in tables)]
+            return {name: connection.execute(f"SELECT * FROM {name}").fetchall() for name in names}
     with psycopg.connect(url) as connection:
         tables = connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
         queries = [POSTGRES_SCHEMA, *(f"SELECT t::text FROM {name} t" for (name,) in tables)]
@@ -212,7 +210,7 @@ def test_a_migration_killed_at_any_statement_loses_nothing(
 ):
     def version():
         """None until the migrations table has its name."""
-        with suppress(sqlite3.OperationalError, psycopg.errors.UndefinedTable):
+        with suppress(apsw.SQLError, psycopg.errors.UndefinedTable):
             return sql("SELECT max(version) FROM rp_dag_migrations")[0][0]
 
     reached, before, statement, kills = version(), contents(database_url), 1, 0

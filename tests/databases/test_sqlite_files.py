@@ -1,6 +1,5 @@
-"""The size of SQLite's files."""
+"""SQLite's files: their safety and their size."""
 
-import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,7 @@ import pytest
 from infra.db import connect
 from infra.db.database import Access
 from infra.db.drivers import sqlite
-from tests.support.databases import checkpoint, on_sqlite, sqlite_path
+from tests.support.databases import checkpoint, on_sqlite, open_sqlite, sqlite_path
 from tests.support.entries import node, run
 
 pytestmark = on_sqlite
@@ -38,6 +37,11 @@ def store_half_a_mebibyte(api, name):
     api.store(run(name), *(node(name, seq + 1, result="x" * 2**16) for seq in range(8)))
 
 
+def test_sqlite_is_past_the_wal_reset_bug(sql):
+    [(version,)] = sql("SELECT sqlite_version()")
+    assert tuple(map(int, version.split("."))) >= (3, 51, 3)
+
+
 def test_the_wal_levels_off_under_readers_that_overlap(start, database_url, wal):
     apis, done, sizes = [start(), start()], threading.Event(), []
 
@@ -60,9 +64,9 @@ def test_the_wal_levels_off_under_readers_that_overlap(start, database_url, wal)
     assert LIMIT < max(sizes) < 3 * LIMIT
 
 
-def test_a_long_reader_does_not_stop_commits(api, file, wal, monkeypatch):
+def test_a_long_reader_does_not_stop_commits(api, database_url, wal, monkeypatch):
     monkeypatch.setattr(sqlite, "_WAL_WAIT_SECONDS", 0.2)
-    with closing(sqlite3.connect(file)) as backup:
+    with closing(open_sqlite(database_url)) as backup:
         backup.execute("BEGIN")
         backup.execute("SELECT * FROM run_counts").fetchall()
         for number in range(12):

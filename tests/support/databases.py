@@ -6,6 +6,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import apsw
 import pytest
 
 from infra.db import connect
@@ -50,6 +51,13 @@ class PostgresDatabases:
 
 def sqlite_path(url):
     return Path(url.removeprefix("sqlite:///"))
+
+
+def open_sqlite(url):
+    """With the service's driver, since a second SQLite in one process would break its locks."""
+    connection = apsw.Connection(str(sqlite_path(url)))
+    connection.set_busy_timeout(5000)
+    return connection
 
 
 def checkpoint(sql):

@@ -4,7 +4,6 @@ import os
 import random
 import resource
 import socket
-import sqlite3
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -12,7 +11,7 @@ from statistics import median
 
 import pytest
 
-from tests.support.databases import on_sqlite
+from tests.support.databases import on_sqlite, open_sqlite
 from tests.support.deployment import FAULTS_ON, Deployment, statuses
 from tests.support.disk import own_disk
 from tests.support.entries import node, node_key, run
@@ -96,7 +95,7 @@ class TestOnOneDatabase:
     def test_a_lock_held_by_another_process_stops_only_writes(self, serve, database_url):
         api = serve()
         api.put(run("probe"))
-        with closing(sqlite3.connect(database_url.removeprefix("sqlite:///"))) as other:
+        with closing(open_sqlite(database_url)) as other:
             other.execute("BEGIN IMMEDIATE")
             with ThreadPoolExecutor(30) as threads:
                 crowd = [threads.submit(statuses, api) for _ in range(15)]

@@ -2,14 +2,13 @@
 
 import json
 import socket
-import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
 
 from tests.support.callers import OverHttp
-from tests.support.databases import on_both
+from tests.support.databases import on_both, open_sqlite
 from tests.support.entries import node, node_key, run, sub
 from tests.support.metrics import metrics
 from tests.support.servers import PROGRAM, postgres_program, wait_for, workers
@@ -77,7 +76,7 @@ def test_a_backup_of_a_running_service_restores_whole(start, database_url, tmp_p
         )
     else:
         restored = f"sqlite:///{backup}"
-        with closing(sqlite3.connect(database_url.removeprefix("sqlite:///"))) as connection:
+        with closing(open_sqlite(database_url)) as connection:
             connection.execute(f"VACUUM INTO '{backup}'")
 
     copy = start(database_url=restored)

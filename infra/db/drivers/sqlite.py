@@ -1,7 +1,11 @@
-"""The embedded database."""
+"""The embedded database.
+
+It uses apsw, which brings its own SQLite. The standard library takes the system's, and before
+3.51.3 that can lose commits when several processes write (sqlite.org/wal.html, "WAL-reset bug").
+Never open the file with both in one process: each would release the other's locks.
+"""
 
 import fcntl
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,6 +14,7 @@ from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
+import apsw
 import msgspec
 
 from domain.errors import SetupError, UnavailableError
@@ -27,12 +32,21 @@ from infra.db.database import (
     query_text,
 )
 
-_OLDEST_VERSION = (3, 37)  # STRICT tables.
 _MAX_ROWS_A_STATEMENT = 256
 _FUNCTION_NAMES = {"greatest": "max", "strpos": "instr", "least": "min"}
-_DUPLICATE_KEY = (sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY, sqlite3.SQLITE_CONSTRAINT_UNIQUE)
+_DUPLICATE_KEY = (apsw.SQLITE_CONSTRAINT_PRIMARYKEY, apsw.SQLITE_CONSTRAINT_UNIQUE)
 # On an insert, a trigger reports a revision that is taken before the primary key can.
 _REVISION_TAKEN = "trigger_events is append-only"
+_DISK_ERRORS = (apsw.FullError, apsw.IOError)
+# What may pass by itself, unlike a mistake in the SQL.
+_PASSING_ERRORS = (
+    apsw.BusyError,
+    apsw.CantOpenError,
+    apsw.LockedError,
+    apsw.PermissionsError,
+    apsw.ProtocolError,
+    apsw.ReadOnlyError,
+)
 _WAL_LIMIT_BYTES = 64 * 2**20
 _WAL_WAIT_SECONDS = 0.5
 _BRIEF_WAL_WAIT_SECONDS = 0.1
@@ -54,7 +68,7 @@ class SqliteDatabase:
         self._wal = Path(f"{path.resolve()}-wal")
         self._wal_stuck_at = 0  # Its size when a long reader last kept it from being emptied.
         self._vacuum_rests_until = 0.0
-        self._idle: dict[bool, list[sqlite3.Connection]] = {True: [], False: []}
+        self._idle: dict[bool, list[apsw.Connection]] = {True: [], False: []}
         # This process's writers wait on a lock, since SQLite's own way of waiting is to poll.
         self._writing = threading.Lock()
 
@@ -72,17 +86,15 @@ class SqliteDatabase:
                 else:
                     connection.execute("BEGIN")
                 yield _Session(connection)
-                connection.commit()
-        except sqlite3.IntegrityError as error:
-            if error.sqlite_errorcode in _DUPLICATE_KEY:
+                if connection.in_transaction:
+                    connection.execute("COMMIT")
+        except apsw.ConstraintError as error:
+            if error.extendedresult in _DUPLICATE_KEY:
                 raise DuplicateError from error
             raise
-        except sqlite3.OperationalError as error:
-            # The generic code means a mistake in the SQL, which no retry would mend.
-            if (code := getattr(error, "sqlite_errorname", "SQLITE_ERROR")) == "SQLITE_ERROR":
-                raise
-            if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-                raise DiskError("database", str(error)) from error
+        except _DISK_ERRORS as error:
+            raise DiskError("database", str(error)) from error
+        except _PASSING_ERRORS as error:
             raise UnavailableError("database", str(error)) from error
         finally:
             if writes:
@@ -107,21 +119,21 @@ class SqliteDatabase:
         for connection in chain(*self._idle.values()):
             connection.close()
 
-    def _vacuum_if_small(self, connection: sqlite3.Connection) -> bool:
+    def _vacuum_if_small(self, connection: apsw.Connection) -> bool:
         """`secure_delete` misses the copy that a row leaves in a page which it was moved from."""
         if self._path.stat().st_size > _LARGEST_VACUUM_BYTES:
             return True
         began = time.monotonic()
         try:
             _execute_when_free(connection, "VACUUM", began + _BRIEF_WAL_WAIT_SECONDS)
-        except sqlite3.OperationalError:  # Busy, or the disk is full. Pruning must go on.
+        except _PASSING_ERRORS + _DISK_ERRORS:  # Pruning must go on.
             return False
         finally:
             ended = time.monotonic()
             self._vacuum_rests_until = ended + _VACUUM_REST_FACTOR * (ended - began)
         return True
 
-    def _limit_wal(self, connection: sqlite3.Connection) -> None:
+    def _limit_wal(self, connection: apsw.Connection) -> None:
         """SQLite reuses its log only when nobody reads it, so overlapping readers let it grow."""
         try:
             size = self._wal.stat().st_size
@@ -133,82 +145,79 @@ class SqliteDatabase:
             self._wal_stuck_at = 0 if _empty_wal(connection, _WAL_WAIT_SECONDS) else size
 
     @contextmanager
-    def _connection(self, writes: bool) -> Iterator[sqlite3.Connection]:
+    def _connection(self, writes: bool) -> Iterator[apsw.Connection]:
         # Writes reuse one connection: SQLite drops a connection's page cache when another writes.
         try:
             connection = self._idle[writes].pop()
         except IndexError:
-            connection = _connect(self._path, "rw")
+            connection = _connect(self._path)
             if writes:
-                connection.executescript(self._writer_settings)
-        read_only = False
+                connection.execute(self._writer_settings).fetchall()
         try:
             yield connection
-        except sqlite3.OperationalError as error:
-            read_only = getattr(error, "sqlite_errorname", "").startswith("SQLITE_READONLY")
+        except apsw.ReadOnlyError:
+            connection.close()  # It would stay so even after the file is made writable.
             raise
-        finally:
-            connection.rollback()
-            if read_only:  # It would stay so even after the file is made writable.
-                connection.close()
-            else:
-                self._idle[writes].append(connection)
+        except BaseException:
+            _roll_back(connection)
+            self._idle[writes].append(connection)
+            raise
+        self._idle[writes].append(connection)
 
 
 def migrate(path: Path) -> None:
-    if sqlite3.sqlite_version_info < _OLDEST_VERSION:
-        raise SetupError(f"SQLite {sqlite3.sqlite_version} is too old; rp-dag needs 3.37")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.with_name(path.name + "-migrating").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            with closing(_connect(path, "rwc")) as connection:
+            with closing(_connect(path, apsw.SQLITE_OPEN_CREATE)) as connection:
                 _apply_migrations(connection)
-    except (OSError, sqlite3.Error) as error:
+    except (OSError, apsw.Error) as error:
         raise SetupError(f"cannot open {path}: {error}") from None
 
 
-def _apply_migrations(connection: sqlite3.Connection) -> None:
+def _apply_migrations(connection: apsw.Connection) -> None:
     tables = {name for (name,) in connection.execute("SELECT lower(name) FROM sqlite_master")}
     if migrations_table_is_misnamed(tables):
         connection.execute("ALTER TABLE schema_migrations RENAME TO rp_dag_migrations")
     connection.execute("CREATE TABLE IF NOT EXISTS rp_dag_migrations (version INTEGER PRIMARY KEY)")
     [(applied,)] = connection.execute("SELECT coalesce(max(version), 0) FROM rp_dag_migrations")
     pending = pending_migrations("sqlite", applied)
-    connection.execute("PRAGMA journal_mode = WAL").fetchall()
+    connection.pragma("journal_mode", "WAL")
     for number, script in pending:
-        connection.executescript(f"""
+        connection.execute(f"""
             BEGIN IMMEDIATE;
             {script}
             INSERT INTO rp_dag_migrations VALUES ({number});
             COMMIT;
-        """)
+        """).fetchall()
 
 
-def _connect(path: Path, mode: str) -> sqlite3.Connection:
-    connection = sqlite3.connect(
-        f"{path.absolute().as_uri()}?mode={mode}",
-        uri=True,
-        timeout=TIMEOUT_SECONDS,
-        isolation_level=None,
-        check_same_thread=False,
-        cached_statements=256,
-    )
-    connection.executescript(f"""
+def _connect(path: Path, flags: int = 0) -> apsw.Connection:
+    flags |= apsw.SQLITE_OPEN_READWRITE
+    connection = apsw.Connection(str(path.absolute()), flags, statementcachesize=256)
+    connection.set_busy_timeout(int(TIMEOUT_SECONDS * 1000))
+    # A script stops at each statement that gives a row, until that row is fetched.
+    connection.execute(f"""
         PRAGMA synchronous = FULL;
         PRAGMA cache_size = -8000;
         PRAGMA fullfsync = ON;
         PRAGMA secure_delete = ON;
         PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES};
-    """)
+    """).fetchall()
     return connection
 
 
-def _empty_wal(connection: sqlite3.Connection, seconds: float) -> bool:
+def _roll_back(connection: apsw.Connection) -> None:
+    if connection.in_transaction:  # Some errors end the transaction themselves.
+        connection.execute("ROLLBACK")
+
+
+def _empty_wal(connection: apsw.Connection, seconds: float) -> bool:
     """Hold writers back until the present readers finish. New readers are not delayed."""
     deadline = time.monotonic() + seconds
     # Many short waits: one long wait can be for a lock that new readers keep taking over.
-    connection.execute("PRAGMA busy_timeout = 50")
+    connection.set_busy_timeout(50)
     try:
         while time.monotonic() < deadline:
             [(busy, _, _)] = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -217,13 +226,13 @@ def _empty_wal(connection: sqlite3.Connection, seconds: float) -> bool:
             time.sleep(0.001)
         return False
     finally:
-        connection.execute("PRAGMA busy_timeout = 0")
+        connection.set_busy_timeout(0)
 
 
-def _execute_when_free(connection: sqlite3.Connection, statement: str, deadline: float) -> None:
+def _execute_when_free(connection: apsw.Connection, statement: str, deadline: float) -> None:
     # SQLite's busy handler backs off to 100 ms, so a busy worker would starve the others.
     while time.monotonic() < deadline:
-        with suppress(sqlite3.OperationalError):
+        with suppress(apsw.BusyError):
             connection.execute(statement)
             return
         time.sleep(0.001)
@@ -231,7 +240,7 @@ def _execute_when_free(connection: sqlite3.Connection, statement: str, deadline:
 
 
 class _Session:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
     def rows(
@@ -244,25 +253,25 @@ class _Session:
         return self._connection.execute(statement, parameters).fetchall()
 
     def start(self, query: str, rows: Sequence[Row]) -> Callable[[], list[Row]]:
-        results = [row for cursor in self._execute(query, rows) for row in cursor]
+        results = list(chain.from_iterable(self._execute(query, rows)))
         return lambda: results
 
     def start_writing(self, query: str, rows: Sequence[Row]) -> Callable[[], int]:
-        written = sum(cursor.rowcount for cursor in self._execute(query, rows))
+        written = sum(self._connection.changes() for _ in self._execute(query, rows))
         return lambda: written
 
     def discard(self) -> None:
-        self._connection.rollback()
+        _roll_back(self._connection)
 
-    def _execute(self, query: str, rows: Sequence[Row]) -> Iterator[sqlite3.Cursor]:
+    def _execute(self, query: str, rows: Sequence[Row]) -> Iterator[list[Row]]:
         text, start = query_text("sqlite", query, None), 0
         while left := len(rows) - start:
             # Powers of two, so that a few prepared statements serve every batch size.
             count = min(1 << (left.bit_length() - 1), _MAX_ROWS_A_STATEMENT)
             values = list(chain.from_iterable(rows[start : start + count]))
             try:
-                yield self._connection.execute(_translate(text, count), values)
-            except sqlite3.IntegrityError as error:
+                yield self._connection.execute(_translate(text, count), values).fetchall()
+            except apsw.ConstraintError as error:
                 if str(error) == _REVISION_TAKEN:
                     raise DuplicateError from error
                 raise

@@ -1,11 +1,10 @@
-import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from projections.projector import deleting, lag
-from tests.support.databases import checkpoint, on_both, on_sqlite, sqlite_path
+from tests.support.databases import checkpoint, on_both, on_sqlite, open_sqlite, sqlite_path
 from tests.support.entries import T0, node, run, sub
 from tests.support.servers import wait_for
 
@@ -198,15 +197,15 @@ def test_the_text_leaves_sqlites_files_with_no_manual_step(api, database_url):
 
 @on_sqlite
 def test_no_copy_stays_in_a_page_that_the_row_was_moved_from(api, database_url, sql):
-    path = Path(sqlite_path(database_url))
     api.store(run("r"))
     sql("CREATE TABLE moved (n INTEGER PRIMARY KEY, text TEXT) WITHOUT ROWID")
-    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
-        connection.execute("PRAGMA secure_delete = ON")
+    with closing(open_sqlite(database_url)) as connection:
         rows = [
             (n * 7919 % 2000, (SECRET if n % 2 else "x") + "x" * (n % 300)) for n in range(2000)
         ]
         connection.executemany("INSERT INTO moved VALUES (?, ?)", rows)
+        # Only now, so that the moves leave copies, as they do up to SQLite 3.51 in any case.
+        connection.pragma("secure_delete", "ON")
         connection.execute("DELETE FROM moved WHERE text LIKE ?", [f"{SECRET}%"])
     checkpoint(sql)
     assert SECRET.encode() in files_of(database_url)

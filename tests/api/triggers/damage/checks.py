@@ -1,8 +1,7 @@
-import sqlite3
-
+import apsw
 import psycopg
 
-REFUSED = (sqlite3.Error, psycopg.Error)
+REFUSED = (apsw.Error, psycopg.Error)
 
 
 def names(api, **query):

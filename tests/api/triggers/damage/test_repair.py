@@ -1,7 +1,5 @@
 """`history repair`: the way back from a damaged history."""
 
-import sqlite3
-
 import pytest
 
 from infra.db.database import pending_migrations
@@ -15,11 +13,7 @@ from tests.support.paths import FIXTURES
 def test_a_gap_from_before_schema_2_opens_and_is_repaired(serve, stored, sql, database_url):
     dialect = database_url.partition(":")[0]
     first_schema = pending_migrations(dialect, 0)[0][1]
-    if dialect == "sqlite":
-        connection = sqlite3.connect(database_url.removeprefix("sqlite:///"))
-        connection.executescript(first_schema).connection.close()
-    else:
-        sql(first_schema)
+    sql(first_schema)
     sql("CREATE TABLE schema_migrations (version integer PRIMARY KEY)")
     sql("INSERT INTO schema_migrations VALUES (1)")
     for line in (FIXTURES / "stored_events.tsv").read_text("utf-8").splitlines():
