@@ -23,7 +23,8 @@ _BEFORE_ANY_CODE = (
 _BEFORE_STATUS = rf"https?(?:_|/[\d.]{{1,3}})?(?:[ _]?(?:error|response))?|{_STARTS_CLAUSE}code"
 _BEFORE_FAILED_STATUS = (
     r"response|error(?: occurred)?(?!:)|fehler|erreur"
-    r"|\w{0,40}(?:http|api|status|response|request)\w{0,20}(?:error|exception)"
+    # The lookahead only saves time: no shorter word than "apierror" can match.
+    r"|(?=\w{8})\w{0,40}(?:http|api|status|response|request)\w{0,20}(?:error|exception)"
 )
 _ANSWERED = r"returned|(?:responded|answered|replied)(?: with)?|(?:failed|rejected) with"
 _NOT_A_COUNT = r"(?=$|[.:;)]|,(?! expected)| [(-]| (?:from|for|on|when|while|after|instead|to)\b)"
@@ -32,12 +33,13 @@ _NOT_A_COUNT = r"(?=$|[.:;)]|,(?! expected)| [(-]| (?:from|for|on|when|while|aft
 def _codes(any_code: str, status: str, failed_status: str) -> re.Pattern[str]:
     """The words that show a number to be a code. The vaguer they are, the fewer numbers count."""
     return re.compile(
-        rf"(?:(?<![a-z])(?:(?:{_BEFORE_ANY_CODE}){_GAP}({any_code})"
+        r"(?<![a-z])(?=[\w<])"  # Most places in a text fail here, before any word is tried.
+        rf"(?:(?:{_BEFORE_ANY_CODE}){_GAP}({any_code})"
         rf"|(?:{_BEFORE_STATUS}){_GAP}({status})"
         rf"|(?:{_BEFORE_FAILED_STATUS}){_GAP}({failed_status})"
         rf"|(?:{_ANSWERED}) (?:an? )?({failed_status}){_NOT_A_COUNT}"
         rf"|(?:got|received) (?:an? )?({failed_status})(?= from\b)"
-        rf"|(?:an?|many|with|got) ({failed_status})(?= (?:error|response|status)\b))"
+        rf"|(?:an?|many|with|got) ({failed_status})(?= (?:error|response|status)\b)"
         rf"|{_STARTS_CLAUSE}({failed_status})(?= (?:client|server) error))"
         r"(?![a-z\d_/%]|[.,:-]\d| (?:m?s|seconds|bytes|rows|times)\b)",
         re.IGNORECASE,
