@@ -6,6 +6,7 @@ from functools import partial
 import click
 
 from bench import (
+    backlogs,
     commits,
     frontends,
     history,
@@ -29,6 +30,8 @@ _DEFAULT_PARTS: dict[str, Part] = {
     "contention": commits.beside_a_reader,
     "bystander": storms.bystander,
     "flood": storms.flood,
+    "error-backlog": backlogs.distinct_errors,
+    "late-nodes": backlogs.late_nodes,
     "trees": reads.trees,
     "large-entries": reads.large_entries,
     "watching": live_trees.watching,

@@ -98,11 +98,16 @@ def ring(runtime, name):
     assert runtime.errors_of(name) == [1]
 
 
+def sql_error(number):
+    """About 4 KB, with a pattern of its own."""
+    columns = ", ".join(f"orders.{_word(number + column)} AS c{column}" for column in range(190))
+    return f"ProgrammingError: no such {_word(number)} in SELECT {columns} FROM orders"
+
+
 def distinct_sql_errors(runtime, name):
     def entries():
         for n in range(2000):
-            columns = ", ".join(f"orders.{_word(n + column)} AS c{column}" for column in range(190))
-            error = f"ProgrammingError: no such {_word(n)} in SELECT {columns} FROM orders"
+            error = sql_error(n)
             yield _failed(f"{name}-{n}", name, error)
             yield node(f"{name}-{n}", 1, "failed", error=error)
 
