@@ -8,25 +8,23 @@ from infra.db.count_view import cell_and_tally, cells_at
 from infra.db.tree_view import SqlTreeView
 from projections.counts.counted import Counted, decode
 from projections.counts.tally import Cell, Series, Tally
-from projections.projector.ports import HiddenRun, KeptRun, NodeTimes, Pending, State
+from projections.projector.ports import HiddenRun, KeptRun, NodeTimes, PendingCommit, State
 
-# About 500 ids. So many long errors take a few seconds, well within what one tree is allowed.
-_PENDING_LENGTH = 10_000
-_PENDING_ROWS = 1000
+# The projector chooses its next step among this many commits, or about 5,000 ids.
+_PENDING_ROWS = 5000
+_PENDING_LENGTH = 100_000
 
 
 class SqlSnapshot(SqlTreeView):
     def state(self) -> State:
         return State._make(self._session.rows("projector_state")[0])
 
-    def pending(self) -> Pending:
+    def pending(self) -> tuple[list[PendingCommit], bool]:
         sizes = self._session.rows("pending_sizes", limit=_PENDING_ROWS)
         ids = [row[0] for row in next(batches(sizes, lambda row: int(row[1]), _PENDING_LENGTH), [])]
         rows = self._session.rows("pending_at", ids=ids)
-        record_ids, node_ids = (_ids(row[column] for row in rows) for column in (0, 1))
-        return Pending(
-            ids, record_ids, node_ids, len(ids) < len(sizes) or len(ids) == _PENDING_ROWS
-        )
+        commits = [PendingCommit(i, _ids([records]), _ids([nodes])) for i, records, nodes in rows]
+        return commits, len(ids) < len(sizes) or len(ids) == _PENDING_ROWS
 
     def pending_ids(self) -> set[str]:
         return _ids(ids for row in self._session.rows("all_pending") for ids in row)

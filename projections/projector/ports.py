@@ -20,13 +20,12 @@ class State(NamedTuple):
     has_hidden: bool  # Pruned or erased runs are still to be deleted.
 
 
-class Pending(NamedTuple):
-    """What some commits changed."""
+class PendingCommit(NamedTuple):
+    """The runs that one commit changed."""
 
-    commit_ids: list[int]
+    id: int
     record_ids: set[str]
     node_ids: set[str]  # Runs of which only nodes changed.
-    more: bool
 
 
 class KeptRun(NamedTuple):
@@ -85,8 +84,8 @@ class CellView(Protocol):
 class Snapshot(TreeView, CellView, Protocol):
     def state(self) -> State: ...
 
-    def pending(self) -> Pending:
-        """The oldest commits that are not summarised: a few thousand runs at most."""
+    def pending(self) -> tuple[list[PendingCommit], bool]:
+        """The oldest commits that are not summarised, and whether there may be more."""
 
     def pending_ids(self) -> set[str]: ...
 

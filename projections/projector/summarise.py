@@ -35,6 +35,7 @@ class Summary:
     # As JSON: its own trigger or its root's. Known only where it may be the first of a group.
     trigger_behind: str | None = None
     set_aside: bool = False
+    nodes_read: int = 0  # To count its steps.
 
 
 def summarise(view: Snapshot, record_ids: set[str], node_ids: set[str]) -> list[Summary]:
@@ -124,6 +125,7 @@ def _add_steps(view: Snapshot, summaries: list[Summary], linked: LinkedFailures)
             nodes[node[0]].append(node)
         for head in batch:
             attempts, rest = by_id[head.id].attempts, nodes[head.id]
+            by_id[head.id].nodes_read = len(rest)
             failures = linked.failures.get(head.id)
             for number, attempt in enumerate(attempts):
                 own = rest

@@ -10,7 +10,8 @@ from domain.errors import UnavailableError
 from domain.times import Clock
 from projections.counts.tally import workflow_key
 from projections.projector.counting import store_summaries
-from projections.projector.ports import Pending, ProjectorStore, Snapshot, TurnLostError
+from projections.projector.ports import ProjectorStore, Snapshot, TurnLostError
+from projections.projector.scheduling import RUNS_A_STEP, next_step, rest_after
 from projections.projector.slow_steps import SlowStepWatch
 from projections.projector.summarise import Summary, set_aside, summarise
 
@@ -33,22 +34,43 @@ class Summariser:
         self._watch = watch
         self._clock = clock
         self._outages = 0  # In a row, while the pending commits themselves could be read.
+        self._rests_until = 0.0
 
     def summarise_some(self) -> bool:
         """Whether more commits are known to be pending."""
+        if time.monotonic() < self._rests_until:
+            return False
         with self._store.snapshot() as view:
-            pending = view.pending()
-        if self._try(pending.record_ids, pending.node_ids, pending.commit_ids):
-            self._tree_by_tree(pending)
+            commits, more = view.pending()
+            step = next_step(commits, view.workflows)
+        parts = [step.run_ids] if len(step.run_ids) <= RUNS_A_STEP else self._split(step.run_ids)
+        for part in parts:
+            done = step.commit_ids if part is parts[-1] else []
+            if self._try(part & step.record_ids, part, done):
+                self._tree_by_tree(part & step.record_ids, part, done)
         self._outages = 0
-        return pending.more
+        if more := more or len(step.commit_ids) < len(commits):
+            self._rests_until = 0.0  # The commits have gathered already.
+        return more
 
-    def _try(self, record_ids: set[str], node_ids: set[str], done: list[int]) -> Exception | None:
+    def _split(self, run_ids: set[str]) -> list[set[str]]:
+        """One large commit's runs, in parts that each hold whole trees."""
+        parts = batches(self._trees(run_ids), len, RUNS_A_STEP)
+        return [set().union(*trees) for trees in parts] or [set()]
+
+    def _trees(self, run_ids: set[str]) -> list[set[str]]:
+        trees = defaultdict(set)
+        with self._store.snapshot() as view:
+            for run_id, tree_id in view.tree_ids(run_ids).items():
+                trees[tree_id].add(run_id)
+        return list(trees.values())
+
+    def _try(self, record_ids: set[str], run_ids: set[str], done: list[int]) -> Exception | None:
         """Gives an error that these runs may be to blame for, and raises any other."""
-        summaries = None
+        summaries, began = None, time.thread_time()
         try:
             with self._store.snapshot() as view:
-                summaries = summarise(cast(Snapshot, _Timed(view)), record_ids, node_ids)
+                summaries = summarise(cast(Snapshot, _Timed(view)), record_ids, run_ids)
             self._write(summaries, done)
         except TurnLostError:
             raise
@@ -59,21 +81,19 @@ class Summariser:
             return outage  # It may be one tree's query that takes too long.
         except Exception as error:
             return error
+        rest = rest_after(time.thread_time() - began, summaries, record_ids)
+        self._rests_until = max(self._rests_until, time.monotonic() + rest)
         return None
 
-    def _tree_by_tree(self, pending: Pending) -> None:
-        trees = defaultdict(set)
-        with self._store.snapshot() as view:
-            for run_id, tree_id in view.tree_ids(pending.record_ids | pending.node_ids).items():
-                trees[tree_id].add(run_id)
-        for run_ids in trees.values():
-            if error := self._try(run_ids & pending.record_ids, run_ids, []):
-                fields = {"executionId": min(run_ids), "runs": len(run_ids)}
+    def _tree_by_tree(self, record_ids: set[str], run_ids: set[str], done: list[int]) -> None:
+        for tree in self._trees(run_ids):
+            if error := self._try(tree & record_ids, tree, []):
+                fields = {"executionId": min(tree), "runs": len(tree)}
                 log.error("A tree is set aside", extra={"fields": fields}, exc_info=error)
                 with self._store.snapshot() as view:
-                    summaries = set_aside(view, run_ids)
+                    summaries = set_aside(view, tree)
                 self._write(summaries, [])
-        self._write([], pending.commit_ids)
+        self._write([], done)
 
     def _write(self, summaries: list[Summary], done: list[int]) -> None:
         """Writing a summary again changes nothing, so the commits are `done` only with the last."""

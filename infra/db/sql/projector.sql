@@ -15,7 +15,7 @@ UPDATE projector SET journal_due = :due;
 SELECT id, length(record_ids) + length(node_ids) FROM pending_runs ORDER BY id LIMIT :limit;
 
 -- name: pending_at
-SELECT record_ids, node_ids FROM pending_runs WHERE id IN :ids;
+SELECT id, record_ids, node_ids FROM pending_runs WHERE id IN :ids ORDER BY id;
 
 -- name: all_pending
 SELECT record_ids, node_ids FROM pending_runs;
