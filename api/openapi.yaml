@@ -704,7 +704,7 @@ paths:
       summary: Whether the process answers
       responses:
         <<: *edit
-        "200": {description: It does., content: {application/json: {schema: {type: object}}}}
+        "200": {description: It does. Its `status` is `starting` during a long migration and then `ok`., content: {application/json: {schema: {type: object}}}}
   /readyz:
     get:
       operationId: getReadiness

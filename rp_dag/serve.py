@@ -13,6 +13,7 @@ from infra.cache import Cache
 from infra.db import connect
 from infra.json_log import log_as_json
 from infra.server.gunicorn_app import Server, listen
+from infra.server.starting import answering_meanwhile
 from infra.tokens import Tokens
 from rp_dag.settings import Settings, naming_setting
 
@@ -29,7 +30,8 @@ def serve(settings: Settings) -> None:
         Cache(settings.cache_url).close()
     with naming_setting("bind"):
         listener = listen(*settings.address)
-    prepare_database(settings)
+    with answering_meanwhile(listener):
+        prepare_database(settings)
 
     # prometheus_client reads this when it is imported.
     counters = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="rp-dag-metrics-")

@@ -103,12 +103,12 @@ def open_app(
 
 
 @contextmanager
-def open_projector(settings: Settings, clock: Clock = now_ms) -> Iterator[None]:
-    """Summarises and prunes in the background, for as long as the block runs."""
+def open_projector(settings: Settings, clock: Clock = now_ms) -> Iterator[Callable[[], bool]]:
+    """Summarises and prunes in the background. Gives a function that says whether it is stuck."""
     with _open_database(settings, durable=False) as database:
         projector = Projector(SqlProjectorStore(database, clock), settings.limits, clock)
-        with projector_thread.running(projector):
-            yield
+        with projector_thread.running(projector) as is_stuck:
+            yield is_stuck
 
 
 def _open_database(settings: Settings, durable: bool) -> closing[Database]:

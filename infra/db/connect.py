@@ -5,7 +5,7 @@ from pathlib import Path
 from domain.errors import SetupError
 from infra.db.database import Database
 from infra.db.disk_watch import DiskWatch
-from infra.db.drivers import postgres, postgres_setup, sqlite
+from infra.db.drivers import postgres, postgres_setup, sqlite, sqlite_setup
 
 _SQLITE = "sqlite:///"
 
@@ -18,7 +18,7 @@ def migrate(url: str) -> None:
     if is_postgres(url):
         postgres_setup.migrate(url)
     else:
-        sqlite.migrate(_sqlite_path(url))
+        sqlite_setup.migrate(_sqlite_path(url))
 
 
 def check_session_state(url: str) -> None:

@@ -14,7 +14,8 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.http import message
 
 from domain.errors import SetupError
-from infra.server.worker import MAX_HEADER_BYTES, MAX_URL_BYTES, Worker
+from infra.server.master import Master
+from infra.server.worker import MAX_HEADER_BYTES, MAX_URL_BYTES
 
 # A thread for each request under way, so that a slow client holds only its own. How many of
 # them work at once is bounded by the application.
@@ -50,11 +51,10 @@ class Server(BaseApplication):
         vars(message)["MAX_REQUEST_LINE"] = MAX_URL_BYTES
         self._open_app = open_app
         self._open_projector = open_projector
-        self._next_is_projector = False
         self._resources = ExitStack()
         self._options = {
             "bind": f"fd://{listener.detach()}",
-            "workers": workers + 1,
+            "workers": workers,
             "worker_class": "infra.server.worker.Worker",
             "threads": min(_THREADS, connections // 2),
             "worker_connections": connections,
@@ -67,7 +67,7 @@ class Server(BaseApplication):
             "control_socket_disable": True,
             "loglevel": "warning",
             "on_starting": _use_root_logger,
-            "pre_fork": self._choose_role,
+            "on_reload": _use_root_logger,
             "on_exit": lambda arbiter: on_exit(),
             "worker_exit": lambda arbiter, worker: self._resources.close(),
         }
@@ -77,18 +77,18 @@ class Server(BaseApplication):
         for name, value in self._options.items():
             self.cfg.set(name, value)
 
-    def _choose_role(self, arbiter: Any, worker: Worker) -> None:
-        """One process answers no requests and runs the projector, which thus shares no GIL.
-
-        As a worker, gunicorn restarts it if it dies or freezes, and stops it with the others.
-        """
-        has_projector = any(other.is_projector for other in arbiter.WORKERS.values())
-        worker.is_projector = self._next_is_projector = not has_projector
+    def run(self) -> None:
+        Master(self).run()
 
     def load(self) -> Any:
+        return self._open(self._open_app)
+
+    def load_projector(self) -> Any:
+        return self._open(self._open_projector)
+
+    def _open(self, factory: AppFactory) -> Any:
         _share_one_heap()
-        open_role = self._open_projector if self._next_is_projector else self._open_app
-        app = self._resources.enter_context(open_role())
+        app = self._resources.enter_context(factory())
         # Requests make many objects but no reference cycles, so collect garbage rarely.
         gc.freeze()
         gc.set_threshold(100_000)

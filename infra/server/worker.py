@@ -12,12 +12,14 @@ import time
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
+from http import HTTPStatus
 from typing import Any
 
-import msgspec
 from gunicorn import util
 from gunicorn.http.errors import ParseException
 from gunicorn.workers.gthread import TConn, ThreadWorker
+
+from infra.server.raw_answers import problem
 
 # A reason travels in the URL, and its 1,000 characters take up to 12,000 bytes there.
 MAX_URL_BYTES = 16_384
@@ -75,15 +77,6 @@ def _discard_body(req: Any, sock: _DeadlineSocket) -> bool:
 
 
 class Worker(ThreadWorker):
-    is_projector = False
-
-    def run(self) -> None:
-        if self.is_projector:  # It accepts no connection, and only tells gunicorn that it lives.
-            for listener in self.sockets:
-                listener.close()
-            self.sockets = []
-        super().run()
-
     def enqueue_req(self, conn: TConn) -> None:
         if isinstance(conn.sock, _DeadlineSocket):
             super().enqueue_req(conn)
@@ -129,11 +122,5 @@ class Worker(ThreadWorker):
             super().handle_error(req, client, addr, exc)
             return
         # gunicorn would answer in HTML, and log the broken header, which may hold a token.
-        problem = {"type": "about:blank", "title": "Bad Request", "status": 400}
-        body = msgspec.json.encode(problem | {"detail": _UNREADABLE, "code": "BAD_REQUEST"})
         with suppress(OSError):
-            client.sendall(
-                b"HTTP/1.1 400 Bad Request\r\nConnection: close\r\n"
-                b"Content-Type: application/problem+json\r\n"
-                b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
-            )
+            client.sendall(problem(HTTPStatus.BAD_REQUEST, "BAD_REQUEST", _UNREADABLE))

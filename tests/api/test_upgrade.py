@@ -181,13 +181,13 @@ def migrate_until_killed(url, last_statement):
         count(query)  # Also after it, so that the last is killed just before its commit.
         return cursor
 
-    def traced(*arguments, connect=sqlite._connect):
+    def traced(*arguments, connect=sqlite.open_connection):
         connection = connect(*arguments)
         connection.execute("PRAGMA cache_size = 1")  # So that unfinished work reaches the disk.
         connection.trace_v2(apsw.SQLITE_TRACE_STMT, count)
         return connection
 
-    psycopg.Connection.execute, sqlite._connect = execute, traced
+    psycopg.Connection.execute, sqlite.open_connection = execute, traced
     connect.migrate(url)
 
 

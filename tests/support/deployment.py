@@ -78,6 +78,7 @@ class Deployment:
                     FAULTS[fault](self)
                     time.sleep(0.2)
                     self._wait_until_well()
+                    self._wait_until_counted()
                 except Exception as error:
                     error.add_note(f"In fault {number} of {len(faults)}: {fault}")
                     raise
@@ -97,6 +98,18 @@ class Deployment:
             self.service.process.terminate()
             assert self.service.process.wait(8) == 0
         self.service.start()
+
+    def reload_service(self):
+        before = set(children(self.service))
+        self.service.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: not before & set(children(self.service)), 30)
+
+    def resize_service(self):
+        """One worker more and then one fewer, which retires the oldest."""
+        size = len(children(self.service))
+        for number, wanted in ((signal.SIGTTIN, size + 1), (signal.SIGTTOU, size)):
+            self.service.process.send_signal(number)
+            wait_for(lambda wanted=wanted: len(children(self.service)) == wanted, 30)
 
     def outage(self, name, manner):
         self.api.put(run("probe"))
@@ -186,6 +199,10 @@ class Deployment:
         self._wait_until_well()
         self.recoveries.append(time.monotonic() - began)
 
+    def _wait_until_counted(self):
+        """A read says `behind` unless a projector has dealt with all that came before it."""
+        wait_for(lambda: "behind" not in self.api.get("/v1/errors"), 30)
+
     def _wait_until_well(self):
         def well():
             answered, readiness = statuses(self.api)
@@ -199,6 +216,8 @@ FAULTS = {
     "worker_killed": Deployment.kill_worker,
     "service_killed": Deployment.kill_service,
     "service_terminated": Deployment.terminate_service,
+    "service_reloaded": Deployment.reload_service,
+    "service_resized": Deployment.resize_service,
     "disk_full": Deployment.fill_disk,
     "cache_failover": Deployment.fail_over_cache,
     "cache_switchover": Deployment.switch_cache_over,

@@ -233,7 +233,8 @@ class RunningService(LocalServer):
     def _answers(self):
         assert self.process.poll() is None, self.log.read_text()
         try:
-            return urllib3.request("GET", f"{self.url}/healthz", retries=False).status == 200
+            health = urllib3.request("GET", f"{self.url}/healthz", retries=False)
+            return health.status == 200 and health.json()["status"] == "ok"
         except urllib3.exceptions.HTTPError:
             return False
 
@@ -247,6 +248,9 @@ class RunningService(LocalServer):
 class ForkedService(RunningService):
     """`rp-dag serve` with the same master and workers, but without the cost of its imports."""
 
-    def start(self):
+    def launch(self):
         self.process = ForkedProcess(["serve"], stdout=self.log, stderr=self.log, **self._options)
+
+    def start(self):
+        self.launch()
         wait_for(self._answers, 60)

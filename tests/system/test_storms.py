@@ -13,7 +13,6 @@ from infra.db.database import Access
 from tests.support import storms
 from tests.support.databases import on_postgres
 from tests.support.entries import run
-from tests.support.servers import children, wait_for, workers
 
 pytestmark = pytest.mark.slow
 
@@ -70,13 +69,3 @@ def test_a_replica_that_freezes_in_a_transaction_loses_its_locks(serve, database
     finally:
         process.kill()
         process.join()
-
-
-def test_a_projector_that_dies_is_replaced(serve):
-    api = serve(workers=1)
-    [worker] = workers(api.service)
-    [projector] = set(children(api.service)) - {worker}
-    os.kill(projector, signal.SIGKILL)
-    api.store(run("r", "failed"))
-    wait_for(lambda: api.get("/v1/errors")["totalCount"] == 1)
-    assert worker in children(api.service)

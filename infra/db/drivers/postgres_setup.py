@@ -4,13 +4,15 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from domain.errors import SetupError
-from infra.db.database import Row, migrations_table_is_misnamed, pending_migrations
+from infra.db.database import Row, migrations_table_is_misnamed
+from infra.db.drivers.migration_log import announced_migrations, reporting_waits
 from infra.db.drivers.postgres_hosts import PrimaryPipeline
 
 POOLER_ADVICE = "it is behind a pooler in transaction mode; set RP_DAG_DATABASE_POOLER=transaction"
@@ -20,6 +22,11 @@ _CONNECT_SECONDS = 2  # The least that libpq accepts.
 _ENCODING_ADVICE = "in a user name or password, write @ as %40 and / as %2F"
 # The scheme, and the user and password as far as libpq takes them to reach.
 _CREDENTIALS = re.compile(r"^\w+://([^@/]*@)?")
+# Any role may see these columns. The holder's query is left out, since it can quote data.
+_LOCK_HOLDERS = """
+    SELECT DISTINCT pid, nullif(application_name, ''), usename
+    FROM unnest(pg_blocking_pids(%s)) AS pid LEFT JOIN pg_stat_activity USING (pid) ORDER BY pid
+"""
 
 
 def connection_options(url: str) -> dict[str, Any]:
@@ -43,7 +50,10 @@ def migrate(url: str) -> None:
     with _connect(url) as connection:
         # At this level, what follows the lock sees the migrations that another replica applied.
         connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
-        with connection.transaction():
+        with (
+            connection.transaction(),
+            reporting_waits(partial(_lock_holders, url, _backend(connection))),
+        ):
             connection.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
             _apply_migrations(connection)
 
@@ -57,6 +67,15 @@ def refuse_transaction_pooler(url: str) -> None:
             seen = {(client, _backend(client)) for client in (first, first, second) * 4}
     if len(seen) > 2 or len({backend for _, backend in seen}) == 1:
         raise SetupError(POOLER_ADVICE)
+
+
+def _lock_holders(url: str, backend: int) -> list[str]:
+    try:
+        with _connect(url) as connection:
+            holders = connection.execute(_LOCK_HOLDERS, [backend]).fetchall()
+    except SetupError:  # The migration goes on even if the server has no connection to spare.
+        return []
+    return [f"{name or 'a session'} (backend {pid}, user {user})" for pid, name, user in holders]
 
 
 def _backend(connection: psycopg.Connection[Row]) -> int:
@@ -101,6 +120,6 @@ def _apply_migrations(connection: psycopg.Connection[Row]) -> None:
     elif "rp_dag_migrations" not in tables:
         connection.execute("CREATE TABLE rp_dag_migrations (version integer PRIMARY KEY)")
     [(applied,)] = connection.execute("SELECT coalesce(max(version), 0) FROM rp_dag_migrations")
-    for number, script in pending_migrations("postgresql", applied):
+    for number, script in announced_migrations("postgresql", applied):
         connection.execute(script)
         connection.execute("INSERT INTO rp_dag_migrations VALUES (%s)", [number])

@@ -5,11 +5,10 @@ It uses apsw, which brings its own SQLite. The standard library takes the system
 Never open the file with both in one process: each would release the other's locks.
 """
 
-import fcntl
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -17,7 +16,7 @@ from pathlib import Path
 import apsw
 import msgspec
 
-from domain.errors import SetupError, UnavailableError
+from domain.errors import UnavailableError
 from infra.db.database import (
     IN_LIST,
     JOINED,
@@ -27,8 +26,6 @@ from infra.db.database import (
     DiskError,
     DuplicateError,
     Row,
-    migrations_table_is_misnamed,
-    pending_migrations,
     query_text,
 )
 
@@ -89,7 +86,7 @@ class SqliteDatabase:
                 if connection.in_transaction:
                     connection.execute("COMMIT")
         except apsw.ConstraintError as error:
-            if error.extendedresult in _DUPLICATE_KEY:
+            if error.extendedresult in _DUPLICATE_KEY:  # type: ignore[attr-defined]
                 raise DuplicateError from error
             raise
         except _DISK_ERRORS as error:
@@ -150,7 +147,7 @@ class SqliteDatabase:
         try:
             connection = self._idle[writes].pop()
         except IndexError:
-            connection = _connect(self._path)
+            connection = open_connection(self._path)
             if writes:
                 connection.execute(self._writer_settings).fetchall()
         try:
@@ -165,35 +162,7 @@ class SqliteDatabase:
         self._idle[writes].append(connection)
 
 
-def migrate(path: Path) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.with_name(path.name + "-migrating").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            with closing(_connect(path, apsw.SQLITE_OPEN_CREATE)) as connection:
-                _apply_migrations(connection)
-    except (OSError, apsw.Error) as error:
-        raise SetupError(f"cannot open {path}: {error}") from None
-
-
-def _apply_migrations(connection: apsw.Connection) -> None:
-    tables = {name for (name,) in connection.execute("SELECT lower(name) FROM sqlite_master")}
-    if migrations_table_is_misnamed(tables):
-        connection.execute("ALTER TABLE schema_migrations RENAME TO rp_dag_migrations")
-    connection.execute("CREATE TABLE IF NOT EXISTS rp_dag_migrations (version INTEGER PRIMARY KEY)")
-    [(applied,)] = connection.execute("SELECT coalesce(max(version), 0) FROM rp_dag_migrations")
-    pending = pending_migrations("sqlite", applied)
-    connection.pragma("journal_mode", "WAL")
-    for number, script in pending:
-        connection.execute(f"""
-            BEGIN IMMEDIATE;
-            {script}
-            INSERT INTO rp_dag_migrations VALUES ({number});
-            COMMIT;
-        """).fetchall()
-
-
-def _connect(path: Path, flags: int = 0) -> apsw.Connection:
+def open_connection(path: Path, flags: int = 0) -> apsw.Connection:
     flags |= apsw.SQLITE_OPEN_READWRITE
     connection = apsw.Connection(str(path.absolute()), flags, statementcachesize=256)
     connection.set_busy_timeout(int(TIMEOUT_SECONDS * 1000))
