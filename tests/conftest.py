@@ -1,4 +1,6 @@
 import json
+import os
+import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -31,6 +33,12 @@ CATALOGUE = {"WORKFLOWS": json.dumps([{"name": "a", "script": SCRIPT}])}
 
 def pytest_addoption(parser):
     parser.addoption("--rounds", type=int, default=1, help="How often the soak repeats a fault.")
+
+
+def pytest_configure():
+    # Many images turn the cache of bytecode off. Each process would then compile all of rp-dag.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
 
 
 class Clock:

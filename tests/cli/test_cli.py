@@ -4,9 +4,9 @@ import sys
 import threading
 
 from tests.support.callers import SCRIPT, run_path
-from tests.support.cli import PROGRAM, Cli
+from tests.support.cli import Cli
 from tests.support.entries import node, raw_node, run, sub
-from tests.support.servers import free_port
+from tests.support.servers import PROGRAM, free_port
 
 HOSTILE = "[bold]x[/] \x1b]0;title\x07\x9b2J\ttab\nline"
 

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from tests.support.cli import PROGRAM
 from tests.support.entries import T0, node, run, sub
+from tests.support.servers import PROGRAM
 
 
 @pytest.fixture

@@ -2,14 +2,15 @@
 
 import os
 import pty
-import subprocess
+import signal
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from tests.support.forked import ForkedProcess
-from tests.support.servers import PROGRAM, clean_environment
+from tests.support.servers import clean_environment
 
 
 @dataclass
@@ -45,13 +46,22 @@ class Cli:
     def on_terminal(self, *arguments, columns=200):
         ours, theirs = pty.openpty()
         environment = self.environment | {"TERM": "xterm", "COLUMNS": str(columns), "NO_COLOR": ""}
-        with subprocess.Popen(
-            [*PROGRAM, *arguments], env=environment, stdout=theirs, stderr=theirs
-        ):
-            os.close(theirs)
-            shown = b""
-            with suppress(OSError):
-                while chunk := os.read(ours, 65536):
-                    shown += chunk
-        os.close(ours)
-        return shown.decode()
+        terminal = os.ttyname(theirs)
+        process = ForkedProcess(arguments, environment, Path.cwd(), terminal, terminal)
+        with ThreadPoolExecutor(1) as reader:
+            shown = reader.submit(_read_to_end, ours)
+            try:
+                process.wait()
+            finally:
+                process.send_signal(signal.SIGKILL)
+                os.close(theirs)  # Only now, since the reader ends when nobody has it open.
+        return shown.result().decode()
+
+
+def _read_to_end(terminal):
+    shown = b""
+    with suppress(OSError):
+        while chunk := os.read(terminal, 65536):
+            shown += chunk
+    os.close(terminal)
+    return shown

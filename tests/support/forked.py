@@ -54,10 +54,13 @@ def _run(argv, environment, cwd, stdin, stdout, stderr):
     os.environ.clear()
     os.environ.update(environment)
     time.tzset()
-    appending = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+    appending = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOCTTY
     sys.stdin = Path(stdin).open()  # noqa: SIM115
     os.dup2(os.open(stdout, appending, 0o600), sys.stdout.fileno())
     os.dup2(os.open(stderr, appending, 0o600), sys.stderr.fileno())
+    # The inherited streams remember what kind of file they had, and this may be a terminal.
+    sys.stdout = os.fdopen(1, "w", buffering=1, closefd=False)
+    sys.stderr = os.fdopen(2, "w", buffering=1, closefd=False, errors="backslashreplace")
     sys.argv = argv
     main()
 
