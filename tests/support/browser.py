@@ -10,6 +10,11 @@ from tests.support.paths import ROOT
 from tests.support.servers import required, wait_for
 
 AXE = ROOT / "node_modules" / "axe-core" / "axe.min.js"
+# Describing the elements that pass, and sending that out of the page, costs more than the check.
+_VIOLATIONS = """async () => {
+    const {violations} = await axe.run({preload: false, resultTypes: ["violations"]});
+    return violations.map(violation => [violation.id, violation.nodes[0].html]);
+}"""
 
 
 def chromium_program():
@@ -31,11 +36,11 @@ def selected(page):
 
 
 def check_accessibility(page):
-    page.evaluate(AXE.read_text("utf-8"))
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(AXE.read_text("utf-8"))
     for scheme in ("dark", "light"):
         page.emulate_media(color_scheme=scheme)
-        violations = page.evaluate("axe.run({preload: false})")["violations"]
-        assert [(v["id"], v["nodes"][0]["html"]) for v in violations] == []
+        assert page.evaluate(_VIOLATIONS) == []
 
 
 def expire_token_at_next_click(page):
