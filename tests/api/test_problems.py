@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.callers import SCRIPT
+from tests.support.databases import on_both
 from tests.support.entries import T0, node, run, sub
 from tests.support.servers import wait_for
 
@@ -35,6 +36,7 @@ def test_it_is_empty_when_all_is_well(api, clock):
     assert api.get("/v1/problems")["items"] == []
 
 
+@on_both
 def test_an_error_is_new_until_resolved_and_returns_only_with_a_later_failure(api, clock):
     api.store(failure("a", T0), failure("b", T0 + 1, "No such customer 13"))
     [new] = api.get("/v1/problems")["items"]

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.callers import run_path
+from tests.support.databases import on_both
 from tests.support.entries import T0, node, run, sub
 from tests.support.servers import wait_for
 
@@ -91,6 +92,7 @@ def test_an_attempt_that_a_child_ended_counts_once_in_the_childs_group(api):
     assert counts(api) == (1, 2, 0, [("charge", "no stock", 1)])
 
 
+@on_both
 def test_an_id_that_is_used_without_end_keeps_ten_earlier_attempts_and_counts_all(api, sql):
     for number in (*range(25), *range(25)):
         api.store(*attempt("nightly", number, "no stock")[2:])

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from domain.times import to_ms
 from projections.counts import tally
 from tests.support.callers import run_path
+from tests.support.databases import on_both
 from tests.support.entries import T0, node, run, sub
 from tests.support.servers import wait_for
 
@@ -160,6 +161,7 @@ def test_counts_outlive_their_runs_for_thirty_days(start, clock):
     assert api.get("/v1/stats/activity", since="7d")["partial"] is False
 
 
+@on_both
 def test_counts_are_bounded_and_say_what_they_lack(api, monkeypatch, sql, clock):
     for name, limit in ("MAX_GROUPS", 4), ("MAX_WORKFLOWS", 3), ("MAX_WORKFLOWS_IN_METRICS", 2):
         monkeypatch.setattr(tally, name, limit)
@@ -211,6 +213,7 @@ def test_workflow_figures_and_the_last_firing_outlive_pruning(start):
     assert api.call("stats")["executions"]["total"] == 50
 
 
+@on_both
 def test_any_period_counts_the_runs_that_started_in_it(api):
     rng = random.Random(5)
     starts = [T0 - rng.randrange(72 * HOUR) for _ in range(150)]

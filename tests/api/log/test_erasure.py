@@ -168,6 +168,7 @@ def test_a_bulk_erasure_with_a_missing_misspelt_or_blank_filter_is_refused(api, 
     assert (api.request("DELETE", "/v1/executions", **query).status, api.run_ids()) == (400, {"r"})
 
 
+@on_both
 def test_a_large_tree_is_gone_at_once_and_deleted_in_slices(start, sql, monkeypatch):
     monkeypatch.setattr(deleting, "_BYTES_A_SLICE", 20_000)
     monkeypatch.setattr("projections.projector.lag.LONGEST_WAIT_SECONDS", 0.01)

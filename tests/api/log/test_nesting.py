@@ -6,6 +6,7 @@ import random
 import pytest
 
 from tests.support.callers import run_path
+from tests.support.databases import on_both
 from tests.support.entries import T0, node, places, raw_node, run, sub
 
 
@@ -227,6 +228,7 @@ def test_thousands_of_nodes_may_fail_inside_each_other(api):
     assert levels(api, order="nested", row="r:3000") == [("level-3000", 2999)]
 
 
+@on_both
 def test_spans_are_exported_inside_their_enclosing_nodes(api):
     api.store(run("r"), step(1, "a"), step(3, "lost", 2), sub("r", 4, "c", node="a1", parentSeq=1))
     export = json.loads(api.request("GET", run_path("r", "/export"), format="otlp").content)

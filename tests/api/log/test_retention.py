@@ -110,6 +110,7 @@ def test_age_is_enforced_with_no_commit_and_spares_pins_and_live_work(start, clo
     assert api.get("/v1/stats/workflows")["items"][0]["done"] == 3
 
 
+@on_both
 def test_size_is_enforced_before_the_hundredth_run(start):
     api = start(max_bytes="1MB")
     api.store(run("rare", "failed", error="disk full"))

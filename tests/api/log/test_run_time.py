@@ -4,6 +4,7 @@ import pytest
 
 from projections.slowness import timed_tree
 from tests.support.callers import run_path
+from tests.support.databases import on_both
 from tests.support.entries import T0, chain, node, run, sub
 from tests.support.timed_runs import HOUR, in_series, slowdown, usual_runs
 
@@ -79,6 +80,7 @@ def test_a_childs_step_is_held_against_the_childs_workflow(api):
     assert answer["summary"].endswith("19.0 s of that is `fetch` in child.js, usually 50 ms.")
 
 
+@on_both
 def test_the_usual_is_from_before_a_slowdown(api):
     api.store(*slowdown(T0))
     answer = time_of(api, "r399")
@@ -93,6 +95,7 @@ def test_work_that_was_handed_off_was_not_waited_for(api):
     assert path(time_of(api)) == [("r", 1, 5), ("r", 2, 95)]
 
 
+@on_both
 def test_a_run_in_flight_counts_until_now_and_a_silent_one_until_it_was_heard(api, clock):
     start = clock() - 1000
     api.store(run("r", "running", start), node("r", 1, "running", start, node="call"))
@@ -109,6 +112,7 @@ def test_a_run_in_flight_counts_until_now_and_a_silent_one_until_it_was_heard(ap
     assert time_of(api)["summary"].startswith("1.0 s until it went silent.")
 
 
+@on_both
 def test_earlier_attempts_are_left_out_and_holes_are_admitted(api):
     api.store(*in_series("r", ("a", 10), ("old", 90_000), status="failed"))
     api.store(*in_series("r", ("a", 30), (None, 70), started=T0 + 1000))

@@ -75,6 +75,7 @@ def test_error_and_find_are_phrases_in_any_case(api):
     ]
 
 
+@on_both
 def test_labels_are_exact_and_follow_a_rewrite(api):
     api.store(
         *(run(f"r{n}", started=T0 + n, labels={"env": "prod", "n": str(n)}) for n in range(400))

@@ -4,6 +4,7 @@ import pytest
 
 from projections.counts import tally
 from tests.support.callers import SCRIPT
+from tests.support.databases import on_both
 from tests.support.entries import T0, node, run
 from tests.support.servers import wait_for
 
@@ -79,6 +80,7 @@ def test_kinds_are_bounded_and_an_erased_run_takes_its_own_along(api, monkeypatc
     assert api.request("GET", "/v1/stats/steps").json["field"] == "workflow"
 
 
+@on_both
 def test_an_error_group_names_the_releases_in_which_it_was_seen(api):
     for n, release in enumerate(["v9", "v10 beta", "v10 beta", None]):
         labels = {"release": release} if release else {}

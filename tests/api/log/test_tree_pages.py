@@ -9,6 +9,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from infra.db.tree_view import SqlTreeView
 from tests.support.callers import run_path
+from tests.support.databases import on_both
 from tests.support.entries import T0, node, places, raw_node, run, sub
 
 
@@ -102,6 +103,7 @@ def test_rows_are_found_folded_and_located(api):
     assert api.request("GET", run_path("r", "/tree"), row="b:9").json["field"] == "row"
 
 
+@on_both
 def test_without_payloads_a_row_keeps_its_small_fields(api):
     big = b'"input":1,\n"result":"cut \\ud83d","extra":2,"error":"%b"' % (b"e" * 9000)
     api.store(run("r", params={"a": 1}), raw_node("r", 1, big))

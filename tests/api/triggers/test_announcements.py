@@ -1,6 +1,7 @@
 import signal
 
 from tests.support.bus import BusClient
+from tests.support.databases import on_both
 from tests.support.servers import free_port, wait_for
 
 
@@ -8,6 +9,7 @@ def bus_state(api):
     return api.get("/readyz")["checks"]["bus"]
 
 
+@on_both
 def test_each_edit_that_changes_something_is_announced_once_it_can_be_read(start, bus_server):
     api, replica = start(bus_url=f"nats://127.0.0.1:{free_port()},{bus_server.url}"), start()
     wait_for(lambda: bus_state(api) == "up")

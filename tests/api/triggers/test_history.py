@@ -13,6 +13,7 @@ from domain.triggers.verification import verify
 from rp_dag_client._triggers import topics as client_topics
 from tests.support.bus import BusClient
 from tests.support.cli import Cli
+from tests.support.databases import on_both
 from tests.support.entries import T0, run
 from tests.support.paths import ROOT
 
@@ -34,6 +35,7 @@ def edited(api, clock):
     return a, b
 
 
+@on_both
 def test_history_is_filtered_and_paged_with_field_changes(api, edited):
     def revisions(**query):
         return [event["revision"] for event in api.get("/v1/history", **query)["items"]]

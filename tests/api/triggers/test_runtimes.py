@@ -5,6 +5,7 @@ from urllib.parse import quote
 import pytest
 
 from projections.triggers import runtimes
+from tests.support.databases import on_both
 
 
 def path(name):
@@ -117,6 +118,7 @@ def test_a_runtime_is_unheard_after_three_refreshes_and_gone_after_an_hour(api, 
     assert states(api) == {"slow": ["current"]}
 
 
+@on_both
 def test_a_full_list_turns_new_names_away_and_says_so(start, clock, monkeypatch):
     monkeypatch.setattr(runtimes, "MAX_RUNTIMES", 5)
     replicas = [start() for _ in range(3)]
