@@ -1,14 +1,15 @@
 """The queries that change the counts."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 import msgspec
 
 from infra.db.count_view import cell_and_tally, cells_at
 from infra.db.database import Session
+from projections.counts import tally
 from projections.counts.ports import GroupTotal, LastRun, SlowStep
 from projections.counts.tally import Cell, Tally
-from projections.projector.ports import CellChanges
+from projections.projector.ports import CellChanges, Fingerprint
 
 
 class SqlCountStore:
@@ -52,18 +53,22 @@ class SqlCountStore:
     def add_last_runs(self, runs: Sequence[LastRun]) -> None:
         self._session.start("add_last_runs", runs)
 
-    def add_fingerprints(self, starts: Mapping[str, float]) -> None:
-        if starts:
-            row = {"first": min(starts.values()), "last": max(starts.values()), "now": self._now}
-            self._session.rows(
-                "add_fingerprints", None, fingerprints=" ".join(starts), added=len(starts), **row
-            )
+    def add_fingerprints(self, fingerprints: Sequence[Fingerprint]) -> None:
+        if fingerprints:
+            [(last,)] = self._session.rows("last_fingerprint")
+            rows = [(n, *each, int(self._now)) for n, each in enumerate(fingerprints, last + 1)]
+            self._session.start("add_fingerprints", rows)
+            surplus = last + len(rows) - tally.MAX_FINGERPRINTS
+            self._session.rows("delete_fingerprints", through=surplus)
+
+    def expire_fingerprints(self, before: float, limit: int) -> bool:
+        return bool(self._session.rows("expire_fingerprints", before=int(before), limit=limit))
 
     def mark_lost(self, runs_before: float, errors_before: float) -> None:
         self._session.rows("mark_counts_lost", runs=runs_before, errors=errors_before)
 
-    def expire(self, before: float, fingerprints: int, last_runs: int) -> None:
+    def expire(self, before: float, last_runs: int) -> None:
         self._session.rows("expire_groups", before=before)
         self._session.rows("expire_workflows", before=before)
-        self._session.rows("expire_fingerprints", before=before, kept=fingerprints)
+        self._session.rows("expire_error_marks", now=self._now)
         self._session.rows("expire_last_runs", kept=last_runs)

@@ -1,6 +1,5 @@
 """What the projector reads."""
 
-from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
 
 from domain.batching import batches
@@ -8,7 +7,14 @@ from infra.db.count_view import cell_and_tally, cells_at
 from infra.db.tree_view import SqlTreeView
 from projections.counts.counted import Counted, decode
 from projections.counts.tally import Cell, Series, Tally
-from projections.projector.ports import HiddenRun, KeptRun, NodeTimes, PendingCommit, State
+from projections.projector.ports import (
+    Fingerprint,
+    HiddenRun,
+    KeptRun,
+    NodeTimes,
+    PendingCommit,
+    State,
+)
 
 # The projector chooses its next step among this many commits, or about 5,000 ids.
 _PENDING_ROWS = 5000
@@ -55,11 +61,8 @@ class SqlSnapshot(SqlTreeView):
     def first_seen(self, group_ids: Collection[str]) -> dict[str, float]:
         return dict(self._session.rows("groups_first_seen", ids=list(group_ids)))
 
-    def fingerprints(self, starts: Sequence[float]) -> set[str]:
-        ranges = self._session.rows("fingerprint_ranges", first=starts[0], last=starts[-1])
-        numbers = [n for n, first, last in ranges if starts[bisect_left(starts, first)] <= last]
-        rows = self._session.rows("fingerprints", numbers=numbers) if numbers else []
-        return {fingerprint for (joined,) in rows for fingerprint in joined.split()}
+    def pruned_among(self, fingerprints: Sequence[Fingerprint]) -> set[Fingerprint]:
+        return set(map(Fingerprint._make, self._session.start("pruned_among", fingerprints)()))
 
     def hidden_runs(self, limit: int) -> list[HiddenRun]:
         return list(map(HiddenRun._make, self._session.rows("hidden_members", limit=limit)))

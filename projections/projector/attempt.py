@@ -6,12 +6,13 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from domain.histogram import bucket_of
+from domain.log.entries import TriggerReference
 from domain.log.failures.error_groups import ErrorGroup
 from domain.log.optional_fields import RunDetails
 from domain.text import column_text
 from projections.counts.counted import Count
 from projections.counts.tally import HOUR_MS, HOUR_SPAN, NAME_LENGTH, QUARTER_MS, counted_kind
-from projections.projector.ports import NodeTimes
+from projections.projector.ports import Fingerprint, NodeTimes
 from projections.tree.facts.failures import RunFailures
 from projections.tree.ports import RunHead
 
@@ -30,7 +31,12 @@ class Attempt(NamedTuple):
     began_here: bool = False
     handled: bool = False
     failing_nodes: tuple[tuple[str, int], ...] = ()  # Each kind, with how many ended the run.
+    # These come from its own record, since another workflow may use the same id later.
+    workflow: str = ""
+    trigger: TriggerReference | None = None
     release: str | None = None
+    # As JSON: its own trigger or its root's. Known only where it may be the first of a group.
+    trigger_behind: str | None = None
     steps: Collection[Count] = ()
     is_replay: bool = False  # It was counted before, and then pruned.
 
@@ -60,8 +66,10 @@ def attempt_of(
     )
 
 
-def release_of(run: RunDetails) -> str | None:
-    return column_text(run.labels.get("release", ""), NAME_LENGTH) or None
+def with_record(attempt: Attempt, run: RunDetails) -> Attempt:
+    release = column_text(run.labels.get("release", ""), NAME_LENGTH) or None
+    workflow = column_text(run.workflow)
+    return attempt._replace(workflow=workflow, trigger=run.trigger, release=release)
 
 
 def step_counts(
@@ -114,6 +122,6 @@ def counts_of(attempt: Attempt, is_latest: bool) -> Iterator[Count]:
         yield Count("failing", kind, started, "failed", times=nodes)
 
 
-def fingerprint(run_id: str, start: float) -> str:
-    """By this a replay is known once the attempt itself is gone."""
-    return blake2b(f"{run_id}\n{float(start)}".encode(), digest_size=7).hexdigest()
+def fingerprint(run_id: str, start: float) -> Fingerprint:
+    digest = blake2b(f"{run_id}\n{float(start)}".encode(), digest_size=7).digest()
+    return Fingerprint(int(start // 1000), int.from_bytes(digest))

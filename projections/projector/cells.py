@@ -8,7 +8,7 @@ from projections.counts import tally
 from projections.counts.counted import WHILE_KEPT, Count, Counted, changed
 from projections.counts.tally import ALL_TIME, MOST_NAMES, OTHER, OUTCOMES, Cell, Series, Tally
 from projections.projector.attempt import fingerprint
-from projections.projector.ports import CellChanges, CellView, Snapshot
+from projections.projector.ports import CellChanges, CellView, Fingerprint, Snapshot
 
 ByRun = Mapping[str, list[Counted]]
 
@@ -37,14 +37,14 @@ def taken_on_deletion(runs: ByRun, erased: Collection[str] = ()) -> Iterator[Cou
             yield attempt._replace(counts=counts)
 
 
-def fingerprints_of(runs: ByRun) -> dict[str, float]:
-    """With their starts. One that had not ended was not counted, and may yet be."""
-    return {
-        fingerprint(run_id, attempt.start): attempt.start
+def fingerprints_of(runs: ByRun) -> list[Fingerprint]:
+    """An attempt that had not ended was not counted, and may yet be."""
+    return [
+        fingerprint(run_id, attempt.start)
         for run_id, attempts in runs.items()
         for attempt in attempts
         if attempt.outcome in OUTCOMES
-    }
+    ]
 
 
 def admit_workflows(view: Snapshot, keys: set[str]) -> dict[str, bool]:

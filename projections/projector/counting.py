@@ -25,7 +25,8 @@ def store_summaries(
     """All is worked out before the one transaction, in which those commits stop being pending."""
     with store.snapshot() as view:
         before = view.counted([summary.run_id for summary in summaries])
-        has_metric = cells.admit_workflows(view, {workflow_key(s.workflow) for s in summaries})
+        keys = {workflow_key(attempt.workflow) for s in summaries for attempt in s.attempts}
+        has_metric = cells.admit_workflows(view, keys)
         after = {summary.run_id: _counted(summary, has_metric) for summary in summaries}
         cells.bound_names(view, cells.attempts_in(after))
         oldest = {i: own[_ATTEMPTS_KEPT:] for i, own in after.items() if own[_ATTEMPTS_KEPT:]}
@@ -67,11 +68,12 @@ def _row(s: Summary, counted: list[Counted]) -> SummaryRow:
 
 
 def _counted(summary: Summary, admitted: Collection[str]) -> list[Counted]:
-    key = own if (own := workflow_key(summary.workflow)) in admitted else ALL_WORKFLOWS
-    return [
-        Counted(attempt.start, attempt.outcome, key, list(counts_of(attempt, not number)))
-        for number, attempt in enumerate(summary.attempts)
-    ]
+    counted = []
+    for number, attempt in enumerate(summary.attempts):
+        key = own if (own := workflow_key(attempt.workflow)) in admitted else ALL_WORKFLOWS
+        counts = list(counts_of(attempt, is_latest=not number))
+        counted.append(Counted(attempt.start, attempt.outcome, key, counts))
+    return counted
 
 
 def _ended(
@@ -80,15 +82,12 @@ def _ended(
     """For the metrics. Nothing is taken back: Prometheus would read a fall as a restart."""
     ended: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
     for summary in summaries:
-        known, key = (
-            {old[:2] for old in before.get(summary.run_id, ())},
-            workflow_key(summary.workflow),
-        )
+        known = {old[:2] for old in before.get(summary.run_id, ())}
         for attempt in summary.attempts:
             if attempt.outcome in OUTCOMES and attempt[:2] not in known and not attempt.is_replay:
-                ended[key if has_metric.get(key) else ALL_WORKFLOWS][
-                    OUTCOMES.index(attempt.outcome)
-                ] += 1
+                key = workflow_key(attempt.workflow)
+                totals = ended[key if has_metric.get(key) else ALL_WORKFLOWS]
+                totals[OUTCOMES.index(attempt.outcome)] += 1
     touched = {**has_metric, ALL_WORKFLOWS: True}
     return [(key, metric, ended[key]) for key, metric in touched.items()]
 
@@ -102,23 +101,25 @@ def _group_totals(summaries: Iterable[Summary], changes: Mapping[Cell, Tally]) -
     for summary in summaries:
         for attempt in summary.attempts:
             if attempt.group and attempt.began_here and not attempt.is_replay:
-                seen[attempt.group.id].append((attempt.counted_end, summary))
+                seen[attempt.group.id].append(attempt)
     totals = [GroupTotal(i, "", LAST_MS, 0.0, None, added[i]) for i in added.keys() - seen]
     for group_id, failures in seen.items():
-        first, summary = min(failures, key=lambda failure: failure[0])
-        last, trigger = max(at for at, _ in failures), summary.trigger_behind
-        totals.append(GroupTotal(group_id, summary.workflow, first, last, trigger, added[group_id]))
+        first = min(failures, key=lambda attempt: attempt.counted_end)
+        times = first.counted_end, max(attempt.counted_end for attempt in failures)
+        totals.append(
+            GroupTotal(group_id, first.workflow, *times, first.trigger_behind, added[group_id])
+        )
     return totals
 
 
 def _last_runs(summaries: Iterable[Summary], admitted: Collection[str]) -> list[LastRun]:
     runs = []
     for summary in summaries:
-        latest = summary.attempts[0]
-        key = workflow_key(summary.workflow)
-        if summary.trigger or key in admitted:
-            key = trigger_key(column_text(summary.trigger.id)) if summary.trigger else key
-            runs.append(LastRun(key, latest.counted_start, summary.run_id, latest.outcome))
+        for attempt in summary.attempts:
+            key = workflow_key(attempt.workflow)
+            if attempt.trigger or key in admitted:
+                key = trigger_key(column_text(attempt.trigger.id)) if attempt.trigger else key
+                runs.append(LastRun(key, attempt.counted_start, summary.run_id, attempt.outcome))
     return list({run.key: run for run in sorted(runs)}.values())
 
 

@@ -10,13 +10,12 @@ from projections.counts.tally import COUNTS_LAST_MS, QUARTER_MS, Cell
 from projections.projector import cells
 from projections.projector.ports import CellChanges, HiddenRun, ProjectorStore
 
-MAX_FINGERPRINTS = 2_000_000
-
 _RUNS_A_SLICE = 250
 _BYTES_A_SLICE = 1024 * 1024
 _BYTES_A_ROW = 500  # What a row costs beyond its bytes.
 _CELLS_A_SLICE = 500
 _CELLS_A_READ = 20_000
+_FINGERPRINTS_A_SLICE = 5000
 _MAX_LAST_RUNS = 30_000
 
 
@@ -57,8 +56,13 @@ def expire(store: ProjectorStore, now: float) -> Iterator[None]:
             for series in ("runs", "errors")
         )
         yield from _delete_cells(store, stale, runs, errors)
+    while True:
+        with store.write() as writing:
+            if not writing.counts.expire_fingerprints(before, _FINGERPRINTS_A_SLICE):
+                break
+        yield
     with store.write() as writing:
-        writing.counts.expire(before, MAX_FINGERPRINTS, _MAX_LAST_RUNS)
+        writing.counts.expire(before, _MAX_LAST_RUNS)
     with store.write(lock_out_commits=True) as writing:
         writing.expire_erasures(now - BLOCKED_FOR_MS, now - ERASURES_LAST_MS)
 

@@ -68,6 +68,13 @@ class FailureRow(NamedTuple):
     pattern: str | None  # None unless the failure began in this run.
 
 
+class Fingerprint(NamedTuple):
+    """By this a replay is known once the attempt itself is gone."""
+
+    second: int  # Of its start. Runs that are pruned together are thus stored side by side.
+    digest: int
+
+
 # A plain tuple, since there is one for every node: (run id, seq, name, state, start, end).
 NodeTimes = tuple[str, int, str, str, float, float | None]
 
@@ -107,8 +114,7 @@ class Snapshot(TreeView, CellView, Protocol):
 
     def first_seen(self, group_ids: Collection[str]) -> dict[str, float]: ...
 
-    def fingerprints(self, starts: Sequence[float]) -> set[str]:
-        """Of pruned attempts: at least those that started at one of these sorted times."""
+    def pruned_among(self, fingerprints: Sequence[Fingerprint]) -> set[Fingerprint]: ...
 
     def hidden_runs(self, limit: int) -> list[HiddenRun]: ...
 
@@ -155,12 +161,16 @@ class CountStore(CellView, Protocol):
 
     def add_last_runs(self, runs: Sequence[LastRun]) -> None: ...
 
-    def add_fingerprints(self, starts: Mapping[str, float]) -> None: ...
+    def add_fingerprints(self, fingerprints: Sequence[Fingerprint]) -> None:
+        """The oldest make room for them, beyond MAX_FINGERPRINTS."""
+
+    def expire_fingerprints(self, before: float, limit: int) -> bool:
+        """Whether there were any."""
 
     def mark_lost(self, runs_before: float, errors_before: float) -> None: ...
 
-    def expire(self, before: float, fingerprints: int, last_runs: int) -> None:
-        """Drop what nothing has touched since then, and what is beyond these numbers."""
+    def expire(self, before: float, last_runs: int) -> None:
+        """Drop what nothing has touched since then, and the last runs beyond this number."""
 
 
 class Transaction(Protocol):

@@ -1,23 +1,23 @@
 """Working out, from a snapshot, the summaries of the runs that commits have changed."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import msgspec
 
 from domain import jsontext
 from domain.batching import batches
-from domain.log.entries import RUN, TriggerReference
+from domain.log.entries import RUN
 from domain.log.optional_fields import RUN_DETAILS
 from domain.log.search_text import error_text, run_text
 from domain.text import column_text, folded
-from projections.projector.attempt import Attempt, attempt_of, fingerprint, release_of, step_counts
+from projections.projector.attempt import Attempt, attempt_of, fingerprint, step_counts, with_record
 from projections.projector.ports import Snapshot
 from projections.tree.facts.earlier_attempts import EarlierAttempts
 from projections.tree.facts.handled import LinkedFailures
 from projections.tree.facts.related_failures import read_related_failures
-from projections.tree.stored_bytes import fetch_records
+from projections.tree.stored_bytes import BATCH_BYTES, fetch_records
 
 _NODES_A_QUERY = 20_000
 
@@ -25,15 +25,11 @@ _NODES_A_QUERY = 20_000
 @dataclass(slots=True)
 class Summary:
     run_id: str
-    workflow: str
     attempts: list[Attempt]  # The latest first.
     text: str
     error: str | None = None
     labels: Collection[str] = ()
     publisher_id: str | None = None  # The run whose event fired it.
-    trigger: TriggerReference | None = None
-    # As JSON: its own trigger or its root's. Known only where it may be the first of a group.
-    trigger_behind: str | None = None
     set_aside: bool = False
     nodes_read: int = 0  # To count its steps.
 
@@ -50,7 +46,7 @@ def summarise(view: Snapshot, record_ids: set[str], node_ids: set[str]) -> list[
     linked = read_related_failures(view, changed, downwards=True)
     affected = {head.id for head in changed} | linked.failures.keys()
     heads = {i: h for i, h in linked.heads.items() if h.status and (i in affected or h.reused)}
-    earlier = _earlier_attempts(EarlierAttempts(view, heads.values()))
+    earlier = _earlier_attempts(view, EarlierAttempts(view, heads.values()))
 
     summaries = []
     for run_id, record in fetch_records(view, heads.values()):
@@ -72,8 +68,7 @@ def set_aside(view: Snapshot, run_ids: set[str]) -> list[Summary]:
     summaries = [
         Summary(
             head.id,
-            workflows[head.id],
-            [attempt_of(head)],
+            [attempt_of(head)._replace(workflow=workflows[head.id])],
             folded(f"{head.id}\n{workflows[head.id]}"),
             set_aside=True,
         )
@@ -83,10 +78,10 @@ def set_aside(view: Snapshot, run_ids: set[str]) -> list[Summary]:
     return summaries
 
 
-def _earlier_attempts(earlier: EarlierAttempts) -> dict[str, list[Attempt]]:
+def _earlier_attempts(view: Snapshot, earlier: EarlierAttempts) -> dict[str, list[Attempt]]:
     """By run, the latest first."""
     attempts = defaultdict(list)
-    for alias, head in reversed(earlier.heads.items()):
+    for alias, record in _earlier_records(view, earlier):
         origin = failures = earlier.failures.get(alias)
         node = earlier.nodes[alias].get(failures.cause.seq or 0) if failures else None
         child = earlier.children.get(node.child_id or "") if node else None
@@ -94,24 +89,31 @@ def _earlier_attempts(earlier: EarlierAttempts) -> dict[str, list[Attempt]]:
             origin = (
                 None  # The child's own attempt is in the error group, and a failure counts once.
             )
-        attempts[earlier.records_at[alias].run_id].append(attempt_of(head, failures, origin))
+        attempt = attempt_of(earlier.heads[alias], failures, origin)
+        run = jsontext.decode(record, RUN_DETAILS)
+        attempts[earlier.records_at[alias].run_id].append(with_record(attempt, run))
     return attempts
+
+
+def _earlier_records(view: Snapshot, earlier: EarlierAttempts) -> Iterator[tuple[str, bytes]]:
+    """By alias, the latest first."""
+    for heads in batches(reversed(earlier.heads.values()), lambda h: h.largest_entry, BATCH_BYTES):
+        records = view.earlier_entries([earlier.records_at[head.id] for head in heads])
+        yield from zip((head.id for head in heads), records, strict=True)
 
 
 def _summary(run_id: str, record: bytes, attempts: list[Attempt]) -> Summary:
     run = jsontext.decode(record, RUN_DETAILS)
     labels = list({column_text(f"{name}={value}") for name, value in run.labels.items()})
     cause = run.cause
-    attempts[0] = attempts[0]._replace(release=release_of(run))
+    attempts[0] = with_record(attempts[0], run)
     return Summary(
         run_id,
-        column_text(run.workflow),
         attempts,
         run_text(run_id, run, labels),
         error_text(run.error),
         labels,
         column_text(cause.execution_id) if cause and cause.execution_id else None,
-        run.trigger,
     )
 
 
@@ -138,8 +140,8 @@ def _add_steps(view: Snapshot, summaries: list[Summary], linked: LinkedFailures)
 
 
 def _mark_replays(view: Snapshot, summaries: list[Summary]) -> None:
-    starts = sorted(attempt.start for summary in summaries for attempt in summary.attempts)
-    if not (pruned := view.fingerprints(starts) if starts else None):
+    fingerprints = [fingerprint(s.run_id, a.start) for s in summaries for a in s.attempts]
+    if not (pruned := view.pruned_among(fingerprints)):
         return
     for summary in summaries:
         summary.attempts = [
@@ -149,14 +151,22 @@ def _mark_replays(view: Snapshot, summaries: list[Summary]) -> None:
 
 
 def _add_triggers_behind(view: Snapshot, summaries: list[Summary]) -> None:
-    began = [(s, a.group.id, a) for s in summaries for a in s.attempts if a.group and a.began_here]
+    began = [
+        (summary, number, attempt, attempt.group.id)
+        for summary in summaries
+        for number, attempt in enumerate(summary.attempts)
+        if attempt.group and attempt.began_here
+    ]
     if not began:
         return
-    first_seen = view.first_seen({group_id for _, group_id, _ in began})
-    first = [s for s, i, attempt in began if attempt.counted_end < first_seen.get(i, float("inf"))]
-    roots = view.triggered_roots([summary.run_id for summary in first if not summary.trigger])
+    first_seen = view.first_seen({group_id for *_, group_id in began})
+    first = [(s, n, a) for s, n, a, i in began if a.counted_end < first_seen.get(i, float("inf"))]
+    roots = view.triggered_roots([s.run_id for s, _, attempt in first if not attempt.trigger])
     records = fetch_records(view, view.heads(set(roots.values())))
     triggers = {root_id: jsontext.decode(record, RUN).trigger for root_id, record in records}
-    for summary in first:
-        trigger = summary.trigger or triggers.get(roots.get(summary.run_id, ""))
-        summary.trigger_behind = msgspec.json.encode(trigger).decode() if trigger else None
+    for summary, number, attempt in first:
+        # A run that is its own root has the trigger of its latest attempt, which is not this one's.
+        root_id = roots.get(summary.run_id, summary.run_id)
+        if trigger := attempt.trigger or (root_id != summary.run_id and triggers.get(root_id)):
+            behind = msgspec.json.encode(trigger).decode()
+            summary.attempts[number] = attempt._replace(trigger_behind=behind)

@@ -100,7 +100,7 @@ class Summariser:
         parts = list(batches(summaries, _size, _BYTES_A_WRITE)) or [[]]
         for part in parts:
             store_summaries(self._store, part, done if part is parts[-1] else [], self._clock())
-        self._watch.note(workflow_key(s.workflow) for s in summaries if s.attempts[0].steps)
+        self._watch.note(workflow_key(a.workflow) for s in summaries for a in s.attempts if a.steps)
 
 
 class OutOfTimeError(Exception):

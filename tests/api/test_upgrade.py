@@ -136,6 +136,16 @@ def test_pins_samples_erasures_and_counts_of_pruned_runs_are_kept(api, release):
     assert (figures["total"], figures["failed"], figures["timed"]) == (200, 42, timed)
 
 
+@of_releases("eaa787c")
+def test_replays_of_runs_that_the_release_pruned_count_once(api):
+    replays = [
+        run(f"old-{n}", started=T0 - 3_600_000 + n * 10_000, workflow="old.js") for n in range(199)
+    ]
+    api.store(*replays, run("old-200", workflow="old.js"))
+    [figures] = (w for w in api.get("/v1/stats/workflows")["items"] if w["workflow"] == "old.js")
+    assert figures["total"] == 201
+
+
 @of_releases("fbaaca0")
 def test_an_error_whose_pattern_has_changed_is_not_new_and_keeps_its_count(start, sql):
     """As if the release had masked one more word of the commonest error."""

@@ -52,6 +52,7 @@ INSERT INTO error_groups (
 )
 ROWS(text, text, float8, float8, text, bigint, float8)
 ON CONFLICT (id) DO UPDATE SET
+    workflow = coalesce(nullif(excluded.workflow, ''), error_groups.workflow),
     failures = error_groups.failures + excluded.failures,
     first_trigger = CASE WHEN excluded.first_seen_at < error_groups.first_seen_at
         THEN excluded.first_trigger ELSE error_groups.first_trigger END,
@@ -74,18 +75,23 @@ ON CONFLICT (key) DO UPDATE SET
     started_at = excluded.started_at, run_id = excluded.run_id, outcome = excluded.outcome
 WHERE (excluded.started_at, excluded.run_id) >= (last_runs.started_at, last_runs.run_id);
 
+-- name: last_fingerprint
+SELECT coalesce(max(number), 0) FROM fingerprints;
+
 -- name: add_fingerprints
-INSERT INTO pruned_attempts (first_start, last_start, fingerprints, at, number)
-SELECT CAST(:first AS float8), CAST(:last AS float8), CAST(:fingerprints AS text),
-    CAST(:now AS float8), coalesce(max(number), 0) + :added
-FROM pruned_attempts;
+INSERT INTO fingerprints (number, start_second, digest, pruned_at)
+ROWS(bigint, bigint, bigint, bigint);
 
--- name: fingerprint_ranges
-SELECT number, first_start, last_start FROM pruned_attempts
-WHERE last_start >= :first AND first_start <= :last;
+-- name: delete_fingerprints
+DELETE FROM fingerprints WHERE number <= :through;
 
--- name: fingerprints
-SELECT fingerprints FROM pruned_attempts WHERE number IN :numbers;
+-- name: pruned_among
+-- Fingerprints from before schema 14 have -1 for their start, which was not stored.
+WITH wanted (of_second, of_digest) AS (ROWS(bigint, bigint))
+SELECT of_second, of_digest FROM wanted
+WHERE (
+    SELECT 1 FROM fingerprints WHERE start_second IN (of_second, -1) AND digest = of_digest LIMIT 1
+) = 1;
 
 -- name: stale_cells
 SELECT series, key, span, quarter, name FROM counts WHERE touched_at < :before LIMIT :limit;
@@ -112,10 +118,18 @@ DELETE FROM error_groups WHERE touched_at < :before;
 -- name: expire_workflows
 DELETE FROM workflow_counts WHERE touched_at < :before AND key <> '';
 
+-- name: expire_error_marks
+-- A mark goes with its group, except that a mute holds until its end in case the error returns.
+DELETE FROM error_marks
+WHERE (kind = 'resolved' OR until_ms <= :now)
+    AND NOT EXISTS (SELECT 1 FROM error_groups WHERE id = group_id);
+
 -- name: expire_fingerprints
-DELETE FROM pruned_attempts
-WHERE at < :before OR number <= (SELECT max(number) FROM pruned_attempts) - :kept;
+DELETE FROM fingerprints
+WHERE number < (SELECT min(number) FROM fingerprints) + :limit AND pruned_at < :before
+RETURNING number;
 
 -- name: expire_last_runs
-DELETE FROM last_runs
-WHERE started_at < (SELECT started_at FROM last_runs ORDER BY 1 DESC LIMIT 1 OFFSET :kept);
+DELETE FROM last_runs WHERE (started_at, key) <= (
+    SELECT started_at, key FROM last_runs ORDER BY 1 DESC, 2 DESC LIMIT 1 OFFSET :kept
+);

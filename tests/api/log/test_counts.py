@@ -268,3 +268,64 @@ def test_the_tree_why_and_the_counts_agree_on_what_was_handled(api, order):
     ]
     figures = api.get("/v1/stats/workflows")["items"][0]
     assert (figures["failed"], figures["handled"], len(figures["failingNodes"])) == (3, 2, 1)
+
+
+@pytest.mark.parametrize("arrival", ["in order", "together", "the first one late"])
+def test_each_attempt_counts_for_its_own_workflow(api, sql, arrival):
+    fired = {"id": api.create()["id"], "revision": 1}
+    first = failure("r", "no stock", workflow="a", trigger=fired, labels={"release": "v1"})
+    second = run("r", started=T0 + 1000, workflow="b"), node("r", 1, started=T0 + 1000, node="ship")
+    for entries in (second, first) if arrival == "the first one late" else (first, second):
+        api.store(*entries)
+        if arrival != "together":
+            api.get("/v1/errors")
+
+    figures = api.get("/v1/stats/workflows")["items"]
+    assert [(each["workflow"], each["done"], each["failed"], each["kept"]) for each in figures] == [
+        ("a", 0, 1, 0),
+        ("b", 1, 0, 1),
+    ]
+    assert groups(api, "workflow", "count", "firstTrigger", "releases") == [
+        ("a", 1, fired, [{"release": "v1", "count": 1}])
+    ]
+    for workflow, step, outcome in ("a", "charge", "failed"), ("b", "ship", "done"):
+        steps = api.get("/v1/stats/steps", workflow=workflow)["items"]
+        assert [each["node"] for each in steps] == [step]
+        ended = f'rp_dag_runs_ended_total{{outcome="{outcome}",workflow="{workflow}"}} 1.0'
+        assert ended in api.request("GET", "/metrics").content.decode()
+    assert sql("SELECT key, outcome FROM last_runs ORDER BY key") == [
+        (f"!{fired['id']}", "failed"),
+        ("=b", "done"),
+    ]
+
+
+def test_the_latest_pruned_runs_are_known_as_replays_whatever_their_clocks(start, monkeypatch, sql):
+    monkeypatch.setattr(tally, "MAX_FINGERPRINTS", 150)
+    api, starts = start(max_runs=1), [T0, T0 + 24 * HOUR, T0 // 1000, T0 + 0.5]
+    older, newer = ([run(f"{name}{n}", started=starts[n % 4]) for n in range(100)] for name in "ab")
+    for entries in older, newer:
+        api.store(*entries)
+        wait_for(lambda: sql("SELECT count(*) FROM members") == [(1,)])
+    assert sql("SELECT count(*) FROM fingerprints") == [(150,)]
+    api.store(*newer)
+    assert totals(api) == [200, 0, 0]
+
+
+def test_no_table_grows_over_400_days_of_resolving_errors(start, clock, sql):
+    api, sizes = start(max_runs=1, max_age="1d"), []
+    tables = ["counts", "error_groups", "error_marks", "workflow_counts", "fingerprints"]
+    tables += ["summaries", "failures", "labels", "members", "trees", "tree_changes"]
+    tables += ["earlier_entries", "nodes", "pending_runs"]
+    for name in "abcdefghij":
+        for at in clock.now - 1000, clock.now:
+            api.store(*failure(name, "boom", int(at), workflow=name, labels={"release": name}))
+        [(group,)] = groups(api, "id", workflow=name)
+        api.ok("PUT", f"/v1/errors/{group}/resolution")
+        api.ok("PUT", f"/v1/errors/{group}/mute", **{"for": "60d"})
+        clock.advance(hours=40 * 24)
+        for table in "error_groups", "members", "pending_runs":
+            wait_for(lambda table=table: not sql(f"SELECT 1 FROM {table}"))
+        # A mute that has not ended outlives its group.
+        assert sql("SELECT group_id, kind FROM error_marks") == [(group, "muted")]
+        sizes.append({table: sql(f"SELECT count(*) FROM {table}")[0][0] for table in tables})
+    assert sizes[-1] == sizes[1]
