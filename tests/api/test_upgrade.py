@@ -242,5 +242,5 @@ def test_a_migration_killed_at_any_statement_loses_nothing(
 
     pending = pending_migrations(dialect, RELEASED_SCHEMAS[release.name])
     assert kills > len(pending)
-    assert version() == pending[-1][0]
+    assert version() == pending_migrations(dialect, 0)[-1][0]
     assert_whole(start(), release, dialect)
