@@ -1258,6 +1258,7 @@ components:
         preview: {type: object, additionalProperties: {type: string}, description: "In a list with payloads=false, up to three labels or params that tell the run from the others."}
         openNode: {type: object, required: [seq, node]}
         lostTail: {type: integer}
+        childrenPruned: {type: integer, description: "In a tree: how many of its finished child runs were pruned while it went on."}
         clockSkew: {const: true}
         ancestors: {$ref: "#/components/schemas/Ancestors"}
         cause: {type: object, required: [topic], properties: {topic: {type: string}, executionId: {type: string}, hops: {type: integer}}, description: "The event that fired it, and the run that published that event."}
@@ -1280,7 +1281,7 @@ components:
             type: object
             required: [code, executionId, seq, message]
             properties:
-              code: {enum: [gap, lost_tail, unclosed, clock_skew, child_missing, record_lost, child_detached, cycle, silent]}
+              code: {enum: [gap, lost_tail, unclosed, clock_skew, child_missing, record_lost, child_detached, children_pruned, cycle, silent]}
         holeCounts: {type: object, additionalProperties: {type: integer}}
     Ancestors: {type: array, description: The root first., items: {type: object, required: [id, workflow, status, node]}}
     LogLine:
@@ -1484,7 +1485,7 @@ components:
       required: [kind, workflow, owners, since, message, next]
       additionalProperties: false
       properties:
-        kind: {enum: [projector_behind, retention_behind, overdue, overrunning, error_returned, new_error, failed_firings, trigger_unserved, runtime_behind, runtime_unheard, run_silent, dropped_entries, dropped_events, step_slower, runs_set_aside]}
+        kind: {enum: [projector_behind, retention_behind, live_work_large, overdue, overrunning, error_returned, new_error, failed_firings, trigger_unserved, runtime_behind, runtime_unheard, run_silent, dropped_entries, dropped_events, step_slower, runs_set_aside]}
         workflow: {type: [string, "null"]}
         owners: {type: array, items: {type: string}, description: Of the triggers that it concerns.}
         since: {type: [integer, "null"], description: "Epoch milliseconds. For losses and failed firings it is the latest. Null where it is not known."}

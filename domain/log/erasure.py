@@ -20,7 +20,7 @@ def without_erased(store: TreeStore, batch: Batch, now: float) -> Batch:
             children[run_id].append(child_id)
 
     erased = store.blocked(batch.members, now - BLOCKED_FOR_MS)
-    parents = [(run_id, erasure) for run_id, erasure in erased.items() if erasure]
+    parents = list(erased.items())
     for parent_id, erasure in parents:
         for child_id in children[parent_id]:
             for run_id in () if child_id in erased else _erase_child(store, child_id, erasure):

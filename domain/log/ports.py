@@ -67,8 +67,8 @@ class TreeStore(Protocol):
     def erase_unknown(self, run_id: str, erasure: Mark) -> None:
         """Block commits of an id that nothing has named yet."""
 
-    def blocked(self, run_ids: Collection[str], erased_since: float) -> dict[str, Mark | None]:
-        """The ids that take no commits, with their erasures. None: it is just being pruned."""
+    def blocked(self, run_ids: Collection[str], erased_since: float) -> dict[str, Mark]:
+        """The ids that take no commits, with their erasures."""
 
 
 OpenTreeStore = Callable[[], AbstractContextManager[TreeStore]]

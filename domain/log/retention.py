@@ -2,12 +2,13 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from math import ceil
 from operator import attrgetter
 from typing import NamedTuple
 
+from domain.log.batch import connected_groups
 from domain.times import DAY_MS
 
 OPENS_BETWEEN_PASSES = 100
@@ -31,7 +32,7 @@ class Tree(NamedTuple):
     id: str
     runs: int  # Also those of which only nodes have arrived.
     size: int = 0  # In bytes, if there is a limit on those.
-    running: bool = False
+    running: int = 0  # How many of its runs are.
     pinned: bool = False
     kinds: Collection[Kind] = ()
 
@@ -62,7 +63,7 @@ class Limits:
         return max(self.cap // 10, 5 * OPENS_BETWEEN_PASSES)
 
     def is_live(self, tree: Tree, now: float) -> bool:
-        return tree.running and tree.heard_at >= now - self.silent_after_ms
+        return tree.running > 0 and tree.heard_at >= now - self.silent_after_ms
 
     def room_beside(self, exempt_runs: int) -> int:
         return self.cap - min(exempt_runs, self.half)
@@ -85,6 +86,65 @@ class Limits:
 Weight = Callable[[Tree], int]
 _RUNS: Weight = attrgetter("runs")
 _SIZE: Weight = attrgetter("size")
+
+
+class Plan(NamedTuple):
+    kept: set[str]  # Trees' ids.
+    to_trim: dict[str, int]  # For some of those: how many of their finished runs go.
+
+
+def plan(trees: Collection[Tree], limits: Limits, now: float) -> Plan:
+    """A tree that is too large and may still be running loses its finished runs, and stays."""
+    live = [tree for tree in trees if limits.is_live(tree, now) and not tree.pinned]
+    to_trim, excess = {}, sum(map(_RUNS, live)) - limits.ceiling
+    if excess > 0:
+        excess += limits.cap  # Room to grow, so that the next pass has nothing to trim.
+        for tree in sorted(live, key=lambda tree: (tree.running - tree.runs, tree.id)):
+            if (runs := min(excess, tree.runs - tree.running)) > 0:
+                to_trim[tree.id], excess = runs, excess - runs
+    trimmed = [tree._replace(runs=tree.runs - to_trim.get(tree.id, 0)) for tree in trees]
+    kept = trees_to_keep(trimmed, limits, now)
+
+    # A silent root may only be idle: the original's runtime sends nothing while it waits.
+    for tree in trees:
+        is_silent = tree.running and not limits.is_live(tree, now)
+        if is_silent and tree.id not in kept and tree.runs - tree.running > limits.half:
+            kept.add(tree.id)
+            to_trim[tree.id] = tree.runs - tree.running
+    return Plan(kept, {tree_id: runs for tree_id, runs in to_trim.items() if tree_id in kept})
+
+
+def finished_branches(
+    heard_at: Mapping[str, float],
+    running: Collection[str],
+    links: Collection[tuple[str, str]],
+    wanted: int,
+) -> Iterator[list[str]]:
+    """The oldest `wanted` finished runs of a tree, each with what is linked to it and finished.
+
+    `links` are (parent, child). A run that leads to a running one goes last, and alone.
+    """
+    parents = defaultdict(list)
+    for parent_id, child_id in links:
+        parents[child_id].append(parent_id)
+    leading = list(running)
+    for run_id in leading:
+        leading += parents.pop(run_id, ())
+    finished = heard_at.keys() - leading
+    branches = connected_groups(sorted(finished), filter(finished.issuperset, links))
+    above = [[run_id] for run_id in sorted({*leading} - {*running})]
+
+    def last_heard(branch: list[str]) -> float:
+        return max(map(heard_at.__getitem__, branch))
+
+    # A run that was never heard from is a child that is on its way.
+    for branch in filter(
+        last_heard, sorted(branches, key=last_heard) + sorted(above, key=last_heard)
+    ):
+        if wanted <= 0:
+            return
+        wanted -= len(branch)
+        yield branch
 
 
 def trees_to_keep(trees: Iterable[Tree], limits: Limits, now: float) -> set[str]:

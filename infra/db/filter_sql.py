@@ -23,7 +23,7 @@ _DERIVED_STATUSES = {
 }
 _PINNED = "id IN (SELECT run_id FROM members WHERE tree_id IN (SELECT tree_id FROM pins))"
 # A run that is pruned or erased is gone at once, though its entries are deleted in slices.
-_NOT_HIDDEN = "id NOT IN (SELECT run_id FROM members WHERE tree_id = '-')"
+_NOT_HIDDEN = "id NOT IN (SELECT run_id FROM members WHERE state IN ('pruning', 'erasing'))"
 # The original's filter language.
 _COLUMNS = {"id": "id", "workflow": "workflow", "status": "status", "startedAt": "started_at"}
 # Not LIKE: it ignores case in SQLite, and gives % and _ a meaning.

@@ -12,9 +12,10 @@ from domain.log.attempts import entries_of, other_attempts
 from domain.log.batch import Batch, connected_groups
 from domain.log.erasure import without_erased
 from domain.log.keys import RUN_RECORD
+from domain.log.members import first_slice
 from domain.log.ports import Stored
 from infra.db.database import Access, Database, Session
-from infra.db.tree_store import DELETING, ERASED, SqlTreeStore
+from infra.db.tree_store import SqlTreeStore, new_stamp
 
 # A smaller tree is quick to read again. A reader that is further behind does so too.
 FOLLOWED_FROM_ENTRIES = 1000
@@ -30,13 +31,20 @@ class SqlLogStore:
             if stored := _store(session, batch, heard_at, alone=False):
                 return stored
             session.discard()
-        with self._database.session(Access.WRITE_LOG_ALONE) as session:
-            batch = without_erased(SqlTreeStore(session), batch, heard_at)
-            return _store(session, batch, heard_at, alone=True) or Stored()
+        while True:
+            with self._database.session(Access.WRITE_LOG_ALONE) as session:
+                trees = SqlTreeStore(session)
+                # What is left of a pruned run goes first, so that its id starts afresh.
+                left = trees.hidden_among(batch.members, "pruning")
+                if not left or (trees.delete_slice(part := first_slice(left)) and part == left):
+                    batch = without_erased(trees, batch, heard_at)
+                    stored = _store(session, batch, heard_at, alone=True)
+                    assert stored, "Every run that the batch names is kept by now"
+                    return stored
 
 
 def _store(session: Session, batch: Batch, heard_at: float, alone: bool) -> Stored | None:
-    """None if it must be done `alone`: the batch names an erased run, or joins two trees."""
+    """None if it must be done `alone`: the batch names a run that is not kept, or joins trees."""
     if not batch.members:
         return Stored()
     proposed = _propose_ids(batch)
@@ -58,12 +66,14 @@ def _store(session: Session, batch: Batch, heard_at: float, alone: bool) -> Stor
     pending = "\n".join(run.id for run in batch.runs), "\n".join(only_nodes), heard_at
     session.start("add_pending", [pending])
 
-    stored = stored_members()
+    stored = [member[:3] for member in stored_members() if member[3] == "kept"]
+    if len(stored) < len(members):
+        return None
     in_use = {tree_id for _, tree_id, _ in stored}
     joined = connected_groups((), {(proposed[i], tree_id) for i, tree_id, _ in stored})
     fresh = set(proposed.values())
     existing = [[i for i in ids if i not in fresh] or ids for ids in joined]
-    if not alone and (in_use & {ERASED, DELETING} or any(len(ids) > 1 for ids in existing)):
+    if not alone and any(len(ids) > 1 for ids in existing):
         return None
 
     growth: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])  # runs, entries
@@ -79,8 +89,7 @@ def _store(session: Session, batch: Batch, heard_at: float, alone: bool) -> Stor
         strays += bool(member.entries) and not record_commits and tree_id in fresh
         totals[0] += is_new
         totals[1] += member.entries
-    # A version's number comes again after a failover loses commits. Its stamp does not.
-    stamp = int.from_bytes(os.urandom(7))
+    stamp = new_stamp()
     versions = session.start("upsert_trees", [(i, *growth[i], stamp) for i in sorted(growth)])
     if runs_written() + nodes_written() < len(batch.runs) + len(batch.nodes):
         _store_other_attempts(session, batch)

@@ -4,18 +4,16 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
-from domain.batching import batches
 from domain.times import Clock
 from infra.db.count_store import SqlCountStore
 from infra.db.count_view import SqlCountView, open_counts
 from infra.db.database import Access, Database, Session
 from infra.db.projector_view import SqlSnapshot
 from infra.db.tree_store import SqlTreeStore
-from projections.projector.ports import FailureRow, HiddenRun, SummaryRow, TurnLostError
+from projections.projector.ports import FailureRow, SummaryRow, TurnLostError
 
 # SQLite's writers have no queue: those in other processes try again each millisecond.
 _SECONDS_BETWEEN_WRITES = 0.002
-_NODE_TABLES = ("nodes", "earlier_entries")
 
 
 class SqlProjectorStore:
@@ -51,6 +49,7 @@ class _Transaction:
         self._session = session
         self._now = now
         self.counts = SqlCountStore(session, now)
+        self.trees = SqlTreeStore(session)
 
     def delete_summaries(self, run_ids: Collection[str]) -> None:
         for query in ("delete_summaries", "delete_labels", "delete_failures") if run_ids else ():
@@ -68,10 +67,12 @@ class _Transaction:
     def delete_pending(self, commit_ids: list[int]) -> None:
         self._session.rows("delete_pending", ids=commit_ids)
 
-    def hide_unchanged(self, versions: Mapping[str, int]) -> list[str]:
-        ids = [i for (i,) in self._session.start("unchanged_trees", list(versions.items()))()]
-        SqlTreeStore(self._session).remove(ids, self._now)
-        return ids
+    def unchanged_trees(self, versions: Mapping[str, int]) -> set[str]:
+        return {i for (i,) in self._session.start("unchanged_trees", list(versions.items()))()}
+
+    def unchanged_runs(self, heard_at: Mapping[str, float]) -> set[str]:
+        same = {i for (i,) in self._session.start("unchanged_members", list(heard_at.items()))()}
+        return same - SqlSnapshot(self._session).pending_ids()
 
     def note_pruned(self, heard_at: float, was_live: bool) -> None:
         self._session.rows("note_pruned", heard_at=heard_at, live_pruned_at=self._now * was_live)
@@ -82,28 +83,9 @@ class _Transaction:
     def note_kept(self, oldest_heard_at: float, size: int) -> None:
         self._session.rows("note_kept", oldest=oldest_heard_at, size=size)
 
-    def delete_some_nodes(self, run_id: str, most: int, most_bytes: int) -> bool:
-        for table in ({"table": name} for name in _NODE_TABLES):
-            if sizes := self._session.rows("first_entry_sizes", table, run_id=run_id, limit=most):
-                seq, _ = next(batches(sizes, lambda row: int(row[1]), most_bytes))[-1]
-                self._session.rows("delete_first_entries", table, run_id=run_id, seq=seq)
-                return True
-        return False
-
-    def delete_runs(self, runs: Sequence[HiddenRun]) -> None:
-        ids = [run.id for run in runs]
-        for table in _NODE_TABLES:
-            self._session.rows("delete_entries", {"table": table}, ids=ids)
-        self._session.rows("delete_runs", ids=ids)
-        if pruned := [run.id for run in runs if not run.is_erased]:
-            self._session.rows("delete_entries", {"table": "members"}, ids=pruned)
-        if erased := [run.id for run in runs if run.is_erased]:
-            self._session.rows("block_members", ids=erased)
-            self._session.rows("set_journal_due", due=1)
-
     def note_journal_emptied(self) -> None:
         self._session.rows("set_journal_due", due=0)
 
     def expire_erasures(self, blocked_before: float, erased_before: float) -> None:
-        self._session.rows("unblock_all_ids", before=blocked_before)
+        self._session.rows("unblock_all_ids", before=int(blocked_before))
         self._session.rows("expire_erasures", before=int(erased_before))

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from domain.batching import batches
+from domain.log.members import HiddenRun
 from infra.db.count_view import cell_and_tally, cells_at
 from infra.db.tree_view import SqlTreeView
 from projections.counts.counted import Counted, decode
 from projections.counts.tally import Cell, Series, Tally
 from projections.projector.ports import (
     Fingerprint,
-    HiddenRun,
     KeptRun,
     NodeTimes,
     PendingCommit,
@@ -75,6 +75,9 @@ class SqlSnapshot(SqlTreeView):
 
     def kept_runs(self, tree_ids: list[str]) -> list[KeptRun]:
         return list(map(KeptRun._make, self._session.rows("kept_members", ids=tree_ids)))
+
+    def links_of_tree(self, tree_id: str) -> list[tuple[str, str]]:
+        return self._session.rows("links_of_tree", tree_id=tree_id)
 
     def failure_kinds(self, run_ids: list[str]) -> list[tuple[str, str]]:
         return self._session.rows("failure_kinds", ids=run_ids)

@@ -102,6 +102,9 @@ class SqlTreeView:
         rows = self._session.rows("nodes_maybe_named", ids=list(run_ids), part=part)
         return [(run_id, seq) for run_id, seq, name in rows if part in folded(name)]
 
+    def pruned_children(self, run_ids: Collection[str]) -> dict[str, int]:
+        return dict(self._session.rows("pruned_children", ids=list(run_ids)))
+
     def node_counts(self, run_ids: Collection[str]) -> dict[str, int]:
         return dict(self._session.rows("node_counts", ids=list(run_ids)))
 

@@ -21,6 +21,8 @@ from projections.triggers.ports import TriggerEvents
 from projections.triggers.runtimes import Runtimes
 from projections.triggers.table import TriggerTable
 
+_OF_A_WORKFLOW = ("new_error", "error_returned", "run_silent", "step_slower", "live_work_large")
+
 
 @dataclass(frozen=True)
 class Problems:
@@ -42,7 +44,8 @@ class Problems:
             self.runtimes.listed().items,
         )
         with self.open_view() as view:
-            found, kept = list(running_problems(view, triggers, self.silence, now)), view.kept()
+            found = list(running_problems(view, triggers, self.silence, self.limits, now))
+            kept = view.kept()
         with self.open_counts() as counts:
             found += error_problems(counts, now)
             found += slow_step_problems(counts, now)
@@ -70,7 +73,7 @@ def _add_owners(problems: list[Problem], triggers: list[Trigger]) -> None:
     for trigger in triggers:
         by_script[trigger.script].append(trigger)
     for problem in problems:
-        if problem.kind in ("new_error", "error_returned", "run_silent", "step_slower"):
+        if problem.kind in _OF_A_WORKFLOW:
             named = by_id.get(problem.about.get("triggerId", ""), [])
             own = by_script[problem.workflow or ""]
             problem.owners = owners_of(

@@ -12,6 +12,7 @@ from domain.triggers.trigger import Trigger
 Kind = Literal[
     "projector_behind",
     "retention_behind",
+    "live_work_large",
     "overdue",
     "overrunning",
     "error_returned",

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from domain.errors import counted, quoted
+from domain.log.retention import Limits
 from domain.text import column_text
 from domain.times import DAY_MS, duration_text
 from domain.triggers.trigger import Trigger
@@ -17,13 +18,15 @@ _SLOWER_LISTED_FOR_MS = 7 * DAY_MS
 
 
 def running_problems(
-    view: RunView, triggers: Sequence[Trigger], silence: Silence, now: float
+    view: RunView, triggers: Sequence[Trigger], silence: Silence, limits: Limits, now: float
 ) -> Iterator[Problem]:
     running, cutoff = view.running_runs(), silence.cutoff()
     silent = silence.among(view, [run.id for run in running if run.heard_at < cutoff], cutoff)
     heard = {run_id: int(str(facts["lastHeardAt"])) for run_id, facts in silent.items()}
     # One whose runtime died stays running for ever, so it cannot stay a problem for ever.
     running = [run for run in running if heard.get(run.id, now) > cutoff - LISTED_FOR_MS]
+
+    yield from _live_work_problems([run for run in running if run.id not in silent], limits)
 
     listed = set[str]()  # Trees, so that a parent and its children are one problem.
     by_origin = defaultdict(list)
@@ -69,6 +72,19 @@ def slow_step_problems(view: CountView, now: float) -> Iterator[Problem]:
             yield Problem(
                 "step_slower", step.since, message, look, workflow, about={"node": step.node}
             )
+
+
+def _live_work_problems(oldest_first: list[RunningRun], limits: Limits) -> Iterator[Problem]:
+    roots = {run.tree_id: run for run in reversed(oldest_first)}.values()
+    if (runs := sum(root.tree_runs for root in roots)) >= limits.ceiling / 2:
+        root = max(roots, key=lambda run: run.tree_runs)
+        message = (
+            f"Work that is still running holds {runs:,} runs, and its largest tree, of "
+            f"{root.workflow}, holds {root.tree_runs:,}. At {limits.ceiling:,}, which is ten times "
+            "RP_DAG_MAX_RUNS, the oldest finished runs in such trees are pruned"
+        )
+        look, about = command("runs show", root.id), {"executionId": root.id}
+        yield Problem("live_work_large", None, message, look, root.workflow, about=about)
 
 
 def _limits(triggers: Sequence[Trigger]) -> Iterator[tuple[int, Trigger]]:

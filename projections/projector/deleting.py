@@ -1,45 +1,61 @@
 """Deleting what is pruned, erased or expired, a slice at a time, so that commits get in between."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 from domain.batching import batches
 from domain.log.erasure import BLOCKED_FOR_MS, ERASURES_LAST_MS
+from domain.log.members import first_slice
 from projections.counts import tally
 from projections.counts.counted import difference
 from projections.counts.tally import COUNTS_LAST_MS, QUARTER_MS, Cell
 from projections.projector import cells
-from projections.projector.ports import CellChanges, HiddenRun, ProjectorStore
+from projections.projector.ports import CellChanges, ProjectorStore, Snapshot, Transaction
 
 _RUNS_A_SLICE = 250
-_BYTES_A_SLICE = 1024 * 1024
-_BYTES_A_ROW = 500  # What a row costs beyond its bytes.
 _CELLS_A_SLICE = 500
 _CELLS_A_READ = 20_000
 _FINGERPRINTS_A_SLICE = 5000
 _MAX_LAST_RUNS = 30_000
 
 
+class Retirement(NamedTuple):
+    """What taking some runs out of the log does to their summaries and to the counts."""
+
+    run_ids: list[str]
+    changes: CellChanges
+    fingerprints: dict[str, float]
+
+    def write(self, writing: Transaction) -> None:
+        writing.delete_summaries(self.run_ids)
+        writing.counts.change_cells(self.changes)
+        writing.counts.add_fingerprints(self.fingerprints)
+
+
+def retirement_of(
+    view: Snapshot, run_ids: Collection[str], now: float, erased: Collection[str] = ()
+) -> Retirement:
+    counted = view.counted(run_ids)
+    taken = cells.taken_on_deletion(counted, erased)
+    changes = cells.cell_changes(view, difference((), taken), now)
+    return Retirement(list(counted), changes, cells.fingerprints_of(counted))
+
+
 def delete_hidden(store: ProjectorStore, now: float) -> Iterator[None]:
     """Delete the runs that are pruned or erased. It yields between transactions."""
     while True:
         with store.snapshot() as view:
-            hidden = view.hidden_runs(_RUNS_A_SLICE)
-            if not (runs := next(batches(hidden, _most_bytes, _BYTES_A_SLICE), [])):
+            if not (runs := first_slice(view.hidden_runs(_RUNS_A_SLICE))):
                 return
-            counted = view.counted([run.id for run in runs])
-            taken = cells.taken_on_deletion(counted, {run.id for run in runs if run.is_erased})
-            changes = cells.cell_changes(view, difference((), taken), now)
-        fingerprints, is_large = (
-            cells.fingerprints_of(counted),
-            _most_bytes(runs[0]) > _BYTES_A_SLICE,
-        )
+            # Pruning retires a summary as it hides the run. An erasure leaves that to us.
+            erased = [run for run in runs if run.state == "erasing"]
+            ids = [run.id for run in runs]
+            retirement = retirement_of(view, ids, now, {run.id for run in erased})
         with store.write(lock_out_commits=True) as writing:
-            writing.delete_summaries(counted)
-            writing.counts.change_cells(changes)
-            writing.counts.add_fingerprints(fingerprints)
-            most_nodes = _BYTES_A_SLICE // _BYTES_A_ROW
-            if not (is_large and writing.delete_some_nodes(runs[0].id, most_nodes, _BYTES_A_SLICE)):
-                writing.delete_runs(runs)
+            retirement.write(writing)
+            # A commit may have started a pruned run afresh since the snapshot.
+            if runs := erased + writing.trees.hidden_among(ids, "pruning"):
+                writing.trees.delete_slice(runs)
         yield
 
 
@@ -91,7 +107,3 @@ def _delete_cells(
 def _end_of(stale: list[Cell]) -> float:
     quarters = (cell.quarter + 1 for cell in stale if cell.span == tally.QUARTER_SPAN)
     return float(max(quarters, default=0) * QUARTER_MS)
-
-
-def _most_bytes(run: HiddenRun) -> int:
-    return (run.last_seq + 1) * (run.largest_entry + _BYTES_A_ROW)

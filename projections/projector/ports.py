@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
+from domain.log.members import HiddenRun, MemberState
 from projections.counts.counted import Counted
 from projections.counts.ports import CountView, GroupTotal, LastRun, SlowStep
 from projections.counts.tally import Cell, Series, Tally
@@ -35,13 +36,6 @@ class KeptRun(NamedTuple):
     largest_entry: int  # 0 if a link names it and nothing of its own has arrived.
     workflow: str  # These two are empty until its record arrives.
     status: str
-
-
-class HiddenRun(NamedTuple):
-    id: str
-    last_seq: int
-    largest_entry: int
-    is_erased: bool
 
 
 class SummaryRow(NamedTuple):
@@ -125,6 +119,9 @@ class Snapshot(TreeView, CellView, Protocol):
 
     def kept_runs(self, tree_ids: list[str]) -> list[KeptRun]: ...
 
+    def links_of_tree(self, tree_id: str) -> list[tuple[str, str]]:
+        """(parent, child), by either kind of link."""
+
     def failure_kinds(self, run_ids: list[str]) -> list[tuple[str, str]]:
         """(run id, error group) where a failure began, or a run was cancelled."""
 
@@ -173,7 +170,20 @@ class CountStore(CellView, Protocol):
         """Drop what nothing has touched since then, and the last runs beyond this number."""
 
 
+class Removal(Protocol):
+    def hide_trees(self, tree_ids: list[str], state: MemberState) -> list[str]: ...
+
+    def hide_part(self, run_ids: list[str]) -> None: ...
+
+    def hidden_among(self, run_ids: Collection[str], state: MemberState) -> list[HiddenRun]: ...
+
+    def delete_slice(self, runs: Sequence[HiddenRun]) -> bool: ...
+
+
 class Transaction(Protocol):
+    @property
+    def trees(self) -> Removal: ...
+
     @property
     def counts(self) -> CountStore: ...
 
@@ -185,20 +195,17 @@ class Transaction(Protocol):
 
     def delete_pending(self, commit_ids: list[int]) -> None: ...
 
-    def hide_unchanged(self, versions: Mapping[str, int]) -> list[str]:
-        """Take out the trees that are still at these versions, and not pinned. Gives their ids."""
+    def unchanged_trees(self, versions: Mapping[str, int]) -> set[str]:
+        """Those that are still at these versions, and not pinned."""
+
+    def unchanged_runs(self, heard_at: Mapping[str, float]) -> set[str]:
+        """Those that have not been heard from since, and are summarised and not pinned."""
 
     def note_pruned(self, heard_at: float, was_live: bool) -> None: ...
 
     def note_judged(self, opened: int, strays: int) -> None: ...
 
     def note_kept(self, oldest_heard_at: float, size: int) -> None: ...
-
-    def delete_some_nodes(self, run_id: str, most: int, most_bytes: int) -> bool:
-        """Whether it had any left."""
-
-    def delete_runs(self, runs: Sequence[HiddenRun]) -> None:
-        """With all their entries. An erased id stays blocked, and makes the journal due."""
 
     def note_journal_emptied(self) -> None: ...
 

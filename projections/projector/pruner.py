@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from domain.batching import batches
-from domain.log.retention import OPENS_BETWEEN_PASSES, Kind, Limits, Tree, trees_to_keep
+from domain.log.retention import OPENS_BETWEEN_PASSES, Kind, Limits, Tree, finished_branches, plan
 from domain.times import Clock
-from projections.projector.deleting import delete_hidden
+from projections.projector.deleting import delete_hidden, retirement_of
 from projections.projector.ports import ProjectorStore, Snapshot, State
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class Pruner:
             versions = {} if has_room else view.tree_versions()
             uncounted = set(view.tree_ids(view.pending_ids()).values()) if versions else set()
             trees = self._trees(view, versions, uncounted)
-        kept_ids = trees_to_keep(trees, limits, now)
+        kept_ids, to_trim = plan(trees, limits, now)
         self._rests_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - began)
         self._age_checked_at = now
 
@@ -61,21 +61,52 @@ class Pruner:
         for part in batches(ready, lambda tree: tree.runs, _RUNS_HIDDEN_AT_ONCE):
             self._hide(part, versions, now)
             yield
+        for tree_id, runs in to_trim.items():
+            yield from self._trim(tree_id, runs, now)
         yield from delete_hidden(self._store, now)
 
         kept = [tree for tree in trees if tree.id in kept_ids]
         with self._store.write() as store:
             store.note_judged(max(state.opened - waiting, 0), state.strays)
             store.note_kept(min(kept).heard_at if kept else 0.0, sum(tree.size for tree in kept))
-        self._measured_at_turn = -1 if due else self._store.turn
+        self._measured_at_turn = -1 if due or to_trim else self._store.turn
 
     def _hide(self, trees: list[Tree], versions: dict[str, int], now: float) -> None:
-        with self._store.write(lock_out_commits=True) as store:
-            ids = set(store.hide_unchanged({tree.id: versions[tree.id] for tree in trees}))
-            if gone := [tree for tree in trees if tree.id in ids]:
-                if live := sum(tree.runs for tree in gone if self._limits.is_live(tree, now)):
-                    log.warning("Live work passed ten times the cap; %d runs are pruned", live)
-                store.note_pruned(max(gone).heard_at, was_live=live > 0)
+        """The counts are worked out before the lock is taken, and again if a tree has changed."""
+        while ids := [tree.id for tree in trees]:
+            with self._store.snapshot() as view:
+                retirement = retirement_of(view, [run.id for run in view.kept_runs(ids)], now)
+            with self._store.write(lock_out_commits=True) as writing:
+                unchanged = writing.unchanged_trees({i: versions[i] for i in ids})
+                if len(unchanged) == len(trees):
+                    writing.trees.hide_trees(ids, "pruning")
+                    retirement.write(writing)
+                    if live := sum(tree.runs for tree in trees if self._limits.is_live(tree, now)):
+                        log.warning("Live work passed ten times the cap; %d runs are pruned", live)
+                    writing.note_pruned(max(trees).heard_at, was_live=live > 0)
+                    return
+            trees = [tree for tree in trees if tree.id in unchanged]
+
+    def _trim(self, tree_id: str, runs: int, now: float) -> Iterator[None]:
+        """Commits keep reaching such a tree, so each run is checked, and not the tree's version."""
+        with self._store.snapshot() as view:
+            members, links = view.kept_runs([tree_id]), view.links_of_tree(tree_id)
+        heard_at = {run.id: run.heard_at for run in members}
+        running = {run.id for run in members if run.status == "running"}
+        branches = finished_branches(heard_at, running, links, runs)
+        for part in batches(branches, len, _RUNS_HIDDEN_AT_ONCE):
+            while seen := {run_id: heard_at[run_id] for branch in part for run_id in branch}:
+                with self._store.snapshot() as view:
+                    retirement = retirement_of(view, seen, now)
+                with self._store.write(lock_out_commits=True) as writing:
+                    unchanged = writing.unchanged_runs(seen)
+                    if len(unchanged) == len(seen):
+                        writing.trees.hide_part(list(seen))
+                        retirement.write(writing)
+                        writing.note_pruned(max(seen.values()), was_live=False)
+                        break
+                part = [branch for branch in part if unchanged.issuperset(branch)]
+            yield
 
     def _trees(self, view: Snapshot, versions: dict[str, int], uncounted: set[str]) -> list[Tree]:
         """Only those that have changed since the last pass are read."""
@@ -107,6 +138,6 @@ def _read_trees(view: Snapshot, tree_ids: list[str], measure: bool) -> Iterator[
             id=tree_id,
             runs=sum(run.largest_entry > 0 for run in own),
             size=sum(sizes.get(run.id, 0) for run in own),
-            running=any(run.status == "running" for run in own),
+            running=sum(run.status == "running" for run in own),
             kinds=kinds,
         )

@@ -58,6 +58,7 @@ class RunningRun(NamedTuple):
     started_at: float
     heard_at: float
     tree_id: str
+    tree_runs: int
 
 
 class RunView(TreeView, Protocol):

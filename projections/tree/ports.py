@@ -121,6 +121,8 @@ class TreeView(Protocol):
     def named_nodes(self, run_ids: Collection[str], part: str) -> list[tuple[str, int]]:
         """(run id, seq) of the nodes whose name holds this text, whatever the case and accents."""
 
+    def pruned_children(self, run_ids: Collection[str]) -> dict[str, int]: ...
+
     def node_counts(self, run_ids: Collection[str]) -> dict[str, int]: ...
 
     def gaps(self, run_ids: Collection[str]) -> list[tuple[str, int, int]]:

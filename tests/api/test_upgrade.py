@@ -21,6 +21,7 @@ from tests.support.callers import SCRIPT, run_path
 from tests.support.databases import on_postgres, open_sqlite
 from tests.support.entries import T0, node, run
 from tests.support.paths import FIXTURES
+from tests.support.servers import wait_for
 
 RELEASED_SCHEMAS = {"142b0e7": 1, "fbaaca0": 7, "eaa787c": 12}
 
@@ -244,3 +245,14 @@ def test_a_migration_killed_at_any_statement_loses_nothing(
     assert kills > len(pending)
     assert version() == pending_migrations(dialect, 0)[-1][0]
     assert_whole(start(), release, dialect)
+
+
+@of_releases("eaa787c")
+def test_runs_that_were_being_pruned_or_erased_go_on_their_way(start, sql):
+    sql("UPDATE members SET tree_id = '-' WHERE run_id IN ('plain', 'leaky')")
+    sql("INSERT INTO erasures VALUES ('leaky', 'ada', 9000000000000, NULL)")
+    api = start()
+    left = "SELECT run_id, state FROM members WHERE run_id IN ('plain', 'leaky', 'old-199')"
+    wait_for(lambda: sorted(sql(left)) == [("leaky", "erased"), ("old-199", "erased")])
+    api.store(run("plain"), run("leaky"))
+    assert api.run_ids() & {"plain", "leaky"} == {"plain"}

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from domain.errors import SetupError
-from domain.log.retention import Kind, Limits, Tree, trees_to_keep
+from domain.log.retention import Kind, Limits, Tree, finished_branches, plan, trees_to_keep
 from domain.times import DAY_MS
 from rp_dag.settings import Settings
 
@@ -61,6 +61,34 @@ def test_a_flood_of_new_names_pushes_no_rare_failure_out(error):
     found = kept(rare, *(made(f"name{n}", 1, error) for n in range(5000)))
     # Where the flood fails too, each of its names is a rare failure, and each group keeps one.
     assert found["rare"] == (20 if error else 60)
+
+
+def test_the_largest_live_tree_loses_finished_runs_before_any_running_run_goes():
+    [loop], [batch] = made("loop", runs=11_400, running=2), made("batch", runs=300, running=1)
+    trees = [loop, batch, *made("live", 100, running=1)]
+    assert plan(trees, LIMITS, NOW) == ({tree.id for tree in trees}, {loop.id: 2800})
+    assert plan([loop._replace(runs=9600), *trees[1:]], LIMITS, NOW).to_trim == {}
+    assert plan([loop._replace(pinned=True), *trees[1:]], LIMITS, NOW).to_trim == {}
+
+
+def test_a_large_silent_tree_keeps_its_running_runs_when_its_time_is_up():
+    [idle] = made("idle", runs=3000, running=1, heard_at=NOW - DAY_MS)
+    assert plan([idle, *made("new", 249)], LIMITS, NOW).to_trim == {}
+    found = plan([idle, *made("new", 250)], LIMITS, NOW)
+    assert (idle.id in found.kept, found.to_trim) == (True, {idle.id: 2999})
+
+
+def test_finished_runs_go_by_branch_the_oldest_first_and_those_above_running_ones_last():
+    heard_at = {"root": 9, "a": 1, "a1": 5, "b": 2, "handing": 1, "working": 1, "awaited": 0}
+    links = [("root", child) for child in ("a", "b", "handing", "awaited")]
+    links += [("a", "a1"), ("handing", "working"), ("working", "root")]
+
+    def taken(wanted):
+        return list(finished_branches(heard_at, {"root", "working"}, links, wanted))
+
+    assert taken(1) == [["b"]]
+    assert taken(2) == [["b"], ["a", "a1"]]
+    assert taken(100) == [["b"], ["a", "a1"], ["handing"]]
 
 
 def test_live_work_stops_at_ten_times_the_cap_but_the_latest_tree_stays():

@@ -8,7 +8,7 @@ ON CONFLICT (run_id) DO UPDATE SET
     record_commits = members.record_commits + excluded.record_commits,
     last_seq = greatest(members.last_seq, excluded.last_seq),
     largest_entry = greatest(members.largest_entry, excluded.largest_entry)
-RETURNING run_id, tree_id, record_commits;
+RETURNING run_id, tree_id, record_commits, state;
 
 -- name: upsert_runs
 -- A rewrite within one attempt; a replayed 'running' entry does not reopen what has ended.

@@ -2,7 +2,8 @@
 
 -- name: projector_state
 SELECT turn, opened, judged, strays, journal_due = 1,
-    EXISTS (SELECT 1 FROM pending_runs), EXISTS (SELECT 1 FROM members WHERE tree_id = '-')
+    EXISTS (SELECT 1 FROM pending_runs),
+    EXISTS (SELECT 1 FROM members WHERE state IN ('pruning', 'erasing'))
 FROM projector CROSS JOIN run_counts;
 
 -- name: take_turn
@@ -120,28 +121,28 @@ SELECT opened, kept, opened - judged, (SELECT min(started_at) FROM runs),
     pruned_through, live_pruned_at, oldest_heard_at, kept_bytes
 FROM projector CROSS JOIN run_counts;
 
+-- name: unchanged_members
+WITH wanted (id, seen) AS (ROWS(text, float8))
+SELECT run_id FROM wanted CROSS JOIN members
+WHERE run_id = wanted.id AND heard_at = seen AND state = 'kept'
+    AND NOT EXISTS (SELECT 1 FROM pins WHERE pins.tree_id = members.tree_id);
+
+-- name: links_of_tree
+SELECT nodes.run_id, child_id FROM members CROSS JOIN nodes
+WHERE tree_id = :tree_id AND nodes.run_id = members.run_id AND child_id IS NOT NULL
+UNION
+SELECT parent_id, id FROM members CROSS JOIN runs
+WHERE tree_id = :tree_id AND runs.id = members.run_id AND parent_id IS NOT NULL;
+
 -- name: hidden_members
-SELECT run_id, last_seq, largest_entry,
-    EXISTS (SELECT 1 FROM erasures WHERE erasures.run_id = members.run_id AND at_ms >= heard_at)
-FROM members WHERE tree_id = '-' LIMIT :limit;
-
--- name: first_entry_sizes
-SELECT seq, length(entry) FROM {table} WHERE run_id = :run_id ORDER BY seq LIMIT :limit;
-
--- name: delete_first_entries
-DELETE FROM {table} WHERE run_id = :run_id AND seq <= :seq;
-
--- name: delete_entries
-DELETE FROM {table} WHERE run_id IN :ids;
-
--- name: delete_runs
-DELETE FROM runs WHERE id IN :ids;
-
--- name: block_members
-UPDATE members SET tree_id = '' WHERE run_id IN :ids;
+SELECT run_id, state, last_seq, largest_entry FROM members
+WHERE state IN ('pruning', 'erasing') LIMIT :limit;
 
 -- name: unblock_all_ids
-DELETE FROM members WHERE tree_id = '' AND heard_at < :before;
+DELETE FROM members WHERE tree_id = '' AND state = 'erased' AND NOT EXISTS (
+    SELECT 1 FROM erasures WHERE erasures.run_id = members.run_id AND at_ms >= :before
+);
 
 -- name: expire_erasures
-DELETE FROM erasures WHERE at_ms < :before;
+DELETE FROM erasures WHERE at_ms < :before
+    AND run_id NOT IN (SELECT run_id FROM members WHERE state IN ('pruning', 'erasing'));

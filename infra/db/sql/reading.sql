@@ -86,7 +86,7 @@ ORDER BY started_at DESC, id DESC;
 
 -- name: runs_without_record
 SELECT run_id, heard_at, last_seq, largest_entry, NULL, NULL, NULL, NULL, NULL, NULL, NULL
-FROM members WHERE record_commits = 0 AND last_seq > 0 AND tree_id || '' NOT IN ('', '-')
+FROM members WHERE record_commits = 0 AND last_seq > 0 AND state = 'kept'
     AND run_id >= :first ORDER BY run_id;
 
 -- name: count_runs
@@ -99,7 +99,7 @@ SELECT run_id FROM labels WHERE label = :label LIMIT :limit;
 -- A publisher that is not kept has no tree.
 WITH publishers (id) AS (
     SELECT run_id FROM members
-    WHERE tree_id = (SELECT tree_id FROM members WHERE run_id = :run_id AND tree_id NOT IN ('', '-'))
+    WHERE tree_id = (SELECT tree_id FROM members WHERE run_id = :run_id AND state = 'kept')
         AND run_id <> :run_id
     UNION ALL SELECT :run_id
 )
@@ -117,7 +117,10 @@ WHERE run_id IN :ids AND is_latest = 1 AND error_group || '' <> '';
 SELECT 1 FROM summaries WHERE run_id = :run_id AND set_aside + 0 = 1;
 
 -- name: is_hidden
-SELECT 1 FROM members WHERE run_id = :run_id AND tree_id = '-';
+SELECT 1 FROM members WHERE run_id = :run_id AND state <> 'kept';
+
+-- name: pruned_children
+SELECT run_id, pruned_children FROM members WHERE run_id IN :ids AND pruned_children > 0;
 
 -- name: runs_lasting
 SELECT id FROM runs

@@ -1,5 +1,4 @@
--- Pins and erasures. A member's tree_id is '-' while it is being deleted, and '' once it is erased.
--- Its heard_at is then when that was decided, which for an erased run is its erasure's at_ms.
+-- Pins, and taking runs out of the log by pruning or erasing.
 
 -- name: tree_of_run
 SELECT id, runs, EXISTS (SELECT 1 FROM pins WHERE pins.tree_id = trees.id) FROM trees
@@ -14,8 +13,51 @@ DELETE FROM tree_changes WHERE tree_id IN :ids;
 -- name: count_removed
 UPDATE run_counts SET kept = kept - :runs;
 
+-- name: hide_trees
+UPDATE members SET state = :state, tree_id = '' WHERE tree_id IN :ids RETURNING run_id;
+
 -- name: hide_members
-UPDATE members SET tree_id = '-', heard_at = :now WHERE tree_id IN :ids RETURNING run_id;
+UPDATE members SET state = 'pruning', tree_id = '' WHERE run_id IN :ids RETURNING record_commits;
+
+-- name: count_pruned_children
+UPDATE members SET pruned_children = pruned_children + lost.children FROM (
+    SELECT parent_id, count(*) AS children FROM (
+        SELECT parent_id, id FROM runs WHERE id IN :ids
+        UNION SELECT run_id, child_id FROM nodes WHERE child_id IN :ids
+    ) AS links GROUP BY parent_id
+) AS lost WHERE run_id = lost.parent_id AND state = 'kept';
+
+-- name: unlink_nodes
+UPDATE nodes SET child_id = NULL WHERE child_id IN :ids;
+
+-- name: unlink_earlier_entries
+UPDATE earlier_entries SET child_id = NULL WHERE child_id IN :ids;
+
+-- name: unlink_runs
+UPDATE runs SET parent_id = NULL WHERE parent_id IN :ids;
+
+-- name: hidden_among
+SELECT run_id, state, last_seq, largest_entry FROM members
+WHERE run_id IN :ids AND state || '' = :state;
+
+-- name: first_entry_sizes
+SELECT seq, length(entry) FROM {table} WHERE run_id = :run_id ORDER BY seq LIMIT :limit;
+
+-- name: delete_first_entries
+DELETE FROM {table} WHERE run_id = :run_id AND seq <= :seq;
+
+-- name: delete_entries
+DELETE FROM {table} WHERE run_id IN :ids;
+
+-- name: delete_runs
+DELETE FROM runs WHERE id IN :ids;
+
+-- name: add_erased_members
+INSERT INTO members (run_id, state, tree_id, heard_at, record_commits, last_seq, largest_entry)
+ROWS(text, text, text, float8, bigint, integer, integer);
+
+-- name: mark_erased
+UPDATE members SET state = 'erased' WHERE run_id IN :ids;
 
 -- name: pin_of_run
 SELECT actor, at_ms, reason FROM pins
@@ -37,13 +79,13 @@ DELETE FROM pins WHERE tree_id IN :ids;
 -- name: erasure_of_run
 SELECT actor, at_ms, reason FROM erasures
 WHERE run_id = :run_id AND NOT EXISTS (
-    SELECT 1 FROM members WHERE run_id = :run_id AND record_commits > 0 AND tree_id NOT IN ('', '-')
+    SELECT 1 FROM members WHERE run_id = :run_id AND record_commits > 0 AND state = 'kept'
 );
 
 -- name: blocked_ids
-SELECT members.run_id, actor, at_ms, reason FROM members
-LEFT JOIN erasures ON erasures.run_id = members.run_id AND at_ms >= heard_at
-WHERE members.run_id IN :ids AND tree_id || '' IN ('', '-');
+SELECT members.run_id, actor, at_ms, reason FROM members CROSS JOIN erasures
+WHERE members.run_id IN :ids AND state || '' IN ('erasing', 'erased')
+    AND erasures.run_id = members.run_id;
 
 -- name: add_erasures
 INSERT INTO erasures (run_id, actor, at_ms, reason) ROWS(text, text, bigint, text)
@@ -51,4 +93,6 @@ ON CONFLICT (run_id) DO UPDATE SET
     actor = excluded.actor, at_ms = excluded.at_ms, reason = excluded.reason;
 
 -- name: unblock_ids
-DELETE FROM members WHERE run_id IN :ids AND tree_id || '' = '' AND heard_at < :before;
+DELETE FROM members WHERE run_id IN :ids AND state = 'erased' AND NOT EXISTS (
+    SELECT 1 FROM erasures WHERE erasures.run_id = members.run_id AND at_ms >= :before
+);

@@ -92,6 +92,12 @@ class EarlierAttempts:
         entries = iter(self._view.earlier_entries([node for own in wanted for node in own]))
         return [SEPARATOR.join(next(entries)[:-1] for _ in own) for own in wanted]
 
+    def small_entries_in(self, ranges: Sequence[tuple[str, int, int]], largest: int) -> list[bytes]:
+        return self.entries_in(ranges)
+
+    def entry_sizes(self, ranges: Sequence[tuple[str, int, int]]) -> list[tuple[int, int, int]]:
+        return []
+
     def last_nodes(self, instants: Sequence[tuple[str, float]]) -> dict[str, tuple[int, float]]:
         last = {alias: max(self.nodes[alias].items()) for alias, _ in instants if self.nodes[alias]}
         return {alias: (seq, node.started_at) for alias, (seq, node) in last.items()}

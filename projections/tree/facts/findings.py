@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from domain.errors import counted
 from projections.tree.facts.handled import Failed, LinkedFailures
 from projections.tree.facts.node_index import NodeIndex
 from projections.tree.facts.related_failures import read_related_failures
@@ -44,6 +45,9 @@ class TreeFindings:
         for run_id in nodes.suspect_runs:
             self._check_run(outline.runs[run_id])
         self._check_links()
+        for run_id, lost in view.pruned_children(outline.runs).items():
+            message = f"To make room, {counted(lost, 'finished child run')} had to be pruned"
+            self._hole("children_pruned", run_id, None, message, lost)
         for mark, keys in ("handled", self.failed.handled), ("cancelled", self.failed.cancelled):
             for run_id, seq in keys:
                 (self._facts((run_id, seq)) if seq else self.run_facts[run_id])[mark] = True

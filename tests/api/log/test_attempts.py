@@ -140,3 +140,18 @@ def test_a_retry_does_not_change_what_became_of_a_childs_failure(
     expected = {"disk full": (1, handled)} | ({"no stock": (1, 0)} if handled else {})
     assert len(groups) == len(expected)
     assert {g["pattern"]: (g["count"], g["handled"]) for g in groups} == expected
+
+
+@pytest.mark.parametrize("size", [10, 5000])
+def test_a_child_of_an_earlier_attempt_is_read_whatever_the_size_of_its_parent(api, size):
+    for number, status in enumerate(["failed", "done"]):
+        fields = {"started": T0 + number * 60_000, "error": "boom" if status == "failed" else None}
+        api.store(
+            run("job", status, params="x" * size, **fields),
+            sub("job", 1, f"child-{number}", status, **fields),
+            run(f"child-{number}", status, parentExecutionId="job", **fields),
+        )
+    errors = api.get("/v1/errors")
+    assert ([group["count"] for group in errors["items"]], errors.get("setAside", 0)) == ([1], 0)
+    for route in ("/tree", "/why", "/export"):
+        assert api.get(run_path("child-0", route))["execution"]["id"] == "child-0"

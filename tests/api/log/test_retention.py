@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tests.support.callers import run_path
 from tests.support.databases import checkpoint, on_both
 from tests.support.entries import T0, node, run, sub
 from tests.support.servers import wait_for
@@ -66,6 +67,39 @@ def test_live_runs_lose_no_nodes_short_of_ten_times_the_cap(start, caplog):
     assert names("more", range(100)) < api.run_ids()
     assert api.get("/v1/stats")["retention"]["livePrunedAt"] > T0
     assert "Live work passed ten times the cap" in caplog.text
+
+
+def test_a_root_that_never_ends_is_listed_and_then_loses_its_oldest_finished_children(start):
+    api = start(max_runs=20)
+
+    def consume(numbers):
+        for part in zip(*[iter(numbers)] * 10, strict=True):
+            api.store(*(run(f"c{n}", parentExecutionId="loop") for n in part))
+            api.store(*(sub("loop", n + 2, f"c{n}") for n in part))
+
+    def problems():
+        return [(p["kind"], p["executionId"]) for p in api.get("/v1/problems")["items"]]
+
+    api.store(run("loop", "running"), sub("loop", 1, "stuck", "running"), run("stuck", "running"))
+    consume(range(90))
+    assert problems() == []
+    consume(range(90, 110))
+    assert problems() == [("live_work_large", "loop")]
+    assert api.get(run_path("loop", "/tree"))["derived"]["holes"] == []
+
+    consume(range(110, 230))
+    open_runs(api, 68)
+    wait_for(lambda: len(api.run_ids()) <= 200 + 10)
+    children = {int(i[1:]) for i in api.run_ids() if i.startswith("c")}
+    assert children == set(range(230 - len(children), 230))
+    assert 178 <= len(children) <= 198
+    tree = api.get(run_path("loop", "/tree"))
+    assert {"loop", "stuck"} < {each["id"] for each in tree["executions"]}
+    assert tree["derived"]["holeCounts"] == {"children_pruned": 1}
+    assert tree["execution"]["derived"]["childrenPruned"] == 230 - len(children)
+    [figures] = api.get("/v1/stats/workflows")["items"]
+    assert (figures["done"], figures["kept"]) == (298, len(api.run_ids()))
+    assert api.get("/v1/stats")["retention"]["keptRuns"] == len(api.run_ids())
 
 
 def test_a_tree_goes_whole_however_it_was_linked(start, sql):

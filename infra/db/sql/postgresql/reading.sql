@@ -25,7 +25,7 @@ WHERE started_at >= :since GROUP BY day, status;
 WITH wanted (id) AS (ROWS(text))
 SELECT wanted.id, run_id, start, node, pattern FROM wanted, LATERAL (
     SELECT * FROM failures AS own WHERE error_group = wanted.id AND pattern IS NOT NULL
-        AND (SELECT tree_id FROM members WHERE members.run_id = own.run_id) <> '-'
+        AND (SELECT state FROM members WHERE members.run_id = own.run_id) = 'kept'
     ORDER BY start DESC, run_id DESC LIMIT 3
 ) AS latest;
 
