@@ -1095,6 +1095,7 @@ components:
         hash: {type: [string, "null"], maxLength: 64, description: The hash that came with that revision.}
         bus: {enum: [up, down, "off", null]}
         refreshSeconds: {type: [number, "null"], minimum: 0, description: How often it reports.}
+        queue: {type: [string, "null"], description: "The name under which it shares events with other runtimes, cut to 256 characters."}
         scripts: {type: [array, "null"], items: {type: string}, description: "The scripts that it can run; any, if absent. A list of more than 32 KiB is left out whole."}
         denied: {type: [array, "null"], items: {type: string}, description: Topics that the bus does not let it subscribe to.}
         leftOut: {type: [array, "null"], items: {type: string}, description: "Ids of the triggers for which the bus's max_subscriptions leaves no room."}
@@ -1111,6 +1112,8 @@ components:
         heldBack: {type: [object, "null"], additionalProperties: {type: integer, minimum: 0}, description: "By trigger id, the events not fired because their chain was too long."}
         droppedEvents: {type: [integer, "null"], minimum: 0}
         droppedEntries: {type: [integer, "null"], minimum: 0}
+        disconnections: {type: [integer, "null"], minimum: 0, description: "How often it has lost the bus, and with it any events that were on their way."}
+        lastDisconnectedAt: {type: [integer, "null"], minimum: 0}
         lastHeldBackAt: {type: [integer, "null"], minimum: 0}
         lastDroppedEventAt: {type: [integer, "null"], minimum: 0}
         lastDroppedEntryAt: {type: [integer, "null"], minimum: 0}
@@ -1125,7 +1128,7 @@ components:
         reasons:
           type: array
           description: Why it is not current.
-          items: {type: object, required: [code, message], properties: {code: {enum: [unheard, not_loaded, diverged, old_revision, bus_down, denied, left_out]}, message: {type: string}}}
+          items: {type: object, required: [code, message], properties: {code: {enum: [unheard, not_loaded, diverged, old_revision, bus_down, denied, left_out, mixed_queue]}, message: {type: string}}}
         truncated: {const: true, description: A list or map was cut.}
     State: {enum: [running, done, failed]}
     Run:

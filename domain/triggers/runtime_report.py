@@ -33,6 +33,7 @@ class RuntimeReport(msgspec.Struct, frozen=True, rename="camel", omit_defaults=T
     hash: Annotated[str, msgspec.Meta(max_length=64)] | None = None
     bus: Literal["up", "down", "off"] | None = None
     refresh_seconds: Annotated[float, msgspec.Meta(ge=0, le=2**53)] | None = None
+    queue: str | None = None
     scripts: list[str] | None = None
     denied: list[str] | None = None
     left_out: list[str] | None = None
@@ -40,9 +41,11 @@ class RuntimeReport(msgspec.Struct, frozen=True, rename="camel", omit_defaults=T
     held_back: dict[str, _Count] | None = None
     dropped_events: _Count | None = None
     dropped_entries: _Count | None = None
+    disconnections: _Count | None = None
     last_held_back_at: _Count | None = None
     last_dropped_event_at: _Count | None = None
     last_dropped_entry_at: _Count | None = None
+    last_disconnected_at: _Count | None = None
     sent_at: _Count | None = None
 
 
@@ -80,6 +83,7 @@ def shortened(report: RuntimeReport) -> RuntimeReport:
     return replace(
         report,
         scripts=report.scripts if scripts_fit else None,
+        queue=report.queue and report.queue[:MAX_LISTED_LENGTH],
         denied=_cut(report.denied),
         left_out=_cut(report.left_out),
         held_back=held_back,
@@ -94,12 +98,13 @@ def on_service_clock(report: RuntimeReport, now: int) -> RuntimeReport:
     def corrected(at: int) -> int:
         return max(0, min(at + offset, now))
 
-    held_back_at, event_at, entry_at = (
+    held_back_at, event_at, entry_at, disconnected_at = (
         None if at is None else corrected(at)
         for at in (
             report.last_held_back_at,
             report.last_dropped_event_at,
             report.last_dropped_entry_at,
+            report.last_disconnected_at,
         )
     )
     failed = report.failed_firings and {
@@ -112,6 +117,7 @@ def on_service_clock(report: RuntimeReport, now: int) -> RuntimeReport:
         last_held_back_at=held_back_at,
         last_dropped_event_at=event_at,
         last_dropped_entry_at=entry_at,
+        last_disconnected_at=disconnected_at,
         sent_at=None,
     )
 

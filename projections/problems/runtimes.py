@@ -56,5 +56,9 @@ def _losses(runtime: ShownRuntime, now: float) -> Iterator[_Finding]:
     if is_recent(at := runtime.last_dropped_event_at):
         total = runtime.dropped_events or 0
         yield "dropped_events", at, f"has dropped events unfired: {total:,} since it started"
+    elif is_recent(at := runtime.last_disconnected_at):
+        total = runtime.disconnections or 0
+        what = f"may have missed events. Disconnections from the bus: {total:,} since it started"
+        yield "dropped_events", at, what
     elif is_recent(at := runtime.last_held_back_at):
         yield "dropped_events", at, "has held events back, since triggers fire each other in a loop"

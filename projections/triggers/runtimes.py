@@ -90,18 +90,21 @@ class Runtimes:
         reports, turned_away_at = self._store.read(now - EXPIRY_MS)
         # Read after the reports, so that an edit in between puts no runtime ahead of the stream.
         head, hash_at = self._events.head(), cache(self._events.hash_at)
-        items = [_shown(stored, now, head, hash_at) for stored in reports]
+        mixed = _mixed_queues([stored for stored in reports if not _is_unheard(stored, now)])
+        items = [_shown(stored, now, head, hash_at, mixed) for stored in reports]
         return RuntimeList(items, head, turned_away_at)
 
 
 def _shown(
-    stored: StoredReport, now: int, head: int, hash_at: Callable[[int], str | None]
+    stored: StoredReport, now: int, head: int, hash_at: Callable[[int], str | None], mixed: set[str]
 ) -> ShownRuntime:
     report = stored.report
     reasons = list(_reasons_behind(report, head, hash_at))
+    if report.queue in mixed:
+        why = "events fire twice, since only some runtimes of its queue name their scripts"
+        reasons.append(Reason("mixed_queue", why))
     state: State = "behind" if reasons else "current"
-    allowed_ms = max((report.refresh_seconds or 0) * 1000 * _MISSED_REFRESHES, _LEAST_SILENCE_MS)
-    if now - stored.heard_at > allowed_ms:
+    if _is_unheard(stored, now):
         state = "unheard"
         reasons.insert(0, Reason("unheard", "it has stopped reporting"))
     return ShownRuntime(
@@ -112,6 +115,19 @@ def _shown(
         reasons=reasons,
         truncated=stored.truncated,
     )
+
+
+def _is_unheard(stored: StoredReport, now: int) -> bool:
+    refresh_ms = (stored.report.refresh_seconds or 0) * 1000
+    return now - stored.heard_at > max(refresh_ms * _MISSED_REFRESHES, _LEAST_SILENCE_MS)
+
+
+def _mixed_queues(reports: list[StoredReport]) -> set[str]:
+    """Members with and without `scripts` subscribe in different groups, so both get each event."""
+    some = {each.report.queue for each in reports if each.report.scripts is not None}
+    # A report that was cut may have lost its scripts.
+    every = {e.report.queue for e in reports if e.report.scripts is None and not e.truncated}
+    return {queue for queue in some & every if queue}
 
 
 def _reasons_behind(

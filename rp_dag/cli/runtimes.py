@@ -83,6 +83,9 @@ def _losses(runtime: dict[str, Any]) -> str:
     if events := runtime.get("droppedEvents"):
         last = _last(runtime.get("lastDroppedEventAt"))
         parts.append(f"dropped {counted(events, 'event')}{last}")
+    if times := runtime.get("disconnections"):
+        last = _last(runtime.get("lastDisconnectedAt"))
+        parts.append(f"lost the bus {counted(times, 'time')}{last}")
     if entries := runtime.get("droppedEntries"):
         last = _last(runtime.get("lastDroppedEntryAt"))
         parts.append(f"dropped {entries:,} log {'entry' if entries == 1 else 'entries'}{last}")

@@ -27,7 +27,7 @@ def until_revision(client, revision):
 @on_both
 def test_list_and_forget(api, cli, client, sql):
     api.create()
-    losses = {"heldBack": {"T": 2}, "droppedEvents": 1, "droppedEntries": 5}
+    losses = {"heldBack": {"T": 2}, "droppedEvents": 1, "disconnections": 2, "droppedEntries": 5}
     losses["failedFirings"] = {"F": {"count": 3, "error": "KeyError", "lastAt": 86_400_000 * 9}}
     client.report_runtime("a/1", {"revision": 1, "bus": "up"} | losses)
     client.report_runtime("b", {"revision": 0, "denied": ["x\x1b"]})
@@ -37,7 +37,9 @@ def test_list_and_forget(api, cli, client, sql):
     assert a[:4] == ["a/1", "current", "1", "up"]
     failed, others = a[6].split("; ", 1)
     assert failed.startswith("3 firings of F failed with KeyError (last 1970-01-")
-    assert others == "held back 2 events of T; dropped 1 event; dropped 5 log entries"
+    assert others == (
+        "held back 2 events of T; dropped 1 event; lost the bus 2 times; dropped 5 log entries"
+    )
     assert (b[1], b[5]) == ("behind", "it holds revision 0 of 1; the bus denies it x\\x1b")
     assert quiet[:3] == ["quiet", "unheard", ""]
 

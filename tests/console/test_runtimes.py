@@ -12,6 +12,7 @@ def test_a_problem_leads_to_what_its_runtime_did_not_fire_or_log(api, page):
     mine = api.create("nightly", owner="billing")["id"]
     failed = {mine: {"count": 3, "error": "<b>KeyError", "lastAt": int(time.time() * 1000)}}
     losses = {"heldBack": {"H": 1}, "droppedEvents": 0, "droppedEntries": 2, "leftOut": ["L"]}
+    losses["disconnections"] = 1
     api.ok("PUT", "/v1/runtimes/one", {"revision": 0, "failedFirings": failed} | losses)
     page.goto(api.url)
     page.get_by_role("link", name="Runtimes").first.click()
@@ -22,6 +23,7 @@ def test_a_problem_leads_to_what_its_runtime_did_not_fire_or_log(api, page):
         [
             re.compile("^3 firings of billing/nightly failed with <b>KeyError, last "),
             "Held back 1 event of H",
+            "Lost the bus 1 time",
             "Dropped 2 log entries",
         ]
     )

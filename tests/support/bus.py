@@ -7,6 +7,7 @@ import select
 import socket
 import threading
 import time
+import urllib.request
 from contextlib import contextmanager, suppress
 
 import nats
@@ -81,6 +82,13 @@ class RawPublisher:
         self._socket.sendall(b"".join(messages) + b"PING\r\n")
         while (line := self._lines.readline()) != b"PONG\r\n":
             assert line.startswith((b"INFO", b"PING")), line
+
+
+def bytes_sent(monitoring_port):
+    """The bytes of all the payloads that a server, started with `-m`, has sent to clients."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"http://{LOOPBACK}:{monitoring_port}/varz", timeout=15) as answer:
+        return json.load(answer)["out_bytes"]
 
 
 @contextmanager

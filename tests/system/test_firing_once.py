@@ -4,7 +4,6 @@ import itertools
 import random
 import threading
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -18,8 +17,8 @@ from tests.support.servers import wait_for
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)]
 
 TOPICS = ["e.x", "e.*", "e.>", "*.x"]  # Each matches every event.
-# Two caches share a queue, and one is on its own.
-QUEUES = ["q", "q", None]
+# Two caches share a queue, two that name their scripts share another, and one is on its own.
+QUEUES = ["q", "q", "scripts", "scripts", None]
 
 
 def restart(server, links, seconds):
@@ -67,19 +66,29 @@ def repeating(action, pause):
         work.result()
 
 
-def fires_once_through(rounds, serve, server):
+def fires_once_through(rounds, crowd, serve, server):
+    """Three triggers move between topics, beside a `crowd` of them that stays on one."""
     chance, editor = random.Random(21), random.Random(12)
     faults = FAULTS * rounds
     chance.shuffle(faults)
     api = serve(bus_url=server.url, workers=1)
-    triggers = [api.create(f"t{n}", topic) for n, topic in enumerate(TOPICS[:3])]
-    numbers, fired, expected = itertools.count(), [], set()
+    moving = [api.create(f"t{n}", topic) for n, topic in enumerate(TOPICS[:3])]
+    triggers = moving + [api.create(f"crowd {n}", "e.x") for n in range(crowd)]
+    numbers, fired, twice = itertools.count(), {}, []
 
     def follow(link, queue):
         def on_fire(trigger, event):
-            fired.append((queue, trigger.id, int(event.data)))
+            firing, call = (queue, trigger.id, int(event.data)), object()
+            if fired.setdefault(firing, call) is not call:
+                twice.append(firing)
 
-        return TriggerCache(on_fire, url=api.url, bus_url=link.url, queue=queue, refresh_seconds=1)
+        scripts = [moving[0]["script"]] if queue == "scripts" else None
+        options = {"queue": queue, "scripts": scripts, "refresh_seconds": 1}
+        return TriggerCache(on_fire, url=api.url, bus_url=link.url, **options)
+
+    def have_fired(events):
+        firings = itertools.product(set(QUEUES), (t["id"] for t in triggers), events)
+        return all(firing in fired for firing in firings)
 
     def publish():
         batch = list(itertools.islice(numbers, 10))
@@ -92,37 +101,38 @@ def fires_once_through(rounds, serve, server):
             publish()
 
     def edit():
-        return api.update(editor.choice(triggers), topic=editor.choice(TOPICS))
+        return api.update(editor.choice(moving), topic=editor.choice(TOPICS))
 
     def all_fire():
-        batch = set(itertools.product(QUEUES, (t["id"] for t in triggers), publish()))
-        time.sleep(0.1)
-        return batch <= set(fired[-5000:])
+        batch = publish()
+        time.sleep(0.1 + crowd / 100)
+        return have_fired(batch)
 
     with ExitStack() as stack:
         links = [stack.enter_context(SlowLink(server)) for _ in QUEUES]
         caches = [stack.enter_context(follow(*pair)) for pair in zip(links, QUEUES, strict=True)]
         for fault in faults:
-            with repeating(try_to_publish, 0.02), repeating(edit, 0.2):
+            with repeating(try_to_publish, 0.03 + crowd / 100), repeating(edit, 0.2):
                 fault(server, links, chance.uniform(2, 5))
                 wait_for(all_fire, 60)
             # Once every cache is back, nothing may be lost either.
             revision = api.create(f"Marker {next(numbers)}", "marker", enabled=False)["revision"]
             wait_for(lambda at=revision: all(cache.revision == at for cache in caches), 60)
             with repeating(edit, 0.02):
-                calm = [number for _ in range(20) for number in publish()]
-            expected.update(itertools.product(QUEUES, (t["id"] for t in triggers), calm))
-            wait_for(lambda: expected <= set(fired))
+                calm = [number for _ in range(5 if crowd else 20) for number in publish()]
+            wait_for(lambda calm=calm: have_fired(calm), 60)
 
-    assert [firing for firing, count in Counter(fired).items() if count > 1][:5] == []
+    assert twice[:5] == []
+    assert all(cache.disconnections >= 2 * rounds for cache in caches)
     assert [link.most_open for link in links] == [1] * len(links)
     return f"{len(fired)} firings through {len(faults)} faults of the bus, and none twice"
 
 
 def test_no_event_fires_twice_through_one_round_of_faults(serve, bus_server):
-    fires_once_through(1, serve, bus_server)
+    fires_once_through(1, 0, serve, bus_server)
 
 
 @pytest.mark.soak
-def test_no_event_fires_twice_through_many(serve, bus_server, request):
-    print(fires_once_through(request.config.getoption("rounds"), serve, bus_server))
+@pytest.mark.parametrize("crowd", [0, 100])
+def test_no_event_fires_twice_through_many(serve, bus_server, request, crowd):
+    print(fires_once_through(request.config.getoption("rounds"), crowd, serve, bus_server))

@@ -16,6 +16,7 @@ import { warningsOf } from "./details.js";
  *   lastHeardAt: number, reasons: Notice[], failedFirings?: Record<string, FailedFirings>,
  *   heldBack?: Record<string, number>, droppedEvents?: number, droppedEntries?: number,
  *   lastHeldBackAt?: number, lastDroppedEventAt?: number, lastDroppedEntryAt?: number,
+ *   disconnections?: number, lastDisconnectedAt?: number,
  *   truncated?: boolean, scripts?: string[]}} Runtime
  * @typedef {{items: Runtime[], revision: number, turnedAwayAt?: number}} RuntimeList
  */
@@ -195,6 +196,8 @@ function losses(runtime, nameOf) {
     held.length > 0 && loss(`Held back ${held.join(", ")}`, runtime.lastHeldBackAt),
     !!droppedEvents &&
       loss(`Dropped ${counted(droppedEvents, "event")}`, runtime.lastDroppedEventAt),
+    !!runtime.disconnections &&
+      loss(`Lost the bus ${counted(runtime.disconnections, "time")}`, runtime.lastDisconnectedAt),
     !!droppedEntries && loss(`Dropped ${entries}`, runtime.lastDroppedEntryAt),
     !!runtime.truncated && loss("Its report was cut"),
   ];

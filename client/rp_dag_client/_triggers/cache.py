@@ -18,7 +18,7 @@ from rp_dag_client._shared.events import Event, Trigger
 from rp_dag_client._shared.losses import lost_entries
 from rp_dag_client._triggers.callbacks import Callbacks, Failure, own_copy
 from rp_dag_client._triggers.reporter import MAX_NAME_LENGTH, Reporter, default_name
-from rp_dag_client._triggers.topics import fires, matches
+from rp_dag_client._triggers.topics import fires
 
 if TYPE_CHECKING:
     from rp_dag_client._triggers.subscriptions import Subscriptions
@@ -69,12 +69,13 @@ class TriggerCache:
             raise TypeError("scripts is a collection of texts, such as ['workflows/a.js']")
         self.name = name or default_name()
         self._refresh_seconds, self._max_hops = refresh_seconds, max_hops
+        self._queue = queue if queue and on_fire else None
         self._triggers: list[Trigger] = []
         self._subscribed: Document | None = None
         self._held_back: dict[str, int] = {}
         self._callbacks = Callbacks(on_fire, threads, max_bytes) if on_fire else None
         self._stale, self._answered, self._closing = asyncio.Event(), threading.Event(), False
-        self._prepare(bus_url, url, token, queue)
+        self._prepare(bus_url, url, token)
 
     @staticmethod
     def in_memory(
@@ -83,13 +84,7 @@ class TriggerCache:
         **options: Any,
     ) -> "InMemoryTriggerCache":
         """For tests, with `publish` in place of a bus. A trigger needs a topic and a script."""
-        cache = InMemoryTriggerCache(on_fire, **options)
-        for number, given in enumerate(triggers, 1):
-            defaults = {"id": f"trigger-{number}", "name": f"Trigger {number}", "revision": 1}
-            item = {**defaults, **(vars(given) if isinstance(given, Trigger) else given)}
-            if item.get("enabled", True) and cache._can_run(item["script"]):
-                cache._triggers.append(_trigger(item))
-        return cache
+        return InMemoryTriggerCache(on_fire, triggers, **options)
 
     def __enter__(self) -> Self:
         self.start()
@@ -136,6 +131,11 @@ class TriggerCache:
         """How many firings never reached the callback."""
         return self._callbacks.dropped if self._callbacks else 0
 
+    @property
+    def disconnections(self) -> int:
+        """How often it has lost the bus, and with it any events that were on their way."""
+        return self._bus.disconnections
+
     def start(self, wait: float = 5.0) -> bool:
         """Whether it had loaded and subscribed within `wait` seconds. It keeps trying anyway."""
         if self._callbacks:
@@ -165,28 +165,26 @@ class TriggerCache:
         return ended
 
     def matching(self, topic: str) -> list[Trigger]:
-        matched = (trigger for trigger in self._triggers if matches(trigger.topic, topic))
-        return [own_copy(trigger) for trigger in matched if fires(trigger.topic, topic)]
+        return [own_copy(trigger) for trigger in self._triggers if fires(trigger.topic, topic)]
 
-    def _prepare(
-        self, bus_url: str | None, url: str | None, token: Token | None, queue: str | None
-    ) -> None:
+    def _prepare(self, bus_url: str | None, url: str | None, token: Token | None) -> None:
         urls = bus_url or os.environ.get("RP_DAG_BUS_URL", "")
         bus_urls = [part.strip() for part in urls.split(",") if part.strip()]
         if self._callbacks and not bus_urls:
             raise ValueError("Triggers fire from the bus: give bus_url, or set RP_DAG_BUS_URL")
         self._api = Client(url, token, timeout=10, retries=0)
-        self._bus = self._subscriptions(bus_urls, queue)
+        self._bus = self._subscriptions(bus_urls)
         self._reporter = Reporter(self._api, self.name, self._refresh_seconds, self._report)
         self._loop = asyncio.new_event_loop()
         self._task = self._loop.create_task(self._follow())
         self._thread = threading.Thread(target=self._work, name="rp-dag triggers", daemon=True)
 
-    def _subscriptions(self, bus_urls: list[str], queue: str | None) -> "Subscriptions":
+    def _subscriptions(self, bus_urls: list[str]) -> "Subscriptions":
         # Imported here, so that programs that only call the API start without nats.
         from rp_dag_client._triggers.subscriptions import Subscriptions
 
-        return Subscriptions(bus_urls, queue, self._stale.set, self._fire)
+        apart = self._queue is not None and self._scripts is not None
+        return Subscriptions(bus_urls, self._queue, self._stale.set, self._fire, apart=apart)
 
     def _work(self) -> None:
         with suppress(asyncio.CancelledError):
@@ -230,11 +228,13 @@ class TriggerCache:
         self._answered.set()
         self._reporter.check_now()
 
-    def _fire(self, trigger: Trigger, event: Event) -> None:
-        if self._max_hops is not None and hops_of(event.headers) >= self._max_hops:
-            self._hold_back(trigger)
-        elif self._callbacks:
-            self._callbacks.submit(trigger, event)
+    def _fire(self, triggers: list[Trigger], event: Event) -> None:
+        may_be_loop = self._max_hops is not None and hops_of(event.headers) >= self._max_hops
+        for trigger in triggers:
+            if may_be_loop:
+                self._hold_back(trigger)
+            elif self._callbacks:
+                self._callbacks.submit(trigger, event)
 
     def _failures(self) -> dict[str, Failure]:
         return self._callbacks.failures.copy() if self._callbacks else {}
@@ -253,18 +253,33 @@ class TriggerCache:
             "revision": subscribed["revision"] if subscribed else None,
             "hash": subscribed["hash"] if subscribed else None,
             "bus": self._bus.state,
+            "queue": self._queue,
             "scripts": None if self._scripts is None else sorted(self._scripts),
             "denied": self.denied,
             "leftOut": self.left_out,
             "failedFirings": self._failures(),
             "heldBack": self.held_back,
             "droppedEvents": self.dropped_events,
+            "disconnections": self.disconnections,
             "droppedEntries": lost_entries(),
         }
 
 
 class InMemoryTriggerCache(TriggerCache):
     """What `TriggerCache.in_memory` gives."""
+
+    def __init__(
+        self,
+        on_fire: Callable[[Trigger, Event], object] | None,
+        triggers: Iterable[Trigger | Mapping[str, Any]],
+        **options: Any,
+    ) -> None:
+        super().__init__(on_fire, **options)
+        for number, given in enumerate(triggers, 1):
+            defaults = {"id": f"trigger-{number}", "name": f"Trigger {number}", "revision": 1}
+            item = {**defaults, **(vars(given) if isinstance(given, Trigger) else given)}
+            if item.get("enabled", True) and self._can_run(item["script"]):
+                self._triggers.append(_trigger(item))
 
     def publish(
         self, topic: str, data: object = b"", headers: Mapping[str, str] | None = None
@@ -274,8 +289,8 @@ class InMemoryTriggerCache(TriggerCache):
         `data` is bytes, or a value to send as JSON. On the callbacks' loop it cannot wait.
         """
         body = data if isinstance(data, bytes) else json.dumps(data).encode()
-        for trigger in (matched := self.matching(topic)):
-            self._fire(trigger, Event(topic, body, dict(headers or {})))
+        matched = self.matching(topic)
+        self._fire(matched, Event(topic, body, dict(headers or {})))
         if self._callbacks:
             self._callbacks.wait()
         return matched
@@ -291,7 +306,7 @@ class InMemoryTriggerCache(TriggerCache):
         return self._callbacks.close(deadline) if self._callbacks else True
 
     def _prepare(self, *addresses: object) -> None:
-        self._bus = self._subscriptions([], None)
+        self._bus = self._subscriptions([])
 
 
 def _trigger(item: dict[str, Any]) -> Trigger:

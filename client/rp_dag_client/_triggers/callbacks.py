@@ -5,6 +5,7 @@ import inspect
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -49,20 +50,21 @@ class Callbacks:
         self._owns_loop = self._closed = False
         self._changed = threading.Condition()
         self._bytes = self._on_threads = self._on_loop = 0
+        self._firings: Counter[int] = Counter()  # Those not yet ended, by the id() of their event.
+        self._bytes_per_firing = _BYTES_PER_CALL + (_BYTES_PER_TASK if self._is_async else 0)
         self._warn_at = 0.0
 
     def use_running_loop(self) -> None:
         self._loop = _running_loop()
 
     def submit(self, trigger: Trigger, event: Event) -> None:
-        size = _size(event) + (_BYTES_PER_TASK if self._is_async else 0)
         with self._changed:
-            if self._bytes and self._bytes + size > self._max_bytes:
+            if self._bytes and self._bytes + self._cost(event) > self._max_bytes:
                 self._drop("the callbacks are too far behind")
             elif self._is_async:
-                self._start_on_loop(trigger, partial(self._call, trigger, event), size)
+                self._start_on_loop(trigger, event, partial(self._call, trigger, event))
             else:
-                self._start_on_thread(trigger, event, size)
+                self._start_on_thread(trigger, event)
 
     def wait(self, deadline: float | None = None) -> None:
         """Until every callback has ended, unless that takes the caller's thread or loop."""
@@ -91,26 +93,40 @@ class Callbacks:
             return False
         return self._owns_loop or self._loop.is_running()
 
-    def _call(self, trigger: Trigger, event: Event) -> Any:
-        return self._on_fire(own_copy(trigger), event)
+    def _cost(self, event: Event) -> int:
+        """What one more firing adds. The firings of one event share its bytes."""
+        return self._bytes_per_firing + (0 if id(event) in self._firings else _size(event))
 
-    def _call_on_thread(self, trigger: Trigger, event: Event, size: int) -> None:
+    def _hold(self, event: Event) -> None:
+        self._bytes += self._cost(event)
+        self._firings[id(event)] += 1
+
+    def _release(self, event: Event) -> None:
+        self._firings[id(event)] -= 1
+        if not self._firings[id(event)]:
+            del self._firings[id(event)]
+        self._bytes -= self._cost(event)
+
+    def _call(self, trigger: Trigger, event: Event) -> Any:
+        return self._on_fire(own_copy(trigger), Event(event.topic, event.data, {**event.headers}))
+
+    def _call_on_thread(self, trigger: Trigger, event: Event) -> None:
         if inspect.isawaitable(result := self._call(trigger, event)):
             with self._changed:
-                self._start_on_loop(trigger, lambda: result, size)
+                self._start_on_loop(trigger, event, lambda: result)
 
-    def _start_on_thread(self, trigger: Trigger, event: Event, size: int) -> None:
+    def _start_on_thread(self, trigger: Trigger, event: Event) -> None:
         try:
-            outcome = self._threads.submit(self._call_on_thread, trigger, event, size)
+            outcome = self._threads.submit(self._call_on_thread, trigger, event)
         except RuntimeError:
             self._drop("the cache is closed, or the program is ending")
         else:
-            self._bytes += size
+            self._hold(event)
             self._on_threads += 1
-            outcome.add_done_callback(partial(self._ended, trigger, size, False))
+            outcome.add_done_callback(partial(self._ended, trigger, event, False))
 
     def _start_on_loop(
-        self, trigger: Trigger, call: Callable[[], Awaitable[object]], size: int
+        self, trigger: Trigger, event: Event, call: Callable[[], Awaitable[object]]
     ) -> None:
         if self._loop is None:
             # Not the bus's loop, where a coroutine that blocks would hold up edits too.
@@ -124,15 +140,15 @@ class Callbacks:
             coroutine.close()
             self._drop("the event loop that started the cache is closed")
         else:
-            self._bytes += size
+            self._hold(event)
             self._on_loop += 1
-            outcome.add_done_callback(partial(self._ended, trigger, size, True))
+            outcome.add_done_callback(partial(self._ended, trigger, event, True))
 
-    def _ended(self, trigger: Trigger, size: int, on_loop: bool, outcome: Future[None]) -> None:
+    def _ended(self, trigger: Trigger, event: Event, on_loop: bool, outcome: Future[None]) -> None:
         if not outcome.cancelled() and (error := outcome.exception()):
             self._failed(trigger, error)
         with self._changed:
-            self._bytes -= size
+            self._release(event)
             if on_loop:
                 self._on_loop -= 1
             else:
@@ -174,7 +190,7 @@ def own_copy(trigger: Trigger) -> Trigger:
 
 def _size(event: Event) -> int:
     headers = sum(len(k) + len(v) + _BYTES_PER_HEADER for k, v in event.headers.items())
-    return _BYTES_PER_CALL + len(event.topic) + len(event.data) + headers
+    return len(event.topic) + len(event.data) + headers
 
 
 async def _await(call: Callable[[], Awaitable[object]]) -> None:

@@ -25,6 +25,7 @@ _MAY_NOT_REPORT = (401, 403)  # A token that only follows triggers is no mistake
 _TIMES_OF_TOTALS = {
     "heldBack": "lastHeldBackAt",
     "droppedEvents": "lastDroppedEventAt",
+    "disconnections": "lastDisconnectedAt",
     "droppedEntries": "lastDroppedEntryAt",
 }
 

@@ -1,9 +1,4 @@
-"""A NATS subscription for each trigger, kept in step with edits and renewed on each connection.
-
-Each trigger has a queue group of its own. NATS gives a message to one subscription of a group,
-even across topics. So while a topic is edited, the old and the new can both be subscribed, here
-or in other replicas, and an event that matches both still comes once.
-"""
+"""The triggers' NATS subscriptions, kept in step with edits and renewed on each connection."""
 
 import asyncio
 import logging
@@ -12,7 +7,7 @@ import secrets
 from collections.abc import Callable, Iterable
 from functools import partial
 from hashlib import sha256
-from typing import NamedTuple, Self
+from typing import Self
 
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
@@ -20,39 +15,37 @@ from nats.aio.subscription import Subscription
 from rp_dag_client._shared.events import Event, Trigger
 from rp_dag_client._triggers.bus_urls import BusServers
 from rp_dag_client._triggers.connection import Connection
-from rp_dag_client._triggers.topics import CHANGES_TOPIC, fires
+from rp_dag_client._triggers.routes import Route, Routes
+from rp_dag_client._triggers.topics import CHANGES_TOPIC
 
 log = logging.getLogger("rp_dag_client")
 
 _RETRY_SECONDS = 0.5
 _LEAVE_SECONDS = 4
-
-
-class _Key(NamedTuple):
-    trigger_id: str
-    topic: str
-
-
-_CHANGES = _Key("", CHANGES_TOPIC)
+_CHANGES = Route(None, CHANGES_TOPIC)
 
 
 class Subscriptions:
+    """`apart` is for a member of a queue that cannot fire every trigger that the others can."""
+
     def __init__(
         self,
         urls: list[str],
         queue: str | None,
         on_change: Callable[[], None],
-        on_event: Callable[[Trigger, Event], None],
+        on_event: Callable[[list[Trigger], Event], None],
+        *,
+        apart: bool,
     ) -> None:
         self.denied: list[str] = []
         self.left_out: list[str] = []
+        self.disconnections = 0
         self._servers, self._queue = BusServers(urls), queue
         self._on_change, self._on_event = on_change, on_event
-        self._wanted: dict[_Key, Trigger] = {}
-        self._firing: dict[_Key, Trigger] = {}  # Also those whose old topic is still subscribed.
+        self._routes = Routes(apart=apart)
         self._on_answer: Callable[[bool], None] = lambda _: None
         self._connection = Connection(self._servers, self._refused)
-        self._held: dict[_Key, Subscription] = {}
+        self._held: dict[Route, Subscription] = {}
         self._limit: int | None = None  # The server's max_subscriptions, once it was reached.
         self._had_room: set[str] = set()  # At the limit, no new trigger takes their place.
         self._refusals: list[str] = []  # The server's, not yet traced to a subscription.
@@ -79,10 +72,7 @@ class Subscriptions:
 
     def listen_to(self, triggers: Iterable[Trigger], on_answer: Callable[[bool], None]) -> None:
         """Subscribes for exactly these. `on_answer` is told whether the bus took them all."""
-        self._wanted = {_Key(trigger.id, trigger.topic): trigger for trigger in triggers}
-        ids = {key.trigger_id for key in self._wanted}
-        moving = {key: trigger for key, trigger in self._firing.items() if trigger.id in ids}
-        self._firing, self._on_answer = moving | self._wanted, on_answer
+        self._routes, self._on_answer = self._routes.edited(triggers), on_answer
         self._due.set()
         if not self._servers:
             on_answer(True)
@@ -94,6 +84,11 @@ class Subscriptions:
             self._connection = Connection(self._servers, self._refused)
             if (fault := await self._connection.run(self._keep_in_step)) is None:
                 return
+            if self._held:
+                # The bus seldom says why, and never how many events it had yet to send.
+                self.disconnections += 1
+                log.warning("Lost the bus, so events may be missed: %r", fault)
+                self._warned = True
             if "maximum subscriptions exceeded" in str(fault):
                 # nats-py hangs up at this error, so asking again would cost the others events.
                 self._limit = len(self._held)
@@ -108,77 +103,82 @@ class Subscriptions:
 
     async def _keep_in_step(self) -> None:
         queue = self._queue or secrets.token_hex()  # Without one, a group of this cache alone.
+        self._routes = self._routes.without(self._routes.former)
         while not self._leaving:
-            wanted, on_answer = self._wanted, self._on_answer
-            await self._hold_exactly([_CHANGES, *wanted], queue)
+            routes, on_answer = self._routes, self._on_answer
+            await self._hold_exactly(routes, queue)
+            is_latest = routes is self._routes
+            self._routes = self._routes.without(routes.former)
             if not self._confirmed:
                 self._on_change()  # Edits may have been announced while nothing listened.
             self._confirmed, self._warned = True, False
-            on_answer(wanted.keys() <= self._held.keys())
-            if not (self._refusals or self._leaving) and wanted is self._wanted:
-                self._firing = wanted
+            on_answer(routes.wanted.keys() <= self._held.keys())
+            if is_latest and not (self._refusals or self._leaving):
                 self._due.clear()
                 await self._due.wait()
         # No other member of a queue gets what the bus has already sent to this one.
         await self._drop(self._held)
 
-    async def _hold_exactly(self, keys: list[_Key], queue: str) -> None:
+    async def _hold_exactly(self, routes: Routes, queue: str) -> None:
         refusals, self._refusals = self._refusals, []
-        ids, wanted = {key.trigger_id for key in keys}, set(keys)
-        await self._drop(
-            key for key in self._held if key.trigger_id not in ids or _naming(key.topic, refusals)
-        )
-        old_keys = {key.trigger_id: key for key in self._held if key not in wanted}
-        missing = [key for key in keys if key not in self._held]
-        denied, left_out = set(), []
+        await self._drop(route for route in self._held if _naming(route.topic, refusals))
+        wanted = {_CHANGES: set[str](), **routes.wanted}
+        missing = [route for route in wanted if route not in self._held]
+        missing.sort(key=lambda r: r != _CHANGES and self._had_room.isdisjoint(wanted[r]))
+        waiting = {trigger_id for route in missing for trigger_id in wanted[route]}
+
+        def unneeded() -> list[Route]:
+            """An old topic is kept until its triggers have their new ones."""
+            old = self._held.keys() - wanted.keys()
+            return [route for route in old if waiting.isdisjoint(routes.retiring.get(route, ()))]
+
+        denied, left_out = set(), set()
+        await self._drop(unneeded())
         # One at a time, since the server's errors do not say which subscription they mean.
-        for key in sorted(missing, key=lambda key: key.trigger_id not in self._had_room):
-            old = old_keys.get(key.trigger_id)
-            if old and self._is_full():
-                await self._drop([old])
+        for route in missing:
+            waiting -= wanted[route]
             if self._is_full():
-                left_out.append(key.trigger_id)
-            elif not await self._subscribe(key, queue):
-                denied.add(key.topic)
-            if old in self._held:
-                await self._drop([old])
+                await self._drop(unneeded())
+            if self._is_full():
+                left_out |= wanted[route]
+            elif not await self._subscribe(route, queue):
+                denied.add(route.topic)
+            await self._drop(unneeded())
         await self._connection.confirm()
         if new := denied.difference(self.denied):
             log.error("The bus denies subscribing to %s", sorted(new))
-        if new := set(left_out).difference(self.left_out):
+        if new := left_out.difference(self.left_out):
             log.error("The bus's max_subscriptions leaves out the triggers %s", sorted(new))
-        self.denied, self.left_out = sorted(denied), sorted(filter(None, left_out))
-        self._had_room = {key.trigger_id for key in self._held}
+        self.denied, self.left_out = sorted(denied), sorted(left_out)
+        self._had_room = {trigger_id for route in self._held for trigger_id in wanted[route]}
 
     def _is_full(self) -> bool:
         return self._limit is not None and len(self._held) >= self._limit
 
-    async def _subscribe(self, key: _Key, queue: str) -> bool:
+    async def _subscribe(self, route: Route, queue: str) -> bool:
         """False if the bus denies it."""
-        group = "" if key == _CHANGES else _group(queue, key.trigger_id)
+        group = "" if route.group is None else _group_name(queue, route.group)
         subscription = await self._connection.subscribe(
-            key.topic, group, partial(self._received, key)
+            route.topic, group, partial(self._received, route)
         )
-        if refusal := _naming(key.topic, self._refusals):
+        if refusal := _naming(route.topic, self._refusals):
             self._refusals.remove(refusal)
             await self._connection.unsubscribe([subscription])
             return False
-        self._held[key] = subscription
+        self._held[route] = subscription
         return True
 
-    async def _drop(self, keys: Iterable[_Key]) -> None:
-        keys = list(keys)
-        await self._connection.unsubscribe([self._held[key] for key in keys])
-        for key in keys:
-            del self._held[key]
+    async def _drop(self, routes: Iterable[Route]) -> None:
+        routes = list(routes)
+        await self._connection.unsubscribe([self._held[route] for route in routes])
+        for route in routes:
+            del self._held[route]
 
-    def _received(self, key: _Key, message: Msg) -> None:
-        if key == _CHANGES:
+    def _received(self, route: Route, message: Msg) -> None:
+        if route == _CHANGES:
             self._on_change()
-        elif (trigger := self._firing.get(key)) and fires(
-            key.topic, message.subject, message.reply
-        ):
-            self._on_event(trigger, Event(message.subject, message.data, message.headers or {}))
+        elif triggers := self._routes.fired_by(route, message.subject, message.reply):
+            self._on_event(triggers, Event(message.subject, message.data, message.headers or {}))
 
     def _refused(self, refusal: str) -> None:
         """It also comes unasked, when the server reloads its permissions."""
@@ -186,9 +186,9 @@ class Subscriptions:
         self._due.set()
 
 
-def _group(queue: str, trigger_id: str) -> str:
+def _group_name(queue: str, group: str) -> str:
     """With dots, since a wildcard in a NATS permission stands only for whole parts of a name."""
-    digest = sha256(f"{queue} {trigger_id}".encode()).hexdigest()[:24]
+    digest = sha256(f"{queue} {group}".encode()).hexdigest()[:24]
     return f"rp-dag.{re.sub(r'[^A-Za-z0-9_-]', '_', queue[:64])}.{digest}"
 
 

@@ -3,16 +3,20 @@
 CHANGES_TOPIC = "dag.triggers.changed"
 
 
-def fires(pattern: str, topic: str, reply: str = "") -> bool:
-    """Whether a message that the bus delivered for this pattern is an event, and not a copy of one.
+def fires(pattern: str, topic: str) -> bool:
+    """NATS keeps topics that start with `$` or `_INBOX.` for itself, so patterns must name them."""
+    is_hidden = _starts_wild(pattern) and topic.startswith(("$", "_INBOX."))
+    return not is_hidden and matches(pattern, topic)
 
-    NATS keeps topics that start with `$` or `_INBOX.` for itself, so a pattern must name them.
-    """
-    starts_wild = pattern[0] in "*>"
-    if reply.startswith("$JS."):
-        # JetStream sends a consumer its copy on any topic, but labelled with the original's.
-        return not (starts_wild or matches(pattern, topic))
-    return not (starts_wild and topic.startswith(("$", "_INBOX.")))
+
+def is_stream_copy(reply: str) -> bool:
+    """JetStream sends a consumer its copy on any topic, but labelled with the original's."""
+    return reply.startswith("$JS.")
+
+
+def takes_stream_copy(pattern: str, topic: str) -> bool:
+    """Only a pattern that names the consumer's topic does, and only if it missed the original."""
+    return not (_starts_wild(pattern) or matches(pattern, topic))
 
 
 def matches(pattern: str, topic: str) -> bool:
@@ -25,3 +29,7 @@ def matches(pattern: str, topic: str) -> bool:
         if wanted == ">":
             return True
     return next(segments, None) is None
+
+
+def _starts_wild(pattern: str) -> bool:
+    return pattern[0] in "*>"

@@ -160,6 +160,7 @@ def test_the_latest_failed_firings_are_kept(api):
 def test_times_are_listed_by_the_clock_of_the_service(api, clock, days_off):
     now = clock.now + days_off * 86_400_000
     ages = {"lastHeldBackAt": 1000, "lastDroppedEventAt": 2000, "lastDroppedEntryAt": 0}
+    ages["lastDisconnectedAt"] = 4000
     failed = {"T": {"count": 1, "error": "E", "lastAt": now - 3000}}
     report(api, "r", sentAt=now, failedFirings=failed, **{k: now - age for k, age in ages.items()})
     report(api, "unsaid", lastHeldBackAt=2**53)

@@ -203,8 +203,22 @@ def test_an_edit_fires_once_in_a_queue_while_a_member_has_not_heard_of_it(api, t
     assert Counter(fired) == Counter(sent)
 
 
-def test_jetstream_traffic_fires_no_wildcard(api, tmp_path):
-    for topic in (">", "*.*", "orders.>", "$JS.API.STREAM.CREATE.*", "deliver"):
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {
+            # The stream dropped the second, but NATS had already sent it to every subscriber.
+            (">", "orders.new"): 2,
+            ("*.*", "orders.new"): 2,
+            ("orders.>", "orders.new"): 2,
+            ("$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.CREATE.orders"): 1,
+        },
+        {("orders.>", "orders.new"): 2, ("deliver", "orders.new"): 1},
+    ],
+    ids=["wildcards", "a consumer's topic"],
+)
+def test_jetstream_traffic_fires_only_a_trigger_that_names_it(api, tmp_path, expected):
+    for topic, _ in expected:
         api.create(topic, topic)
     fired = []
 
@@ -229,14 +243,7 @@ def test_jetstream_traffic_fires_no_wildcard(api, tmp_path):
     ):
         bus.run(use_jetstream(bus.connection))
         assert cache.matching("_INBOX.x") == []
-    assert Counter(fired) == {
-        # The stream dropped the second, but NATS had already sent it to every subscriber.
-        (">", "orders.new"): 2,
-        ("*.*", "orders.new"): 2,
-        ("orders.>", "orders.new"): 2,
-        ("$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.CREATE.orders"): 1,
-        ("deliver", "orders.new"): 1,
-    }
+    assert Counter(fired) == expected
 
 
 def test_a_member_that_leaves_a_queue_loses_nothing(api, bus, follow):

@@ -14,7 +14,7 @@ from rp_dag_client import TriggerCache
 from rp_dag_client._shared import losses
 from tests.client.triggers.reports import report_of
 from tests.support import servers
-from tests.support.bus import RawPublisher, numbered_events
+from tests.support.bus import RawPublisher, SlowLink, numbered_events
 from tests.support.servers import wait_for
 
 
@@ -47,6 +47,31 @@ def test_a_bus_that_is_down_keeps_the_revision_behind(api, tmp_path):
             wait_for(lambda: cache.matching("a") and report_of(api, cache).get("bus") == "down")
             assert report_of(api, cache)["revision"] == before
         wait_for(lambda: report_of(api, cache)["state"] == "current")
+
+
+def test_being_cut_off_as_a_slow_consumer_is_reported(api, tmp_path, caplog):
+    config = tmp_path / "nats.conf"
+    config.write_text('write_deadline: "50ms"\nmax_pending: 1MB\n')
+    api.create("t", "a")
+    with (
+        servers.bus_server(tmp_path, "-c", str(config)) as own_bus,
+        RawPublisher(own_bus) as bus,
+        SlowLink(own_bus) as link,
+        TriggerCache(lambda trigger, event: None, url=api.url, bus_url=link.url) as cache,
+    ):
+        assert wait_for(lambda: report_of(api, cache))["disconnections"] == 0
+        link.delay = 1
+        wait_for(
+            lambda: (
+                bus.publish(b"a", *[bytes(500_000)] * 10)
+                or "Slow Consumer" in (tmp_path / "bus.log").read_text()
+            )
+        )
+        link.delay = 0
+        wait_for(lambda: report_of(api, cache).get("lastDisconnectedAt"))
+        assert report_of(api, cache)["disconnections"] == cache.disconnections == 1
+        assert "may have missed events" in str(api.get("/v1/problems"))
+    assert "Lost the bus" in caplog.text
 
 
 @pytest.mark.parametrize("queue_name", [None, "q"])

@@ -25,6 +25,30 @@ def test_each_runtime_fires_every_event_of_its_own_scripts_and_no_other(api, bus
     assert Counter(b) == Counter(("b.js", data) for data in sent)
 
 
+def test_members_whose_scripts_overlap_fire_each_trigger_once(api, bus, follow):
+    for script in "abc":
+        api.create(script, "e.x", script=script)
+    fired = []
+
+    def member(*scripts):
+        return follow(lambda t, e: fired.append((t.script, e.data)), scripts=scripts, queue="q")
+
+    with member("a", "b"), member("b", "c"), numbered_events(bus, b"e.x") as sent:
+        wait_for(lambda: len(sent) >= 200)
+    assert Counter(fired) == Counter((script, data) for script in "abc" for data in sent)
+
+
+def test_a_queue_in_which_only_some_name_their_scripts_is_reported(api, follow):
+    def reasons_of(cache):
+        return [reason["code"] for reason in report_of(api, cache).get("reasons", [])]
+
+    with follow(print, queue="q") as plain, follow(print, queue="other", scripts=["a"]) as other:
+        with follow(print, queue="q", scripts=["a"]):
+            wait_for(lambda: reasons_of(plain) == ["mixed_queue"])
+            wait_for(lambda: report_of(api, other).get("state") == "current")
+        assert report_of(api, plain)["state"] == "current"
+
+
 def test_it_reports_its_scripts_and_follows_a_trigger_in_and_out_of_them(api, follow):
     trigger = api.create("t", "e", script="other.js", owner="billing", expect={"every": "1d"})
     with follow(print, scripts=iter(["b.js", "a.js"])) as cache, follow(print) as plain:
