@@ -133,6 +133,11 @@ def test_no_event_fires_twice_through_one_round_of_faults(serve, bus_server):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("crowd", [0, 100])
-def test_no_event_fires_twice_through_many(serve, bus_server, request, crowd):
-    print(fires_once_through(request.config.getoption("rounds"), crowd, serve, bus_server))
+def test_no_event_fires_twice_through_many(serve, bus_server, request):
+    print(fires_once_through(request.config.getoption("rounds"), 0, serve, bus_server))
+
+
+@pytest.mark.soak
+def test_nor_with_100_triggers_on_one_topic(serve, bus_server, request):
+    rounds = max(1, request.config.getoption("rounds") // 5)  # Every firing is kept in memory.
+    print(fires_once_through(rounds, 100, serve, bus_server))
