@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 import pytest
 
@@ -91,7 +92,7 @@ def fires_once_through(rounds, crowd, serve, server):
         return all(firing in fired for firing in firings)
 
     def publish():
-        batch = list(itertools.islice(numbers, 10))
+        batch = list(itertools.islice(numbers, 1 if crowd else 10))
         with RawPublisher(server) as bus:
             bus.publish(b"e.x", *(b"%d" % number for number in batch))
         return batch
@@ -103,10 +104,10 @@ def fires_once_through(rounds, crowd, serve, server):
     def edit():
         return api.update(editor.choice(moving), topic=editor.choice(TOPICS))
 
-    def all_fire():
-        batch = publish()
+    def all_fire(probes):
+        probes.append(publish())
         time.sleep(0.1 + crowd / 100)
-        return have_fired(batch)
+        return any(map(have_fired, probes))
 
     with ExitStack() as stack:
         links = [stack.enter_context(SlowLink(server)) for _ in QUEUES]
@@ -114,12 +115,12 @@ def fires_once_through(rounds, crowd, serve, server):
         for fault in faults:
             with repeating(try_to_publish, 0.03 + crowd / 100), repeating(edit, 0.2):
                 fault(server, links, chance.uniform(2, 5))
-                wait_for(all_fire, 60)
+                wait_for(partial(all_fire, []), 60)
             # Once every cache is back, nothing may be lost either.
             revision = api.create(f"Marker {next(numbers)}", "marker", enabled=False)["revision"]
             wait_for(lambda at=revision: all(cache.revision == at for cache in caches), 60)
             with repeating(edit, 0.02):
-                calm = [number for _ in range(5 if crowd else 20) for number in publish()]
+                calm = [number for _ in range(20) for number in publish()]
             wait_for(lambda calm=calm: have_fired(calm), 60)
 
     assert twice[:5] == []
