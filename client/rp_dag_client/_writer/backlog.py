@@ -10,16 +10,27 @@ from typing import Protocol
 from rp_dag_client._shared.losses import count_lost_entry
 from rp_dag_client._writer.entries import Entry, Logged, RunEntry, shrunk
 from rp_dag_client._writer.masking import Masker
+from rp_dag_client._writer.warning import warn_once
 
 BATCH_ENTRIES = 2000
 BATCH_BYTES = 4 * 1024 * 1024
+# rp-dag takes no key this long. A batch of longer ones could make it refuse the whole request.
+MAX_KEY_LENGTH = 300
 
 _ENTRY_OVERHEAD_BYTES = 200
 _WORTH_CUTTING_BYTES = 512
 
 
 class _Changing(Protocol):
-    def _put_again(self) -> None: ...
+    def put_again(self) -> None: ...
+
+
+def _put_again(scope: _Changing) -> None:
+    """If this fails, only one view of an open node or run is missed. Its closing entry follows."""
+    try:
+        scope.put_again()
+    except Exception as error:
+        warn_once(f"An open node or run is not shown yet: reading it raised {type(error).__name__}")
 
 
 class Backlog:
@@ -91,7 +102,7 @@ class Backlog:
             # Locked, so that one that is found open cannot have its closing entry queued first.
             with self._lock:
                 if self._changed and (scope := self._changed.popleft()()):
-                    scope._put_again()
+                    _put_again(scope)
 
     def take(self) -> dict[str, Logged]:
         """The oldest entries, up to one batch."""
@@ -127,10 +138,10 @@ class Backlog:
                 self._lock.release()
 
     def _put_opened(self) -> None:
-        for key in list(self._opened):
+        for key in self._opened.copy():
             with self._lock:
                 if node := self._opened.pop(key, None):
-                    node._put_again()
+                    _put_again(node)
 
     def _send_or_shed(self) -> None:
         self._wake_at = min(BATCH_ENTRIES, self.max_entries // 2)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from rp_dag_client._shared.text import cut
 from rp_dag_client._writer import labels
-from rp_dag_client._writer.masking import Masker
+from rp_dag_client._writer.masking import Masker, SecondPass
 from rp_dag_client._writer.redaction import Hider, Redactor
 from rp_dag_client._writer.stacks import Stack
 from rp_dag_client._writer.values import ABSENT, encode, freeze, left_out, small_fields
@@ -80,7 +80,7 @@ _PAYLOADS = {
 }
 
 
-def render(logged: Logged, redact: Redactor | None) -> bytes:
+def render(logged: Logged, second_pass: SecondPass, redact: Redactor | None) -> bytes:
     entry, masker = logged
     if isinstance(entry.stack, Stack):
         entry = replace(entry, stack=_formatted(entry.stack, masker))
@@ -88,7 +88,7 @@ def render(logged: Logged, redact: Redactor | None) -> bytes:
         hide = partial(redact, found=masker.remember if masker else None)
         entry, redact = _with_names(_redacted_entry(entry, hide), redact.text), None
     if masker:
-        entry = _masked_entry(entry, masker)
+        entry = _masked_entry(entry, masker, second_pass)
     return encode(_redacted_entry(entry, redact) if redact else entry)
 
 
@@ -143,12 +143,17 @@ def _formatted(stack: Stack, masker: Masker | None) -> Raw:
         return left_out(f"formatting it raised {type(error).__name__}")
 
 
-def _masked_entry(entry: Entry, masker: Masker) -> Entry:
+def _masked_entry(entry: Entry, masker: Masker, second_pass: SecondPass) -> Entry:
     entry = _with_names(entry, masker.name)
-    if masker.has_secrets():
-        entry = with_payloads(entry, lambda payload: _masked(payload, masker))
     if isinstance(entry, RunEntry) and entry.labels:
-        named = {masker.name(name): masker.label(text) for name, text in entry.labels.items()}
+        named = {masker.name(name): text for name, text in entry.labels.items()}
+        entry.labels = labels.merged(None, named)
+    second_pass.learn_from(masker)  # Only now, since a name may hold a secret too.
+    if not second_pass.has_secrets():
+        return entry
+    entry = with_payloads(_with_names(entry, second_pass.name), partial(_masked, second_pass))
+    if isinstance(entry, RunEntry) and entry.labels:
+        named = {second_pass.name(k): second_pass.label(text) for k, text in entry.labels.items()}
         entry.labels = labels.merged(None, named)
     return entry
 
@@ -160,9 +165,9 @@ def _redacted_entry(entry: Entry, redact: Redactor) -> Entry:
     return entry
 
 
-def _masked(payload: Raw, masker: Masker) -> Raw:
+def _masked(second_pass: SecondPass, payload: Raw) -> Raw:
     try:
-        return masker.second_pass(payload)
+        return second_pass.payload(payload)
     except Exception as error:
         return left_out(f"masking it raised {type(error).__name__}")
 
@@ -170,14 +175,14 @@ def _masked(payload: Raw, masker: Masker) -> Raw:
 def _redacted(payload: Raw, redact: Redactor) -> Raw:
     try:
         return freeze(redact(json.loads(bytes(payload))))
-    except Exception as error:
+    except BaseException as error:  # It is the user's code, which may even call `sys.exit`.
         return left_out(f"redact raised {type(error).__name__}")
 
 
 def _redacted_labels(given: dict[str, str], redact: Redactor) -> dict[str, str] | None:
     try:
         return labels.merged(None, redact(dict(given)))
-    except Exception:
+    except BaseException:
         return None
 
 

@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -15,11 +15,15 @@ from rp_dag_client._shared.secrets.quoting import Span
 from rp_dag_client._shared.text import CUT
 
 # Where the writer, SQLAlchemy or pydantic left something out.
-_ELISION = re.compile(rf"{CUT}| \.\.\. \(\d+ characters truncated\) \.\.\. |\.{{3,}}")
+ELISION = re.compile(rf"{CUT}| \.\.\. \(\d+ characters truncated\) \.\.\. |\.{{3,}}")
 _ALPHANUMERIC = re.compile("[A-Za-z0-9]+")
-_EDGE = 3  # The shortest fragment that counts.
+_BASE64_STRING = re.compile(r'"([A-Za-z0-9+/]++={0,2})"')
+SHORTEST_FRAGMENT = 3
+NGRAM_LENGTH = 4
+BETWEEN = "\uffff"  # Joins texts. It is no character, so it is in no secret.
 _PARTS_TO_TEST = 4
-_BETWEEN = "\uffff"  # No character, so in no secret.
+_NGRAMS_OF_A_SECRET = 32
+_FEW_NGRAMS = 64  # Searching a text this many times costs about as much as cutting it into n-grams.
 _LONGEST_PATTERN = 256  # Compiling takes long, so a longer secret is found by its usual forms.
 
 
@@ -30,36 +34,25 @@ class KnownSecret:
         self.value = value
         self.is_distinct = anywhere or len(value) >= (12 if value.isalpha() else 8)
 
+    def may_be_in(self, text: str) -> bool:
+        """A quick test for a whole copy."""
+        return all(map(text.__contains__, self._plain_parts[:_PARTS_TO_TEST]))
+
     def spans(self, text: str) -> Iterator[Span]:
-        if not all(part in text for part in self._plain_parts[:_PARTS_TO_TEST]):
-            return
         if len(self.value) <= _LONGEST_PATTERN:
             yield from (found.span() for found in self._pattern.finditer(text))
             return
-        for form in self._forms:
+        for form in self.forms:
             at = 0
             while (start := text.find(form, at)) >= 0:
                 yield start, (at := start + len(form))
 
-    def fragments(self, elisions: "_Elisions") -> Iterator[Span]:
-        """Its start just before an elision, and its end just after."""
-        for form in self._forms:
-            lengths = range(_EDGE, len(form) + 1)
-            for length in lengths if form[:_EDGE] in elisions.text else ():
-                if form[length - _EDGE : length] in elisions.after:
-                    yield from elisions.preceded_by(form[:length], self.is_distinct)
-            for length in (
-                lengths[1:] if self.is_distinct and form[-_EDGE:] in elisions.text else ()
-            ):
-                if form[-length : _EDGE - length] in elisions.before:
-                    yield from elisions.followed_by(form[-length:])
-
     @cached_property
-    def clues(self) -> list[str]:
-        """Text that has none of these has no whole copy: a plain part, and its base64 forms."""
-        plain = self._plain_parts[0]
-        shifted = (plain.encode()[skip:48] for skip in range(3))
-        return [plain, *(base64.b64encode(s[: len(s) // 3 * 3]).decode() for s in shifted)]
+    def ngrams(self) -> list[str]:
+        """Pieces that every whole copy has. Its end gives them, as tokens share their starts."""
+        parts = self._plain_parts[:_PARTS_TO_TEST]
+        ends = (part[-_NGRAMS_OF_A_SECRET:] for part in parts)
+        return [each for end in ends for each in list(ngrams_of(end))[::-1] or [end]]
 
     @cached_property
     def _plain_parts(self) -> list[str]:
@@ -67,7 +60,7 @@ class KnownSecret:
         return sorted(_ALPHANUMERIC.findall(self.value), key=len, reverse=True) or [""]
 
     @cached_property
-    def _forms(self) -> set[str]:
+    def forms(self) -> set[str]:
         value = self.value
         return {value, repr(value)[1:-1], json.dumps(value)[1:-1], quote(_encoded(value), safe="")}
 
@@ -83,97 +76,148 @@ class KnownSecret:
         return re.compile(rf"{word_start}{spelled}(?![^\W_])")
 
 
-class _Elisions:
-    """Where a text's elisions are, by the few characters that each comes after, or before."""
+class _Prefixes:
+    """A sorted list of strings, which finds the start of any of them in a text."""
 
-    def __init__(self, text: str) -> None:
-        self.after: dict[str, list[tuple[int, bool]]] = {}  # True where the writer made the cut.
-        self.before: dict[str, list[int]] = {}
-        self.text = text
-        # Secrets of one kind share their starts, which are looked for only once.
-        self._tried: set[tuple[str, bool | None]] = set()
-        for found in _ELISION.finditer(text):
-            start, end = found.span()
-            self.after.setdefault(text[start - _EDGE : start], []).append((start, found[0] == CUT))
-            self.before.setdefault(text[end : end + _EDGE], []).append(end)
+    def __init__(self) -> None:
+        self._strings: list[str] = []
+        self._heads: set[str] = set()
+        self._longest = 0
 
-    def preceded_by(self, start: str, is_distinct: bool) -> Iterator[Span]:
-        """Dots are common in text, so before them it takes a longer fragment, as a word."""
-        for at, is_ours in self.after[start[-_EDGE:]] if self._is_new(start, is_distinct) else ():
-            if self.text.endswith(start, 0, at):
-                first = at - len(start)
-                is_word = not self.text[first - 1 : first].isalnum()
-                if is_ours or (is_distinct and is_word and len(start) > _EDGE):
-                    yield first, at
+    def add(self, string: str) -> None:
+        insort(self._strings, string)
+        self._heads.add(string[:SHORTEST_FRAGMENT])
+        self._longest = max(self._longest, len(string))
 
-    def followed_by(self, end: str) -> Iterator[Span]:
-        for at in self.before[end[:_EDGE]] if self._is_new(end, None) else ():
-            last = at + len(end)
-            if self.text.startswith(end, at) and not self.text[last : last + 1].isalnum():
-                yield at, last
+    def ending_at(self, text: str, ends: list[int]) -> Iterator[Span]:
+        """Each prefix in the text that stops at one of these positions, which are in order."""
+        first = 0
+        for index, end in enumerate(ends):
+            last = end - SHORTEST_FRAGMENT
+            for start in range(max(first, end - self._longest), last + 1):
+                if text[start : start + SHORTEST_FRAGMENT] in self._heads:
+                    later = index  # A secret may have dots of its own.
+                    while later < len(ends) and self._has(text, start, ends[later]):
+                        yield start, ends[later]
+                        later += 1
+            first = max(last + 1, 0)
 
-    def _is_new(self, fragment: str, kind: bool | None) -> bool:
-        is_new = (fragment, kind) not in self._tried
-        self._tried.add((fragment, kind))
-        return is_new
+    def _has(self, text: str, start: int, end: int) -> bool:
+        if end - start > self._longest:
+            return False
+        at = bisect_left(self._strings, prefix := text[start:end])
+        return at < len(self._strings) and self._strings[at].startswith(prefix)
 
 
 class KnownSecrets:
-    def __init__(self, secrets: Iterable[KnownSecret]) -> None:
-        self._secrets = list(secrets)
-        self._clues = {clue for secret in self._secrets for clue in secret.clues}
-        self.values = {secret.value for secret in self._secrets}
+    """An index of secrets, so that a search costs by the text's length and not by their number.
 
-    @cached_property
-    def distinct(self) -> "KnownSecrets":
-        """Without those that could be ordinary words."""
-        return KnownSecrets(secret for secret in self._secrets if secret.is_distinct)
+    While secrets are being added, only one thread may use it.
+    """
 
-    def may_be_in(self, text: str) -> bool:
-        """A quick test, of text or of whole JSON."""
-        return bool(self._secrets) and (
-            _is_elided(text) or any(map(text.__contains__, self._clues))
+    def __init__(self, secrets: Iterable[KnownSecret] = ()) -> None:
+        self.values: set[str] = set()
+        self._by_ngram: dict[str, list[KnownSecret]] = {}
+        self._ngram_lengths: set[int] = set()
+        self._starts, self._distinct_starts = _Prefixes(), _Prefixes()
+        self._distinct_ends = _Prefixes()  # Written backwards.
+        for secret in secrets:
+            self.add(secret)
+
+    def add(self, secret: KnownSecret) -> None:
+        self.values.add(secret.value)
+        unused = (ngram for ngram in secret.ngrams if ngram not in self._by_ngram)
+        rarest = next(unused, None) or min(
+            secret.ngrams, key=lambda ngram: len(self._by_ngram.get(ngram, ()))
         )
+        self._by_ngram.setdefault(rarest, []).append(secret)
+        self._ngram_lengths.add(len(rarest))
+        for form in secret.forms:
+            self._starts.add(form)
+            if secret.is_distinct:
+                self._distinct_starts.add(form)
+                self._distinct_ends.add(form[::-1])
 
-    def suspects(self, texts: list[str]) -> set[str]:
-        """The texts that `may_be_in` is true of. Most clues are in none, and are tried once."""
-        whole = _BETWEEN.join(texts)
-        clues = [clue for clue in self._clues if clue in whole]
-        return {text for text in texts if _is_elided(text) or any(map(text.__contains__, clues))}
+    def may_be_in_json(self, text: str) -> bool:
+        """A quick test, which spares most payloads from being decoded."""
+        whole = BETWEEN.join([text, *decoded(_BASE64_STRING.findall(text))])
+        return is_elided(whole) or any(self._candidates(whole))
 
-    def mask(self, text: str) -> str:
-        return self.mask_all([text]).get(text, text) if self.may_be_in(text) else text
+    def mask(self, text: str, *, only_distinct: bool = False) -> str:
+        return self.mask_all([text], only_distinct=only_distinct).get(text, text)
 
-    def mask_all(self, texts: Collection[str]) -> dict[str, str]:
+    def mask_all(self, texts: Collection[str], *, only_distinct: bool = False) -> dict[str, str]:
         """Each text that holds a secret, and its masked form."""
-        changed = {text: masked(text, spans) for text, spans in self._spans(list(texts)).items()}
-        # Bytes are logged as base64.
-        encoded: dict[str, list[str]] = {}
-        for text in texts:
-            with suppress(ValueError):
-                data = base64.b64decode(text, validate=True)
-                encoded.setdefault(data.decode(errors="surrogateescape"), []).append(text)
-        for decoded in self._spans(list(encoded)):
-            changed |= dict.fromkeys(encoded[decoded], MASK)
+        if not self.values:
+            return {}
+        encoded = decoded(texts)
+        found = self.find([*texts, *encoded], only_distinct=only_distinct)
+        changed = {text: masked(text, spans) for text, spans in found.items() if text in texts}
+        for text in found.keys() & encoded.keys():
+            changed |= dict.fromkeys(encoded[text], MASK)
         return changed
 
-    def _spans(self, texts: list[str]) -> dict[str, list[Span]]:
-        """The texts are searched as one, since there may be many of them and many secrets."""
-        whole = _BETWEEN.join(texts)
-        spans = [span for secret in self._secrets for span in secret.spans(whole)]
-        if _is_elided(whole):
-            elisions = _Elisions(whole)
-            spans += (s for secret in self._secrets for s in secret.fragments(elisions))
-        starts = [0, *accumulate(len(text) + len(_BETWEEN) for text in texts)] if spans else []
+    def find(self, texts: list[str], *, only_distinct: bool = False) -> dict[str, list[Span]]:
+        """Where each text has secrets. The texts are searched as one, since there may be many."""
+        whole = BETWEEN.join(texts)
+        secrets = (s for s in self._candidates(whole) if s.is_distinct or not only_distinct)
+        spans = [span for secret in secrets for span in secret.spans(whole)]
+        if is_elided(whole):
+            spans += self._fragments(whole, only_distinct)
+        starts = [0, *accumulate(len(text) + len(BETWEEN) for text in texts)] if spans else []
         found: dict[str, list[Span]] = {}
         for start, end in spans:
             index = bisect_right(starts, start) - 1
             found.setdefault(texts[index], []).append((start - starts[index], end - starts[index]))
         return found
 
+    def _candidates(self, text: str) -> Iterator[KnownSecret]:
+        if len(self._by_ngram) <= _FEW_NGRAMS:
+            present = {ngram for ngram in self._by_ngram if ngram in text}
+        else:
+            ngrams = (each for length in self._ngram_lengths for each in ngrams_of(text, length))
+            present = set(filter(self._by_ngram.__contains__, ngrams))
+        return (each for ngram in present for each in self._by_ngram[ngram] if each.may_be_in(text))
 
-def _is_elided(text: str) -> bool:
+    def _fragments(self, text: str, only_distinct: bool) -> Iterator[Span]:
+        """A secret's start just before an elision, and its end just after."""
+        elisions = list(ELISION.finditer(text))
+        starts = self._distinct_starts if only_distinct else self._starts
+        yield from starts.ending_at(text, [each.start() for each in elisions if each[0] == CUT])
+        # Dots are common in text, so beside them it takes a longer fragment, as a word.
+        dots = [each.start() for each in elisions if each[0] != CUT]
+        for start, end in self._distinct_starts.ending_at(text, dots):
+            if starts_a_word(text, start, end):
+                yield start, end
+        backwards, size = text[::-1], len(text)
+        after = [size - each.end() for each in reversed(elisions)]
+        for start, end in self._distinct_ends.ending_at(backwards, after):
+            if starts_a_word(backwards, start, end):
+                yield size - end, size - start
+
+
+def ngrams_of(text: str, length: int = NGRAM_LENGTH) -> Iterator[str]:
+    return (text[at : at + length] for at in range(len(text) - length + 1))
+
+
+def decoded(texts: Iterable[str]) -> dict[str, list[str]]:
+    """What the texts that are base64 stand for, and those texts. Bytes are logged as base64."""
+    found: dict[str, list[str]] = {}
+    for text in texts:
+        if len(text) % 4 == 0:
+            with suppress(ValueError):
+                data = base64.b64decode(text, validate=True)
+                found.setdefault(data.decode(errors="surrogateescape"), []).append(text)
+    return found
+
+
+def is_elided(text: str) -> bool:
     return "..." in text or CUT[-5:] in text
+
+
+def starts_a_word(text: str, start: int, end: int) -> bool:
+    """Whether this fragment does, and is long enough to count beside dots."""
+    return end - start > SHORTEST_FRAGMENT and not text[start - 1 : start].isalnum()
 
 
 def _spellings(character: str) -> str:

@@ -1,6 +1,5 @@
 """The log lines of one node or run: the first, the last, and how many came between."""
 
-from collections import deque
 from itertools import count
 
 from rp_dag_client._shared.text import CUT
@@ -15,26 +14,26 @@ _MAX_MASKED_LENGTH = 64_000  # Masked before the cut, so that a long secret is l
 class Lines:
     """It takes no lock, since signal handlers log too."""
 
-    __slots__ = ("_first", "_last", "_numbers", "has_news")
+    __slots__ = ("_lines", "_numbers", "has_news")
 
     def __init__(self) -> None:
         self.has_news = False  # Whether its entry is due to be sent again.
-        self._numbers = count(1)
-        self._first: list[Line] = []
-        self._last: deque[tuple[int, Line]] = deque(maxlen=LAST_LINES)
+        self._numbers = count()
+        # Each with its number, by slot. The last lines take turns in the slots after the first.
+        self._lines: dict[int, tuple[int, Line]] = {}
 
     def add(self, line: Line) -> None:
-        if (number := next(self._numbers)) <= FIRST_LINES:
-            self._first.append(line)
-        else:
-            self._last.append((number, line))
+        number = next(self._numbers)
+        slot = number if number < FIRST_LINES else FIRST_LINES + number % LAST_LINES
+        self._lines[slot] = number, line
 
     def kept(self) -> list[Line]:
-        first, last = self._first.copy(), list(self._last)
-        total = max((number for number, _ in last), default=0)
-        if (omitted := total - FIRST_LINES - LAST_LINES) > 0:
-            first.append(in_place_of(omitted, first[-1].at))
-        return first + [line for _, line in last]
+        # A dict is copied in one step even without the GIL, while other threads add lines.
+        numbered = sorted(self._lines.copy().values())
+        lines = [line for _, line in numbered]
+        if len(lines) > FIRST_LINES and (omitted := numbered[-1][0] + 1 - len(lines)):
+            lines.insert(FIRST_LINES, in_place_of(omitted, lines[FIRST_LINES - 1].at))
+        return lines
 
 
 def message_of(text: str, masker: Masker | None) -> str:

@@ -13,9 +13,15 @@ from urllib.parse import unquote
 from msgspec import Raw
 
 from rp_dag_client._shared.secrets import MASK, NameRule, SecretFinder, may_hold_secret
-from rp_dag_client._writer.known_secrets import KnownSecret, KnownSecrets
+from rp_dag_client._writer.known_secrets import (
+    BETWEEN,
+    KnownSecret,
+    KnownSecrets,
+    decoded,
+    is_elided,
+)
 
-# Each remembered value is looked for in every entry, so a run keeps its first and its latest.
+# To bound its memory, a run keeps its first secrets and its latest.
 MAX_REMEMBERED = 512
 _LONGEST_REMEMBERED = 16_384
 _SMALLEST_MASKED_NUMBER = 100_000  # A smaller one may equal a secret by chance.
@@ -28,14 +34,12 @@ _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 class Masker:
-    """Masks for one run and its children. It takes no lock, since signal handlers log too."""
+    """The first pass, for a run and its children. It takes no lock, as signal handlers log too."""
 
     def __init__(self, is_secret: NameRule) -> None:
         self.is_secret = is_secret
         self._known: dict[str, KnownSecret] = {}
-        self._news: list[KnownSecret] = []
-        self._learned = 0
-        self._searcher: tuple[int, KnownSecrets] | None = None  # And `_learned` when it was made.
+        self.version: object = None  # Replaced whenever it has learned a secret.
 
     def data(self, value: Any) -> Any:
         """The first pass, over plain data."""
@@ -58,20 +62,68 @@ class Masker:
             if value and value not in self._known and value.lower() not in _PLACEHOLDERS:
                 self._add(KnownSecret(value))
 
+    def known(self) -> dict[str, KnownSecret]:
+        """A copy, made in one step, since other threads may be learning more."""
+        return self._known.copy()
+
+    def name(self, name: str) -> str:
+        """The first pass, over a name."""
+        return self.text(name) if may_hold_secret(name.encode()) else name
+
+    def name_to_hand_on(self, name: str) -> str:
+        """Both passes, for a name that leaves the process without the writer's thread."""
+        name = self.name(name)
+        if not (known := self.known().values()):
+            return name
+        texts = BETWEEN.join([name, *decoded([name])])
+        secrets = known if is_elided(texts) else (each for each in known if each.may_be_in(texts))
+        return KnownSecrets(secrets).mask(name, only_distinct=True)
+
+    def _add(self, secret: KnownSecret) -> None:
+        self._known[secret.value] = secret
+        if len(self._known) >= MAX_REMEMBERED * 5 // 4:
+            # In place, or a secret that another thread adds meanwhile would be lost.
+            for value in list(self.known())[MAX_REMEMBERED // 2 : -MAX_REMEMBERED // 2]:
+                self._known.pop(value, None)
+        self.version = object()
+
+
+class SecondPass:
+    """Masks what a masker has remembered. It belongs to the one thread that renders entries."""
+
+    def __init__(self) -> None:
+        self._secrets: KnownSecrets | None = None
+        self._version: object = None
+        self._news: list[KnownSecret] = []
+
+    def learn_from(self, masker: Masker) -> None:
+        if masker.version is self._version:
+            return
+        version, known = masker.version, masker.known()  # In this order, so that none is missed.
+        secrets = self._secrets or KnownSecrets()
+        news = [known[value] for value in known.keys() - secrets.values]
+        if len(secrets.values) + len(news) > len(known):  # The masker has forgotten some.
+            secrets = KnownSecrets(known.values())
+        else:
+            for secret in news:
+                secrets.add(secret)
+        self._news += news
+        self._secrets, self._version = secrets, version
+
     def take_news(self) -> list[KnownSecret]:
         """The secrets that it has learned since it was last asked."""
         news, self._news = self._news, []
         return news
 
     def has_secrets(self) -> bool:
-        return bool(self._known)
+        return self._secrets is not None
 
-    def second_pass(self, payload: Raw) -> Raw:
+    def payload(self, payload: Raw) -> Raw:
         text = bytes(payload).decode()
-        if not (secrets := self._secrets()).may_be_in(text):
+        if not (self._secrets and self._secrets.may_be_in_json(text)):
             return payload
         value = json.loads(text)
-        if (changed := _without(value, secrets)) == value:
+        if (changed := _without(value, self._secrets)) == value:
             return payload
         return Raw(
             json.dumps(changed, ensure_ascii=False, separators=(",", ":")).encode(
@@ -80,29 +132,11 @@ class Masker:
         )
 
     def label(self, text: str) -> str:
-        """The second pass, over text."""
-        return self._secrets().mask(text)
+        return self._secrets.mask(text) if self._secrets else text
 
     def name(self, name: str) -> str:
-        """Both passes. Things are grouped by their names, so a short secret changes none."""
-        if may_hold_secret(name.encode()):
-            name = self.text(name)
-        return self._secrets().distinct.mask(name) if self._known else name
-
-    def _add(self, secret: KnownSecret) -> None:
-        self._known[secret.value] = secret
-        self._learned += 1
-        if len(self._news) < MAX_REMEMBERED:
-            self._news.append(secret)
-        if len(self._known) >= MAX_REMEMBERED * 5 // 4:
-            known, half = list(self._known.values()), MAX_REMEMBERED // 2
-            self._known = {each.value: each for each in known[:half] + known[-half:]}
-
-    def _secrets(self) -> KnownSecrets:
-        learned = self._learned  # Read first: a workflow's thread may learn more meanwhile.
-        if self._searcher is None or self._searcher[0] != learned:
-            self._searcher = learned, KnownSecrets(list(self._known.values()))
-        return self._searcher[1]
+        """Things are grouped by their names, so a short secret changes none."""
+        return self._secrets.mask(name, only_distinct=True) if self._secrets else name
 
 
 def _decodings(secret: str) -> Iterable[str]:
@@ -124,7 +158,8 @@ def _unescaped(found: re.Match[str]) -> str:
     return chr(int(code[1:], 16)) if len(code) > 1 else _CONTROLS.get(code, code)
 
 
-def _without(value: Any, secrets: KnownSecrets) -> Any:
+def texts_in(value: Any) -> tuple[set[str], set[str]]:
+    """The texts of plain data, with the numbers that could be secrets; and its keys."""
     texts: set[str] = set()
     keys: set[str] = set()
     pending = [value]
@@ -136,7 +171,14 @@ def _without(value: Any, secrets: KnownSecrets) -> Any:
         elif type(item) is dict:
             keys.update(item)
             pending += item.values()
-    new_texts, new_keys = secrets.mask_all(texts), secrets.distinct.mask_all(keys)
+        elif type(item) is int and item >= _SMALLEST_MASKED_NUMBER:
+            texts.add(str(item))
+    return texts, keys
+
+
+def _without(value: Any, secrets: KnownSecrets) -> Any:
+    texts, keys = texts_in(value)
+    new_texts, new_keys = secrets.mask_all(texts), secrets.mask_all(keys, only_distinct=True)
 
     def replaced(item: Any) -> Any:
         if type(item) is dict:

@@ -26,7 +26,7 @@ class Memory(Backlog):
         self.put_again()
         runs: dict[str, dict[str, Any]] = {}
         nodes: dict[str, list[Any]] = {}
-        values, _ = Rewrites(redact).render(self._kept.copy())
+        values = Rewrites(redact).render(self._kept.copy()).values
         for key, value in values.items():
             stored = json.loads(value)
             if key.endswith(":exec"):

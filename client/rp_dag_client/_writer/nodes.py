@@ -47,7 +47,7 @@ class Scope(Nested, ABC):
         self.__exit__(kind, error, trace)
 
     @abstractmethod
-    def _put_again(self) -> None:
+    def put_again(self) -> None:
         """Queue its entry as it now stands, if it is still open."""
 
     def _add_line(self, level: str, logger: str, text: str) -> None:
@@ -164,11 +164,14 @@ class Node(Scope):
                     run._note_failure(is_span, is_traced=bool(failure.origin))
         run._backlog.put(self._key, closed, size, masker)
 
-    def _put_again(self) -> None:
+    def put_again(self) -> None:
+        self._put_open(self._name, self._input)
+
+    def _put_open(self, name: str, input: Raw) -> None:
         if self._is_open:
-            entry = NodeEntry(self._seq, self._name, self._kind, "running", self._started_at, None)
+            entry = NodeEntry(self._seq, name, self._kind, "running", self._started_at, None)
             entry.parent_seq, entry.child_execution_id = self._parent_seq, self._child_id
-            entry.input, entry.logs = self._input, self._lines_so_far()
+            entry.input, entry.logs = input, self._lines_so_far()
             self._run._backlog.put(self._key, entry, size_of(entry), self._run._masker)
 
 

@@ -3,7 +3,7 @@
 import time
 
 from rp_dag_client._http.client import Client
-from rp_dag_client._writer.backlog import BATCH_ENTRIES
+from rp_dag_client._writer.backlog import BATCH_ENTRIES, MAX_KEY_LENGTH
 from rp_dag_client._writer.staging import Staging
 
 _EVERY_SECONDS = 60.0
@@ -32,8 +32,8 @@ class Recovery:
         return writer_lives is False or batch in self._seen
 
     def _commit(self, batch: str) -> None:
+        keys = [key for key in self._staging.keys_of(batch) if len(key) <= MAX_KEY_LENGTH]
         # A batch in a journal of format 1 can be larger than one commit may be.
-        keys = self._staging.keys_of(batch)
         for start in range(0, len(keys), BATCH_ENTRIES):
             verdict = self._api.commit(keys[start : start + BATCH_ENTRIES])
             self._staging.delete(verdict["committed"])

@@ -1,43 +1,29 @@
-"""Entries that were rendered before their run learned a secret that they hold."""
+"""Renders entries, and renders again those that hold a secret which their run learns later."""
 
-from collections import OrderedDict
 from collections.abc import Mapping
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from rp_dag_client._writer.entries import Entry, Logged, render
-from rp_dag_client._writer.known_secrets import KnownSecret, KnownSecrets
-from rp_dag_client._writer.masking import Masker
+from rp_dag_client._writer.entries import Logged, render
+from rp_dag_client._writer.masking import Masker, SecondPass
 from rp_dag_client._writer.redaction import Redactor
+from rp_dag_client._writer.sent_entries import Sent, SentEntries
 
-# For each tree, since every secret that it learns is looked for in all that is held.
+# How much is held of each tree, and of all trees.
 MAX_ENTRIES = 5000
 MAX_BYTES = 8 * 1024 * 1024
 MAX_BYTES_IN_ALL = 32 * 1024 * 1024
 
 
-class _Tree:
-    """Its latest entries, each with what was made of it."""
+class Rendered(NamedTuple):
+    values: dict[str, bytes]
+    earlier: dict[str, Logged]  # Entries of earlier batches that must be sent again.
+    failures: dict[str, str]  # Why each of the batch's other entries has no value.
 
-    def __init__(self) -> None:
-        self.entries: OrderedDict[str, tuple[Entry, bytes]] = OrderedDict()
-        self.size = 0
 
-    def add(self, key: str, entry: Entry, rendered: bytes) -> None:
-        if earlier := self.entries.pop(key, None):
-            self.size -= len(earlier[1])
-        self.entries[key] = entry, rendered
-        self.size += len(rendered)
-
-    def suspects(self, secrets: list[KnownSecret]) -> list[tuple[str, Entry, bytes]]:
-        if not secrets:
-            return []
-        texts = {key: rendered.decode() for key, (_, rendered) in self.entries.items()}
-        found = KnownSecrets(secrets).suspects(list(texts.values()))
-        return [(key, *self.entries[key]) for key, text in texts.items() if text in found]
-
-    def trim(self, max_bytes: int) -> None:
-        while len(self.entries) > MAX_ENTRIES or self.size > max_bytes:
-            self.size -= len(self.entries.popitem(last=False)[1][1])
+class _Tree(NamedTuple):
+    second_pass: SecondPass
+    sent: SentEntries
 
 
 class Rewrites:
@@ -46,31 +32,62 @@ class Rewrites:
     def __init__(self, redact: Redactor | None) -> None:
         self._redact = redact
         self._trees: WeakKeyDictionary[Masker, _Tree] = WeakKeyDictionary()
+        self._no_secrets = SecondPass()  # For entries that are logged with masking off.
+        self._bytes_since_trim = 0
 
-    def render(self, batch: Mapping[str, Logged]) -> tuple[dict[str, bytes], dict[str, Logged]]:
-        """The batch's bytes, and the earlier entries that must be sent again."""
-        values: dict[str, bytes] = {}
-        earlier: dict[str, Logged] = {}
-        maskers = {masker for _, masker in batch.values() if masker}
-        trees = {masker: self._trees.setdefault(masker, _Tree()) for masker in maskers}
-        for key, (entry, masker) in batch.items():
-            values[key] = render((entry, masker), self._redact)
+    def render(self, batch: Mapping[str, Logged]) -> Rendered:
+        result = Rendered({}, {}, {})
+        trees = {masker: self._tree(masker) for masker in {m for _, m in batch.values()} if masker}
+        for key, logged in batch.items():
+            entry, masker = logged
+            second_pass = trees[masker].second_pass if masker else self._no_secrets
+            try:
+                result.values[key] = value = render(logged, second_pass, self._redact)
+            except Exception as error:
+                result.failures[key] = f"writing it raised {type(error).__name__}"
+                continue
             if masker:
-                trees[masker].add(key, entry, values[key])
+                trees[masker].sent.add(key, Sent(entry, value))
         # Only now, since rendering learns secrets too: from `hide`, and from a stack's source.
         for masker, tree in trees.items():
-            for key, entry, before in tree.suspects(masker.take_news()):
-                if (rendered := render((entry, masker), self._redact)) == before:
-                    continue
-                tree.add(key, entry, rendered)
-                if batch.get(key) == (entry, masker):
-                    values[key] = rendered
-                else:
-                    earlier[key] = entry, masker
-            tree.trim(MAX_BYTES)
-        share = MAX_BYTES
-        while sum(tree.size for tree in self._trees.values()) > MAX_BYTES_IN_ALL:
+            self._render_again(masker, tree, batch, result)
+            tree.sent.trim(MAX_ENTRIES, MAX_BYTES)
+        self._bytes_since_trim += sum(map(len, result.values.values()))
+        if self._bytes_since_trim > MAX_BYTES_IN_ALL // 8:  # Seldom, as it visits every tree.
+            self._trim_all()
+        return result
+
+    def _tree(self, masker: Masker) -> _Tree:
+        if (tree := self._trees.get(masker)) is None:
+            tree = self._trees[masker] = _Tree(SecondPass(), SentEntries())
+            tree.second_pass.learn_from(masker)
+            tree.second_pass.take_news()  # Nothing was sent before these were known.
+        return tree
+
+    def _render_again(
+        self, masker: Masker, tree: _Tree, batch: Mapping[str, Logged], result: Rendered
+    ) -> None:
+        news = tree.second_pass.take_news()
+        for key, (entry, before) in tree.sent.holding(news) if news else ():
+            try:
+                value = render((entry, masker), tree.second_pass, self._redact)
+            except Exception:  # It fails again in its own turn, and is then sent without payloads.
+                result.earlier[key] = entry, masker
+                continue
+            if value == before:
+                continue
+            tree.sent.add(key, Sent(entry, value))
+            if key in result.values and batch[key] == (entry, masker):
+                result.values[key] = value
+            else:
+                result.earlier[key] = entry, masker
+
+    def _trim_all(self) -> None:
+        # `keyrefs` copies in one step, while other threads let go of maskers.
+        maskers = [masker for reference in self._trees.keyrefs() if (masker := reference())]
+        held = [self._trees[masker].sent for masker in maskers]
+        share, self._bytes_since_trim = MAX_BYTES, 0
+        while sum(sent.size for sent in held) > MAX_BYTES_IN_ALL:
             share //= 2  # So that the largest give way first.
-            for tree in self._trees.values():
-                tree.trim(share)
-        return values, earlier
+            for sent in held:
+                sent.trim(MAX_ENTRIES, share)

@@ -3,7 +3,6 @@
 import logging
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Mapping
 from copy import copy
 from itertools import count
@@ -39,7 +38,9 @@ log = logging.getLogger("rp_dag_client")
 
 # By tree, so that a run delegated within this process masks what its parent does.
 _maskers: WeakValueDictionary[str, Masker] = WeakValueDictionary()
-_delegating: deque[Masker] = deque(maxlen=1000)  # Kept alive: a child may start after its parent.
+# The latest to delegate are kept alive, since a child may start after its parent has ended.
+_delegating: dict[Masker, None] = {}
+_MAX_DELEGATING = 1000
 
 
 def current_run() -> "Run | None":
@@ -52,6 +53,13 @@ def innermost_run() -> "Run | None":
     """That of the innermost open node or run. A thread may have a node and no current run."""
     run: Run | None = scope._run if (scope := first_open(innermost.get())) else current_run()
     return run
+
+
+def _keep_alive(masker: Masker) -> None:
+    _delegating[masker] = None
+    if len(_delegating) >= _MAX_DELEGATING * 5 // 4:
+        for oldest in list(_delegating.copy())[:-_MAX_DELEGATING]:
+            _delegating.pop(oldest, None)
 
 
 def _new_id() -> str:
@@ -137,7 +145,7 @@ class Run(Scope):
     def delegate(self, name: str, input: object = None, *, id: str | None = None) -> Delegation:
         """A node for work done elsewhere. `id` is the id that its child run will have."""
         if self._masker and self._masker not in _delegating:
-            _delegating.append(self._masker)
+            _keep_alive(self._masker)
         return Delegation(self, name, freeze(input, self._masker), "sub", as_text(id or _new_id()))
 
     def label(self, labels: Mapping[str, object] | None = None, /, **more: object) -> None:
@@ -218,7 +226,7 @@ class Run(Scope):
     def _as_parent(self, node: str, child_id: str) -> Parent:
         if self._masker:
             _maskers[self._tree] = self._masker
-            node = self._masker.name(node)  # Before a context cuts it, and goes to a task queue.
+            node = self._masker.name_to_hand_on(node)  # Before a context cuts it.
         return Parent(self.id, node, child_id, self._hops, self._tree)
 
     def _write(self, record: RunEntry) -> None:
@@ -226,7 +234,7 @@ class Run(Scope):
             record.labels, self._written = self._entry.labels, record
             self._put(record)
 
-    def _put_again(self) -> None:
+    def put_again(self) -> None:
         # Without this run's lock, which `_write` holds while it waits for the queue's.
         if self._is_open and self._written:
             self._put(self._written)

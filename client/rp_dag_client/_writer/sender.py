@@ -4,7 +4,6 @@ One thread does all three in order, so a delete never removes a newer entry unde
 """
 
 import codecs
-import logging
 import random
 import threading
 import time
@@ -14,15 +13,15 @@ from itertools import islice
 
 from rp_dag_client._http.client import Client
 from rp_dag_client._shared.losses import count_lost_entry
-from rp_dag_client._writer.backlog import BATCH_ENTRIES, Backlog
+from rp_dag_client._shared.text import cut
+from rp_dag_client._writer.backlog import BATCH_ENTRIES, MAX_KEY_LENGTH, Backlog
 from rp_dag_client._writer.entries import Logged, with_payloads
 from rp_dag_client._writer.recovery import Recovery
 from rp_dag_client._writer.redaction import Redactor
 from rp_dag_client._writer.rewrites import Rewrites
 from rp_dag_client._writer.staging import JOURNAL, Staging
 from rp_dag_client._writer.values import left_out
-
-log = logging.getLogger("rp_dag_client")
+from rp_dag_client._writer.warning import warn
 
 # The pause between sends. A quick node is sent once, closed; a slow one soon shows as running.
 _LINGER_SECONDS = 0.1
@@ -50,9 +49,9 @@ class _Backoff:
             return False
         try:
             step()
-        except Exception as error:
+        except BaseException as error:  # The user's `token` function may even call `sys.exit`.
             if not self._delay:
-                log.warning("Cannot %s; will keep trying: %s", self._what, error)
+                warn("Cannot %s; will keep trying: %s", self._what, error)
             self._delay = min(self._delay * 2 or 0.1, _LONGEST_BACKOFF_SECONDS)
             self.not_before = time.monotonic() + self._delay * random.uniform(0.5, 1)
             return False
@@ -116,22 +115,27 @@ class Sender:
 
     def _work(self) -> None:
         self._backlog.wait(_LINGER_SECONDS)  # Or a forked worker's quick run would go half done.
+        rounds = _Backoff("send the log")
         while not self._stopping:
-            self._repeat_open_runs()
-            if (flushes := len(self._flushes)) or time.monotonic() >= self._news_at:
-                self._news_at = time.monotonic() + _NEWS_SECONDS
-                self._backlog.put_again()
-            delivered = self._deliver(len(self._backlog))
-            if not self._staged:  # Even if the cache is full: a dead writer may have filled it.
-                self._recovering.run(self._recovery.run_if_due)
-            if delivered or not self.waiting:
-                for _ in range(flushes):
-                    self._flushes.pop(0).set()
-                self._backlog.wait(_LINGER_SECONDS)
-            else:
+            if not rounds.run(self._send_round):
                 time.sleep(_LINGER_SECONDS)
         self._staging.close()
         self._api.close()
+
+    def _send_round(self) -> None:
+        self._repeat_open_runs()
+        if (flushes := len(self._flushes)) or time.monotonic() >= self._news_at:
+            self._news_at = time.monotonic() + _NEWS_SECONDS
+            self._backlog.put_again()
+        delivered = self._deliver(len(self._backlog))
+        if not self._staged:  # Even if the cache is full: a dead writer may have filled it.
+            self._recovering.run(self._recovery.run_if_due)
+        if delivered or not self.waiting:
+            for _ in range(flushes):
+                self._flushes.pop(0).set()
+            self._backlog.wait(_LINGER_SECONDS)
+        else:
+            time.sleep(_LINGER_SECONDS)
 
     def _repeat_open_runs(self) -> None:
         """Send their records again, so that rp-dag does not take them for silent."""
@@ -163,9 +167,17 @@ class Sender:
 
     def _stage(self) -> None:
         entries = dict(islice(self._unstaged.items(), self._batch_size))
-        values, earlier = self._rewrites.render(entries)
+        for key in [key for key in entries if len(key) > MAX_KEY_LENGTH]:
+            del self._unstaged[key]
+            self._refused(key, entries.pop(key), "its run's id is too long", False)
+        values, earlier, failures = self._rewrites.render(entries)
         for key, logged in earlier.items():
             self._unstaged.setdefault(key, logged)
+        for key, why in failures.items():
+            del self._unstaged[key]
+            self._refused(key, entries.pop(key), why, True)
+        if not entries:
+            return
         self._batches.append(batch := self._staging.new_batch())
         no_room = self._staging.put(batch, values)
         kept = {k: entry for k, entry in entries.items() if k not in no_room}
@@ -238,4 +250,5 @@ class Sender:
         self.rejected += 1
         count_lost_entry()
         if self.rejected & (self.rejected - 1) == 0:  # The 1st, 2nd, 4th...
-            log.warning("rp-dag has refused %d entries, last %r: %s", self.rejected, key, why)
+            shown = cut(key, MAX_KEY_LENGTH)
+            warn("rp-dag has refused %d entries, last %r: %s", self.rejected, shown, why)

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from msgspec import Raw
 from opentelemetry.context import Context
 from opentelemetry.sdk import trace
 from opentelemetry.trace import StatusCode
@@ -74,14 +75,14 @@ class _Span(Node):
         span_id = span.get_span_context().span_id
         self._span = weakref.ref(span, lambda _: _abandon(span_id))
         self._handling = id(sys.exception())  # One that was raised before this span is not its.
-        self._read(span)
+        self._name, self._input = self._read(span)
         with Suspendable():  # A span may end anywhere, so it is not left as the innermost.
             self.__enter__(self._time(span.start_time), parent_id)
         run._backlog.put_again_soon(self)  # Many set their attributes just after they start.
 
     def end(self, span: trace.ReadableSpan) -> None:
         self._is_open = False
-        self._read(span)
+        self._name, self._input = self._read(span)
         # A span that ends by an exception does so while that is on its way out.
         raised = None if id(sys.exception()) == self._handling else sys.exception()
         stack = None
@@ -97,15 +98,16 @@ class _Span(Node):
             raised = None
         self.__exit__(None, raised, None, self._time(span.end_time), stack)
 
-    def _put_again(self) -> None:
+    def put_again(self) -> None:
+        # The writer's thread changes no field, or it could undo what `end` has just read.
+        name, input = self._name, self._input
         if self._is_open and (span := self._span()):
             with suppress(KeyError, RuntimeError):  # The workflow is changing its attributes.
-                self._read(span)
-        super()._put_again()
+                name, input = self._read(span)
+        self._put_open(name, input)
 
-    def _read(self, span: trace.ReadableSpan) -> None:
-        self._name = as_text(span.name)
-        self._input = freeze(dict(span.attributes or {}) or None, self._run._masker)
+    def _read(self, span: trace.ReadableSpan) -> tuple[str, Raw]:
+        return as_text(span.name), freeze(dict(span.attributes or {}) or None, self._run._masker)
 
     def _time(self, nanoseconds: int | None) -> int:
         """The span's own, unless the run has another clock."""
