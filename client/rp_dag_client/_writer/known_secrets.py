@@ -140,10 +140,11 @@ class KnownSecrets:
 
     def may_be_in_json(self, text: str) -> bool:
         """A quick test, which spares most payloads from being decoded."""
-        whole = BETWEEN.join([text, *decoded(_BASE64_STRING.findall(text))])
-        return is_elided(whole) or any(self._candidates(whole))
+        return self._may_be_in(BETWEEN.join([text, *decoded(_BASE64_STRING.findall(text))]))
 
     def mask(self, text: str, *, only_distinct: bool = False) -> str:
+        if not (self.values and self._may_be_in(BETWEEN.join([text, *decoded([text])]))):
+            return text
         return self.mask_all([text], only_distinct=only_distinct).get(text, text)
 
     def mask_all(self, texts: Collection[str], *, only_distinct: bool = False) -> dict[str, str]:
@@ -171,13 +172,16 @@ class KnownSecrets:
             found.setdefault(texts[index], []).append((start - starts[index], end - starts[index]))
         return found
 
-    def _candidates(self, text: str) -> Iterator[KnownSecret]:
+    def _may_be_in(self, text: str) -> bool:
+        return is_elided(text) or bool(self._candidates(text))
+
+    def _candidates(self, text: str) -> list[KnownSecret]:
         if len(self._by_ngram) <= _FEW_NGRAMS:
             present = {ngram for ngram in self._by_ngram if ngram in text}
         else:
             ngrams = (each for length in self._ngram_lengths for each in ngrams_of(text, length))
             present = set(filter(self._by_ngram.__contains__, ngrams))
-        return (each for ngram in present for each in self._by_ngram[ngram] if each.may_be_in(text))
+        return [each for ngram in present for each in self._by_ngram[ngram] if each.may_be_in(text)]
 
     def _fragments(self, text: str, only_distinct: bool) -> Iterator[Span]:
         """A secret's start just before an elision, and its end just after."""

@@ -5,8 +5,6 @@ import sys
 from hashlib import sha256
 from itertools import count
 
-import pytest
-
 from rp_dag_client._shared.secrets import NameRule
 from rp_dag_client._shared.text import CUT
 from rp_dag_client._writer import sent_entries
