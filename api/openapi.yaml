@@ -535,14 +535,15 @@ paths:
       responses:
         <<: *read
         "200":
-          description: The steps of runs that have ended, in the whole hours that the period touches. Those that got slower come first.
+          description: The steps of runs that have ended, in the whole hours or days that the period touches. Those that got slower come first.
           content:
             application/json:
               schema:
                 $ref: "#/components/schemas/Completeness"
-                required: [items]
+                required: [items, resolutionMs]
                 properties:
                   items: {type: array, items: {$ref: "#/components/schemas/Step"}}
+                  resolutionMs: {enum: [3600000, 86400000], description: "A day if the period touches old counts, which are by the UTC day. Calls that far outside the period may be included."}
                   pointMs: {type: integer, description: The time that one point covers.}
   /v1/stats/activity:
     get:
@@ -1433,12 +1434,13 @@ components:
       properties: {commits: {type: integer}, ms: {type: integer, description: The age of the oldest.}}
     Retention:
       type: object
-      required: [keptRuns, maxRuns, prunedRuns, oldestHeardAt, maxAgeMs, keptBytes, maxBytes, completeSince, livePrunedAt]
+      required: [keptRuns, maxRuns, prunedRuns, oldestHeardAt, maxAgeMs, keptBytes, maxBytes, countsBytes, completeSince, livePrunedAt]
       additionalProperties: {type: [integer, "null"]}
       properties:
         prunedRuns: {type: integer, description: Erased ones too.}
         oldestHeardAt: {type: [integer, "null"], description: "When the oldest tree was last heard from. Null without maxAgeMs."}
         keptBytes: {type: [integer, "null"], description: "An estimate. Null without maxBytes."}
+        countsBytes: {type: integer, description: "What the counts take beside the runs. An estimate, made once an hour."}
         completeSince: {type: [integer, "null"], description: "No tree that was heard from after this is pruned. Null if none ever was."}
         livePrunedAt: {type: [integer, "null"], description: "When live work last passed ten times the cap, and some was pruned."}
     Erasure:

@@ -64,6 +64,9 @@ class SqlCountStore:
     def expire_fingerprints(self, before: float, limit: int) -> bool:
         return bool(self._session.rows("expire_fingerprints", before=int(before), limit=limit))
 
+    def note_size(self, size: int) -> None:
+        self._session.rows("note_counts_size", size=size)
+
     def mark_lost(self, runs_before: float, errors_before: float) -> None:
         self._session.rows("mark_counts_lost", runs=runs_before, errors=errors_before)
 

@@ -9,7 +9,7 @@ from domain import histogram
 from infra.db.database import Access, Database, Row, Session
 from projections.counts import counted
 from projections.counts.ports import CompleteSince, ErrorMark, GroupTotal, LastRun, SlowStep
-from projections.counts.tally import Cell, Quarters, Series, Tally
+from projections.counts.tally import DAY_SPAN, Cell, Quarters, Series, Tally
 
 _CELL = len(Cell._fields)
 
@@ -46,6 +46,13 @@ class SqlCountView:
     ) -> list[tuple[Cell, Tally]]:
         wanted = [(series, key, *quarters) for key in keys for quarters in times]
         return list(map(cell_and_tally, self._session.start("cells_between", wanted)()))
+
+    def unmerged_days(self, key: str, before: int, fewest_hours: int) -> dict[Cell, float]:
+        rows = self._session.rows("unmerged_days", key=key, before=before, fewest=fewest_hours)
+        return {Cell("steps", key, DAY_SPAN, day * DAY_SPAN, name): at for day, name, at in rows}
+
+    def estimated_bytes(self) -> int:
+        return int(self._session.rows("estimated_counts_size")[0][0])
 
     def counted_between(self, since: float, before: float, limit: int) -> list[counted.Counted]:
         rows = self._session.rows("counted_between", since=since, before=before, limit=limit)

@@ -1,13 +1,22 @@
 """What each attempt at a run added to the counts. It is stored, so that it can be taken back."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
 
 from domain import histogram
-from projections.counts.tally import ALL_WORKFLOWS, SPANS, Cell, Series, Tally
+from projections.counts.tally import (
+    ALL_WORKFLOWS,
+    HOUR_SPAN,
+    SPANS,
+    Cell,
+    Series,
+    Tally,
+    day_cell,
+    total,
+)
 
 WHILE_KEPT = ("running", "kept", "kept_failed")
 
@@ -49,6 +58,15 @@ def difference(added: Iterable[Counted], taken: Iterable[Counted]) -> dict[Cell,
                 if span and bucket is not None:
                     tally[_DURATIONS] += histogram.holding(bucket, change * times)
     return {cell: Tally._make(tally) for cell, tally in cells.items() if any(tally)}
+
+
+def into_merged_days(changes: Mapping[Cell, Tally], stored: Container[Cell]) -> dict[Cell, Tally]:
+    """Once a step's hours are merged into a day, a change to one of them goes to that day."""
+    moved: dict[Cell, Tally] = {}
+    for cell, change in changes.items():
+        place = day if cell.span == HOUR_SPAN and (day := day_cell(cell)) in stored else cell
+        moved[place] = total([moved[place], change]) if place in moved else change
+    return moved
 
 
 def changed(tally: Tally, change: Tally) -> Tally:

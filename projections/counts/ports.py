@@ -70,6 +70,12 @@ class CountView(Protocol):
         self, series: Series, keys: Collection[str], times: Sequence[Quarters]
     ) -> list[tuple[Cell, Tally]]: ...
 
+    def unmerged_days(self, key: str, before: int, fewest_hours: int) -> dict[Cell, float]:
+        """Steps' days before that quarter which are stored by the hour, and when each last grew."""
+
+    def estimated_bytes(self) -> int:
+        """Of the counts and the fingerprints. It reads every count."""
+
     def counted_between(self, since: float, before: float, limit: int) -> list[Counted]:
         """What the kept runs that started then have added."""
 

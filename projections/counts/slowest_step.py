@@ -2,14 +2,15 @@
 
 from domain.slowdown import HOURS_COMPARED
 from projections.counts.ports import CountView, SlowStep
-from projections.counts.steps import by_hour, slowdown_of
+from projections.counts.steps import slowdown_of, step_histories
 from projections.counts.tally import HOUR_MS
 
 
 def slowest_step(view: CountView, key: str, now: float) -> SlowStep | None:
     found = []
-    for node, hours in by_hour(view, key, (int(now) - HOURS_COMPARED * HOUR_MS, None)).items():
-        if slowed := slowdown_of(node, hours):
+    compared = int(now) - HOURS_COMPARED * HOUR_MS, None
+    for node, history in step_histories(view, key, compared).items():
+        if slowed := slowdown_of(node, history):
             since, before, after = slowed[0], slowed[1].before, slowed[1].after
             medians = SlowStep(node, since, before.median_ms or 0, after.median_ms or 0, True)
             tails = SlowStep(node, since, before.p95_ms or 0, after.p95_ms or 0, False)

@@ -1,6 +1,9 @@
 """How long each kind of step takes in a workflow, and which has got slower."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from math import ceil, inf
+from typing import NamedTuple
 
 import msgspec
 
@@ -10,10 +13,12 @@ from domain.text import column_text
 from projections.counts import tally
 from projections.counts.ports import CountView, is_counted
 from projections.counts.tally import (
+    DAY_SPAN,
     HOUR_MS,
     HOUR_SPAN,
     OTHER,
     QUARTER_MS,
+    Cell,
     Period,
     Quarters,
     Tally,
@@ -23,6 +28,19 @@ _NEAR_MS = 3 * HOUR_MS
 _MOST_POINTS = 200
 
 ByHour = dict[int, Tally]
+
+
+class StepHistory(NamedTuple):
+    """Old hours are merged into UTC days. Such a day's tally stands under its first hour."""
+
+    tallies: ByHour
+    days: set[int]
+
+    def touching(self, first: int, last: float) -> "StepHistory":
+        """The hours from `first` to `last`, and the merged days that hold one of them."""
+        days = {day for day in self.days if first - 24 < day <= last}
+        tallies = {h: own for h, own in self.tallies.items() if first <= h <= last or h in days}
+        return StepHistory(tallies, days)
 
 
 class Figures(msgspec.Struct, rename="camel"):
@@ -55,52 +73,80 @@ class Step(Figures, omit_defaults=True):
 def step_figures(
     view: CountView, workflow: str, period: Period, with_points: bool, now: float
 ) -> tuple[list[Step], dict[str, object]]:
-    """Those that got slower first, and then by the time they take. The period is whole hours."""
+    """Those that got slower first, and then by the time they take.
+
+    The period is widened to whole hours, or to whole days where the hours are merged.
+    """
     key, (since, until) = tally.workflow_key(column_text(workflow)), period
     first, end = (since or 0) // HOUR_MS, now if until is None else until
     # Whether a step got slower is judged on the same two weeks, however short the period is.
     compared_from = min(first, int(min(end, now)) // HOUR_MS - HOURS_COMPARED)
-    hours_of = by_hour(view, key, (compared_from * HOUR_MS, until))
-    numbers = [hour for hours in hours_of.values() for hour in hours if hour >= first]
-    width = -(-(max(numbers, default=0) - min(numbers, default=0) + 1) // _MOST_POINTS)
+    histories = step_histories(view, key, (compared_from * HOUR_MS, until))
+    in_period = {node: own.touching(first, inf) for node, own in histories.items()}
+    resolution = 24 if any(own.days for own in in_period.values()) else 1
+    numbers = [hour for own in in_period.values() for hour in own.tallies]
+    length = max(numbers, default=0) - min(numbers, default=0) + 1
+    width = ceil(length / _MOST_POINTS / resolution) * resolution
 
     steps = []
-    for node, hours in hours_of.items():
-        if not (shown := {hour: own for hour, own in hours.items() if hour >= first}):
+    for node, history in histories.items():
+        if not (shown := in_period[node].tallies):
             continue
         step = Step(*_figures(tally.total(shown.values())), node, None)
-        if found := slowdown_of(node, hours):
+        if found := slowdown_of(node, history):
             step.slower_since, step.slowdown = found
             step.slowdown.release = _release_near(view, key, step.slowdown.between)
         step.points = _points(shown, width) if with_points else None
         steps.append(step)
     steps.sort(key=lambda s: (not s.slower_since, -s.count * (s.median_ms or 0), s.node))
     about = tally.coverage(since, view.complete_since().steps if is_counted(view, key) else now)
+    about["resolutionMs"] = resolution * HOUR_MS
     return steps, about | ({"pointMs": width * HOUR_MS} if with_points else {})
 
 
-def slowdown_of(node: str, hours: ByHour) -> tuple[int, Slowdown] | None:
-    durations = {hour: own.durations for hour, own in hours.items()}
-    if node == OTHER or (changed := slower_since(durations)) is None:
+def slowdown_of(node: str, history: StepHistory) -> tuple[int, Slowdown] | None:
+    if node == OTHER or not (found := _slower_by_hour(history) or _slower_by_day(history)):
         return None
+    (changed, between), hours = found, history.tallies
     before = tally.total(own for h, own in hours.items() if changed - HOURS_COMPARED <= h < changed)
     after = tally.total(own for hour, own in hours.items() if hour >= changed)
-    last_quick = max(hour for hour in hours if hour < changed)
-    between = (last_quick + 1) * HOUR_MS - _NEAR_MS, changed * HOUR_MS + _NEAR_MS
     return changed * HOUR_MS, Slowdown(
         Figures(*_figures(before)), Figures(*_figures(after)), between
     )
 
 
-def _hours_of(period: Period) -> Quarters:
+def _slower_by_hour(history: StepHistory) -> tuple[int, tuple[int, int]] | None:
+    """The first slow hour, and the times between which the change may have come."""
+    durations = {h: own.durations for h, own in history.tallies.items() if h not in history.days}
+    if (changed := slower_since(durations)) is None:
+        return None
+    last_quick = max(hour for hour in durations if hour < changed)
+    return changed, ((last_quick + 1) * HOUR_MS - _NEAR_MS, changed * HOUR_MS + _NEAR_MS)
+
+
+def _slower_by_day(history: StepHistory) -> tuple[int, tuple[int, int]] | None:
+    """The same for a change that lies among merged days: whole days are compared instead."""
+    if not history.days or max(history.days) <= max(history.tallies) - HOURS_COMPARED:
+        return None
+    durations = {day: own.durations for day, own in _summed(history.tallies, 24).items()}
+    if (changed := slower_since(durations)) is None:
+        return None
+    last_quick = max(day for day in durations if day < changed)
+    return changed, (last_quick * HOUR_MS, (changed + 24) * HOUR_MS)
+
+
+def step_histories(view: CountView, key: str, period: Period) -> dict[str, StepHistory]:
     _, first, last = tally.quarters_of(period)
-    return Quarters(HOUR_SPAN, first - first % HOUR_SPAN, last - last % HOUR_SPAN + HOUR_SPAN - 1)
+    times = [Quarters(span, first - first % span, last) for span in (HOUR_SPAN, DAY_SPAN)]
+    return histories_in(view.cells("steps", [key], times))
 
 
-def by_hour(view: CountView, key: str, period: Period) -> dict[str, ByHour]:
-    found: defaultdict[str, ByHour] = defaultdict(dict)
-    for cell, own in view.cells("steps", [key], [_hours_of(period)]):
-        found[cell.name][cell.quarter // HOUR_SPAN] = own
+def histories_in(cells: Iterable[tuple[Cell, Tally]]) -> dict[str, StepHistory]:
+    found: defaultdict[str, StepHistory] = defaultdict(lambda: StepHistory({}, set()))
+    for cell, own in cells:
+        found[cell.name].tallies[hour := cell.quarter // HOUR_SPAN] = own
+        if cell.span == DAY_SPAN:
+            found[cell.name].days.add(hour)
     return found
 
 
@@ -115,10 +161,15 @@ def _figures(own: Tally) -> tuple[int, int, float | None, float | None]:
 
 
 def _points(hours: ByHour, width: int) -> list[Point]:
+    return [Point(*_figures(own), hour * HOUR_MS) for hour, own in _summed(hours, width).items()]
+
+
+def _summed(hours: ByHour, width: int) -> ByHour:
+    """In parts of that many hours, in order."""
     parts = defaultdict(list)
     for hour, own in sorted(hours.items()):
         parts[hour - hour % width].append(own)
-    return [Point(*_figures(tally.total(own)), hour * HOUR_MS) for hour, own in parts.items()]
+    return {hour: tally.total(own) for hour, own in parts.items()}
 
 
 def _release_near(view: CountView, key: str, near: tuple[int, int]) -> str | None:

@@ -30,7 +30,7 @@ SPANS: dict[Series, tuple[int, ...]] = {
     "runs": (QUARTER_SPAN, DAY_SPAN),  # By start, with no name.
     "errors": (QUARTER_SPAN, DAY_SPAN),  # By end, named by group, under ALL_WORKFLOWS.
     "failing": (QUARTER_SPAN, DAY_SPAN, ALL_TIME),  # The kinds of node that ended runs.
-    "steps": (HOUR_SPAN, ALL_TIME),  # Nodes by their own start, named by their kind.
+    "steps": (HOUR_SPAN, ALL_TIME),  # Nodes by their start and kind. Old hours are merged by day.
     "releases": (QUARTER_SPAN, ALL_TIME),  # Runs, named by their `release` label.
     "error_releases": (QUARTER_SPAN, ALL_TIME),  # Errors, named by group and release.
 }
@@ -86,6 +86,10 @@ class Cell(NamedTuple):
     span: int
     quarter: int  # The span's first, since the epoch.
     name: str
+
+
+def day_cell(cell: Cell) -> Cell:
+    return cell._replace(span=DAY_SPAN, quarter=cell.quarter - cell.quarter % DAY_SPAN)
 
 
 class Quarters(NamedTuple):

@@ -1,6 +1,5 @@
 """What is usual for a workflow, to hold one of its runs against."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
@@ -9,8 +8,16 @@ from domain.slowdown import HOURS_COMPARED
 from domain.text import column_text
 from projections.counts import counted, tally
 from projections.counts.ports import CountView
-from projections.counts.steps import ByHour, slowdown_of
-from projections.counts.tally import HOUR_MS, HOUR_SPAN, QUARTER_SPAN, Cell, Quarters, Tally
+from projections.counts.steps import ByHour, StepHistory, histories_in, slowdown_of
+from projections.counts.tally import (
+    DAY_SPAN,
+    HOUR_MS,
+    HOUR_SPAN,
+    QUARTER_SPAN,
+    Cell,
+    Quarters,
+    Tally,
+)
 
 FEWEST_FOR_USUAL = 5
 
@@ -54,13 +61,14 @@ def usual_at(
     key, hour = tally.workflow_key(column_text(workflow)), int(instant // HOUR_MS)
     first = hour - HOURS_COMPARED
     runs, steps = _read(view, key, first, hour, left_out)
-    slowdowns = {kind: slowdown_of(kind, steps[kind]) for kind in suspects if kind in steps}
+    so_far = {kind: steps[kind].touching(first, hour) for kind in suspects if kind in steps}
+    slowdowns = {kind: slowdown_of(kind, history) for kind, history in so_far.items()}
     slower_since = {kind: found[0] for kind, found in slowdowns.items() if found}
     last = min(slower_since.values()) // HOUR_MS - 1 if slower_since else hour
-    hours = range(max(last - _WEEK_HOURS, first), last + 1)
+    hours = _with_whole_days(max(last - _WEEK_HOURS, first), last, steps)
     if _timed(_within(runs, hours)) < FEWEST_FOR_USUAL:
-        hours = range(first, hour + _WEEK_HOURS + 1)
-        runs, steps = _read(view, key, first, hours[-1], left_out)
+        runs, steps = _read(view, key, first, hour + _WEEK_HOURS, left_out)
+        hours = _with_whole_days(first, hour + _WEEK_HOURS, steps)
 
     whole = _within(runs, hours)
     if (timed := _timed(whole)) < FEWEST_FOR_USUAL:
@@ -68,8 +76,8 @@ def usual_at(
     first_run = min(number for number in runs if number in hours) * HOUR_MS
     has_all_steps = view.complete_since().steps <= first_run
     usual_steps = {}
-    for kind, by_hour in steps.items():
-        own = _within(by_hour, hours)
+    for kind, history in steps.items():
+        own = _within(history.tallies, hours)
         if kind != tally.OTHER and _timed(own) >= FEWEST_FOR_USUAL:
             calls = _ended(own) / _ended(whole) if has_all_steps else None
             usual_steps[kind] = UsualStep(calls, histogram.median(own.durations) or 0.0)
@@ -79,20 +87,31 @@ def usual_at(
 
 def _read(
     view: CountView, key: str, first: int, last: int, left_out: Mapping[Cell, Tally]
-) -> tuple[ByHour, dict[str, ByHour]]:
-    """The runs, and each kind of step."""
-    quarters = first * HOUR_SPAN, (last + 1) * HOUR_SPAN - 1
+) -> tuple[ByHour, dict[str, StepHistory]]:
+    """The runs, and each kind of step, in the whole days that these hours touch."""
+    quarters = first // 24 * DAY_SPAN, (last // 24 + 1) * DAY_SPAN - 1
+    step_times = [Quarters(span, *quarters) for span in (HOUR_SPAN, DAY_SPAN)]
+    cells = dict(view.cells("runs", [key], [Quarters(QUARTER_SPAN, *quarters)]))
+    cells |= view.cells("steps", [key], step_times)
+    for cell, change in counted.into_merged_days(left_out, cells).items():
+        if cell in cells:
+            cells[cell] = counted.changed(cells[cell], change)
     runs: ByHour = {}
-    steps: defaultdict[str, ByHour] = defaultdict(dict)
-    for cell, stored in (
-        *view.cells("runs", [key], [Quarters(QUARTER_SPAN, *quarters)]),
-        *view.cells("steps", [key], [Quarters(HOUR_SPAN, *quarters)]),
-    ):
-        own = counted.changed(stored, left_out[cell]) if cell in left_out else stored
-        hours, hour = runs if cell.series == "runs" else steps[cell.name], cell.quarter // HOUR_SPAN
-        if own.durations:
-            hours[hour] = tally.total([hours[hour], own]) if hour in hours else own
-    return runs, steps
+    for cell, own in cells.items():
+        if cell.series == "runs" and own.durations:
+            hour = cell.quarter // HOUR_SPAN
+            runs[hour] = tally.total([runs[hour], own]) if hour in runs else own
+    steps = ((cell, own) for cell, own in cells.items() if cell.series == "steps" and own.durations)
+    return runs, histories_in(steps)
+
+
+def _with_whole_days(first: int, last: int, steps: Mapping[str, StepHistory]) -> range:
+    """A merged day cannot be cut, and the calls in a run need the same hours for both."""
+    days = {day for history in steps.values() for day in history.days}
+    first_day, last_day = first - first % 24, last - last % 24
+    return range(
+        first_day if first_day in days else first, last_day + 24 if last_day in days else last + 1
+    )
 
 
 def _within(by_hour: ByHour, hours: range) -> Tally:

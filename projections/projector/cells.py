@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from domain import histogram
 from projections.counts import tally
-from projections.counts.counted import WHILE_KEPT, Count, Counted, changed
+from projections.counts.counted import WHILE_KEPT, Count, Counted, changed, into_merged_days
 from projections.counts.tally import ALL_TIME, MOST_NAMES, OTHER, OUTCOMES, Cell, Series, Tally
 from projections.projector.attempt import fingerprint
 from projections.projector.ports import CellChanges, CellView, Fingerprint, Snapshot
@@ -14,14 +14,19 @@ ByRun = Mapping[str, list[Counted]]
 
 
 def cell_changes(view: CellView, changes: Mapping[Cell, Tally], now: float) -> CellChanges:
-    stored, found = view.cells_at(list(changes)), CellChanges([], [])
-    for cell, change in changes.items():
+    days = {tally.day_cell(cell) for cell in changes if cell.span == tally.HOUR_SPAN}
+    stored, found = view.cells_at([*changes, *days]), CellChanges([], [])
+    for cell, change in into_merged_days(changes, stored).items():
         if any(after := changed(stored.get(cell, Tally()), change)):
             grew_at = float(now if max(change) > 0 else 0)  # Pruning makes no count last longer.
-            found.filled.append((*cell, *after[:-1], histogram.pack(after.durations), grew_at))
+            found.filled.append(cell_row(cell, after, grew_at))
         else:
             found.emptied.append(cell)
     return found
+
+
+def cell_row(cell: Cell, own: Tally, grew_at: float) -> tuple[object, ...]:
+    return *cell, *own[:-1], histogram.pack(own.durations), grew_at
 
 
 def attempts_in(runs: ByRun) -> Iterator[Counted]:

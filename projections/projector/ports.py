@@ -164,6 +164,8 @@ class CountStore(CellView, Protocol):
     def expire_fingerprints(self, before: float, limit: int) -> bool:
         """Whether there were any."""
 
+    def note_size(self, size: int) -> None: ...
+
     def mark_lost(self, runs_before: float, errors_before: float) -> None: ...
 
     def expire(self, before: float, last_runs: int) -> None:

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Iterator
+from itertools import chain
 
 from domain.log.retention import Limits
 from domain.times import Clock
 from projections.projector.deleting import delete_hidden, drop_surplus_groups, expire
+from projections.projector.merging import merge_old_hours
 from projections.projector.ports import ProjectorStore, State, TurnLostError
 from projections.projector.pruner import Pruner
 from projections.projector.slow_steps import SlowStepWatch
@@ -23,6 +25,7 @@ class Projector:
     def __init__(self, store: ProjectorStore, limits: Limits, clock: Clock) -> None:
         self._store = store
         self._clock = clock
+        self._max_bytes = limits.max_bytes
         self._slow_steps = SlowStepWatch(store)
         self._summariser = Summariser(store, self._slow_steps, clock)
         self._pruner = Pruner(store, limits, clock)
@@ -71,7 +74,9 @@ class Projector:
         now = self._clock()
         if now - self._expired_at >= _EXPIRE_EVERY_MS:
             self._expired_at = now
-            return expire(self._store, now)
+            return chain(
+                expire(self._store, now), merge_old_hours(self._store, self._max_bytes, now)
+            )
         if self._groups_may_have_grown and now - self._groups_checked_at >= _CHECK_GROUPS_EVERY_MS:
             self._groups_may_have_grown, self._groups_checked_at = False, now
             return drop_surplus_groups(self._store)

@@ -49,6 +49,7 @@ class Kept(NamedTuple):
     live_pruned_at: float
     oldest_heard_at: float  # These two are as of retention's last pass.
     size: int
+    counts_size: int  # It is measured once an hour.
 
 
 class RunningRun(NamedTuple):

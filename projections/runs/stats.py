@@ -56,6 +56,7 @@ class Stats:
             "maxAgeMs": limits.max_age_ms,
             "keptBytes": None if limits.max_bytes is None else kept.size,
             "maxBytes": limits.max_bytes,
+            "countsBytes": kept.counts_size,
             "completeSince": ceil(kept.pruned_through) or None,
             "livePrunedAt": int(kept.live_pruned_at) or None,
         }

@@ -90,6 +90,8 @@ def _against_limits(retention: dict[str, Any]) -> Iterator[str]:
         age = max(now_ms() - (retention["oldestHeardAt"] or now_ms()), 0)
         limits.append(f"an age of {_age(age)} out of {_age(retention['maxAgeMs'])}")
     yield f"Kept against the limits: {', '.join(limits)}."
+    if retention["countsBytes"]:
+        yield f"The counts take about {_size(retention['countsBytes'])} beside the runs."
     if since := retention["completeSince"]:
         yield f"The log is complete since {when(since)}."
     if at := retention["livePrunedAt"]:

@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from domain.times import duration_text
+from domain.times import DAY_MS, duration_text
 from rp_dag.cli.changes import edit_summary
 from rp_dag.cli.options import Session, scripts, since_option, until_option, with_session
-from rp_dag.cli.output import Part, indented, line, note_if_partial, on_terminal, table, when
+from rp_dag.cli.output import Part, indented, line, note, note_if_partial, on_terminal, table, when
 
 _HEADERS = ("STEP", "CALLS", "FAILED", "MEDIAN", "95TH", "SLOWER SINCE")
 
@@ -31,6 +31,8 @@ def steps(session: Session, workflow: str, **query: Any) -> None:
     for step in answer["items"]:
         if step["slowerSince"] and on_terminal():
             _explain(step)
+    if answer["resolutionMs"] == DAY_MS:
+        note("Older steps are counted by the UTC day, and each day in the period counts whole.")
     note_if_partial(answer)
 
 

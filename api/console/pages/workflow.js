@@ -20,6 +20,7 @@ import { stepPlot } from "./step-plot.js";
  */
 
 const REFRESH_MS = 30_000;
+const BY_DAY = "Older steps are counted by the UTC day, and each day in the period counts whole.";
 const SLOW_RUNS = 5;
 const SLOW_RATIO = 1.5;
 
@@ -33,7 +34,7 @@ export function workflowPage({ id: workflow, query, signal }) {
   async function load() {
     const { since, until } = filters.period();
     const period = { since: instant(since), until: instant(until) };
-    /** @type {[Completeness & {items: Step[], pointMs: number}, {items: Figures[]}]} */
+    /** @type {[Completeness & {items: Step[], pointMs: number, resolutionMs: number}, {items: Figures[]}]} */
     const [steps, all] = await Promise.all([
       get("v1/stats/steps", { workflow, ...period, points: true }),
       get("v1/stats/workflows", period),
@@ -77,6 +78,7 @@ export function workflowPage({ id: workflow, query, signal }) {
         ),
       slowRuns,
       cards.length > 0 && h("p", { class: "quiet" }, key),
+      steps.resolutionMs > 3_600_000 && h("p", { class: "quiet" }, BY_DAY),
       ...(cards.length
         ? cards
         : [emptyState("No step was counted", "Steps count once their run has ended.")]),

@@ -6,7 +6,7 @@ import { counted, duration, size, time } from "../shared/format.js";
 /**
  * @typedef {{keptRuns: number, maxRuns: number, oldestHeardAt: number | null,
  *   maxAgeMs: number | null, keptBytes: number | null, maxBytes: number | null,
- *   completeSince: number | null, livePrunedAt: number | null}} Retention
+ *   countsBytes: number, completeSince: number | null, livePrunedAt: number | null}} Retention
  */
 
 const DAY_MS = 86_400_000;
@@ -16,7 +16,7 @@ const FEWER = "Counts include earlier runs that were pruned, so a list may hold 
 export function retentionNote(retention) {
   const { keptRuns, maxRuns, keptBytes, maxBytes, oldestHeardAt, maxAgeMs, livePrunedAt } =
     retention;
-  const { completeSince } = retention;
+  const { countsBytes, completeSince } = retention;
   const oldest = Math.max(0, Date.now() - (oldestHeardAt ?? Date.now()));
   const limits = [
     `${keptRuns.toLocaleString()} of ${counted(maxRuns, "run")}`,
@@ -28,6 +28,8 @@ export function retentionNote(retention) {
     "div",
     { class: "retention" },
     h("p", { class: "quiet" }, `Kept against the limits: ${limits.filter(Boolean).join(", ")}.`),
+    countsBytes > 0 &&
+      h("p", { class: "quiet" }, `The counts take about ${size(countsBytes)} beside the runs.`),
     completeSince !== null &&
       h("p", { class: "quiet" }, "Every run since ", time(completeSince), " is kept. ", FEWER),
     livePrunedAt !== null && h("p", { class: "warning" }, live, time(livePrunedAt), "."),

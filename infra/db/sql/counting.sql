@@ -108,6 +108,9 @@ FROM counts WHERE series = 'errors' AND key = '' AND name IN :ids;
 -- name: delete_groups
 DELETE FROM error_groups WHERE id IN :ids;
 
+-- name: note_counts_size
+UPDATE counts_complete SET size_bytes = :size;
+
 -- name: mark_counts_lost
 UPDATE counts_complete SET
     activity_since = greatest(activity_since, :runs), groups_since = greatest(groups_since, :errors);

@@ -16,6 +16,19 @@ SELECT series, key, span, quarter, name,
 FROM wanted CROSS JOIN counts
 WHERE series = of_series AND key = of_key AND span = of_span AND quarter BETWEEN first AND last;
 
+-- name: unmerged_days
+-- An hour spans 4 quarters, and a day 96.
+SELECT quarter / 96, name, max(touched_at) FROM counts
+WHERE series = 'steps' AND key = :key AND span = 4 AND quarter < :before
+GROUP BY 1, 2 HAVING count(*) >= :fewest;
+
+-- name: estimated_counts_size
+-- The numbers are what a row takes in SQLite, beyond its names and its histogram.
+SELECT (SELECT coalesce(sum(length(key) + length(name) + length(durations) + 50), 0) FROM counts)
+    + 50 * coalesce(
+        (SELECT max(number) FROM fingerprints) - (SELECT min(number) FROM fingerprints) + 1, 0
+    );
+
 -- name: counted_between
 SELECT counted FROM summaries WHERE start >= :since AND start < :before LIMIT :limit;
 

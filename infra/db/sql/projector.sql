@@ -118,7 +118,8 @@ UPDATE projector SET oldest_heard_at = :oldest, kept_bytes = :size;
 
 -- name: retention_state
 SELECT opened, kept, opened - judged, (SELECT min(started_at) FROM runs),
-    pruned_through, live_pruned_at, oldest_heard_at, kept_bytes
+    pruned_through, live_pruned_at, oldest_heard_at, kept_bytes,
+    (SELECT size_bytes FROM counts_complete)
 FROM projector CROSS JOIN run_counts;
 
 -- name: unchanged_members

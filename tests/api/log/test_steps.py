@@ -1,14 +1,21 @@
 """Figures for each kind of step, and the releases beside slowdowns and errors."""
 
+from contextlib import closing
+
 import pytest
 
+from infra.db import connect
+from infra.db.count_view import open_counts
 from projections.counts import tally
+from projections.counts.usual import share_of, usual_at
 from tests.support.callers import SCRIPT
 from tests.support.databases import on_both
 from tests.support.entries import T0, node, run
 from tests.support.servers import wait_for
 
 HOUR = 3_600_000
+DAY = 24 * HOUR
+MIDNIGHT = T0 - T0 % DAY
 
 
 def steps(api, *keys, **query):
@@ -88,3 +95,56 @@ def test_an_error_group_names_the_releases_in_which_it_was_seen(api):
     [group] = api.get("/v1/errors")["items"]
     assert group["releases"] == [{"release": "v9", "count": 1}, {"release": "v10 beta", "count": 2}]
     assert "releases" not in api.get("/v1/errors", since=T0 - 6 * HOUR)["items"][0]
+
+
+def hourly(first, hours, slow_from=None):
+    for n in range(hours):
+        at, took = first + n * HOUR, (400 + n % 9) * (2 if slow_from and n >= slow_from else 1)
+        yield run(f"r{n}", started=at, endedAt=at + took)
+        yield node(f"r{n}", 1, started=at, node="fetch", endedAt=at + took)
+        if n % 24 == 2:
+            yield node(f"r{n}", 2, started=at, node="nightly")
+
+
+def stored_by_span(sql):
+    rows = sql("SELECT name, span, count(*) FROM counts WHERE series = 'steps' GROUP BY 1, 2")
+    return {(name, span): count for name, span, count in rows if span}
+
+
+def test_old_hours_are_merged_into_days_that_still_follow_their_runs(api, clock, sql, database_url):
+    first = MIDNIGHT - 17 * DAY
+    api.store(*hourly(first, 17 * 24))
+    before = steps(api, "node", "count", "medianMs", "p95Ms")
+    assert api.get("/v1/stats/steps", workflow=SCRIPT)["resolutionMs"] == HOUR
+    clock.advance(hours=1)
+    wait_for(lambda: api.get("/v1/stats")["retention"]["countsBytes"] > 0)
+
+    assert stored_by_span(sql) == {("fetch", 96): 2, ("fetch", 4): 15 * 24, ("nightly", 4): 17}
+    assert steps(api, "node", "count", "medianMs", "p95Ms") == before
+    noon = {"since": first + 12 * HOUR, "until": first + 13 * HOUR}
+    old = api.get("/v1/stats/steps", workflow=SCRIPT, points="true", **noon)
+    assert (old["resolutionMs"], old["pointMs"], old["items"][0]["count"]) == (DAY, DAY, 24)
+    assert api.get("/v1/stats/steps", workflow=SCRIPT, since="14d")["resolutionMs"] == HOUR
+    with closing(connect.open_database(database_url)) as database, open_counts(database) as view:
+        usual = usual_at(view, SCRIPT, first + 30 * HOUR, ["fetch"], share_of(view, ["r30"]))
+    assert (usual.runs, usual.steps["fetch"].calls) == (47, 1)
+
+    api.store(node("r5", 1, "failed", first + 5 * HOUR, node="fetch"))
+    api.store(node("r6", 2, started=first + 6 * HOUR, node="fetch"))
+    assert steps(api, "count", "failures", **noon) == [(25, 1)]
+    api.ok("DELETE", "/v1/executions/r5")
+    assert steps(api, "count", "failures", **noon) == [(24, 0)]
+    assert stored_by_span(sql)["fetch", 4] == 15 * 24
+
+
+def test_counts_over_the_size_limit_are_merged_sooner_and_still_show_a_slowdown(start, clock, sql):
+    api, first = start(max_bytes="20kB"), MIDNIGHT - 12 * DAY
+    api.store(*hourly(first, 12 * 24, slow_from=7 * 24))
+    assert steps(api, "slowerSince")[0] == (first + 7 * DAY,)
+    clock.advance(hours=1)
+    wait_for(lambda: api.get("/v1/stats")["retention"]["countsBytes"] > 0)
+
+    assert stored_by_span(sql) == {("fetch", 96): 9, ("fetch", 4): 3 * 24, ("nightly", 4): 12}
+    fetch, _ = api.get("/v1/stats/steps", workflow=SCRIPT)["items"]
+    assert (fetch["count"], fetch["slowerSince"]) == (12 * 24, first + 7 * DAY)
+    assert fetch["slowdown"]["between"] == [first + 6 * DAY, first + 8 * DAY]
