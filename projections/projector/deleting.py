@@ -10,7 +10,13 @@ from projections.counts import tally
 from projections.counts.counted import difference
 from projections.counts.tally import COUNTS_LAST_MS, QUARTER_MS, Cell
 from projections.projector import cells
-from projections.projector.ports import CellChanges, ProjectorStore, Snapshot, Transaction
+from projections.projector.ports import (
+    CellChanges,
+    Fingerprint,
+    ProjectorStore,
+    Snapshot,
+    Transaction,
+)
 
 _RUNS_A_SLICE = 250
 _CELLS_A_SLICE = 500
@@ -24,7 +30,7 @@ class Retirement(NamedTuple):
 
     run_ids: list[str]
     changes: CellChanges
-    fingerprints: dict[str, float]
+    fingerprints: list[Fingerprint]
 
     def write(self, writing: Transaction) -> None:
         writing.delete_summaries(self.run_ids)

@@ -172,3 +172,12 @@ def test_until_a_day_includes_that_day(api, cli):
     day = NOON.astimezone().date()
     assert cli("runs", "list", "--until", day, "--count") == "1\n"
     assert cli("runs", "list", "--until", day - timedelta(1), "--count") == "0\n"
+
+
+def test_the_counts_say_how_large_and_how_exact_they_are(api, cli, sql):
+    api.store(run("r"), node("r", 1))
+    api.get("/v1/errors")
+    sql("UPDATE counts SET span = 96, quarter = quarter - quarter % 96 WHERE span = 4")
+    sql("UPDATE counts_complete SET size_bytes = 2500000")
+    assert "The counts take about 2.5MB" in cli.run("stats").err
+    assert "counted by the UTC day" in cli.run("steps", "workflows/a.js").err

@@ -6,7 +6,7 @@ import time
 from playwright.sync_api import expect
 
 from tests.support.browser import check_accessibility
-from tests.support.entries import run
+from tests.support.entries import node, run
 from tests.support.servers import wait_for
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -101,3 +101,16 @@ def test_kept_cancellations_do_not_pass_for_kept_failures(api, page):
     page.route("**/v1/stats/workflows*", lambda route: route.fulfill(json=figures))
     page.goto(f"{api.url}/#/runs")
     expect(page.locator(".ranking")).to_contain_text("1 of 3, some pruned")
+
+
+def test_the_counts_say_how_large_and_how_exact_they_are(api, page, sql):
+    now = int(time.time() * 1000) - 60_000
+    api.store(run("r", started=now), node("r", 1, started=now))
+    api.get("/v1/errors")
+    sql("UPDATE counts SET span = 96, quarter = quarter - quarter % 96 WHERE span = 4")
+    sql("UPDATE counts_complete SET size_bytes = 2500000")
+    page.goto(f"{api.url}/#/runs")
+    expect(page.get_by_role("main")).to_contain_text(re.compile("The counts take about 2.[45]"))
+    page.get_by_role("link", name="Workflows", exact=True).click()
+    page.get_by_role("link", name="Steps over time").click()
+    expect(page.get_by_role("main")).to_contain_text("counted by the UTC day")
