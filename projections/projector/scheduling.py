@@ -28,17 +28,25 @@ class Step(NamedTuple):
 
 
 def next_step(
-    commits: Sequence[PendingCommit], workflows_of: Callable[[set[str]], Mapping[str, str]]
+    commits: Sequence[PendingCommit],
+    workflows_of: Callable[[set[str]], Mapping[str, str]],
+    linked: set[str],
 ) -> Step:
-    """Whole commits, and at least one. A run counts once, however many of them name it."""
+    """Whole commits, and at least one. A run counts once, however many of them name it.
+
+    The `linked` runs take no room. The last step had to read them along with its own, so each
+    step that took only some of them would read them all again.
+    """
     waiting = {run_id for commit in commits for run_id in commit.record_ids | commit.node_ids}
     if len(waiting) > RUNS_A_STEP:
         commits = _in_fair_order(commits, workflows_of(waiting))
-    step = Step([], set(), set())
+    step, size = Step([], set(), set()), 0
     for commit in commits:
         added = (commit.record_ids | commit.node_ids) - step.run_ids
-        if step.run_ids and added and len(step.run_ids) + len(added) > RUNS_A_STEP:
+        room_needed = len(added - linked)
+        if size and room_needed and size + room_needed > RUNS_A_STEP:
             break
+        size += room_needed
         step.commit_ids.append(commit.id)
         step.run_ids.update(added)
         step.record_ids.update(commit.record_ids)

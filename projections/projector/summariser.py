@@ -35,6 +35,7 @@ class Summariser:
         self._clock = clock
         self._outages = 0  # In a row, while the pending commits themselves could be read.
         self._rests_until = 0.0
+        self._linked: set[str] = set()  # Summarised in the last step, though it did not name them.
 
     def summarise_some(self) -> bool:
         """Whether more commits are known to be pending."""
@@ -42,7 +43,8 @@ class Summariser:
             return False
         with self._store.snapshot() as view:
             commits, more = view.pending()
-            step = next_step(commits, view.workflows)
+            step = next_step(commits, view.workflows, self._linked)
+        self._linked = set()
         parts = [step.run_ids] if len(step.run_ids) <= RUNS_A_STEP else self._split(step.run_ids)
         for part in parts:
             done = step.commit_ids if part is parts[-1] else []
@@ -81,6 +83,7 @@ class Summariser:
             return outage  # It may be one tree's query that takes too long.
         except Exception as error:
             return error
+        self._linked |= {summary.run_id for summary in summaries} - run_ids
         rest = rest_after(time.thread_time() - began, summaries, record_ids)
         self._rests_until = max(self._rests_until, time.monotonic() + rest)
         return None

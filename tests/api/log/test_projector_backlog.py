@@ -9,7 +9,7 @@ from infra.db.projector_store import SqlProjectorStore
 from infra.db.projector_view import SqlSnapshot
 from projections.projector import lag, scheduling, summarise, summariser
 from projections.projector.slow_steps import SlowStepWatch
-from tests.support.entries import T0, node, run
+from tests.support.entries import T0, node, run, sub
 
 SECONDS_A_NODE = 0.001
 SECONDS_A_RUN = 0.5
@@ -91,6 +91,21 @@ def test_a_commit_of_more_errors_than_fit_the_time_limit_has_each_read_once(api,
     assert len(work.runs) == 40
     answer = api.get("/v1/errors")
     assert (answer["items"][0]["count"], answer.keys() & {"behind", "setAside"}) == (40, set())
+
+
+def test_a_backlog_of_linked_failures_is_not_read_whole_for_each_part(api, work, step, monkeypatch):
+    monkeypatch.setattr(summariser, "SECONDS_A_TREE", 1000)
+    for first in range(0, 50, 10):
+        numbers = range(first, first + 10)
+        api.store(
+            *(run(f"r{n}", "failed", error="boom", parentExecutionId=f"r{n - 1}") for n in numbers),
+            *(sub(f"r{n}", 1, f"r{n + 1}", "failed", error="boom") for n in numbers),
+        )
+
+    while step():
+        pass
+    assert 50 <= len(work.runs) <= 2 * 50
+    assert "behind" not in api.get("/v1/errors")
 
 
 @pytest.mark.parametrize("retried", [False, True])
