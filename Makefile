@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # More than two cores' worth, since many tests spend their time waiting.
-WORKERS ?= 3
-PYTEST := $(BIN)/pytest -n $(WORKERS)
+WORKERS ?= 4
+# Some tests take a hundred times as long as others, so an idle process takes over waiting ones.
+PYTEST := $(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 .PHONY: run test test-slow test-all unit lint soak bench screenshot lock programs
 

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import sys
@@ -39,6 +40,8 @@ def pytest_configure():
     # Many images turn the cache of bytecode off. Each process would then compile all of rp-dag.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
+    # As in a worker of the service: the tests make many objects, and few reference cycles.
+    gc.set_threshold(100_000)
 
 
 class Clock:
