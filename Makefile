@@ -33,7 +33,7 @@ lint: .venv/dev.installed node_modules
 	npm run --silent lint
 
 soak: .venv/dev.installed programs
-	$(BIN)/pytest -n 2 -rfEP --timeout 0 --rounds $(or $(ROUNDS),30) -m soak tests/system
+	$(BIN)/pytest -n 2 -rfEP --timeout 0 --rounds $(or $(ROUNDS),30) -m soak
 
 bench: .venv/dev.installed programs
 	$(BIN)/python -m bench $(ARGS)
