@@ -179,6 +179,8 @@ def test_a_large_tree_is_gone_at_once_and_deleted_in_slices(start, sql, monkeypa
     api.store(*TREE, *(node("root", seq, result="x" * 5000) for seq in range(2, 60)))
     api.ok("DELETE", "/v1/executions/root")
     assert api.run_ids() == set()
+    stats = api.get("/v1/stats")
+    assert (stats["executions"]["total"], stats["daily"][-1]["total"]) == (0, 0)
     assert {api.request("GET", f"/v1/executions/root{route}").status for route in ROUTES} == {410}
 
     start()

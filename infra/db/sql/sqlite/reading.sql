@@ -16,7 +16,9 @@ LEFT JOIN runs ON runs.id = reached.id;
 
 -- name: counts_by_day
 SELECT CAST(started_at AS INTEGER) / 86400000 AS day, status, count(*) FROM runs
-WHERE started_at >= :since GROUP BY day, status;
+WHERE started_at >= :since
+    AND id NOT IN (SELECT run_id FROM members WHERE state IN ('pruning', 'erasing'))
+GROUP BY day, status;
 
 -- name: latest_failures
 WITH wanted (id) AS (ROWS(text))
