@@ -19,8 +19,7 @@ from projections.projector.lag import Lag
 from projections.runs.erasing import Eraser
 from projections.runs.listing import Runs
 from projections.runs.stats import Stats
-from projections.slowness.ports import Sources
-from projections.tree.annotated import TreeReader
+from projections.tree.reader import TreeReader
 from projections.triggers.history import History
 from projections.triggers.ports import TriggerEvents
 from projections.triggers.runtimes import Runtimes
@@ -53,7 +52,6 @@ class Service:
     lag: Lag
     runs: Runs
     trees: TreeReader
-    slowness: Sources
     stats: Stats
     open_counts: OpenCountView
     # A health check for each dependency, by name. It raises UnavailableError when that is down.

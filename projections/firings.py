@@ -6,11 +6,11 @@ from datetime import datetime
 from domain import jsontext
 from domain.errors import HistoryDamagedError
 from domain.log.entries import TriggerReference
+from domain.log.tree.facts import Facts
 from domain.times import to_ms
 from domain.triggers.trigger import TRIGGER
 from projections.counts.ports import OpenCountView, trigger_key
 from projections.runs.listing import Runs
-from projections.tree.facts.silence import Facts
 from projections.triggers.history import History, HistoryFilter, ShownEdit
 from projections.triggers.table import TriggerTable
 

@@ -20,11 +20,9 @@ from infra.bus import Bus
 from infra.cache import Cache
 from infra.db.connect import open_database
 from infra.db.count_view import open_counts
-from infra.db.database import Access, Database
 from infra.db.error_mark_store import SqlErrorMarkStore
 from infra.db.log_store import SqlLogStore
 from infra.db.projector_store import SqlProjectorStore
-from infra.db.run_view import open_view
 from infra.db.runtime_store import SqlRuntimeStore
 from infra.db.tree_store import open_tree_store
 from infra.db.trigger_store import TriggerStore
@@ -35,9 +33,9 @@ from projections.projector.projector import Projector
 from projections.runs.erasing import Eraser
 from projections.runs.listing import Runs
 from projections.runs.stats import Stats
-from projections.slowness.ports import Sources
-from projections.tree.annotated import TreeReader
-from projections.tree.facts.silence import Silence
+from projections.sql import Access, Database
+from projections.tree.reader import TreeReader
+from projections.tree.silence import Silence
 from projections.triggers.history import History
 from projections.triggers.runtimes import Runtimes
 from projections.triggers.table import TriggerTable
@@ -53,8 +51,8 @@ def open_app(
         database = stack.enter_context(_open_database(settings, durable=True))
         cache = stack.enter_context(closing(Cache(settings.cache_url or "")))
         events = TriggerStore(database)
-        view, limits = partial(open_view, database), settings.limits
-        lag = Lag(view, clock)
+        limits = settings.limits
+        lag = Lag(database, clock)
         table = TriggerTable(events, catalogue)
 
         probes: dict[str, Callable[[], object]] = {
@@ -69,7 +67,7 @@ def open_app(
         silence = Silence(clock, settings.silent_after_ms)
         runtimes = Runtimes(SqlRuntimeStore(database), events, clock)
         counts = partial(open_counts, database)
-        runs = Runs(view, lag, silence)
+        runs = Runs(database, lag, silence)
         read, write = (
             partial(open_tree_store, database, a) for a in (Access.READ, Access.WRITE_LOG_ALONE)
         )
@@ -84,14 +82,15 @@ def open_app(
             runtimes=runtimes,
             committer=Committer(cache, SqlLogStore(database), limits, clock),
             keeping=keeping,
-            eraser=Eraser(keeping, runs, view, lag),
+            eraser=Eraser(keeping, runs, database, lag),
             error_marks=ErrorMarks(SqlErrorMarkStore(database)),
-            problems=Problems(table, events, runtimes, view, counts, lag, silence, limits, clock),
+            problems=Problems(
+                table, events, runtimes, database, counts, lag, silence, limits, clock
+            ),
             lag=lag,
             runs=runs,
-            trees=TreeReader(view, silence),
-            slowness=Sources(view, partial(open_counts, database), silence),
-            stats=Stats(view, limits, clock),
+            trees=TreeReader(database, silence),
+            stats=Stats(database, limits, clock),
             open_counts=counts,
             probes=probes,
         )

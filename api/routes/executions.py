@@ -12,7 +12,7 @@ from domain.log.commit import CommitResult
 from domain.log.entries import RUN
 from domain.log.ports import Mark
 from projections.firings import trigger_edit_of
-from projections.tree.stored_bytes import with_derived
+from projections.tree.entries import with_derived
 
 
 class _Keys(msgspec.Struct):

@@ -15,7 +15,7 @@ from api.service import PUBLIC, Needs, RequestKind, Resource, Service
 from domain import access, filters, jsontext
 from domain.errors import InvalidError, NotFoundError, quoted
 from domain.triggers.trigger import Trigger, read_fields
-from projections.runs.ports import RunQuery
+from projections.runs.query import RunQuery
 from projections.tree.whole import whole_tree
 from projections.triggers.table import oldest_first
 

@@ -14,7 +14,7 @@ from domain.log.optional_fields import MAX_LABELS
 from domain.log.search_text import read_words
 from domain.text import folded
 from projections.runs.listing import RunPageRequest
-from projections.runs.ports import RunQuery
+from projections.runs.query import RunQuery
 
 _STATUSES = (*STATES, "silent", "cancelled")
 

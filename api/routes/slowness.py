@@ -24,7 +24,7 @@ class Time(Resource):
         service, with_path = self.service, requests.flag(req, "criticalPath") is not False
         behind = service.lag.wait()
         with service.keeping.reporting_erasure(id):
-            answer = run_time(service.slowness, id, with_path)
+            answer = run_time(service.trees, service.open_counts, id, with_path)
         send_read(req, resp, answer | behind)
 
 
@@ -35,7 +35,7 @@ class Diff(Resource):
         service, other_id, run = self.service, requests.text(req, "with"), self._read(id)
         if other_id is None:
             service.lag.wait()
-            other_id = ordinary_run(service.slowness, run)
+            other_id = ordinary_run(service.trees.database, service.open_counts, run)
         other = None if other_id is None else self._read(other_id)
         answer = run_diff(run, other)
         if access.READ_HISTORY in requests.caller(req).rights and (
@@ -46,4 +46,4 @@ class Diff(Resource):
 
     def _read(self, run_id: str) -> ComparedRun:
         with self.service.keeping.reporting_erasure(run_id):
-            return read_run(self.service.slowness, run_id)
+            return read_run(self.service.trees, run_id)

@@ -7,9 +7,9 @@ from api import requests
 from api.responses import digest, send_read, send_stream, unchanged
 from api.service import Resource
 from domain.errors import InvalidError
+from domain.log.tree.folds import Subset
 from projections.tree import exports
-from projections.tree.pages import Subset, TreePageRequest, read_page
-from projections.tree.shape.outline import NodeKey
+from projections.tree.pages import RowKey, TreePageRequest, read_page
 from projections.tree.why import why
 
 
@@ -79,7 +79,7 @@ def _page_request(req: falcon.Request, folds: _Folds) -> TreePageRequest:
     )
 
 
-def _row(req: falcon.Request) -> NodeKey | None:
+def _row(req: falcon.Request) -> RowKey | None:
     if (row := requests.text(req, "row")) is None:
         return None
     run_id, _, seq = row.rpartition(":")

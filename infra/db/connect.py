@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from domain.errors import SetupError
-from infra.db.database import Database
 from infra.db.disk_watch import DiskWatch
 from infra.db.drivers import postgres, postgres_setup, sqlite, sqlite_setup
+from projections.sql import Database
 
 _SQLITE = "sqlite:///"
 

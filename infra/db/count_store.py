@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 import msgspec
 
 from infra.db.count_view import cell_and_tally, cells_at
-from infra.db.database import Session
 from projections.counts import tally
 from projections.counts.ports import GroupTotal, LastRun, SlowStep
 from projections.counts.tally import Cell, Tally
 from projections.projector.ports import CellChanges, Fingerprint
+from projections.sql import Session
 
 
 class SqlCountStore:

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 import msgspec
 
 from domain import histogram
-from infra.db.database import Access, Database, Row, Session
 from projections.counts import counted
 from projections.counts.ports import CompleteSince, ErrorMark, GroupTotal, LastRun, SlowStep
 from projections.counts.tally import DAY_SPAN, Cell, Quarters, Series, Tally
+from projections.sql import Access, Database, Row, Session
 
 _CELL = len(Cell._fields)
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from domain.errors import UnavailableError
-from infra.db.database import Access, Database, DiskError, Session
+from infra.db.database import DiskError
+from projections.sql import Access, Database, Session
 
 # An unready replica is sent no commits, so it must become ready to learn that there is room again.
 REMEMBERED_FOR_SECONDS = 5.0
@@ -19,7 +20,7 @@ class DiskWatch:
         self._refusal = 0.0, ""  # Until when it counts, and its cause.
 
     @contextmanager
-    def session(self, access: Access) -> Iterator[Session]:
+    def session(self, access: Access = Access.READ) -> Iterator[Session]:
         try:
             with self._database.session(access) as session:
                 yield session

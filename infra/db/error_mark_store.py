@@ -2,7 +2,7 @@
 
 from domain.log.error_marks import MarkKind
 from domain.log.ports import Mark
-from infra.db.database import Access, Database
+from projections.sql import Access, Database
 
 
 class SqlErrorMarkStore:

@@ -14,8 +14,8 @@ from domain.log.erasure import without_erased
 from domain.log.keys import RUN_RECORD
 from domain.log.members import first_slice
 from domain.log.ports import Stored
-from infra.db.database import Access, Database, Session
 from infra.db.tree_store import SqlTreeStore, new_stamp
+from projections.sql import Access, Database, Session
 
 # A smaller tree is quick to read again. A reader that is further behind does so too.
 FOLLOWED_FROM_ENTRIES = 1000
@@ -122,7 +122,7 @@ def _log_changes(
     written = {run_id: list[int]() for run_id in run_ids if batch.members[run_id].entries}
     for run_id, nodes in groupby(batch.nodes, itemgetter(0)):
         if run_id in written:
-            written[run_id] = list(map(itemgetter(1), nodes))
+            written[run_id] = [next(nodes)[1], batch.members[run_id].last_seq]
     row = tree_id, versions.stop, len(versions), stamp, msgspec.json.encode(written).decode()
     session.start("add_tree_changes", [row])
     if versions.start // _FOLLOWED_FOR_ENTRIES != versions.stop // _FOLLOWED_FOR_ENTRIES:

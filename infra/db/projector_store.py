@@ -7,10 +7,10 @@ from contextlib import AbstractContextManager, contextmanager
 from domain.times import Clock
 from infra.db.count_store import SqlCountStore
 from infra.db.count_view import SqlCountView, open_counts
-from infra.db.database import Access, Database, Session
 from infra.db.projector_view import SqlSnapshot
 from infra.db.tree_store import SqlTreeStore
 from projections.projector.ports import FailureRow, SummaryRow, TurnLostError
+from projections.sql import Access, Database, Session
 
 # SQLite's writers have no queue: those in other processes try again each millisecond.
 _SECONDS_BETWEEN_WRITES = 0.002

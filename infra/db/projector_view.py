@@ -5,23 +5,25 @@ from collections.abc import Collection, Iterable, Sequence
 from domain.batching import batches
 from domain.log.members import HiddenRun
 from infra.db.count_view import cell_and_tally, cells_at
-from infra.db.tree_view import SqlTreeView
 from projections.counts.counted import Counted, decode
 from projections.counts.tally import Cell, Series, Tally
 from projections.projector.ports import (
     Fingerprint,
     KeptRun,
-    NodeTimes,
     PendingCommit,
     State,
 )
+from projections.sql import Session
 
 # The projector chooses its next step among this many commits, or about 5,000 ids.
 _PENDING_ROWS = 5000
 _PENDING_LENGTH = 100_000
 
 
-class SqlSnapshot(SqlTreeView):
+class SqlSnapshot:
+    def __init__(self, session: Session) -> None:
+        self.session = self._session = session
+
     def state(self) -> State:
         return State._make(self._session.rows("projector_state")[0])
 
@@ -34,9 +36,6 @@ class SqlSnapshot(SqlTreeView):
 
     def pending_ids(self) -> set[str]:
         return _ids(ids for row in self._session.rows("all_pending") for ids in row)
-
-    def ended_nodes(self, run_ids: list[str], reused_ids: list[str]) -> list[NodeTimes]:
-        return self._session.rows("ended_nodes", ids=run_ids, reused=reused_ids)
 
     def counted(self, run_ids: Collection[str]) -> dict[str, list[Counted]]:
         rows = self._session.rows("counted_of_runs", ids=list(run_ids))
@@ -54,9 +53,6 @@ class SqlSnapshot(SqlTreeView):
 
     def name_total(self, series: Series, key: str) -> int:
         return int(self._session.rows("name_total", series=series, key=key)[0][0])
-
-    def triggered_roots(self, run_ids: Collection[str]) -> dict[str, str]:
-        return dict(self._session.rows("triggered_roots", ids=list(run_ids)))
 
     def first_seen(self, group_ids: Collection[str]) -> dict[str, float]:
         return dict(self._session.rows("groups_first_seen", ids=list(group_ids)))

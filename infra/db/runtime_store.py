@@ -3,7 +3,7 @@
 import msgspec
 
 from domain.triggers.runtime_report import RuntimeReport
-from infra.db.database import Access, Database
+from projections.sql import Access, Database
 from projections.triggers.runtimes import StoredReport
 
 _REPORT = msgspec.json.Decoder(RuntimeReport)
@@ -21,14 +21,14 @@ class SqlRuntimeStore:
             "truncated": int(stored.truncated),
         }
         with self._database.session(Access.OVERWRITE) as session:
-            if session.rows("update_runtime", None, **row):
+            if session.rows("update_runtime", **row):
                 return True
             session.rows("lock_runtime_list")
             session.rows("delete_expired_runtimes", since=since)
             if session.rows("count_other_runtimes", name=stored.name)[0][0] >= limit:
                 session.rows("note_runtime_turned_away", at_ms=stored.heard_at)
                 return False
-            session.rows("insert_runtime", None, **row)
+            session.rows("insert_runtime", **row)
             return True
 
     def delete(self, name: str) -> None:

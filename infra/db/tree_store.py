@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from domain.batching import batches
 from domain.log.members import BYTES_A_SLICE, NODES_A_SLICE, HiddenRun, MemberState
 from domain.log.ports import Mark, StoredTree
-from infra.db.database import Access, Database, Session
-from infra.db.tree_view import SqlTreeView
+from projections.sql import Access, Database, Session
+from projections.tree.loading import load_descendants
 
 _NODE_TABLES = ("nodes", "earlier_entries")
 
@@ -28,7 +28,7 @@ class SqlTreeStore:
         return next((StoredTree(i, runs, bool(pinned)) for i, runs, pinned in rows), None)
 
     def runs_below(self, run_id: str) -> int:
-        below = SqlTreeView(self._session).descendants([run_id])
+        below = load_descendants(self._session, [run_id])
         return sum(head.status is not None and head.id != run_id for head in below)
 
     def pinned_runs(self) -> int:
@@ -88,12 +88,12 @@ class SqlTreeStore:
             return False
         ids = [run.id for run in runs]
         for table in _NODE_TABLES:
-            self._session.rows("delete_entries", {"table": table}, ids=ids)
+            self._session.rows(f"DELETE FROM {table} WHERE run_id IN :ids", ids=ids)
         self._session.rows("delete_runs", ids=ids)
         # The id may be used again, and must then not lead to what is left of this tree.
         self._unlink(ids)
         if pruned := [run.id for run in runs if run.state == "pruning"]:
-            self._session.rows("delete_entries", {"table": "members"}, ids=pruned)
+            self._session.rows("DELETE FROM members WHERE run_id IN :ids", ids=pruned)
         if erased := [run.id for run in runs if run.state == "erasing"]:
             self._session.rows("mark_erased", ids=erased)
             self._session.rows("set_journal_due", due=1)
@@ -101,13 +101,12 @@ class SqlTreeStore:
 
     def _delete_some_nodes(self, run_id: str) -> bool:
         """Whether it had any left."""
-        for table in ({"table": name} for name in _NODE_TABLES):
-            rows = self._session.rows(
-                "first_entry_sizes", table, run_id=run_id, limit=NODES_A_SLICE
-            )
-            if rows:
+        for table in _NODE_TABLES:
+            sql = f"SELECT seq, length(entry) FROM {table} WHERE run_id = :id ORDER BY seq LIMIT :n"
+            if rows := self._session.rows(sql, id=run_id, n=NODES_A_SLICE):
                 seq, _ = next(batches(rows, lambda row: int(row[1]), BYTES_A_SLICE))[-1]
-                self._session.rows("delete_first_entries", table, run_id=run_id, seq=seq)
+                sql = f"DELETE FROM {table} WHERE run_id = :id AND seq <= :seq"
+                self._session.rows(sql, id=run_id, seq=seq)
                 return True
         return False
 

@@ -14,8 +14,9 @@ from domain.triggers.ports import StoredEdit
 from domain.triggers.trigger import Trigger
 from domain.triggers.trigger_set import EditMetadata, TriggerSet
 from domain.triggers.verification import Fault
-from infra.db.database import TIMEOUT_SECONDS, Access, Database, DuplicateError, Row, Session
+from infra.db.database import TIMEOUT_SECONDS, DuplicateError
 from infra.db.event_rows import EventRow, inspect_row, to_event, to_row
+from projections.sql import Access, Database, Row, Session
 from projections.triggers.ports import EventQuery
 
 _NO_BOUND = 2**63 - 1
@@ -53,14 +54,16 @@ class TriggerStore:
     def search(self, query: EventQuery, limit: int) -> tuple[list[TriggerSet.Edited], bool]:
         given = {"trigger_id": query.trigger_id, "actor": query.actor}
         values = {column: column_text(value) for column, value in given.items() if value}
-        fragments = {
-            "where": " AND ".join(f"{column} = :{column}" for column in values) or "true",
-            "direction": "DESC" if query.newest_first else "ASC",
-        }
+        conditions = "".join(f" AND {column} = :{column}" for column in values)
+        sql = f"""
+            SELECT revision, topic, trigger_id, actor, at_ms, request_key, state FROM trigger_events
+            WHERE revision > :after AND revision <= :through {conditions}
+            ORDER BY revision {"DESC" if query.newest_first else "ASC"} LIMIT :limit
+        """
         after, through = query.after, query.through
         bounds = {"after": after, "through": through, "limit": limit + 1}
         with self._database.session(Access.READ) as session:
-            rows = session.rows("search_events", fragments, **bounds, **values)
+            rows = session.rows_unprepared(sql, **bounds, **values)
             if more := len(rows) > limit:
                 last = rows[limit - 1][0]
                 after, through = (last - 1, through) if query.newest_first else (after, last)

@@ -15,8 +15,9 @@ from projections.problems.runtimes import runtime_problems
 from projections.problems.service import service_problems
 from projections.problems.triggers import trigger_problems
 from projections.projector.lag import Lag
-from projections.runs.ports import OpenRunView
-from projections.tree.facts.silence import Silence
+from projections.runs.stats import read_kept
+from projections.sql import Database
+from projections.tree.silence import Silence
 from projections.triggers.ports import TriggerEvents
 from projections.triggers.runtimes import Runtimes
 from projections.triggers.table import TriggerTable
@@ -29,7 +30,7 @@ class Problems:
     table: TriggerTable
     events: TriggerEvents
     runtimes: Runtimes
-    open_view: OpenRunView
+    database: Database
     open_counts: OpenCountView
     lag: Lag
     silence: Silence
@@ -43,9 +44,9 @@ class Problems:
             list(self.table.latest().triggers.values()),
             self.runtimes.listed().items,
         )
-        with self.open_view() as view:
-            found = list(running_problems(view, triggers, self.silence, self.limits, now))
-            kept = view.kept()
+        with self.database.session() as session:
+            found = list(running_problems(session, triggers, self.silence, self.limits, now))
+            kept = read_kept(session)
         with self.open_counts() as counts:
             found += error_problems(counts, now)
             found += slow_step_problems(counts, now)

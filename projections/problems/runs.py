@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from domain.errors import counted, quoted
 from domain.log.retention import Limits
@@ -11,22 +12,43 @@ from domain.triggers.trigger import Trigger
 from projections.counts.ports import CountView
 from projections.counts.tally import workflow_of
 from projections.problems.problem import LISTED_FOR_MS, Problem, command, owners_of
-from projections.runs.ports import RunningRun, RunView
-from projections.tree.facts.silence import Silence
+from projections.sql import Session
+from projections.tree.silence import Silence, silent_among
 
 _SLOWER_LISTED_FOR_MS = 7 * DAY_MS
 
 
+class RunningRun(NamedTuple):
+    id: str
+    workflow: str
+    trigger_id: str | None
+    started_at: float
+    heard_at: float
+    tree_id: str
+    tree_runs: int
+
+
+def running_runs(session: Session) -> list[RunningRun]:
+    """The earliest first."""
+    sql = """
+        SELECT id, workflow, trigger_id, started_at, heard_at, tree_id,
+            (SELECT trees.runs FROM trees WHERE trees.id = tree_id)
+        FROM runs CROSS JOIN members
+        WHERE status = 'running' AND members.run_id = runs.id AND state = 'kept'
+        ORDER BY started_at, id
+    """
+    return list(map(RunningRun._make, session.rows(sql)))
+
+
 def running_problems(
-    view: RunView, triggers: Sequence[Trigger], silence: Silence, limits: Limits, now: float
+    session: Session, triggers: Sequence[Trigger], silence: Silence, limits: Limits, now: float
 ) -> Iterator[Problem]:
-    running, cutoff = view.running_runs(), silence.cutoff()
-    silent = silence.among(view, [run.id for run in running if run.heard_at < cutoff], cutoff)
-    heard = {run_id: int(str(facts["lastHeardAt"])) for run_id, facts in silent.items()}
+    running, cutoff = running_runs(session), silence.cutoff()
+    heard = silent_among(session, [run.id for run in running if run.heard_at < cutoff], cutoff)
     # One whose runtime died stays running for ever, so it cannot stay a problem for ever.
     running = [run for run in running if heard.get(run.id, now) > cutoff - LISTED_FOR_MS]
 
-    yield from _live_work_problems([run for run in running if run.id not in silent], limits)
+    yield from _live_work_problems([run for run in running if run.id not in heard], limits)
 
     listed = set[str]()  # Trees, so that a parent and its children are one problem.
     by_origin = defaultdict(list)
@@ -43,7 +65,7 @@ def running_problems(
 
     by_workflow = defaultdict(list)
     for run in running:
-        if run.id in silent and run.tree_id not in listed:
+        if run.id in heard and run.tree_id not in listed:
             listed.add(run.tree_id)
             by_workflow[run.workflow].append(run)
     for workflow, own in by_workflow.items():

@@ -6,7 +6,7 @@ from domain.errors import counted
 from domain.log.retention import Limits
 from domain.times import duration_text
 from projections.problems.problem import Problem, command
-from projections.runs.ports import Kept
+from projections.runs.stats import Kept
 
 _BEHIND_AFTER_MS = 30_000
 _LIVE_PRUNED_LISTED_FOR_MS = 3_600_000

@@ -1,7 +1,7 @@
 """How one attempt at a run ended, and what that adds to the counts."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -9,12 +9,12 @@ from domain.histogram import bucket_of
 from domain.log.entries import TriggerReference
 from domain.log.failures.error_groups import ErrorGroup
 from domain.log.optional_fields import RunDetails
+from domain.log.tree.failures import RunFailures
+from domain.log.tree.run import Node, Run, RunHead
 from domain.text import column_text
 from projections.counts.counted import Count
 from projections.counts.tally import HOUR_MS, HOUR_SPAN, NAME_LENGTH, QUARTER_MS, counted_kind
-from projections.projector.ports import Fingerprint, NodeTimes
-from projections.tree.facts.failures import RunFailures
-from projections.tree.ports import RunHead
+from projections.projector.ports import Fingerprint
 
 _CLOCK_SKEW_MS = 300_000
 _MOST_FAILING_KINDS = 20
@@ -57,7 +57,7 @@ def attempt_of(
     if outcome != "failed" or not failures:
         return attempt
     unhandled = () if handled else failures.cause.unhandled
-    kinds = Counter(counted_kind(failures.failures[seq].name) for seq in sorted(unhandled))
+    kinds = Counter(counted_kind(n.name) for n in map(failures.run.node, sorted(unhandled)) if n)
     return attempt._replace(
         group=origin.group if origin else None,
         began_here=origin is failures,
@@ -72,19 +72,21 @@ def with_record(attempt: Attempt, run: RunDetails) -> Attempt:
     return attempt._replace(workflow=workflow, trigger=run.trigger, release=release)
 
 
-def step_counts(
-    nodes: Iterable[NodeTimes], head: RunHead, cancelled: Collection[int]
-) -> list[Count]:
-    latest, alike = head.heard_at + _CLOCK_SKEW_MS, Counter[tuple[str, int, str, int | None]]()
-    for _, seq, name, state, start, end in nodes:
+def step_counts(run: Run, cancelled: Collection[Node]) -> list[Count]:
+    head, alike = run.head, Counter[tuple[str, int, str, int | None]]()
+    latest = head.heard_at + _CLOCK_SKEW_MS
+    for node in run.own:
+        if (state := node.state) == "running":
+            continue
+        start, end = node.started_at, node.ended_at
         hour = int((start if start <= latest else head.heard_at) // HOUR_MS)
-        if seq in cancelled:
+        if node in cancelled:
             state, bucket = "cancelled", None
         elif end is None or end < start or start <= latest < end:
             bucket = None
         else:
             bucket = bucket_of(end - start)
-        alike[counted_kind(name), hour, state, bucket] += 1
+        alike[counted_kind(node.name), hour, state, bucket] += 1
     return [
         Count("steps", kind, hour * HOUR_SPAN, state, bucket, times)
         for (kind, hour, state, bucket), times in alike.items()

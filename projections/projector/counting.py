@@ -15,6 +15,7 @@ from projections.projector.attempt import counts_of
 from projections.projector.former_groups import succeed_former_groups
 from projections.projector.ports import FailureRow, ProjectorStore, SummaryRow
 from projections.projector.summarise import Summary
+from projections.runs.listing import error_groups_of
 
 _ATTEMPTS_KEPT = 1 + EARLIER_ATTEMPTS_KEPT
 
@@ -35,7 +36,7 @@ def store_summaries(
         changed_cells = cells.cell_changes(view, changes, now)
         # A summary that an earlier release made has counted nothing here.
         upgraded = [run_id for run_id, own in before.items() if not own[0].counts]
-        grouped_before = view.error_groups_of(upgraded) if upgraded else {}
+        grouped_before = error_groups_of(view.session, upgraded) if upgraded else {}
     rows = [_row(summary, after[summary.run_id][:_ATTEMPTS_KEPT]) for summary in summaries]
     failures = [row for summary in summaries for row in _failure_rows(summary)]
     groups, ended = _group_totals(summaries, changes), _ended(summaries, before, has_metric)

@@ -1,11 +1,9 @@
 """How far the projector is behind. A read waits briefly for it, and otherwise says so."""
 
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 
 from domain.times import Clock
-from projections.projector.ports import PendingView
+from projections.sql import Database
 
 # Longer than another replica's projector takes to step in.
 LONGEST_WAIT_SECONDS = 3.0
@@ -14,8 +12,8 @@ _POLL_SECONDS = 0.005
 
 
 class Lag:
-    def __init__(self, open_view: Callable[[], AbstractContextManager[PendingView]], clock: Clock):
-        self._open_view = open_view
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self._database = database
         self._clock = clock
         self._gave_up_on = range(0)  # While these commits wait, no other read waits for them.
 
@@ -36,10 +34,13 @@ class Lag:
 
     def behind(self) -> dict[str, int]:
         """The commits that are not summarised, and the age of the oldest."""
-        with self._open_view() as view:
-            commits, oldest = view.pending_total()
+        with self._database.session() as session:
+            [(commits, oldest)] = session.rows("SELECT count(*), min(at) FROM pending_runs")
         return {"commits": commits, "ms": max(int(self._clock() - oldest), 0) if oldest else 0}
 
     def _pending(self) -> tuple[int, int] | None:
-        with self._open_view() as view:
-            return view.pending_range()
+        """The first and last commit that wait for the projector."""
+        sql = "SELECT (SELECT min(id) FROM pending_runs), (SELECT max(id) FROM pending_runs)"
+        with self._database.session() as session:
+            [(first, last)] = session.rows(sql)
+        return None if first is None else (first, last)

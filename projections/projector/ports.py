@@ -8,7 +8,7 @@ from domain.log.members import HiddenRun, MemberState
 from projections.counts.counted import Counted
 from projections.counts.ports import CountView, GroupTotal, LastRun, SlowStep
 from projections.counts.tally import Cell, Series, Tally
-from projections.tree.ports import TreeView
+from projections.sql import Session
 
 
 class State(NamedTuple):
@@ -69,10 +69,6 @@ class Fingerprint(NamedTuple):
     digest: int
 
 
-# A plain tuple, since there is one for every node: (run id, seq, name, state, start, end).
-NodeTimes = tuple[str, int, str, str, float, float | None]
-
-
 class CellChanges(NamedTuple):
     filled: list[tuple[object, ...]]  # Each is a Cell, a packed Tally, and when it last grew.
     emptied: list[Cell]
@@ -82,16 +78,16 @@ class CellView(Protocol):
     def cells_at(self, cells: Sequence[Cell]) -> dict[Cell, Tally]: ...
 
 
-class Snapshot(TreeView, CellView, Protocol):
+class Snapshot(CellView, Protocol):
+    @property
+    def session(self) -> Session: ...
+
     def state(self) -> State: ...
 
     def pending(self) -> tuple[list[PendingCommit], bool]:
         """The oldest commits that are not summarised, and whether there may be more."""
 
     def pending_ids(self) -> set[str]: ...
-
-    def ended_nodes(self, run_ids: list[str], reused_ids: list[str]) -> list[NodeTimes]:
-        """With those that later attempts have replaced, for the ids that are reused."""
 
     def counted(self, run_ids: Collection[str]) -> dict[str, list[Counted]]: ...
 
@@ -102,9 +98,6 @@ class Snapshot(TreeView, CellView, Protocol):
         """How many have counts of their own, and how many a metric."""
 
     def name_total(self, series: Series, key: str) -> int: ...
-
-    def triggered_roots(self, run_ids: Collection[str]) -> dict[str, str]:
-        """For each run, the root of its tree, if that names a trigger."""
 
     def first_seen(self, group_ids: Collection[str]) -> dict[str, float]: ...
 
@@ -229,11 +222,3 @@ class ProjectorStore(Protocol):
         """Raises TurnLostError, so that a projector which was frozen writes nothing stale."""
 
     def empty_journal(self) -> bool: ...
-
-
-class PendingView(Protocol):
-    def pending_range(self) -> tuple[int, int] | None:
-        """The first and last commit that wait for the projector."""
-
-    def pending_total(self) -> tuple[int, float | None]:
-        """How many do, and when the first was made."""

@@ -10,6 +10,7 @@ from domain.log.retention import OPENS_BETWEEN_PASSES, Kind, Limits, Tree, finis
 from domain.times import Clock
 from projections.projector.deleting import delete_hidden, retirement_of
 from projections.projector.ports import ProjectorStore, Snapshot, State
+from projections.tree.loading import tree_ids_of
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,8 @@ class Pruner:
             state, by_cap_alone = view.state(), limits.max_age_ms is limits.max_bytes is None
             has_room = by_cap_alone and view.member_total() <= limits.cap
             versions = {} if has_room else view.tree_versions()
-            uncounted = set(view.tree_ids(view.pending_ids()).values()) if versions else set()
+            pending = view.pending_ids() if versions else set()
+            uncounted = set(tree_ids_of(view.session, pending).values())
             trees = self._trees(view, versions, uncounted)
         kept_ids, to_trim = plan(trees, limits, now)
         self._rests_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - began)

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import defaultdict
+from functools import partial
 from typing import Any, cast
 
 from domain.batching import batches
@@ -10,10 +11,12 @@ from domain.errors import UnavailableError
 from domain.times import Clock
 from projections.counts.tally import workflow_key
 from projections.projector.counting import store_summaries
-from projections.projector.ports import ProjectorStore, Snapshot, TurnLostError
+from projections.projector.ports import ProjectorStore, TurnLostError
 from projections.projector.scheduling import RUNS_A_STEP, next_step, rest_after
 from projections.projector.slow_steps import SlowStepWatch
 from projections.projector.summarise import Summary, set_aside, summarise
+from projections.sql import Session
+from projections.tree.loading import tree_ids_of
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +46,7 @@ class Summariser:
             return False
         with self._store.snapshot() as view:
             commits, more = view.pending()
-            step = next_step(commits, view.workflows, self._linked)
+            step = next_step(commits, partial(_workflows, view.session), self._linked)
         self._linked = set()
         parts = [step.run_ids] if len(step.run_ids) <= RUNS_A_STEP else self._split(step.run_ids)
         for part in parts:
@@ -63,7 +66,7 @@ class Summariser:
     def _trees(self, run_ids: set[str]) -> list[set[str]]:
         trees = defaultdict(set)
         with self._store.snapshot() as view:
-            for run_id, tree_id in view.tree_ids(run_ids).items():
+            for run_id, tree_id in tree_ids_of(view.session, run_ids).items():
                 trees[tree_id].add(run_id)
         return list(trees.values())
 
@@ -72,7 +75,9 @@ class Summariser:
         summaries, began = None, time.thread_time()
         try:
             with self._store.snapshot() as view:
-                summaries = summarise(cast(Snapshot, _Timed(view)), record_ids, run_ids)
+                summaries = summarise(
+                    view, cast(Session, _Timed(view.session)), record_ids, run_ids
+                )
             self._write(summaries, done)
         except TurnLostError:
             raise
@@ -113,14 +118,18 @@ class OutOfTimeError(Exception):
 class _Timed:
     """Entries are read about a megabyte at a time, so each query is a chance to give up."""
 
-    def __init__(self, view: Snapshot) -> None:
-        self._view = view
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self._deadline = time.thread_time() + SECONDS_A_TREE
 
     def __getattr__(self, name: str) -> Any:
         if time.thread_time() > self._deadline:
             raise OutOfTimeError
-        return getattr(self._view, name)
+        return getattr(self._session, name)
+
+
+def _workflows(session: Session, run_ids: set[str]) -> dict[str, str]:
+    return dict(session.rows("SELECT id, workflow FROM runs WHERE id IN :ids", ids=list(run_ids)))
 
 
 def _size(summary: Summary) -> int:

@@ -10,9 +10,10 @@ from domain.errors import ErasedError, NotFoundError, WholeTreeError, quoted
 from domain.log.keeping import Keeping
 from domain.log.ports import Mark, StoredTree
 from projections.projector.lag import Lag
-from projections.runs.listing import RunPageRequest, Runs
-from projections.runs.ports import OpenRunView, RunQuery
-from projections.tree.shape.relatives import ancestors_of
+from projections.runs.listing import RunPageRequest, Runs, caused_by_tree
+from projections.runs.query import RunQuery
+from projections.sql import Database
+from projections.tree.loading import ancestors_of, load_heads, tree_ids_of
 
 MAX_CAUSED = 100
 
@@ -38,10 +39,10 @@ class _Listed(msgspec.Struct):
 
 
 class Eraser:
-    def __init__(self, keeping: Keeping, runs: Runs, open_view: OpenRunView, lag: Lag) -> None:
+    def __init__(self, keeping: Keeping, runs: Runs, database: Database, lag: Lag) -> None:
         self._keeping = keeping
         self._runs = runs
-        self._open_view = open_view
+        self._database = database
         self._lag = lag
 
     def erase(self, run_id: str, mark: Mark, whole_tree: bool, dry_run: bool) -> Erasure:
@@ -65,8 +66,8 @@ class Eraser:
         page = self._runs.page(query, replace(request, payloads=False))
         parts = msgspec.json.encode([page.pop("withoutRecord", []), page["items"]])
         listed = list(chain(*msgspec.json.decode(parts, type=list[list[_Listed]])))
-        with self._open_view() as view:
-            trees = view.tree_ids([run.id for run in listed])
+        with self._database.session() as session:
+            trees = tree_ids_of(session, [run.id for run in listed])
         # Roots start first, so of a tree's listed runs the last is the nearest to its root.
         chosen = {trees[run.id]: run.id for run in listed if run.id in trees}
         items = []
@@ -81,10 +82,10 @@ class Eraser:
 
     def _plan(self, run_id: str) -> tuple[StoredTree, Erasure]:
         tree, runs_below = self._keeping.tree_of(run_id)
-        with self._open_view() as view:
-            own = view.heads([run_id])
-            above = ancestors_of(view, run_id) if own else []
-            fired = view.tree_ids([row[0] for row in view.caused_by_tree(run_id)])
+        with self._database.session() as session:
+            own = load_heads(session, [run_id])
+            above = ancestors_of(session, run_id) if own else []
+            fired = tree_ids_of(session, [row[0] for row in caused_by_tree(session, run_id)])
         caused = sorted(i for i, tree_id in fired.items() if tree_id != tree.id)
         takes_others = tree.runs > runs_below + any(head.status for head in own)
         root_id = next((run.id for run in above if run.status), run_id)

@@ -9,24 +9,35 @@ import msgspec
 
 from domain import jsontext
 from domain.errors import InvalidError, NotFoundError, quoted, unknown_run
-from domain.log.keys import MAX_SEQ, RUN_RECORD, is_execution_id
+from domain.log.keys import MAX_SEQ, is_execution_id
 from domain.log.optional_fields import OUTCOME, RUN_DETAILS
+from domain.log.tree.facts import Facts
+from domain.log.tree.run import RunHead, earlier_attempts
+from domain.text import column_text
 from projections.cursors import read_cursor, write_cursor
 from projections.projector.lag import Lag
 from projections.runs import previews
 from projections.runs.node_search import NodeSearch, Progress
-from projections.runs.ports import OpenRunView, RunQuery, RunView
-from projections.tree.facts.silence import Facts, Silence
-from projections.tree.payloads import bare_run
-from projections.tree.ports import RunHead
-from projections.tree.shape.relatives import Ancestor, ancestors_of
-from projections.tree.stored_bytes import (
+from projections.runs.query import RunQuery, count_runs, list_runs
+from projections.sql import Database, Session
+from projections.tree.entries import (
     PAGE_BYTES,
     array_of,
+    fetch_node,
+    fetch_record,
     fetch_records,
-    whole_node,
     with_derived,
 )
+from projections.tree.loading import (
+    HEAD_COLUMNS,
+    Ancestor,
+    ancestors_of,
+    load_descendants,
+    load_heads,
+    load_replaced,
+)
+from projections.tree.payloads import bare_run
+from projections.tree.silence import Silence, facts_of_silent
 from projections.tree.whole import MAX_WHOLE_BYTES
 
 # For a read that lacks only error groups while the projector is behind.
@@ -51,9 +62,9 @@ class _Place(NamedTuple):
 
 
 class Runs:
-    def __init__(self, open_view: OpenRunView, lag: Lag, silence: Silence) -> None:
+    def __init__(self, database: Database, lag: Lag, silence: Silence) -> None:
         self._lag = lag
-        self._open_view = open_view
+        self._database = database
         self._silence = silence
 
     def page(self, query: RunQuery, request: RunPageRequest) -> dict[str, object]:
@@ -64,24 +75,24 @@ class Runs:
         before = (place.started_at, place.id) if place and place.started_at is not None else None
         rest = replace(query, before=before, words=() if in_nodes else query.words)
         behind = self._lag.wait(None if rest.needs_summaries else _BRIEF_WAIT_SECONDS)
-        with self._open_view() as view:
+        with self._database.session() as session:
             if query.caused_by:
-                ids = _caused_by(view, query.caused_by)
+                ids = _caused_by(session, query.caused_by)
                 query, rest = replace(query, ids=ids), replace(rest, ids=ids)
-            search = NodeSearch(view, query.words)
-            found = self._listed(view, rest, request.limit + 1)
+            search = NodeSearch(session, query.words)
+            found = self._listed(session, rest, request.limit + 1)
             if in_nodes:
                 resumed = {place.id: place.progress} if place and place.progress else {}
-                unfinished = self._listed(view, RunQuery(ids=list(resumed) if before else []), 2)
+                unfinished = self._listed(session, RunQuery(ids=list(resumed) if before else []), 2)
                 # No filter can match these. They come first, so that one whose record arrives
                 # between two pages is not passed over.
-                strays = _without_record(view, place) if rest == RunQuery() else ()
+                strays = _without_record(session, place) if rest == RunQuery() else ()
                 found = search.matches(chain(strays, unfinished, found), resumed)
             listed = list(islice(found, request.limit + 1))
             shown = dict(listed[: request.limit])
             lost = [{"id": run.id} | shown.pop(run) for run in list(shown) if not run.status]
-            items = _items(view, shown, request.payloads)
-            total = self._count(view, query) if request.count and not in_nodes else None
+            items = _items(session, shown, request.payloads)
+            total = self._count(session, query) if request.count and not in_nodes else None
         taken = len(lost) + len(items)
         stop = (listed[taken - 1][0], None) if taken < len(listed) else search.stopped_at
         cursor = stop and write_cursor(_Place(stop[0].started_at, stop[0].id, stop[1]))
@@ -92,74 +103,73 @@ class Runs:
         return {**page, "totalCount": total} if request.count else page
 
     def silent_count(self) -> int:
-        with self._open_view() as view:
-            return self._count(view, RunQuery(statuses=frozenset(["silent"])))
+        with self._database.session() as session:
+            return self._count(session, RunQuery(statuses=frozenset(["silent"])))
 
     def facts_of(self, run_ids: list[str]) -> dict[str, Facts]:
         """Those that are kept, each with what says that it is silent."""
-        with self._open_view() as view:
-            listed = self._listed(view, RunQuery(ids=run_ids), len(run_ids) + 1)
+        with self._database.session() as session:
+            listed = self._listed(session, RunQuery(ids=run_ids), len(run_ids) + 1)
             return {run.id: facts for run, facts in listed}
 
     def slice(self, query: RunQuery, offset: int, limit: int) -> tuple[msgspec.Raw, int]:
         """Runs by offset, with the number that match."""
         items, size = [], 0
-        with self._open_view() as view:
-            for _, record in fetch_records(view, view.list_runs(query, offset, limit)):
+        with self._database.session() as session:
+            for _, record in fetch_records(session, list_runs(session, query, limit, offset)):
                 items.append(record)
                 size += len(record)
                 if size > MAX_WHOLE_BYTES:
                     limit_mib = MAX_WHOLE_BYTES // 2**20
                     raise InvalidError(f"These runs pass {limit_mib} MiB; lower the limit", "limit")
-            return array_of(items), view.count_runs(query)
+            return array_of(items), count_runs(session, query)
 
     def run(self, run_id: str) -> tuple[bytes, Facts]:
         """The run's record, and what is derived about it."""
         if is_execution_id(run_id):
             behind = self._lag.wait(_BRIEF_WAIT_SECONDS)
-            with self._open_view() as view:
-                for run, facts in self._listed(view, RunQuery(ids=[run_id]), 2):
-                    record, above = view.records([run_id])[run_id], ancestors_of(view, run_id)
-                    failure = _failure_facts(run, record, view.error_groups_of([run_id]))
-                    chain_facts = _chain_facts(view, run_id, record, above)
-                    facts |= failure | chain_facts | _attempt_facts(view, run) | behind
-                    if view.is_set_aside(run_id):
+            with self._database.session() as session:
+                for run, facts in self._listed(session, RunQuery(ids=[run_id]), 2):
+                    record, above = fetch_record(session, run), ancestors_of(session, run_id)
+                    failure = _failure_facts(run, record, error_groups_of(session, [run_id]))
+                    chain_facts = _chain_facts(session, run_id, record, above)
+                    facts |= failure | chain_facts | _attempt_facts(session, run) | behind
+                    sql = "SELECT 1 FROM summaries WHERE run_id = :id AND set_aside + 0 = 1"
+                    if session.rows(sql, id=run_id):
                         facts["setAside"] = True
                     return record, facts | {"ancestors": above}
         raise unknown_run(run_id)
 
     def node(self, run_id: str, seq: int) -> bytes:
         if is_execution_id(run_id) and 1 <= seq <= MAX_SEQ:
-            with self._open_view() as view:
-                if not view.is_hidden(run_id) and (entry := whole_node(view, run_id, seq)):
+            with self._database.session() as session:
+                if entry := fetch_node(session, run_id, seq):
                     return entry
         raise NotFoundError(f"Run {quoted(run_id)} has no node with that seq")
 
-    def _count(self, view: RunView, query: RunQuery) -> int:
+    def _count(self, session: Session, query: RunQuery) -> int:
         statuses = query.statuses or frozenset()
         if "silent" not in statuses or "running" in statuses:
-            return view.count_runs(replace(query, silent_before=self._silence.cutoff()))
-        silent = self._listed(view, replace(query, statuses=frozenset(["silent"])), 1000)
+            return count_runs(session, replace(query, silent_before=self._silence.cutoff()))
+        silent = self._listed(session, replace(query, statuses=frozenset(["silent"])), 1000)
         others = statuses - {"silent"}
         return sum(1 for _ in silent) + (
-            view.count_runs(replace(query, statuses=others)) if others else 0
+            count_runs(session, replace(query, statuses=others)) if others else 0
         )
 
-    def _listed(self, view: RunView, query: RunQuery, step: int) -> Iterator[tuple[RunHead, Facts]]:
+    def _listed(
+        self, session: Session, query: RunQuery, step: int
+    ) -> Iterator[tuple[RunHead, Facts]]:
         """The runs that match, fetched `step` at a time and then in growing steps.
 
         SQL can tell that a run itself is quiet. It is silent only if its descendants are too,
         which is checked here.
         """
-        cutoff = self._silence.cutoff()
-        query = replace(query, silent_before=cutoff)
+        query = replace(query, silent_before=self._silence.cutoff())
         only_silent = query.statuses and "running" not in query.statuses
         while True:
-            runs = view.list_runs(query, 0, step)
-            quiet_ids = [
-                run.id for run in runs if run.status == "running" and run.heard_at < cutoff
-            ]
-            silent = self._silence.among(view, quiet_ids, cutoff)
+            runs = list_runs(session, query, step)
+            silent = facts_of_silent(session, runs, self._silence)
             yield from (
                 (run, silent.get(run.id, {}))
                 for run in runs
@@ -170,18 +180,48 @@ class Runs:
             query, step = replace(query, before=(runs[-1].started_at or 0, runs[-1].id)), step * 2
 
 
-def _without_record(view: RunView, place: _Place | None) -> Iterator[tuple[RunHead, Facts]]:
+def _without_record(session: Session, place: _Place | None) -> Iterator[tuple[RunHead, Facts]]:
+    """The runs of which only nodes have arrived."""
+    sql = f"""
+        SELECT {HEAD_COLUMNS} FROM members LEFT JOIN runs ON id = run_id
+        WHERE record_commits = 0 AND last_seq > 0 AND state = 'kept' AND run_id >= :first
+        ORDER BY run_id
+    """
     finished = place.id if place and not place.progress else None
-    runs = view.runs_without_record(place.id if place else "")
-    return ((run, {}) for run in runs if run.id != finished)
+    rows = session.rows(sql, first=column_text(place.id) if place else "")
+    return ((RunHead(*row), {}) for row in rows if row[0] != finished)
 
 
-def _items(view: RunView, listed: dict[RunHead, Facts], payloads: bool) -> list[bytes]:
+def error_groups_of(session: Session, run_ids: list[str]) -> dict[str, str]:
+    sql = """
+        SELECT run_id, error_group FROM failures
+        WHERE run_id IN :ids AND is_latest = 1 AND error_group || '' <> ''
+    """
+    return dict(session.rows(sql, ids=run_ids))
+
+
+def caused_by_tree(session: Session, run_id: str) -> list[tuple[str, str, str | None]]:
+    """(run, its publisher, that one's parent) of the runs that this run's tree has fired."""
+    # The run is named apart, since a publisher that is not kept has no tree.
+    sql = """
+        WITH publishers (id) AS (
+            SELECT run_id FROM members WHERE run_id <> :run_id AND tree_id = (
+                SELECT tree_id FROM members WHERE run_id = :run_id AND state = 'kept'
+            )
+            UNION ALL SELECT :run_id
+        )
+        SELECT run_id, publisher_id, (SELECT parent_id FROM runs WHERE runs.id = publisher_id)
+        FROM publishers CROSS JOIN summaries WHERE publisher_id = publishers.id
+    """
+    return session.rows(sql, run_id=column_text(run_id))
+
+
+def _items(session: Session, listed: dict[RunHead, Facts], payloads: bool) -> list[bytes]:
     """As many of the runs as fit a page."""
     failed = [run.id for run in listed if run.status == "failed"]
-    groups = view.error_groups_of(failed) if failed else {}
+    groups = error_groups_of(session, failed) if failed else {}
     records, facts, candidates, size = [], [], [], 0
-    for run, (_, record) in zip(listed, fetch_records(view, listed), strict=True):
+    for run, (_, record) in zip(listed, fetch_records(session, listed), strict=True):
         records.append(record if payloads else bare_run(record))
         facts.append(listed[run] | _failure_facts(run, record, groups) | _cause_facts(record))
         if not payloads:
@@ -203,30 +243,32 @@ def _failure_facts(run: RunHead, record: bytes, groups: dict[str, str]) -> Facts
     return {"errorGroup": groups[run.id]} if run.id in groups else {}
 
 
-def _attempt_facts(view: RunView, run: RunHead) -> Facts:
-    heads = [h for h in view.earlier_heads([run.id]) if h.seq == RUN_RECORD] if run.reused else []
-    heads.sort(key=lambda head: -head.started_at)
-    records = (bare_run(record) for head in heads for record in view.earlier_entries([head]))
+def _attempt_facts(session: Session, run: RunHead) -> Facts:
+    replaced = load_replaced(session, [run.id])[run.id] if run.reused else []
+    heads = [attempt.head for attempt in earlier_attempts(run, replaced)]
+    records = (bare_run(record) for _, record in fetch_records(session, heads))
     return {"earlierAttempts": array_of(records)} if heads else {}
 
 
-def _chain_facts(view: RunView, run_id: str, record: bytes, above: list[Ancestor]) -> Facts:
+def _chain_facts(session: Session, run_id: str, record: bytes, above: list[Ancestor]) -> Facts:
     """An event fires a root and any run below it may publish the next, so a chain crosses trees."""
     facts = _cause_facts(record)
     if not facts and (root := next((run.id for run in above if run.status), None)):
-        cause = jsontext.decode(view.records([root])[root], RUN_DETAILS).cause
+        cause = jsontext.decode(
+            fetch_record(session, *load_heads(session, [root])), RUN_DETAILS
+        ).cause
         facts = {"inheritedCause": cause} if cause else {}
-    ids = _caused_by(view, run_id)
-    caused = view.count_runs(RunQuery(ids=ids)) if ids else 0
+    ids = _caused_by(session, run_id)
+    caused = count_runs(session, RunQuery(ids=ids)) if ids else 0
     return facts | ({"causedRuns": caused} if caused else {})
 
 
-def _caused_by(view: RunView, run_id: str) -> list[str]:
+def _caused_by(session: Session, run_id: str) -> list[str]:
     """The runs fired by events that this run, or one below it, published."""
-    caused, own = view.caused_by_tree(run_id), {run_id}
+    caused, own = caused_by_tree(session, run_id), {run_id}
     # Walking a huge tree is slow, and most events come from a root or from its children.
     if any(run_id not in links for _, *links in caused):
-        own |= {run.id for run in view.descendants([run_id])}
+        own |= {run.id for run in load_descendants(session, [run_id])}
     return [caused_id for caused_id, *links in caused if not own.isdisjoint(links)]
 
 

@@ -1,7 +1,6 @@
 """Looking for words in all that is stored of runs. No index holds that, so time is limited."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Annotated, NamedTuple
@@ -12,15 +11,16 @@ from domain import jsontext
 from domain.log.keys import MAX_SEQ, RUN_RECORD
 from domain.log.optional_fields import read_labels
 from domain.log.search_text import whole_text
+from domain.log.tree.facts import Facts
+from domain.log.tree.run import Node, RunHead
 from domain.text import column_text
-from projections.runs.ports import RunView
-from projections.tree.facts.silence import Facts
-from projections.tree.ports import SEPARATOR, NodeHead, RunHead
-from projections.tree.shape.outline import RowRange
-from projections.tree.stored_bytes import BATCH_BYTES, fetch_ranges, fetch_records, range_batches
+from projections.sql import SEPARATOR, Session
+from projections.tree.entries import BATCH_BYTES, StoredEntries, fetch_records, fetch_stretches
+from projections.tree.loading import SeqRange, load_nodes, load_replaced
 
 SECONDS_A_REQUEST = 1.0
 _RUNS_AT_ONCE = 100
+_NODES_AT_ONCE = 500  # Of each run.
 # A large entry is searched a slice at a time. The overlap holds the longest word, however escaped.
 _SLICE_BYTES = 256 * 1024
 _OVERLAP_BYTES = 32 * 1024
@@ -49,7 +49,6 @@ class Progress(NamedTuple):
 
 
 class _Node(msgspec.Struct):
-    seq: int
     node: str
 
 
@@ -58,8 +57,8 @@ _FIELDS = msgspec.json.Decoder(jsontext.Fields)
 
 
 class NodeSearch:
-    def __init__(self, view: RunView, words: Sequence[str]) -> None:
-        self._view, self._words = view, words
+    def __init__(self, session: Session, words: Sequence[str]) -> None:
+        self._session, self._words = session, words
         self._deadline = time.monotonic() + SECONDS_A_REQUEST
         # Where time ran out: a run, and how far into it unless it is finished.
         self.stopped_at: tuple[RunHead, Progress | None] | None = None
@@ -69,19 +68,15 @@ class NodeSearch:
     ) -> Iterator[tuple[RunHead, Facts]]:
         rest, start = iter(runs), Progress(list(range(len(self._words))))
         while batch := dict(islice(rest, _RUNS_AT_ONCE)):
+            begins = {run: resumed.get(run.id, start) for run in batch}
+            nodes = load_nodes(self._session, [_slice(r, at.entry) for r, at in begins.items()])
             # A node that ran again has earlier entries, even if its run did not.
-            earlier = defaultdict(list)
-            for head in self._view.earlier_heads([run.id for run in batch]):
-                earlier[head.run_id].append(head)
-            records = fetch_records(self._view, [run for run in batch if run.status])
-            for run in batch:
-                record, begin = (
-                    next(records)[1] if run.status else _NOTHING,
-                    resumed.get(run.id, start),
-                )
-                for progress in self._steps(
-                    self._entries(run, record, earlier[run.id], begin), begin
-                ):
+            earlier = load_replaced(self._session, [run.id for run in batch])
+            records = fetch_records(self._session, [run for run in batch if run.status])
+            for run, begin in begins.items():
+                record = next(records)[1] if run.status else _NOTHING
+                entries = self._entries(run, record, nodes[run.id], earlier[run.id], begin)
+                for progress in self._steps(entries, begin):
                     if not progress.missing:
                         yield run, batch[run] | _match_facts(progress)
                         break
@@ -107,23 +102,27 @@ class NodeSearch:
                 yield Progress(missing, *place, first_match)
 
     def _entries(
-        self, run: RunHead, record: bytes, earlier: list[NodeHead], start: Progress
+        self, run: RunHead, record: bytes, nodes: list[Node], earlier: list[Node], start: Progress
     ) -> Iterator[tuple[int, bytes]]:
-        """Each with its number. An empty one stands for a stretch that holds none of the words."""
+        """Each with its number. An empty one stands for a stretch that holds none of the words.
+
+        `nodes` are the first that are to be searched. The rest are loaded as they are reached.
+        """
         if start.entry == RUN_RECORD:
             yield RUN_RECORD, record
-        runs, nodes = {run.id: run}, RowRange(run.id, max(start.entry, 1), run.last_seq, 0)
-        for batch in range_batches([nodes] if nodes.first <= nodes.last else [], runs):
-            for piece, entries in fetch_ranges(self._view, batch, runs):
+        _, first, last = _slice(run, start.entry)
+        while first <= last:
+            for stretch, entries in fetch_stretches(self._session, nodes):
                 if self._may_match(entries, start.missing):
-                    for entry in entries.split(SEPARATOR):
-                        yield jsontext.decode(entry + b"}", _NODE).seq, entry + b"}"
-                yield piece.last, _NOTHING
-            yield batch[-1].last, _NOTHING
-        earlier.sort(key=lambda head: (head.started_at, head.seq))
-        for number, head in enumerate(earlier, MAX_SEQ + 1):
-            if number >= start.entry:
-                yield number, self._view.earlier_entries([head])[0]
+                    for node, entry in zip(stretch, entries.split(SEPARATOR), strict=True):
+                        yield node.seq, entry + b"}"
+                yield stretch[-1].seq, _NOTHING
+            yield last, _NOTHING
+            _, first, last = following = _slice(run, last + 1)
+            nodes = load_nodes(self._session, [following])[run.id]
+        skipped = max(start.entry - MAX_SEQ - 1, 0)
+        earlier = sorted(earlier, key=lambda node: (node.started_at, node.seq))[skipped:]
+        yield from enumerate(StoredEntries(self._session).nodes(earlier), MAX_SEQ + 1 + skipped)
 
     def _may_match(self, entries: bytes, missing: list[int]) -> bool:
         """One search of many small entries costs far less than one of each."""
@@ -132,6 +131,11 @@ class NodeSearch:
     def _missing(self, stored: bytes, missing: list[int], is_cut: bool = False) -> list[int]:
         text = whole_text(stored, is_cut) if stored else ""
         return [position for position in missing if self._words[position] not in text]
+
+
+def _slice(run: RunHead, entry: int) -> SeqRange:
+    first = max(entry, 1)
+    return run.id, first, min(first + _NODES_AT_ONCE - 1, run.last_seq)
 
 
 def _users_part(entry: bytes) -> bytes:

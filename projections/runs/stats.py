@@ -2,18 +2,49 @@
 
 from collections import Counter
 from math import ceil
+from typing import NamedTuple
 
 from domain.log.entries import STATES
 from domain.log.retention import Limits
 from domain.times import DAY_MS, Clock, from_ms
-from projections.runs.ports import OpenRunView
+from projections.runs.query import IS_KEPT
+from projections.sql import Database, Session
 
 DAYS = 30
 
+_DAY_OF_START = {
+    "sqlite": "CAST(started_at AS INTEGER) / 86400000",
+    "postgresql": "CAST(floor(started_at / 86400000) AS bigint)",
+}
+
+
+class Kept(NamedTuple):
+    """What the log holds. A time is 0 where there is none."""
+
+    opened: int  # Runs ever stored.
+    runs: int
+    unjudged: int  # Those that have arrived since retention's last pass.
+    oldest_started_at: float | None
+    pruned_through: float  # Every tree that was heard from later is kept.
+    live_pruned_at: float
+    oldest_heard_at: float  # These two are as of retention's last pass.
+    size: int
+    counts_size: int  # It is measured once an hour.
+
+
+def read_kept(session: Session) -> Kept:
+    sql = """
+        SELECT opened, kept, opened - judged, (SELECT min(started_at) FROM runs),
+            pruned_through, live_pruned_at, oldest_heard_at, kept_bytes,
+            (SELECT size_bytes FROM counts_complete)
+        FROM projector CROSS JOIN run_counts
+    """
+    return Kept._make(session.rows(sql)[0])
+
 
 class Stats:
-    def __init__(self, open_view: OpenRunView, limits: Limits, clock: Clock) -> None:
-        self._open_view = open_view
+    def __init__(self, database: Database, limits: Limits, clock: Clock) -> None:
+        self._database = database
         self._limits = limits
         self._clock = clock
 
@@ -22,11 +53,17 @@ class Stats:
         today = int(self._clock() // DAY_MS)
         days = {day: Counter[str]() for day in range(today - DAYS + 1, today + 1)}
         by_status, by_workflow = Counter[str](), Counter[str]()
-        with self._open_view() as view:
-            for workflow, status, count in view.counts_by_workflow():
+        with self._database.session() as session:
+            # The || '' stops the planner from using the workflow index, which is slower here.
+            sql = f"SELECT workflow || '', status, count(*) FROM runs WHERE {IS_KEPT} GROUP BY 1, 2"
+            for workflow, status, count in session.rows(sql):
                 by_status[status] += count
                 by_workflow[workflow] += count
-            for day, status, count in view.counts_by_day(since=min(days) * DAY_MS):
+            sql = f"""
+                SELECT {_DAY_OF_START[session.dialect]}, status, count(*) FROM runs
+                WHERE started_at >= :since AND {IS_KEPT} GROUP BY 1, 2
+            """
+            for day, status, count in session.rows(sql, since=float(min(days) * DAY_MS)):
                 if day in days:
                     days[day][status] += count
         return {
@@ -45,8 +82,8 @@ class Stats:
 
     def retention(self) -> dict[str, int | None]:
         """What is kept, beside each limit. Age and size are measured only where they have one."""
-        with self._open_view() as view:
-            kept, limits = view.kept(), self._limits
+        with self._database.session() as session:
+            kept, limits = read_kept(session), self._limits
         oldest = kept.oldest_heard_at if kept.runs and limits.max_age_ms is not None else 0
         return {
             "keptRuns": kept.runs,
@@ -62,7 +99,7 @@ class Stats:
         }
 
     def covers(self) -> dict[str, object]:
-        with self._open_view() as view:
-            kept = view.kept()
+        with self._database.session() as session:
+            kept = read_kept(session)
         pruned, oldest = kept.opened - kept.runs, kept.oldest_started_at
         return {"covers": {"keptRuns": kept.runs, "prunedRuns": pruned, "oldestStartedAt": oldest}}

@@ -17,17 +17,18 @@ from domain.log.differences import (
 )
 from domain.log.entries import TriggerReference
 from domain.log.optional_fields import RUN_DETAILS, RunDetails
+from domain.log.tree.facts import Findings
+from domain.log.tree.run import Node, RunHead
 from domain.text import column_text
+from projections.counts.ports import OpenCountView
 from projections.counts.tally import counted_kind
 from projections.counts.usual import share_of, usual_at
-from projections.runs.ports import RunQuery
-from projections.slowness.ports import Sources
-from projections.slowness.run_time import MOST_SUSPECTS
-from projections.slowness.timed_tree import TimedTree, read_timed_tree
-from projections.tree.annotated import AnnotatedTree
-from projections.tree.cache import CachedTree
-from projections.tree.ports import RunHead
-from projections.tree.shape.outline import NodeKey
+from projections.runs.query import RunQuery, list_runs
+from projections.slowness.run_time import MOST_SUSPECTS, refuse_if_huge
+from projections.sql import Database, Session
+from projections.tree.entries import fetch_record
+from projections.tree.loading import load_runs
+from projections.tree.reader import TreeReader
 
 MOST_DIFFERENCES = 50  # Of values, and of steps.
 
@@ -48,38 +49,33 @@ class ComparedRun(NamedTuple):
         return None if end is None or end < start or self.head.status == "running" else end - start
 
 
-def read_run(sources: Sources, run_id: str) -> ComparedRun:
-    with sources.open_view() as view:
-        tree = AnnotatedTree(view, CachedTree(view, run_id), sources.silence.cutoff())
-        head, record = tree.outline.runs[run_id], view.records([run_id])[run_id]
-        details, state = jsontext.decode(record, RUN_DETAILS), head.status or ""
-        if tree.times.is_silent(run_id, tree.cutoff):
-            state = "silent"
-        elif state == "failed" and details.cancelled:
-            state = "cancelled"
-        timed = read_timed_tree(view, tree.outline)
-        is_complete = tree.summary()["verdict"] == "complete"
-        return ComparedRun(head, details, state, is_complete, _calls(tree, timed))
+def read_run(reader: TreeReader, run_id: str) -> ComparedRun:
+    with reader.open(run_id) as (session, cached):
+        refuse_if_huge(cached.tree)
+        head, facts = cached.tree.root.head, reader.facts(session, cached)
+        details = jsontext.decode(fetch_record(session, head), RUN_DETAILS)
+    is_complete = facts.verdict == "complete"
+    return ComparedRun(head, details, facts.outcome or "", is_complete, _calls(facts.findings))
 
 
-def ordinary_run(sources: Sources, run: ComparedRun) -> str | None:
+def ordinary_run(database: Database, open_counts: OpenCountView, run: ComparedRun) -> str | None:
     """Of the kept, successful runs: one of usual length, from before, in which no node failed."""
     workflow, start = run.details.workflow, run.head.started_at or 0
     longest = sorted(run.calls, key=lambda kind: -run.calls[kind].ms)
     suspects = [kind.node for kind in longest if kind.workflow is None][:MOST_SUSPECTS]
-    with sources.open_counts() as counts:
+    with open_counts() as counts:
         usual = usual_at(counts, workflow, start, suspects, share_of(counts, [run.head.id]))
     done = RunQuery(workflow=column_text(workflow), statuses=frozenset({"done"}))
     queries = [replace(done, until=int(start)), done]
     if (median := usual.median_ms) is not None:
         near = int(median * (1 - _ORDINARY)), int(median * (1 + _ORDINARY)) + 1
         queries = [*(replace(query, duration=near) for query in queries), *queries]
-    with sources.open_view() as view:
+    with database.session() as session:
         for query in queries:
-            if heads := [h for h in view.list_runs(query, 0, _CANDIDATES) if h.id != run.head.id]:
+            if heads := [h for h in list_runs(session, query, _CANDIDATES) if h.id != run.head.id]:
                 if not query.duration:
                     heads = _most_typical_first(heads)
-                return next((h.id for h in heads if not view.notable_nodes([h.id])), heads[0].id)
+                return next((h.id for h in heads if _all_went_well(session, h)), heads[0].id)
     return None
 
 
@@ -124,27 +120,34 @@ def _most_typical_first(heads: list[RunHead]) -> list[RunHead]:
     return sorted(heads, key=lambda head: abs(lengths[head.id] - median))
 
 
-def _calls(tree: AnnotatedTree, timed: TimedTree) -> dict[Kind, Calls]:
-    outline, cancelled = tree.outline, tree.findings.failed.cancelled
+def _all_went_well(session: Session, head: RunHead) -> bool:
+    return not load_runs(session, [head])[head.id].unusual
+
+
+def _calls(findings: Findings) -> dict[Kind, Calls]:
+    tree = findings.tree
     found: dict[Kind, Calls] = {}
-    kinds: dict[NodeKey | None, Kind] = {}
+    kinds: dict[Node | None, Kind] = {}
     ranks: dict[Kind, tuple[bool, float]] = {}
-    for run_id, run in timed.runs.items():
-        workflow = None if run_id == outline.root_id else timed.workflows.get(run_id, "")
-        for _, seq, name, stored, start, end, parent_seq in run.nodes:
-            above = kinds.get((run_id, parent_seq or 0)) or kinds.get(outline.parents.get(run_id))
-            kind = kinds[run_id, seq] = Kind(workflow, counted_kind(name))
+    for run in tree.current_runs:
+        workflow = None if run is tree.root else run.head.workflow or ""
+        for node in run.own:
+            above, example = kinds.get(tree.above(node)), (node.run_id, node.seq, node.name)
+            kind = kinds[node] = Kind(workflow, counted_kind(node.name))
             if not (calls := found.get(kind)):
-                calls = found[kind] = Calls(above, (run_id, seq, name))
-            state = "unclosed" if stored == "running" and run.end is not None else stored
-            state = "cancelled" if (run_id, seq) in cancelled else state
+                calls = found[kind] = Calls(above, example)
+            state = node.state
+            if state == "running" and run.head.status != "running":
+                state = "unclosed"
+            elif "cancelled" in findings.on_rows.get(node, ()):
+                state = "cancelled"
             calls.states[state] += 1
-            ms = 0.0 if end is None else max(end - start, 0.0)
+            ms = 0.0 if node.ended_at is None else max(node.ended_at - node.started_at, 0.0)
             if above != kind:  # Or its time is in that one's already.
                 calls.ms += ms
             rank = (False, ms) if state == "done" else (True, 0.0)
             if rank >= ranks.get(kind, rank):
-                ranks[kind], calls.example = rank, (run_id, seq, name)
+                ranks[kind], calls.example = rank, example
     return found
 
 

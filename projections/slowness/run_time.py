@@ -3,15 +3,17 @@
 from collections import defaultdict
 from itertools import islice
 
-from domain.log.critical_path import critical_path
+from domain.errors import InvalidError
+from domain.log.tree.critical_path import critical_path, timed_runs
+from domain.log.tree.facts import TreeFacts
+from domain.log.tree.run import Run
+from domain.log.tree.tree import Tree
 from projections.counts.ports import OpenCountView
 from projections.counts.usual import Usual, share_of, usual_at
-from projections.slowness.ports import Sources
 from projections.slowness.sentence import Timing, sentence
 from projections.slowness.shares import KindOnPath, against_usual, sum_by_kind
-from projections.slowness.timed_tree import read_timed_tree
-from projections.tree.cache import CachedTree
-from projections.tree.facts.silence import Silence
+from projections.tree.reader import TreeReader
+from projections.tree.whole import MAX_WHOLE_ROWS
 
 MOST_SUSPECTS = 5  # The longest kinds of a workflow, which are checked for a slowdown.
 
@@ -21,23 +23,25 @@ _SLOW_RATIO = 1.5
 _SLOW_BY_MS = 100
 
 
-def run_time(sources: Sources, run_id: str, with_path: bool) -> dict[str, object]:
-    with sources.open_view() as view:
-        cached = CachedTree(view, run_id)
-        tree = read_timed_tree(view, cached.outline)
-        timing, until = _timing(sources.silence, cached)
-    root, workflow = tree.runs[run_id], tree.workflows[run_id]
+def run_time(
+    reader: TreeReader, open_counts: OpenCountView, run_id: str, with_path: bool
+) -> dict[str, object]:
+    with reader.open(run_id) as (session, cached):
+        refuse_if_huge(tree := cached.tree)
+        timing, until = _timing(reader.facts(session, cached), reader.silence.clock())
+    timed, workflow = timed_runs(tree), tree.root.head.workflow or ""
+    root = timed[run_id]
     end = max(root.last_time, until)
-    path = critical_path(tree.runs, run_id, end)
-    kinds = sum_by_kind(tree, path)
-    usuals = _usuals(sources.open_counts, run_id, workflow, root.start, kinds)
+    path = critical_path(timed, run_id, end)
+    kinds = sum_by_kind(tree, timed, path)
+    usuals = _usuals(open_counts, run_id, workflow, root.start, kinds)
 
     ms, usual = end - root.start, usuals[workflow]
     is_slow = _is_slow(ms, usual)
     shares = against_usual(kinds, usuals, None if usual.median_ms is None else ms - usual.median_ms)
     # In an ordinary run, what is most over its usual is noise.
     named = (shares[0] if is_slow else kinds[0].share) if kinds else None
-    is_complete = not any(kind.runs & tree.incomplete for kind in kinds)
+    is_complete = all(_is_whole(tree.runs[i]) for i in set[str]().union(*(k.runs for k in kinds)))
     return {
         "executionId": run_id,
         "workflow": workflow,
@@ -53,15 +57,28 @@ def run_time(sources: Sources, run_id: str, with_path: bool) -> dict[str, object
     } | ({"criticalPath": path} if with_path else {})
 
 
-def _timing(silence: Silence, tree: CachedTree) -> tuple[Timing, float]:
+def refuse_if_huge(tree: Tree) -> None:
+    if (rows := len(tree.rows)) > MAX_WHOLE_ROWS:
+        raise InvalidError(
+            f"This tree has {rows:,} nodes, and at most {MAX_WHOLE_ROWS:,} are timed or compared. "
+            "Ask about one of its child runs"
+        )
+
+
+def _is_whole(run: Run) -> bool:
+    """Whether it has its record, all its nodes and, if it has ended, their ends."""
+    expected = run.head.node_count or (run.own[-1].seq if run.own else 0)
+    lacks_an_end = run.head.has_closed and any(node.ended_at is None for node in run.unusual)
+    return run.head.status is not None and len(run.own) >= expected and not lacks_an_end
+
+
+def _timing(facts: TreeFacts, now: float) -> tuple[Timing, float]:
     """And, for a run without an end, the service's time until which it is known to have run."""
-    head = tree.outline.runs[tree.outline.root_id]
+    head = facts.tree.root.head
     if head.status != "running":
         is_timed = head.ended_at is not None and head.ended_at >= (head.started_at or 0)
         return "ended" if is_timed else "untimed", 0.0
-    if tree.times.is_silent(head.id, silence.cutoff()):
-        return "silent", tree.times.heard[head.id]
-    return "running", silence.clock()
+    return ("silent", facts.silent[head.id]) if head.id in facts.silent else ("running", now)
 
 
 def _usuals(

@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
-from operator import itemgetter
 
 import msgspec
 
-from domain.log.critical_path import Segment
+from domain.log.tree.critical_path import Segment, TimedRun
+from domain.log.tree.tree import Tree
 from projections.counts.tally import counted_kind
 from projections.counts.usual import UNKNOWN, Usual
-from projections.slowness.timed_tree import TimedTree
 
 _WHOLE = 0.9  # With this much of its calls on the path, a kind compares with whole calls.
 _SLIVER = 0.1  # With less of it on the path, a call only started a little before another.
@@ -37,7 +36,7 @@ class KindOnPath:
     runs: set[str] = field(default_factory=set)
 
 
-def sum_by_kind(tree: TimedTree, path: list[Segment]) -> list[KindOnPath]:
+def sum_by_kind(tree: Tree, timed: Mapping[str, TimedRun], path: list[Segment]) -> list[KindOnPath]:
     """The longest first."""
     by_run: defaultdict[str, dict[int | None, float]] = defaultdict(dict)
     for segment in path:
@@ -45,14 +44,16 @@ def sum_by_kind(tree: TimedTree, path: list[Segment]) -> list[KindOnPath]:
         own[segment.seq] = own.get(segment.seq, 0.0) + segment.ms
     by_workflow: defaultdict[str | None, dict[str | None, KindOnPath]] = defaultdict(dict)
     for run_id, own in by_run.items():
-        run, workflow = tree.runs[run_id], tree.workflows.get(run_id)
-        found, enclosing = by_workflow[workflow], {*map(itemgetter(6), run.nodes), *run.awaited}
-        for _, seq, name, _, start, end, _ in [(run_id, None, "", "", 0.0, None, None), *run.nodes]:
-            node, ms = None if seq is None else counted_kind(name), own.get(seq, 0.0)
+        run, workflow = timed[run_id], tree.runs[run_id].head.workflow
+        found, enclosing = by_workflow[workflow], {*(n.parent_seq for n in run.nodes), *run.awaited}
+        for call in (None, *run.nodes):  # None stands for the time in no node.
+            seq, node = (call.seq, counted_kind(call.name)) if call else (None, None)
+            ms = own.get(seq, 0.0)
             if not (kind := found.get(node)):
                 share = Share(workflow, node, 0.0, 0, Segment(run_id, seq, ms))
                 kind = found[node] = KindOnPath(share)
-            share, whole = kind.share, ms if end is None else end - start
+            share = kind.share
+            whole = call.ended_at - call.started_at if call and call.ended_at is not None else ms
             if not ms or (ms < whole * _SLIVER and seq not in enclosing):
                 kind.calls_off_path += 1
                 whole = ms

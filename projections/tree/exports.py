@@ -2,27 +2,26 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import starmap
+from itertools import chain, starmap
 from typing import TypeVar
 
 import msgspec
 
 from domain.batching import batches
-from domain.errors import unknown_run
+from domain.log.tree.facts import TreeFacts
+from domain.log.tree.run import Node, RunHead
+from projections.sql import SEPARATOR, Database, Session
 from projections.tree import otlp
-from projections.tree.annotated import AnnotatedTree, TreeReader
-from projections.tree.cache import BYTES_PER_WEIGHT
-from projections.tree.ports import SEPARATOR, TreeView
-from projections.tree.shape.outline import RowRange
-from projections.tree.shape.relatives import ancestors_of
-from projections.tree.stored_bytes import (
+from projections.tree.annotated import annotated_rows, annotated_runs
+from projections.tree.entries import (
     BATCH_BYTES,
-    fetch_ranges,
     fetch_records,
-    measured_batches,
-    range_batches,
-    run_batches,
+    fetch_stretches,
+    record_batches,
+    stretch_batches,
 )
+from projections.tree.loading import ancestors_of, version_of
+from projections.tree.reader import TreeReader
 
 T = TypeVar("T")
 
@@ -30,74 +29,70 @@ T = TypeVar("T")
 _OTLP_LINE_BYTES = 1024 * 1024
 
 
+class _Export:
+    """Each batch has its own transaction, so that none stays open while a slow client reads."""
+
+    def __init__(self, database: Database, facts: TreeFacts) -> None:
+        self._database, self._facts, self._tree = database, facts, facts.tree
+
+    def as_json(self) -> Iterator[bytes]:
+        def runs(heads: list[RunHead]) -> list[bytes]:
+            return self._read(partial(annotated_runs, facts=self._facts, runs=heads, payloads=True))
+
+        def rows(nodes: list[Node]) -> Iterator[bytes]:
+            read = partial(annotated_rows, facts=self._facts, nodes=nodes, payloads=True)
+            return (items for _, items in self._read(read))
+
+        yield b'{"execution":%b,"rows":[' % runs([self._tree.root.head])[0]
+        yield from _commas(chain.from_iterable(map(rows, self._row_batches())))
+        yield b'],"executions":['
+        yield from _commas(chain.from_iterable(map(runs, self._run_batches())))
+        yield b'],"derived":%b}' % msgspec.json.encode(self._facts.of_tree())
+
+    def as_otlp(self) -> Iterator[bytes]:
+        yield otlp.OPENING
+        yield from _commas(self._spans())
+        yield otlp.CLOSING
+
+    def as_otlp_lines(self) -> Iterator[bytes]:
+        room = _OTLP_LINE_BYTES - len(otlp.OPENING + otlp.CLOSING)
+        for spans in batches(self._spans(), lambda span: len(span) + 1, room):
+            yield b"%b%b%b\n" % (otlp.OPENING, b",".join(spans), otlp.CLOSING)
+
+    def _spans(self) -> Iterator[bytes]:
+        root_id = self._tree.root.head.id
+        ancestors = self._read(partial(ancestors_of, run_id=root_id))
+        trace = otlp.Trace(self._facts.findings, ancestors[0].id if ancestors else root_id)
+        for heads in self._run_batches():
+            yield from starmap(trace.run_span, self._read(partial(fetch_records, runs=heads)))
+        for nodes in self._row_batches():
+            for stretch, entries in self._read(partial(fetch_stretches, nodes=nodes)):
+                for node, entry in zip(stretch, entries.split(SEPARATOR), strict=True):
+                    yield trace.node_span(node, entry + b"}")
+
+    def _run_batches(self) -> Iterator[list[RunHead]]:
+        return record_batches(place.run.head for place in self._tree.places.values())
+
+    def _row_batches(self) -> Iterator[list[Node]]:
+        return (list(chain(*batch)) for batch in stretch_batches(self._tree.rows))
+
+    def _read(self, read: Callable[[Session], Iterable[T]]) -> list[T]:
+        with self._database.session() as session:
+            version_of(session, self._tree.root.head.id)  # It raises once the tree has gone.
+            return list(read(session))
+
+
+FORMATS = {"json": _Export.as_json, "otlp": _Export.as_otlp, "otlp-lines": _Export.as_otlp_lines}
+
+
 def export(reader: TreeReader, run_id: str, form: str) -> tuple[Iterator[bytes], int]:
     """The export in pieces, and about how many bytes of memory it holds until its end."""
-    with reader.open_copy(run_id) as (_, tree):
-        largest = max(head.largest_entry for head in tree.outline.runs.values())
+    with reader.open(run_id) as (session, cached):
+        facts = reader.facts(session, cached)
+    largest = max(run.head.largest_entry for run in cached.tree.runs.values())
     # A batch may be held three times: as stored, as written, and joined.
-    memory = tree.cached.weight * BYTES_PER_WEIGHT + 3 * max(BATCH_BYTES, largest)
-    return FORMATS[form](reader, run_id, tree), memory
-
-
-def _as_json(reader: TreeReader, run_id: str, tree: AnnotatedTree) -> Iterator[bytes]:
-    def runs(run_ids: list[str]) -> list[bytes]:
-        return _read(reader, run_id, partial(tree.runs, run_ids=run_ids, payloads=True))
-
-    yield b'{"execution":%b,"rows":[' % runs([run_id])[0]
-    yield from _commas(
-        rows
-        for ranges in _row_batches(reader, run_id, tree)
-        for _, rows in _read(reader, run_id, partial(tree.rows, ranges=ranges, payloads=True))
-    )
-    yield b'],"executions":['
-    yield from _commas(
-        run
-        for heads in run_batches(tree.outline.runs.values())
-        for run in runs([head.id for head in heads])
-    )
-    yield b'],"derived":%b}' % msgspec.json.encode(tree.summary())
-
-
-def _as_otlp(reader: TreeReader, run_id: str, tree: AnnotatedTree) -> Iterator[bytes]:
-    yield otlp.OPENING
-    yield from _commas(_spans(reader, run_id, tree))
-    yield otlp.CLOSING
-
-
-def _as_otlp_lines(reader: TreeReader, run_id: str, tree: AnnotatedTree) -> Iterator[bytes]:
-    room = _OTLP_LINE_BYTES - len(otlp.OPENING + otlp.CLOSING)
-    for spans in batches(_spans(reader, run_id, tree), lambda span: len(span) + 1, room):
-        yield b"%b%b%b\n" % (otlp.OPENING, b",".join(spans), otlp.CLOSING)
-
-
-FORMATS = {"json": _as_json, "otlp": _as_otlp, "otlp-lines": _as_otlp_lines}
-
-
-def _spans(reader: TreeReader, run_id: str, tree: AnnotatedTree) -> Iterator[bytes]:
-    ancestors = _read(reader, run_id, lambda view: ancestors_of(view, run_id))
-    trace = otlp.Trace(tree.findings, ancestors[0].id if ancestors else run_id)
-    heads = tree.outline.runs
-    for runs in run_batches(heads.values()):
-        yield from starmap(trace.run_span, _read(reader, run_id, partial(fetch_records, runs=runs)))
-    for ranges in _row_batches(reader, run_id, tree):
-        fetch = partial(fetch_ranges, ranges=ranges, runs=heads)
-        for row_range, entries in _read(reader, run_id, fetch):
-            for entry in entries.split(SEPARATOR):
-                yield trace.node_span(row_range.run_id, entry + b"}")
-
-
-def _read(reader: TreeReader, run_id: str, read: Callable[[TreeView], Iterable[T]]) -> list[T]:
-    """Each batch has its own transaction, so that none stays open while a slow client reads."""
-    with reader.open_view() as view:
-        if view.tree_version(run_id) is None:
-            raise unknown_run(run_id)
-        return list(read(view))
-
-
-def _row_batches(reader: TreeReader, run_id: str, tree: AnnotatedTree) -> Iterator[list[RowRange]]:
-    runs = tree.outline.runs
-    for batch in range_batches(tree.numbering.slice(0, tree.numbering.total), runs):
-        yield from _read(reader, run_id, partial(measured_batches, batch=batch, runs=runs))
+    memory = cached.memory + 3 * max(BATCH_BYTES, largest)
+    return FORMATS[form](_Export(reader.database, facts)), memory
 
 
 def _commas(items: Iterable[bytes]) -> Iterator[bytes]:

@@ -11,8 +11,8 @@ from domain.log.failures.error_text import read_error
 from domain.log.keys import RUN_RECORD
 from domain.log.log_lines import LogLine
 from domain.log.optional_fields import Outcome
-from projections.tree.facts.findings import TreeFindings
-from projections.tree.shape.outline import NodeKey
+from domain.log.tree.facts import Facts, Findings
+from domain.log.tree.run import Node, RunHead
 
 OPENING = (
     b'{"resourceSpans":[{"resource":{"attributes":[{"key":"service.name","value":'
@@ -41,7 +41,6 @@ class _Run(_Entry, kw_only=True):
 
 
 class _Node(_Entry, kw_only=True):
-    seq: int
     node: str
     state: str
     input: Raw = jsontext.NULL
@@ -54,44 +53,45 @@ _RUN, _NODE = msgspec.json.Decoder(_Run), msgspec.json.Decoder(_Node)
 class Trace:
     """Ids are hashes of execution ids and seqs, so every export of a run gives the same."""
 
-    def __init__(self, findings: TreeFindings, top_id: str) -> None:
-        self._findings, self._outline = findings, findings.outline
+    def __init__(self, findings: Findings, top_id: str) -> None:
+        self._findings, self._tree = findings, findings.tree
         self._trace_id = sha256(top_id.encode()).hexdigest()[:32]
 
-    def run_span(self, run_id: str, record: bytes) -> bytes:
+    def run_span(self, head: RunHead, record: bytes) -> bytes:
         run = jsontext.decode(record, _RUN)
         payloads = {"params": run.params, "trigger": run.trigger}
-        parent = self._outline.parents.get(run_id)
-        return self._span((run_id, RUN_RECORD), parent, run.workflow, run.status, run, payloads)
+        parent = self._tree.places[head.id].under
+        return self._span(head, None, parent, run.workflow, run.status, run, payloads)
 
-    def node_span(self, run_id: str, entry: bytes) -> bytes:
-        node = jsontext.decode(entry, _NODE)
-        has_record = self._outline.runs[run_id].status is not None
-        parent = (run_id, RUN_RECORD) if has_record else self._outline.parents[run_id]
-        parent = self._findings.nodes.nesting.enclosing((run_id, node.seq)) or parent
-        payloads = {"input": node.input, "result": node.result}
-        return self._span((run_id, node.seq), parent, node.node, node.state, node, payloads)
+    def node_span(self, node: Node, entry: bytes) -> bytes:
+        own, run = jsontext.decode(entry, _NODE), self._tree.runs[node.run_id]
+        # A run whose record is lost has no span, so its nodes hang under the row above them.
+        parent = (
+            self._tree.above(node) if node in run.enclosing or not run.head.status else run.head
+        )
+        payloads = {"input": own.input, "result": own.result}
+        return self._span(run.head, node, parent, own.node, own.state, own, payloads)
 
     def _span(
         self,
-        key: NodeKey,
-        parent: NodeKey | None,
+        head: RunHead,
+        node: Node | None,
+        parent: Node | RunHead | None,
         name: str,
         state: str,
         entry: _Entry,
         payloads: dict[str, Raw],
     ) -> bytes:
-        head = self._outline.runs[key[0]]
         # OTLP has no open spans, so one ends with its run, or when that was last heard from.
         ended = (head.ended_at or head.heard_at) if entry.ended_at is None else entry.ended_at
-        texts = {"execution_id": key[0], "state": state}
+        texts = {"execution_id": head.id, "state": state}
         texts |= {key: bytes(raw).decode() for key, raw in payloads.items() if raw != jsontext.NULL}
         attributes: list[dict[str, object]] = [
             {"key": f"rp_dag.{k}", "value": {"stringValue": v}} for k, v in texts.items()
         ]
-        if key[1] != RUN_RECORD:
-            attributes.append({"key": "rp_dag.seq", "value": {"intValue": str(key[1])}})
-        facts = self._facts(key) | {"cancelled": state == "failed" and entry.cancelled}
+        if node:
+            attributes.append({"key": "rp_dag.seq", "value": {"intValue": str(node.seq)}})
+        facts = self._facts(head, node) | {"cancelled": state == "failed" and entry.cancelled}
         attributes += [
             {"key": f"rp_dag.{name}", "value": {"boolValue": True}}
             for fact, name in _MARKS.items()
@@ -103,7 +103,7 @@ class Trace:
             status["message"] = jsontext.readable(entry.error)
         span: dict[str, object] = {
             "traceId": self._trace_id,
-            "spanId": _span_id(key),
+            "spanId": _span_id(node or head),
             "name": name,
             "kind": _INTERNAL_KIND,
             "startTimeUnixNano": _nanoseconds(entry.started_at),
@@ -123,10 +123,9 @@ class Trace:
             span["droppedEventsCount"] = min(omitted, _LARGEST_COUNT)
         return msgspec.json.encode(span)
 
-    def _facts(self, key: NodeKey) -> dict[str, object]:
-        if key[1] == RUN_RECORD:
-            return self._findings.run_facts.get(key[0], {})
-        return self._findings.row_facts.get(key[0], {}).get(key[1], {})
+    def _facts(self, head: RunHead, node: Node | None) -> Facts:
+        findings = self._findings
+        return findings.on_rows.get(node, {}) if node else findings.on_runs.get(head.id, {})
 
 
 def _exception_event(entry: _Entry, time: str) -> dict[str, object]:
@@ -152,8 +151,9 @@ def _event(time: str, name: str, prefix: str, texts: Mapping[str, object]) -> di
     return {"timeUnixNano": time, "name": name, "attributes": attributes}
 
 
-def _span_id(key: NodeKey) -> str:
-    return sha256(f"{key[1]}:{key[0]}".encode()).hexdigest()[:16]
+def _span_id(of: Node | RunHead) -> str:
+    key = f"{of.seq}:{of.run_id}" if isinstance(of, Node) else f"{RUN_RECORD}:{of.id}"
+    return sha256(key.encode()).hexdigest()[:16]
 
 
 def _nanoseconds(milliseconds: float) -> str:

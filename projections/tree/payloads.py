@@ -6,7 +6,7 @@ from msgspec import Raw
 from domain import jsontext
 from domain.log.entries import read_parent_seq
 from domain.log.optional_fields import read_labels
-from projections.tree.ports import SEPARATOR
+from projections.sql import SEPARATOR
 
 _ABSENT = Raw()
 _MAX_ERROR_BYTES = 2000

@@ -1,14 +1,14 @@
 """A run as a flat, depth-tagged tree, spliced from stored bytes."""
 
-from projections.tree.annotated import TreeReader
-from projections.tree.ports import SEPARATOR
-from projections.tree.stored_bytes import (
+from projections.sql import SEPARATOR
+from projections.tree.entries import (
     PLACE_MEMBERS,
-    fetch_ranges,
     fetch_records,
+    fetch_stretches,
     place_fields,
     with_fields,
 )
+from projections.tree.reader import TreeReader
 
 MAX_WHOLE_ROWS = 250_000
 MAX_WHOLE_BYTES = 256 * 1024 * 1024
@@ -16,18 +16,17 @@ MAX_WHOLE_BYTES = 256 * 1024 * 1024
 
 def whole_tree(reader: TreeReader, run_id: str) -> list[bytes]:
     """The answer of executionTree, in pieces, because joining them would double its memory."""
-    with reader.cache.open(run_id) as (view, tree):
-        outline = tree.outline
-        limits = _SizeLimits()
+    with reader.open(run_id) as (session, cached):
+        places, limits = cached.tree.places, _SizeLimits()
         records = []
-        for _, record in fetch_records(view, outline.runs_in_order(tree.ranges)):
+        for _, record in fetch_records(session, (place.run.head for place in places.values())):
             if not limits.take_record(record):
                 break
             records.append(record)
         parts = [b'{"execution":', records[0], b',"rows":[']
-        for row_range, entries in fetch_ranges(view, tree.ranges, outline.runs, PLACE_MEMBERS):
-            fields = place_fields(row_range)
-            if entries := limits.take_rows(entries, len(fields)):
+        for stretch, entries in fetch_stretches(session, cached.tree.rows, PLACE_MEMBERS):
+            fields = place_fields(stretch[0].run_id, places[stretch[0].run_id].depth)
+            if entries := limits.take_rows(entries, len(stretch), len(fields)):
                 parts += (with_fields(entries, fields), b",")
             if limits.truncated:
                 break
@@ -48,8 +47,7 @@ class _SizeLimits:
         self.bytes -= len(record) + 1
         return not self.truncated
 
-    def take_rows(self, entries: bytes, added_per_row: int) -> bytes:
-        rows = entries.count(SEPARATOR) + 1
+    def take_rows(self, entries: bytes, rows: int, added_per_row: int) -> bytes:
         size = len(entries) + rows * (added_per_row + 1)
         if rows <= self.rows and size <= self.bytes:
             self.rows -= rows

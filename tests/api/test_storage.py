@@ -11,8 +11,9 @@ import pytest
 
 from domain.errors import SetupError
 from infra.db import connect, database
-from infra.db.database import Access, DuplicateError
+from infra.db.database import DuplicateError
 from projections.runs.stats import Stats
+from projections.sql import Access
 from tests.support.databases import on_both
 from tests.support.paths import FIXTURES
 

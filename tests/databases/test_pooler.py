@@ -8,7 +8,7 @@ import pytest
 
 from domain.errors import SetupError, UnavailableError
 from infra.db import connect, database
-from infra.db.database import Access
+from projections.sql import Access
 from tests.support.cli import Cli
 from tests.support.databases import on_postgres
 from tests.support.load import Load

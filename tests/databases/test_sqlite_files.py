@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from infra.db import connect
-from infra.db.database import Access
 from infra.db.drivers import sqlite
+from projections.sql import Access
 from tests.support.databases import checkpoint, on_sqlite, open_sqlite, sqlite_path
 from tests.support.entries import node, run
 

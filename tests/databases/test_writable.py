@@ -10,8 +10,9 @@ import psycopg
 import pytest
 
 from infra.db import connect, disk_watch
-from infra.db.database import Access, DiskError
+from infra.db.database import DiskError
 from infra.db.drivers.postgres_setup import connection_options
+from projections.sql import Access
 from tests.databases.checks import obstacle, opened, writes
 from tests.support import servers
 from tests.support.databases import on_postgres

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from infra.db import connect
-from infra.db.database import Access
+from projections.sql import Access
 from tests.support import storms
 from tests.support.databases import on_postgres
 from tests.support.entries import run

@@ -19,7 +19,7 @@ import psycopg
 from psycopg.adapt import Transformer
 from psycopg.pq import ExecStatus, Format
 
-from infra.db.database import Row
+from projections.sql import Row
 
 _CANCEL_SECONDS = 0.5
 

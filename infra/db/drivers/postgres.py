@@ -9,11 +9,12 @@ from psycopg import errors
 from psycopg_pool import ConnectionPool
 
 from domain.errors import UnavailableError
-from infra.db.database import TIMEOUT_SECONDS, Access, DiskError, DuplicateError
+from infra.db.database import TIMEOUT_SECONDS, DiskError, DuplicateError
 from infra.db.drivers.pipeline import Pipeline
 from infra.db.drivers.postgres_hosts import PrimaryPipeline
 from infra.db.drivers.postgres_session import PostgresSession
 from infra.db.drivers.postgres_setup import POOLER_ADVICE, connection_options, first_line
+from projections.sql import Access
 
 _POOL_SIZE = 16  # Enough for every request that a worker's concurrency limits let in.
 
@@ -55,7 +56,7 @@ class PostgresDatabase:
         )
 
     @contextmanager
-    def session(self, access: Access) -> Iterator[PostgresSession]:
+    def session(self, access: Access = Access.READ) -> Iterator[PostgresSession]:
         try:
             with closing(PostgresSession(self._pool, access, self._each_transaction)) as session:
                 yield session

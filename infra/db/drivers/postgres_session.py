@@ -11,8 +11,9 @@ import msgspec
 import psycopg
 from psycopg_pool import ConnectionPool
 
-from infra.db.database import IN_LIST, JOINED, ROWS, TIMEOUT_SECONDS, Access, Row, query_text
+from infra.db.database import IN_LIST, JOINED, ROWS, TIMEOUT_SECONDS, query_text
 from infra.db.drivers.pipeline import Binary, Pipeline, Statement
+from projections.sql import Access, Dialect, Row
 
 _LOG_LOCK = 0x72706461_67000002
 _BEGIN_WRITING = b"BEGIN ISOLATION LEVEL READ COMMITTED"
@@ -34,6 +35,8 @@ _LENGTH = struct.Struct("!i").pack
 
 
 class PostgresSession:
+    dialect: Dialect = "postgresql"
+
     def __init__(
         self, pool: ConnectionPool[Pipeline], access: Access, settings: list[bytes]
     ) -> None:
@@ -46,22 +49,19 @@ class PostgresSession:
         self._before_first_answer: list[Statement] = []
         self._begun = self._committed = self._discarded = self._reconnected = False
 
-    def rows(
-        self, query: str, fragments: Mapping[str, str] | None = None, /, **parameters: object
-    ) -> list[Row]:
-        sql, names = _translate(query_text("postgresql", query, fragments))
-        # A filter's best plan depends on its values, so those are planned each time.
-        prepare = not fragments or "where" not in fragments
-        values = [_literal(parameters[name]) for name in names]
-        return self._start(Statement(sql, values, prepare))()
+    def rows(self, sql: str, /, **parameters: object) -> list[Row]:
+        return self._start(_with_parameters(sql, parameters, prepare=True))()
 
-    def start(self, query: str, rows: Sequence[Row]) -> Callable[[], list[Row]]:
-        return self._start(_on_rows(query, rows)) if rows else list
+    def rows_unprepared(self, sql: str, /, **parameters: object) -> list[Row]:
+        return self._start(_with_parameters(sql, parameters, prepare=False))()
 
-    def start_writing(self, query: str, rows: Sequence[Row]) -> Callable[[], int]:
+    def start(self, sql: str, rows: Sequence[Row]) -> Callable[[], list[Row]]:
+        return self._start(_on_rows(sql, rows)) if rows else list
+
+    def start_writing(self, sql: str, rows: Sequence[Row]) -> Callable[[], int]:
         if not rows:
             return int
-        answer = self._start(statement := _on_rows(query, rows))
+        answer = self._start(statement := _on_rows(sql, rows))
 
         def written() -> int:
             answer()
@@ -132,9 +132,14 @@ class PostgresSession:
         self._send(self._before_first_answer)
 
 
-def _on_rows(query: str, rows: Sequence[Row]) -> Statement:
-    sql, _ = _translate(query_text("postgresql", query, None))
-    return Statement(sql, [_column(column) for column in zip(*rows, strict=True)])
+def _with_parameters(sql: str, parameters: Mapping[str, object], prepare: bool) -> Statement:
+    text, names = _translate(query_text("postgresql", sql))
+    return Statement(text, [_literal(parameters[name]) for name in names], prepare)
+
+
+def _on_rows(sql: str, rows: Sequence[Row]) -> Statement:
+    text, _ = _translate(query_text("postgresql", sql))
+    return Statement(text, [_column(column) for column in zip(*rows, strict=True)])
 
 
 def _literal(value: object) -> bytes | Binary:

@@ -11,9 +11,10 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from domain.errors import SetupError
-from infra.db.database import Row, migrations_table_is_misnamed
+from infra.db.database import migrations_table_is_misnamed
 from infra.db.drivers.migration_log import announced_migrations, reporting_waits
 from infra.db.drivers.postgres_hosts import PrimaryPipeline
+from projections.sql import Row
 
 POOLER_ADVICE = "it is behind a pooler in transaction mode; set RP_DAG_DATABASE_POOLER=transaction"
 

@@ -7,7 +7,7 @@ Never open the file with both in one process: each would release the other's loc
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import chain
@@ -22,12 +22,11 @@ from infra.db.database import (
     JOINED,
     ROWS,
     TIMEOUT_SECONDS,
-    Access,
     DiskError,
     DuplicateError,
-    Row,
     query_text,
 )
+from projections.sql import Access, Dialect, Row
 
 _MAX_ROWS_A_STATEMENT = 256
 _FUNCTION_NAMES = {"greatest": "max", "strpos": "instr", "least": "min"}
@@ -70,7 +69,7 @@ class SqliteDatabase:
         self._writing = threading.Lock()
 
     @contextmanager
-    def session(self, access: Access) -> Iterator["_Session"]:
+    def session(self, access: Access = Access.READ) -> Iterator["_Session"]:
         writes = access is not Access.READ
         deadline = time.monotonic() + TIMEOUT_SECONDS
         if writes and not self._writing.acquire(timeout=TIMEOUT_SECONDS):
@@ -209,31 +208,33 @@ def _execute_when_free(connection: apsw.Connection, statement: str, deadline: fl
 
 
 class _Session:
+    dialect: Dialect = "sqlite"
+
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
-    def rows(
-        self, query: str, fragments: Mapping[str, str] | None = None, /, **parameters: object
-    ) -> list[Row]:
+    def rows(self, sql: str, /, **parameters: object) -> list[Row]:
         for name, value in parameters.items():
             if isinstance(value, list):
                 parameters[name] = msgspec.json.encode(value).decode()
-        statement = _translate(query_text("sqlite", query, fragments), 0)
+        statement = _translate(query_text("sqlite", sql), 0)
         return self._connection.execute(statement, parameters).fetchall()
 
-    def start(self, query: str, rows: Sequence[Row]) -> Callable[[], list[Row]]:
-        results = list(chain.from_iterable(self._execute(query, rows)))
+    rows_unprepared = rows  # SQLite plans a statement again where its values matter.
+
+    def start(self, sql: str, rows: Sequence[Row]) -> Callable[[], list[Row]]:
+        results = list(chain.from_iterable(self._execute(sql, rows)))
         return lambda: results
 
-    def start_writing(self, query: str, rows: Sequence[Row]) -> Callable[[], int]:
-        written = sum(self._connection.changes() for _ in self._execute(query, rows))
+    def start_writing(self, sql: str, rows: Sequence[Row]) -> Callable[[], int]:
+        written = sum(self._connection.changes() for _ in self._execute(sql, rows))
         return lambda: written
 
     def discard(self) -> None:
         _roll_back(self._connection)
 
-    def _execute(self, query: str, rows: Sequence[Row]) -> Iterator[list[Row]]:
-        text, start = query_text("sqlite", query, None), 0
+    def _execute(self, sql: str, rows: Sequence[Row]) -> Iterator[list[Row]]:
+        text, start = query_text("sqlite", sql), 0
         while left := len(rows) - start:
             # Powers of two, so that a few prepared statements serve every batch size.
             count = min(1 << (left.bit_length() - 1), _MAX_ROWS_A_STATEMENT)

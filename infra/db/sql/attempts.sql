@@ -40,21 +40,5 @@ DELETE FROM nodes WHERE (run_id, seq) IN (SELECT run_id, seq FROM wanted);
 -- name: mark_reused
 UPDATE runs SET reused = 1 WHERE id IN :ids;
 
--- name: earlier_heads
--- With the nodes that the latest attempt has not replaced.
-SELECT run_id, seq, name, state, started_at, ended_at, parent_seq, child_id FROM earlier_entries
-WHERE run_id IN :ids
-UNION ALL
-SELECT run_id, seq, name, state, started_at, ended_at, parent_seq, child_id FROM nodes
-WHERE run_id IN :ids AND started_at < (SELECT started_at FROM runs WHERE id = nodes.run_id);
-
--- name: earlier_entries_at
-WITH wanted (run_id, seq, started_at) AS (ROWS(text, integer, float8))
-SELECT run_id, seq, started_at, coalesce(
-    (SELECT entry FROM earlier_entries AS own
-    WHERE own.run_id = wanted.run_id AND own.seq = wanted.seq AND own.started_at = wanted.started_at),
-    (SELECT entry FROM nodes WHERE nodes.run_id = wanted.run_id AND nodes.seq = wanted.seq)
-) FROM wanted;
-
 -- name: forget_earlier_entries
 DELETE FROM earlier_entries WHERE run_id = :run_id AND started_at < :before;

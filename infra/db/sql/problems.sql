@@ -26,10 +26,3 @@ SELECT key, slowest_step FROM workflow_counts WHERE slowest_step IS NOT NULL;
 
 -- name: set_slowest_step
 UPDATE workflow_counts SET slowest_step = nullif(:step, '') WHERE key = :key;
-
--- name: running_runs
-SELECT id, workflow, trigger_id, started_at, heard_at, tree_id,
-    (SELECT trees.runs FROM trees WHERE trees.id = tree_id)
-FROM runs CROSS JOIN members
-WHERE status = 'running' AND members.run_id = runs.id AND state = 'kept'
-ORDER BY started_at, id;

@@ -24,33 +24,6 @@ SELECT record_ids, node_ids FROM pending_runs;
 -- name: delete_pending
 DELETE FROM pending_runs WHERE id IN :ids;
 
--- name: pending_range
-SELECT (SELECT min(id) FROM pending_runs), (SELECT max(id) FROM pending_runs);
-
--- name: pending_total
-SELECT count(*), min(at) FROM pending_runs;
-
--- name: workflows_of_runs
-SELECT id, workflow FROM runs WHERE id IN :ids;
-
--- name: triggered_roots
-WITH own AS (SELECT run_id, tree_id FROM members WHERE run_id IN :ids),
-roots AS MATERIALIZED (
-    SELECT tree_id, min(run_id || '') AS root_id FROM members
-    WHERE tree_id IN (SELECT tree_id FROM own) AND (
-        SELECT trigger_id IS NOT NULL AND parent_id IS NULL FROM runs WHERE id = members.run_id
-    )
-    GROUP BY tree_id
-)
-SELECT run_id, root_id FROM own JOIN roots ON roots.tree_id = own.tree_id;
-
--- name: ended_nodes
-SELECT run_id, seq, name, state, started_at, ended_at FROM nodes
-WHERE run_id IN :ids AND state <> 'running'
-UNION ALL
-SELECT run_id, seq, name, state, started_at, ended_at FROM earlier_entries
-WHERE run_id IN :reused AND seq > 0;
-
 -- name: counted_of_runs
 SELECT run_id, counted FROM summaries WHERE run_id IN :ids;
 
@@ -115,12 +88,6 @@ UPDATE run_counts SET judged = :opened, strays = greatest(strays - :strays, 0);
 
 -- name: note_kept
 UPDATE projector SET oldest_heard_at = :oldest, kept_bytes = :size;
-
--- name: retention_state
-SELECT opened, kept, opened - judged, (SELECT min(started_at) FROM runs),
-    pruned_through, live_pruned_at, oldest_heard_at, kept_bytes,
-    (SELECT size_bytes FROM counts_complete)
-FROM projector CROSS JOIN run_counts;
 
 -- name: unchanged_members
 WITH wanted (id, seen) AS (ROWS(text, float8))

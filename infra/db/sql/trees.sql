@@ -40,15 +40,6 @@ UPDATE runs SET parent_id = NULL WHERE parent_id IN :ids;
 SELECT run_id, state, last_seq, largest_entry FROM members
 WHERE run_id IN :ids AND state || '' = :state;
 
--- name: first_entry_sizes
-SELECT seq, length(entry) FROM {table} WHERE run_id = :run_id ORDER BY seq LIMIT :limit;
-
--- name: delete_first_entries
-DELETE FROM {table} WHERE run_id = :run_id AND seq <= :seq;
-
--- name: delete_entries
-DELETE FROM {table} WHERE run_id IN :ids;
-
 -- name: delete_runs
 DELETE FROM runs WHERE id IN :ids;
 

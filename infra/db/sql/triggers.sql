@@ -20,11 +20,6 @@ FROM trigger_events WHERE revision > :after AND revision <= :through ORDER BY re
 -- name: event_hash
 SELECT substr(state, length(state) - 65, 64) FROM trigger_events WHERE revision = :revision;
 
--- name: search_events
-SELECT revision, topic, trigger_id, actor, at_ms, request_key, state FROM trigger_events
-WHERE revision > :after AND revision <= :through AND {where}
-ORDER BY revision {direction} LIMIT :limit;
-
 -- name: event_of_request
 SELECT revision, topic, trigger_id, actor, at_ms, request_key, state FROM trigger_events
 WHERE request_key = :request_key;

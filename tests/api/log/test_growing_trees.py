@@ -6,7 +6,7 @@ import random
 import pytest
 
 from infra.db import log_store
-from projections.tree import cache
+from projections.tree import reader
 from tests.support.callers import run_path
 from tests.support.entries import T0, node, run
 
@@ -71,8 +71,13 @@ def test_following_commits_gives_what_a_fresh_read_gives(
 ):
     monkeypatch.setattr(log_store, "FOLLOWED_FROM_ENTRIES", 0)
     monkeypatch.setattr(type(clock), "__call__", lambda self: self.now)
-    followed, follow = [], cache.CachedTree.follow
-    monkeypatch.setattr(cache.CachedTree, "follow", lambda *given: followed.append(follow(*given)))
+    followed = []
+
+    def load_changes(*given, load_changes=reader.load_changes):
+        followed.append(runs := load_changes(*given))
+        return runs
+
+    monkeypatch.setattr(reader, "load_changes", load_changes)
     follower, fresh, commits = start(), start(), 0
 
     for seed in range(8):
@@ -93,6 +98,6 @@ def test_following_commits_gives_what_a_fresh_read_gives(
             ]
             answers = contents(follower, reads)
             with monkeypatch.context() as patch:
-                patch.setattr(cache, "_up_to_date", lambda view, tree: None)
+                patch.setattr(reader, "load_changes", lambda *_: None)
                 assert answers == contents(fresh, reads), (seed, batch)
-    assert len(followed) > commits * least_followed
+    assert sum(map(bool, followed)) > commits * least_followed

@@ -2,22 +2,23 @@
 
 import pytest
 
-from infra.db.tree_view import SqlTreeView
-from projections.tree.stored_bytes import BATCH_BYTES
+from projections.tree import entries
+from projections.tree.entries import BATCH_BYTES
 from tests.support.callers import run_path
 from tests.support.entries import node, run, sub
 
 
 @pytest.fixture
 def fetches(monkeypatch):
-    """The bytes of entries that each query gave."""
-    sizes, joined = [], SqlTreeView._joined
+    """The bytes of entries that each query asked for."""
+    sizes = []
 
-    def measured(*arguments):
-        sizes.append(sum(map(len, found := joined(*arguments))))
-        return found
+    def measured(nodes, stretch_batches=entries.stretch_batches):
+        for batch in stretch_batches(nodes):
+            sizes.append(sum(node.size for stretch in batch for node in stretch))
+            yield batch
 
-    monkeypatch.setattr(SqlTreeView, "_joined", measured)
+    monkeypatch.setattr(entries, "stretch_batches", measured)
     return sizes
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from infra.db import connect
 from infra.db.projector_store import SqlProjectorStore
-from infra.db.projector_view import SqlSnapshot
 from projections.projector import lag, scheduling, summarise, summariser
 from projections.projector.slow_steps import SlowStepWatch
 from tests.support.entries import T0, node, run, sub
@@ -32,15 +31,15 @@ class Work:
 def work(monkeypatch):
     work = Work()
 
-    def ended_nodes(*arguments, ended_nodes=SqlSnapshot.ended_nodes):
-        work.nodes += len(rows := ended_nodes(*arguments))
-        return rows
+    def step_counts(run, *rest, step_counts=summarise.step_counts):
+        work.nodes += len(run.own)
+        return step_counts(run, *rest)
 
     def summary(run_id, *rest, summary=summarise._summary):
         work.runs.append(run_id)
         return summary(run_id, *rest)
 
-    monkeypatch.setattr(SqlSnapshot, "ended_nodes", ended_nodes)
+    monkeypatch.setattr(summarise, "step_counts", step_counts)
     monkeypatch.setattr(summarise, "_summary", summary)
     monkeypatch.setattr(summariser, "time", work)
     for module in scheduling, summariser:

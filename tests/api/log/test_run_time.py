@@ -2,7 +2,7 @@
 
 import pytest
 
-from projections.slowness import timed_tree
+from projections.slowness import run_time
 from tests.support.callers import run_path
 from tests.support.databases import on_both
 from tests.support.entries import T0, chain, node, run, sub
@@ -126,7 +126,7 @@ def test_earlier_attempts_are_left_out_and_holes_are_admitted(api):
 def test_cycles_end_and_what_is_too_large_or_unknown_is_refused(api, monkeypatch):
     api.store(*chain(3), sub("c2", 1, "c0"))
     assert time_of(api, "c0")["durationMs"] == 500
-    monkeypatch.setattr(timed_tree, "MAX_WHOLE_ROWS", 2)
+    monkeypatch.setattr(run_time, "MAX_WHOLE_ROWS", 2)
     for route in ("/time", "/diff"):
         assert "has 3 nodes" in api.request("GET", run_path("c0", route)).json["detail"]
         assert api.request("GET", run_path("nobody", route)).status == 404

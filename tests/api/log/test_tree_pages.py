@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from infra.db.tree_view import SqlTreeView
+from projections.tree import annotated
 from tests.support.callers import run_path
 from tests.support.databases import on_both
 from tests.support.entries import T0, node, places, raw_node, run, sub
@@ -128,12 +128,11 @@ def test_a_page_of_large_entries_ends_early(api):
     assert (sum(sizes), max(sizes) < 8) == (8, True)
 
 
-def test_an_unchanged_tree_is_a_304_that_reads_no_rows(start, monkeypatch):
+def test_an_unchanged_tree_is_a_304_that_fetches_no_entries(start, monkeypatch):
     api = start()
     api.store(run("r"), node("r", 1))
     held = {"If-None-Match": api.request("GET", run_path("r", "/tree")).headers["ETag"]}
-    for reading in ("entries_in", "notable_nodes", "node_counts"):
-        monkeypatch.delattr(SqlTreeView, reading)
+    monkeypatch.delattr(annotated, "fetch_stretches")
     assert start().request("GET", run_path("r", "/tree"), headers=held).status == 304
 
 

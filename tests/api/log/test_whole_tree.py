@@ -1,13 +1,11 @@
 import tracemalloc
 from contextlib import closing
-from functools import partial
 
 import pytest
 
 from infra.db.connect import open_database
-from infra.db.run_view import open_view
 from projections.tree import whole
-from projections.tree.annotated import TreeReader
+from projections.tree.reader import TreeReader
 from tests.support.callers import run_path
 from tests.support.entries import chain, node, places, run, sub
 
@@ -95,7 +93,7 @@ def test_a_large_tree_is_held_in_memory_once(api, database_url):
     api.store(run("r"), *(node("r", seq, result="x" * 100_000) for seq in range(1, 301)))
     with closing(open_database(database_url)) as database:
         tracemalloc.start()
-        pieces = whole.whole_tree(TreeReader(partial(open_view, database), silence=None), "r")
+        pieces = whole.whole_tree(TreeReader(database, silence=None), "r")
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     assert 30_000_000 < sum(map(len, pieces)) < peak < 40_000_000

@@ -1,10 +1,46 @@
-"""A RunQuery as SQL. Users' values are always parameters, never SQL."""
+"""Which runs to list, and the SQL that finds them."""
 
+from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Any
 
 from domain.filters import Condition, Filter
+from domain.log.tree.run import RunHead
 from domain.text import column_text, folded
-from projections.runs.ports import RunQuery
+from projections.sql import Session
+from projections.tree.loading import HEAD_COLUMNS
+
+
+@dataclass(frozen=True)
+class RunQuery:
+    """Which runs to list. A run must match every field that is given."""
+
+    ids: list[str] | None = None
+    statuses: frozenset[str] | None = None  # Any of these: stored ones, silent or cancelled.
+    workflow: str | None = None
+    trigger_id: str | None = None
+    since: int | None = None
+    until: int | None = None
+    duration: tuple[int, int] | None = None  # The least and the most.
+    running_since: tuple[float, float] | None = None  # Running runs that `duration` lets through.
+    roots_only: bool | None = None
+    pinned: bool | None = None  # Whether its tree is pinned.
+    error: str | None = None
+    words: tuple[str, ...] = ()  # Folded.
+    labels: tuple[str, ...] = ()  # Each is name=value.
+    caused_by: str | None = None  # A run's id. `Runs` turns it into `ids` first.
+    error_group: str | None = None
+    silent_before: float | None = None  # What "silent" means: not heard from since then.
+    before: tuple[float, str] | None = None  # The start and id of the previous page's last run.
+    selection: Filter | None = None  # From the original's methods.
+
+    @property
+    def needs_summaries(self) -> bool:
+        by_summary = (self.error, self.words, self.labels, self.caused_by, self.error_group)
+        return any(by_summary) or "cancelled" in (self.statuses or ())
+
+
+_FEW_RUNS = 300
 
 # The condition for each field of a RunQuery that the `runs` table answers. Each {} is a parameter.
 _CONDITIONS = {
@@ -23,7 +59,7 @@ _DERIVED_STATUSES = {
 }
 _PINNED = "id IN (SELECT run_id FROM members WHERE tree_id IN (SELECT tree_id FROM pins))"
 # A run that is pruned or erased is gone at once, though its entries are deleted in slices.
-_NOT_HIDDEN = "id NOT IN (SELECT run_id FROM members WHERE state IN ('pruning', 'erasing'))"
+IS_KEPT = "id NOT IN (SELECT run_id FROM members WHERE state IN ('pruning', 'erasing'))"
 # The original's filter language.
 _COLUMNS = {"id": "id", "workflow": "workflow", "status": "status", "startedAt": "started_at"}
 # Not LIKE: it ignores case in SQLite, and gives % and _ a meaning.
@@ -43,8 +79,59 @@ _OPERATORS = {
 _LARGEST_NUMBER = 10**300
 
 
-def query_sql(query: RunQuery) -> tuple[dict[str, str], dict[str, object]]:
-    """The fragments of `list_runs` and `count_runs`, and their parameters."""
+def list_runs(session: Session, query: RunQuery, limit: int, offset: int = 0) -> list[RunHead]:
+    """The latest start first. Runs that started together come in descending order of id."""
+    source, order, values = _query_sql(_narrowed(session, query))
+    sql = f"""
+        SELECT {HEAD_COLUMNS} FROM (
+            SELECT id, workflow, status, started_at, ended_at, parent_id, parent_node, node_count,
+                reused
+            FROM {source} ORDER BY {order} LIMIT :limit OFFSET :offset
+        ) AS page CROSS JOIN members WHERE members.run_id = page.id
+        ORDER BY started_at DESC, id DESC
+    """
+    return list(
+        starmap(RunHead, session.rows_unprepared(sql, limit=limit, offset=offset, **values))
+    )
+
+
+def count_runs(session: Session, query: RunQuery) -> int:
+    source, _, values = _query_sql(_narrowed(session, query))
+    return int(session.rows_unprepared(f"SELECT count(*) FROM {source}", **values)[0][0])
+
+
+def _narrowed(session: Session, query: RunQuery) -> RunQuery:
+    """A scan in start order soon fills a page with a common value, but not with a rare one.
+
+    So if an index finds only a few runs for a duration or a label, the query names those.
+    """
+
+    def some(sql: str, **values: object) -> list[str]:
+        return [run_id for (run_id,) in session.rows(f"{sql} LIMIT {_FEW_RUNS}", **values)]
+
+    if query.ids is not None:
+        return query
+    for label in query.labels if len(query.labels) > 1 else ():
+        ids = some("SELECT run_id FROM labels WHERE label = :label", label=column_text(label))
+        if len(ids) < _FEW_RUNS:
+            return replace(query, ids=ids)
+    if query.duration:
+        sql = """
+            SELECT id FROM runs
+            WHERE ended_at IS NOT NULL AND ended_at - started_at BETWEEN :least AND :most
+            ORDER BY ended_at - started_at
+        """
+        ids = some(sql, least=float(query.duration[0]), most=float(query.duration[1]))
+        if since := query.running_since:
+            sql = "SELECT id FROM runs WHERE status = 'running' AND started_at BETWEEN :a AND :b"
+            ids += some(sql, a=float(since[0]), b=float(since[1]))
+        if len(ids) < _FEW_RUNS:
+            return replace(query, ids=ids)
+    return query
+
+
+def _query_sql(query: RunQuery) -> tuple[str, str, dict[str, object]]:
+    """What follows FROM, what follows ORDER BY, and the parameters."""
     sql = _Binder()
     conditions = [
         sql.bind(template, value)
@@ -79,8 +166,8 @@ def query_sql(query: RunQuery) -> tuple[dict[str, str], dict[str, object]]:
         f"({start}, {run_id}) < ({{}}, {{}})": query.before,
     }
     conditions += [sql.bind(bound, value) for bound, value in bounds.items() if value is not None]
-    where = " AND ".join([*conditions, _NOT_HIDDEN])
-    return {"tables": tables, "where": where, "start": start, "id": run_id}, sql.parameters
+    where = " AND ".join([*conditions, IS_KEPT])
+    return f"{tables} WHERE {where}", f"{start} DESC, {run_id} DESC", sql.parameters
 
 
 def _summary_lookups(query: RunQuery, sql: "_Binder") -> list[tuple[str, str]]:

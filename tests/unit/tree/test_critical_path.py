@@ -5,20 +5,25 @@ from itertools import pairwise
 
 import pytest
 
-from domain.log.critical_path import TimedRun, critical_path
+from domain.log.tree.critical_path import TimedRun, critical_path
+from domain.log.tree.run import Node
 
 T0 = 1_790_000_000_000
 HOUR = 3_600_000
 
 
+def at(offset):
+    return None if offset is None else T0 + offset
+
+
 def timed(start, end, *nodes, awaited=None):
     """Each node is (start, end) or (start, end, parent's seq), and None is a missing one."""
     rows = [
-        ("", seq, "step", "done", T0 + n[0], None if n[1] is None else T0 + n[1], (*n, None)[2])
+        Node("", seq, "step", "done", at(n[0]), at(n[1]), (*n, None)[2], None, 0)
         for seq, n in enumerate(nodes, 1)
         if n
     ]
-    return TimedRun(T0 + start, None if end is None else T0 + end, rows, awaited or {})
+    return TimedRun(at(start), at(end), rows, awaited or {})
 
 
 def walk(root, now=None, **children):
@@ -109,7 +114,7 @@ def test_any_tree_adds_up_exactly():
 def test_time_goes_to_a_node_only_while_it_ran_and_to_none_only_in_a_pause():
     for seed in range(2000):
         run = timed(0, 100, *random_nodes(random.Random(seed), 0, False))
-        spans, at = {node[1]: node[4:6] for node in run.nodes}, run.start
+        spans, at = {n.seq: (n.started_at, n.ended_at) for n in run.nodes}, run.start
         for before, (seq, ms) in pairwise([(None, 0), *walk(run)]):
             if seq:
                 assert spans[seq][0] <= at < at + ms <= spans[seq][1], seed

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain.log.failures.cause import NO_NODE, Cause, Failure, NodeStart, find_cause
 from domain.log.failures.error_text import ErrorMatch
+from domain.log.tree.cause import NO_NODE, Cause, Failure, NodeStart, find_cause
 
 SAME, WRAPS, NONE = ErrorMatch.SAME, ErrorMatch.WRAPS, ErrorMatch.NONE
 

@@ -3,12 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
-from domain.log.failures.cause import NO_NODE, Cause, Failure, NodeStart, find_cause, least_sure
-from domain.log.failures.error_text import ErrorMatch
+from domain.log.failures.error_text import MAX_ERROR_LENGTH, ErrorMatch, ErrorText, match
+from domain.log.optional_fields import Outcome
+from domain.log.tree.cause import NO_NODE, Cause, Failure, NodeStart, find_cause, least_sure
+from domain.log.tree.run import Node
 
 Retried = Callable[[Sequence[Failure]], Collection[int]]
+
+_MOST_NODES_TRIED = 100
 
 
 class Inside(NamedTuple):
@@ -19,6 +24,42 @@ class Inside(NamedTuple):
     is_last: bool  # Nothing else was started in that node afterwards.
     # That node did not fail, but this one further out did, with the same error.
     raised_again_in: int | None = None
+
+
+class Enclosing:
+    """Finds where each of a run's failures went. They are added in order, the outer ones first."""
+
+    def __init__(self, enclosing: Mapping[Node, Node]) -> None:
+        self._enclosing = enclosing
+        self._last_inside = {outer: node for node, outer in enclosing.items()}
+        self._errors: dict[Node, tuple[ErrorText, str]] = {}  # With their stacks.
+        self.inside: dict[int, Inside] = {}
+
+    def add(self, node: Node, failure: Failure, errors: list[ErrorText], entry: Outcome) -> None:
+        """`errors` are the node's own and its child run's."""
+        if errors and node.state == "failed" and node in self._last_inside:
+            self._errors[node] = errors[0], (entry.stack or "")[:MAX_ERROR_LENGTH]
+
+        def closeness(outer: Node) -> ErrorMatch:
+            known = self._errors.get(outer)
+            found = (match(known[0], error, known[1]) for error in errors) if known else ()
+            return max(found, default=ErrorMatch.NONE)
+
+        around = islice(self._around(node), _MOST_NODES_TRIED)
+        for outer in around:
+            # A task may outlive the node that started it. An unclosed node's end is not known.
+            outlasted = outer.state != "running" and (outer.ended_at or 0) >= failure.ended_at
+            if (found := closeness(outer)) or outlasted:
+                last = self._last_inside[outer]
+                is_last = not NodeStart(last.seq, last.started_at).follows(failure)
+                further = (other.seq for other in around if closeness(other))
+                again = next(further, None) if outer.state == "done" else None
+                self.inside[node.seq] = Inside(outer.seq, found, is_last, again)
+                return
+
+    def _around(self, node: Node) -> Iterator[Node]:
+        while node in self._enclosing:
+            yield (node := self._enclosing[node])
 
 
 class NestedFailures:

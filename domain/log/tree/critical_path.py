@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import msgspec
 
-# Run id, seq, name, state, start, end, and the node that it ran inside. A plain tuple, for speed.
-TimedNode = tuple[str, int, str, str, float, float | None, int | None]
+from domain.log.tree.links import is_handed_off
+from domain.log.tree.run import Node
+from domain.log.tree.tree import Tree
 
 _RUN = 0  # In place of a seq: the run itself.
 _HANDOVER = 0.1  # A pause after a node, as a share of its length, that still follows on from it.
@@ -22,14 +23,32 @@ _MOST_NODES_OUTLIVED = 100
 class TimedRun(NamedTuple):
     start: float
     end: float | None  # None while it runs.
-    nodes: Sequence[TimedNode]  # In order of seq.
+    nodes: Sequence[Node]  # In order of seq.
     awaited: Mapping[int, str]  # By seq: the child run that the node waited for.
 
     @property
     def last_time(self) -> float:
         if self.end is not None:
             return max(self.start, self.end)
-        return max([self.start, *(max(node[4], node[5] or 0) for node in self.nodes)])
+        return max([self.start, *(max(n.started_at, n.ended_at or 0) for n in self.nodes)])
+
+
+def timed_runs(tree: Tree) -> dict[str, TimedRun]:
+    """Without what earlier attempts left. Each run comes after the one above it."""
+    timed = {}
+    for run in tree.current_runs:
+        head, start = run.head, run.head.started_at
+        if start is None:
+            start = min((node.started_at for node in run.own), default=0.0)
+        awaited = {
+            node.seq: child.id
+            for node, child in tree.children.get(head, {}).items()
+            if not (node in run.left_over or node in tree.unexpanded or is_handed_off(node, child))
+        }
+        own = TimedRun(start, None if head.status == "running" else head.ended_at, run.own, awaited)
+        has_no_end = own.end is None and head.status != "running"
+        timed[head.id] = own._replace(end=own.last_time) if has_no_end else own
+    return timed
 
 
 class Segment(msgspec.Struct, rename="camel", gc=False):
@@ -51,10 +70,10 @@ class _PlacedRun:
         # In a run that has ended, nobody knows when an open node did.
         open_end = end if run.end is None else inf
         spans = [
-            (open_end if ended is None else ended + shift, -(started + shift), seq)
-            for _, seq, _, _, started, ended, _ in run.nodes
+            (open_end if n.ended_at is None else n.ended_at + shift, -n.started_at - shift, n.seq)
+            for n in run.nodes
         ]
-        parents = {node[1]: node[6] for node in run.nodes if node[6]}
+        parents = {node.seq: node.parent_seq for node in run.nodes if node.parent_seq}
         self.inside = _by_enclosing_node(spans, parents) if parents else {_RUN: spans}
 
 

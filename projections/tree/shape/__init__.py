@@ -1,1 +1,0 @@
-"""Where each run and row stands in a tree."""
