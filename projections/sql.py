@@ -58,7 +58,7 @@ class Database(Protocol):
     def check_writable(self) -> None:
         """Raise UnavailableError unless a commit and an edit would work. It writes nothing."""
 
-    def empty_journal(self) -> bool:
-        """Drop the copies of deleted rows that are in our reach. False if readers prevent it."""
+    def vacuum(self) -> bool:
+        """Remove the copies of deleted rows from SQLite's files. False means try again later."""
 
     def close(self) -> None: ...

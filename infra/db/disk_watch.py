@@ -36,8 +36,8 @@ class DiskWatch:
             raise UnavailableError("database", cause)
         self._database.check_writable()
 
-    def empty_journal(self) -> bool:
-        return self._database.empty_journal()
+    def vacuum(self) -> bool:
+        return self._database.vacuum()
 
     def close(self) -> None:
         self._database.close()

@@ -40,8 +40,8 @@ class SqlProjectorStore:
         self.turn += 1
         time.sleep(_SECONDS_BETWEEN_WRITES)
 
-    def empty_journal(self) -> bool:
-        return self._database.empty_journal()
+    def vacuum(self) -> bool:
+        return self._database.vacuum()
 
 
 class _Transaction:

@@ -60,7 +60,7 @@ class Projector:
         if state.has_pending:
             more |= self._summariser.summarise_some()
             self._groups_may_have_grown = True
-        if state.journal_due and not state.has_hidden and self._store.empty_journal():
+        if state.journal_due and not state.has_hidden and self._store.vacuum():
             with self._store.write() as store:
                 store.note_journal_emptied()
         # Taken out first, so that an error ends the task and the next step starts afresh.

@@ -85,7 +85,7 @@ class PostgresDatabase:
             self._look_for_primary()
             raise UnavailableError("database", obstacles[0][0])
 
-    def empty_journal(self) -> bool:
+    def vacuum(self) -> bool:
         """The server's files are beyond a client's reach."""
         return True
 

@@ -100,7 +100,7 @@ class SqliteDatabase:
         with self.session(Access.WRITE) as session:
             session.rows("write_obstacles")
 
-    def empty_journal(self) -> bool:
+    def vacuum(self) -> bool:
         if time.monotonic() < self._vacuum_rests_until:
             return False
         with self._writing, self._connection(writes=True) as connection:
