@@ -12,7 +12,7 @@ from api.responses import JsonChunks, send
 from api.routes.executions import commit
 from api.routes.triggers import strict
 from api.service import PUBLIC, Needs, RequestKind, Resource, Service
-from domain import access, filters, jsontext
+from domain import access, jsontext, method_filters
 from domain.errors import InvalidError, NotFoundError, quoted
 from domain.triggers.trigger import Trigger, read_fields
 from projections.runs.query import RunQuery
@@ -53,31 +53,31 @@ _IDENTIFIED = msgspec.json.Decoder(_Identified)
 @dataclass(frozen=True)
 class _ObjectType:
     title: str
-    fields: Mapping[str, filters.Field]
+    fields: Mapping[str, method_filters.Field]
     # Given a filter, an offset and a limit: the items, and the number that match.
-    select: Callable[[Service, filters.Filter, int, int], tuple[object, int]]
+    select: Callable[[Service, method_filters.Filter, int, int], tuple[object, int]]
 
     def list(self, service: Service, req: falcon.Request) -> object:
         body = requests.body_as(req, _LIST)
         page = body.params or body
         limit = _DEFAULT_LIMIT if page.limit is None else page.limit
-        selection = filters.read_filter(page.filter, self.fields)
+        selection = method_filters.read_filter(page.filter, self.fields)
         items, total = self.select(service, selection, page.offset or 0, limit)
         return {"items": items, "totalCount": total}
 
 
 def _select_workflows(
-    service: Service, selection: filters.Filter, offset: int, limit: int
+    service: Service, selection: method_filters.Filter, offset: int, limit: int
 ) -> tuple[Sequence[object], int]:
-    matching = [w for w in service.catalogue.workflows if filters.accepts(selection, w)]
+    matching = [w for w in service.catalogue.workflows if method_filters.accepts(selection, w)]
     return matching[offset : offset + limit], len(matching)
 
 
 def _select_triggers(
-    service: Service, selection: filters.Filter, offset: int, limit: int
+    service: Service, selection: method_filters.Filter, offset: int, limit: int
 ) -> tuple[Sequence[object], int]:
     triggers = service.triggers.latest().triggers.values()
-    matching = oldest_first(t for t in triggers if filters.accepts(selection, t))
+    matching = oldest_first(t for t in triggers if method_filters.accepts(selection, t))
     page = matching[offset : offset + limit]
     return [service.triggers.show(_original_shape(t)) for t in page], len(matching)
 
@@ -87,11 +87,11 @@ def _original_shape(trigger: Trigger) -> Trigger:
 
 
 _OBJECT_TYPES = {
-    "dag.workflow": _ObjectType("Workflows", filters.WORKFLOW_FIELDS, _select_workflows),
-    "dag.trigger": _ObjectType("Triggers", filters.TRIGGER_FIELDS, _select_triggers),
+    "dag.workflow": _ObjectType("Workflows", method_filters.WORKFLOW_FIELDS, _select_workflows),
+    "dag.trigger": _ObjectType("Triggers", method_filters.TRIGGER_FIELDS, _select_triggers),
     "dag.execution": _ObjectType(
         "Executions",
-        filters.EXECUTION_FIELDS,
+        method_filters.EXECUTION_FIELDS,
         lambda service, selection, *page: service.runs.slice(RunQuery(selection=selection), *page),
     ),
 }
@@ -116,7 +116,7 @@ def _describe_selection(service: Service, req: falcon.Request) -> object:
 def _inspect_selection(service: Service, req: falcon.Request) -> object:
     body = requests.body_as(req, _SELECTION)
     kind = _object_type(body.object_type)
-    _, total = kind.select(service, filters.read_filter(body.filter, kind.fields), 0, 0)
+    _, total = kind.select(service, method_filters.read_filter(body.filter, kind.fields), 0, 0)
     return {"totalCount": total}
 
 

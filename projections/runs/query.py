@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from itertools import starmap
 from typing import Any
 
-from domain.filters import Condition, Filter
 from domain.log.tree.run import RunHead
+from domain.method_filters import Condition, Filter
 from domain.text import column_text, folded
 from projections.sql import Session
 from projections.tree.loading import HEAD_COLUMNS

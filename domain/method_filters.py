@@ -1,4 +1,7 @@
-"""The filter language of lists: `{field: {operator: value}}` with AND, OR and NOT."""
+"""The filters of the original's list methods: `{field: {operator: value}}`, with AND, OR and NOT.
+
+The REST API does not use them. Its filters are query parameters.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
