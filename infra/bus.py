@@ -15,8 +15,7 @@ from projections.triggers.ports import TriggerEvents
 
 # The service and the client must read a bus URL alike. The client cannot import the service,
 # since it installs alone, so the one reader lives there.
-from rp_dag_client._triggers.bus_credentials import BusUrlError
-from rp_dag_client._triggers.bus_urls import connect_options
+from rp_dag_client.bus_urls import BusUrlError, connect_options
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import msgspec
 
 from domain.errors import InvalidError, quoted
 from domain.triggers.trigger import NO_PARAMS, Trigger
-from rp_dag_client._shared.secrets import SecretFinder
+from rp_dag_client.secrets import SecretFinder
 
 _MAX_DIGITS = 1000  # Python reads no integer of more than 4,300.
 

@@ -5,19 +5,22 @@ overlap. Either way, events come twice.
 """
 
 import asyncio
+import ipaddress
 import itertools
+import random
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlsplit
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.errors import ConnectionClosedError
 
-from rp_dag_client._triggers.bus_urls import BusServers
+from rp_dag_client.bus_urls import connect_options
 
 _SLOW_SECONDS = 2
 # A slow server is waited for, since leaving it loses the events that are on their way.
@@ -26,6 +29,39 @@ _PING_SECONDS = 10
 
 
 @dataclass
+class BusServers:
+    """The servers of a cluster, taken in turn: those given, and those that a member named."""
+
+    def __init__(self, urls: list[str]) -> None:
+        self._urls = urls
+        self._given: list[str] = connect_options(urls)["servers"]
+        # Each URL with the name that its certificate must have, if not its own. The first is next.
+        self._turns: dict[str, str | None] = dict.fromkeys(random.sample(self._given, len(urls)))
+
+    def __len__(self) -> int:
+        return len(self._turns)
+
+    def options(self) -> dict[str, Any]:
+        url, tls_hostname = next(iter(self._turns.items()))
+        return connect_options(self._urls) | {"servers": url, "tls_hostname": tls_hostname}
+
+    def move_on(self) -> None:
+        url = next(iter(self._turns))
+        self._turns[url] = self._turns.pop(url)
+
+    def discover(self, urls: list[str]) -> None:
+        """Takes the current server's word for the other members, and forgets those that left."""
+        if not urls:
+            return
+        current, name = next(iter(self._turns.items()))
+        name = name or _host(current)
+        kept = {current, *self._given, *urls}
+        self._turns = {url: known for url, known in self._turns.items() if url in kept}
+        for url in urls:
+            # Members name each other by address, which a certificate seldom lists.
+            self._turns.setdefault(url, name if _is_address(_host(url)) else None)
+
+
 class _NumberedMsg(Msg):
     number: int = field(default_factory=itertools.count().__next__)
 
@@ -154,3 +190,15 @@ class Connection:
 
 def _utf8(text: bytes) -> bytes:
     return text.decode(errors="replace").encode()
+
+
+def _host(url: str) -> str:
+    return urlsplit(url if "://" in url else f"//{url}").hostname or ""
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True

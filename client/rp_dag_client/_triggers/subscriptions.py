@@ -13,8 +13,7 @@ from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 
 from rp_dag_client._shared.events import Event, Trigger
-from rp_dag_client._triggers.bus_urls import BusServers
-from rp_dag_client._triggers.connection import Connection
+from rp_dag_client._triggers.connection import BusServers, Connection
 from rp_dag_client._triggers.routes import Route, Routes
 from rp_dag_client._triggers.topics import CHANGES_TOPIC
 

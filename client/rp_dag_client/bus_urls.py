@@ -1,5 +1,6 @@
-"""The parameters of a NATS URL, as options of nats-py. They are named as in the `nats` command.
+"""NATS URLs as options of nats-py, so that the service and its clients read a URL alike.
 
+The parameters are named as in the `nats` command.
 No message repeats a value, since someone may give a secret in place of its file.
 """
 
@@ -9,8 +10,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from nats.aio.client import RawCredentials
+
+__all__ = ["BusUrlError", "connect_options"]
 
 _PARAMETERS = ("creds", "nkey", "tlsca", "tlscert", "tlskey", "tlsfirst")
 _JWT = re.compile(rb"\beyJ[\w-]+\.[\w-]+\.[\w-]+")
@@ -21,7 +25,26 @@ class BusUrlError(ValueError):
     """A parameter of the bus's URL, or the file that it names, cannot be used."""
 
 
-def credential_options(given: Mapping[str, str], tls: bool) -> dict[str, Any]:
+def connect_options(urls: list[str]) -> dict[str, Any]:
+    """Call it for each connection: it reads the files anew, which may have been renewed.
+
+    A cluster has one set of credentials: the first given. nats-py does not decode them.
+    """
+    parts = [urlsplit(url) for url in urls]
+    servers = [p._replace(netloc=p.netloc.rpartition("@")[2], query="").geturl() for p in parts]
+    query = "&".join(part.query for part in reversed(parts)).replace("+", "%2B")
+    tls = any(part.scheme in ("tls", "wss") for part in parts)
+    options = _credential_options(dict(parse_qsl(query, keep_blank_values=True)), tls)
+    options["servers"] = servers
+    for part in parts:
+        if part.username and part.password is None:
+            return options | {"token": unquote(part.username)}
+        if part.username and part.password:
+            return options | {"user": unquote(part.username), "password": unquote(part.password)}
+    return options
+
+
+def _credential_options(given: Mapping[str, str], tls: bool) -> dict[str, Any]:
     if given.keys() - _PARAMETERS or not all(given.values()):
         raise BusUrlError(f"the bus's URL takes {', '.join(_PARAMETERS)}, each with a value")
     if "creds" in given and "nkey" in given:
