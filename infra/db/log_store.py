@@ -14,7 +14,8 @@ from domain.log.erasure import without_erased
 from domain.log.keys import RUN_RECORD
 from domain.log.members import first_slice
 from domain.log.ports import Stored
-from infra.db.tree_store import SqlTreeStore, new_stamp
+from infra.db.tree_store import SqlTreeStore
+from projections.runs.removal import delete_slice, hidden_among, new_stamp
 from projections.sql import Access, Database, Session
 
 # A smaller tree is quick to read again. A reader that is further behind does so too.
@@ -33,11 +34,10 @@ class SqlLogStore:
             session.discard()
         while True:
             with self._database.session(Access.WRITE_LOG_ALONE) as session:
-                trees = SqlTreeStore(session)
                 # What is left of a pruned run goes first, so that its id starts afresh.
-                left = trees.hidden_among(batch.members, "pruning")
-                if not left or (trees.delete_slice(part := first_slice(left)) and part == left):
-                    batch = without_erased(trees, batch, heard_at)
+                left = hidden_among(session, batch.members, "pruning")
+                if not left or (delete_slice(session, part := first_slice(left)) and part == left):
+                    batch = without_erased(SqlTreeStore(session), batch, heard_at)
                     stored = _store(session, batch, heard_at, alone=True)
                     assert stored, "Every run that the batch names is kept by now"
                     return stored

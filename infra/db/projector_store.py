@@ -8,7 +8,6 @@ from domain.times import Clock
 from infra.db.count_store import SqlCountStore
 from infra.db.count_view import SqlCountView, open_counts
 from infra.db.projector_view import SqlSnapshot
-from infra.db.tree_store import SqlTreeStore
 from projections.projector.ports import FailureRow, SummaryRow, TurnLostError
 from projections.sql import Access, Database, Session
 
@@ -49,7 +48,7 @@ class _Transaction:
         self._session = session
         self._now = now
         self.counts = SqlCountStore(session, now)
-        self.trees = SqlTreeStore(session)
+        self.session = session
 
     def delete_summaries(self, run_ids: Collection[str]) -> None:
         for query in ("delete_summaries", "delete_labels", "delete_failures") if run_ids else ():

@@ -1,16 +1,12 @@
 """The queries that pin trees, and that take them out of the log."""
 
-import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from domain.batching import batches
-from domain.log.members import BYTES_A_SLICE, NODES_A_SLICE, HiddenRun, MemberState
 from domain.log.ports import Mark, StoredTree
+from projections.runs.removal import hide_trees
 from projections.sql import Access, Database, Session
 from projections.tree.loading import load_descendants
-
-_NODE_TABLES = ("nodes", "earlier_entries")
 
 
 @contextmanager
@@ -47,7 +43,7 @@ class SqlTreeStore:
 
     def erase(self, tree: StoredTree, erasure: Mark) -> list[str]:
         self.set_pin(tree, None)
-        run_ids = self.hide_trees([tree.id], "erasing")
+        run_ids = hide_trees(self._session, [tree.id], "erasing")
         self._add_erasures(run_ids, erasure)
         # Readers of the counts wait for the projector to take this, and it deletes before it does.
         self._session.start("add_pending", [("", "", float(erasure.at))])
@@ -62,58 +58,6 @@ class SqlTreeStore:
         rows = self._session.rows("blocked_ids", ids=list(run_ids))
         return {run_id: Mark(*erasure) for run_id, *erasure in rows}
 
-    def hide_trees(self, tree_ids: list[str], state: MemberState) -> list[str]:
-        """Hide the trees at once, however large their entries are. Gives their runs' ids."""
-        removed = self._session.rows("delete_trees", ids=tree_ids)
-        self._session.rows("delete_tree_changes", ids=tree_ids)
-        self._session.rows("count_removed", runs=sum(runs for (runs,) in removed))
-        return [i for (i,) in self._session.rows("hide_trees", ids=tree_ids, state=state)]
-
-    def hide_part(self, run_ids: list[str]) -> None:
-        """Prune some runs of one tree. Their parents that stay say how many they lost."""
-        [(tree_id, *_)] = self._session.rows("tree_of_run", run_id=run_ids[0])
-        runs = sum(records > 0 for (records,) in self._session.rows("hide_members", ids=run_ids))
-        self._session.rows("count_removed", runs=runs)
-        self._session.rows("count_pruned_children", ids=run_ids)
-        self._session.start("upsert_trees", [(tree_id, -runs, 1, new_stamp())])
-        self._unlink(run_ids)
-
-    def hidden_among(self, run_ids: Collection[str], state: MemberState) -> list[HiddenRun]:
-        rows = self._session.rows("hidden_among", ids=list(run_ids), state=state)
-        return list(map(HiddenRun._make, rows))
-
-    def delete_slice(self, runs: Sequence[HiddenRun]) -> bool:
-        """Delete these runs, or some nodes of a large one. Whether the runs are gone."""
-        if runs[0].most_bytes > BYTES_A_SLICE and self._delete_some_nodes(runs[0].id):
-            return False
-        ids = [run.id for run in runs]
-        for table in _NODE_TABLES:
-            self._session.rows(f"DELETE FROM {table} WHERE run_id IN :ids", ids=ids)
-        self._session.rows("delete_runs", ids=ids)
-        # The id may be used again, and must then not lead to what is left of this tree.
-        self._unlink(ids)
-        if pruned := [run.id for run in runs if run.state == "pruning"]:
-            self._session.rows("DELETE FROM members WHERE run_id IN :ids", ids=pruned)
-        if erased := [run.id for run in runs if run.state == "erasing"]:
-            self._session.rows("mark_erased", ids=erased)
-            self._session.rows("set_journal_due", due=1)
-        return True
-
-    def _delete_some_nodes(self, run_id: str) -> bool:
-        """Whether it had any left."""
-        for table in _NODE_TABLES:
-            sql = f"SELECT seq, length(entry) FROM {table} WHERE run_id = :id ORDER BY seq LIMIT :n"
-            if rows := self._session.rows(sql, id=run_id, n=NODES_A_SLICE):
-                seq, _ = next(batches(rows, lambda row: int(row[1]), BYTES_A_SLICE))[-1]
-                sql = f"DELETE FROM {table} WHERE run_id = :id AND seq <= :seq"
-                self._session.rows(sql, id=run_id, seq=seq)
-                return True
-        return False
-
-    def _unlink(self, run_ids: list[str]) -> None:
-        for query in ("unlink_nodes", "unlink_earlier_entries", "unlink_runs"):
-            self._session.rows(query, ids=run_ids)
-
     def _add_erasures(self, run_ids: list[str], erasure: Mark) -> None:
         marks = [(run_id, erasure.by, erasure.at, erasure.reason) for run_id in run_ids]
         self._session.start("add_erasures", marks)
@@ -121,8 +65,3 @@ class SqlTreeStore:
     def _mark(self, query: str, run_id: str) -> Mark | None:
         rows = self._session.rows(query, run_id=run_id)
         return Mark(*rows[0]) if rows else None
-
-
-def new_stamp() -> int:
-    """A tree's version number comes again after a failover loses commits. Its stamp does not."""
-    return int.from_bytes(os.urandom(7))

@@ -17,6 +17,7 @@ from projections.projector.ports import (
     Snapshot,
     Transaction,
 )
+from projections.runs.removal import delete_slice, hidden_among
 
 _RUNS_A_SLICE = 250
 _CELLS_A_SLICE = 500
@@ -60,8 +61,8 @@ def delete_hidden(store: ProjectorStore, now: float) -> Iterator[None]:
         with store.write(lock_out_commits=True) as writing:
             retirement.write(writing)
             # A commit may have started a pruned run afresh since the snapshot.
-            if runs := erased + writing.trees.hidden_among(ids, "pruning"):
-                writing.trees.delete_slice(runs)
+            if runs := erased + hidden_among(writing.session, ids, "pruning"):
+                delete_slice(writing.session, runs)
         yield
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
-from domain.log.members import HiddenRun, MemberState
+from domain.log.members import HiddenRun
 from projections.counts.counted import Counted
 from projections.counts.ports import CountView, GroupTotal, LastRun, SlowStep
 from projections.counts.tally import Cell, Series, Tally
@@ -165,19 +165,9 @@ class CountStore(CellView, Protocol):
         """Drop what nothing has touched since then, and the last runs beyond this number."""
 
 
-class Removal(Protocol):
-    def hide_trees(self, tree_ids: list[str], state: MemberState) -> list[str]: ...
-
-    def hide_part(self, run_ids: list[str]) -> None: ...
-
-    def hidden_among(self, run_ids: Collection[str], state: MemberState) -> list[HiddenRun]: ...
-
-    def delete_slice(self, runs: Sequence[HiddenRun]) -> bool: ...
-
-
 class Transaction(Protocol):
     @property
-    def trees(self) -> Removal: ...
+    def session(self) -> Session: ...
 
     @property
     def counts(self) -> CountStore: ...

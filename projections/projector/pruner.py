@@ -10,6 +10,7 @@ from domain.log.retention import OPENS_BETWEEN_PASSES, Kind, Limits, Tree, finis
 from domain.times import Clock
 from projections.projector.deleting import delete_hidden, retirement_of
 from projections.projector.ports import ProjectorStore, Snapshot, State
+from projections.runs.removal import hide_part, hide_trees
 from projections.tree.loading import tree_ids_of
 
 log = logging.getLogger(__name__)
@@ -81,7 +82,7 @@ class Pruner:
             with self._store.write(lock_out_commits=True) as writing:
                 unchanged = writing.unchanged_trees({i: versions[i] for i in ids})
                 if len(unchanged) == len(trees):
-                    writing.trees.hide_trees(ids, "pruning")
+                    hide_trees(writing.session, ids, "pruning")
                     retirement.write(writing)
                     if live := sum(tree.runs for tree in trees if self._limits.is_live(tree, now)):
                         log.warning("Live work passed ten times the cap; %d runs are pruned", live)
@@ -103,7 +104,7 @@ class Pruner:
                 with self._store.write(lock_out_commits=True) as writing:
                     unchanged = writing.unchanged_runs(seen)
                     if len(unchanged) == len(seen):
-                        writing.trees.hide_part(list(seen))
+                        hide_part(writing.session, list(seen))
                         retirement.write(writing)
                         writing.note_pruned(max(seen.values()), was_live=False)
                         break

@@ -10,45 +10,9 @@ DELETE FROM trees WHERE id IN :ids RETURNING runs;
 -- name: delete_tree_changes
 DELETE FROM tree_changes WHERE tree_id IN :ids;
 
--- name: count_removed
-UPDATE run_counts SET kept = kept - :runs;
-
--- name: hide_trees
-UPDATE members SET state = :state, tree_id = '' WHERE tree_id IN :ids RETURNING run_id;
-
--- name: hide_members
-UPDATE members SET state = 'pruning', tree_id = '' WHERE run_id IN :ids RETURNING record_commits;
-
--- name: count_pruned_children
-UPDATE members SET pruned_children = pruned_children + lost.children FROM (
-    SELECT parent_id, count(*) AS children FROM (
-        SELECT parent_id, id FROM runs WHERE id IN :ids
-        UNION SELECT run_id, child_id FROM nodes WHERE child_id IN :ids
-    ) AS links GROUP BY parent_id
-) AS lost WHERE run_id = lost.parent_id AND state = 'kept';
-
--- name: unlink_nodes
-UPDATE nodes SET child_id = NULL WHERE child_id IN :ids;
-
--- name: unlink_earlier_entries
-UPDATE earlier_entries SET child_id = NULL WHERE child_id IN :ids;
-
--- name: unlink_runs
-UPDATE runs SET parent_id = NULL WHERE parent_id IN :ids;
-
--- name: hidden_among
-SELECT run_id, state, last_seq, largest_entry FROM members
-WHERE run_id IN :ids AND state || '' = :state;
-
--- name: delete_runs
-DELETE FROM runs WHERE id IN :ids;
-
 -- name: add_erased_members
 INSERT INTO members (run_id, state, tree_id, heard_at, record_commits, last_seq, largest_entry)
 ROWS(text, text, text, float8, bigint, integer, integer);
-
--- name: mark_erased
-UPDATE members SET state = 'erased' WHERE run_id IN :ids;
 
 -- name: pin_of_run
 SELECT actor, at_ms, reason FROM pins

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from domain.log import members
-from infra.db import tree_store
 from projections.projector import lag
+from projections.runs import removal
 from tests.support.databases import checkpoint, on_both, on_sqlite, open_sqlite, sqlite_path
 from tests.support.entries import T0, node, run, sub
 from tests.support.servers import wait_for
@@ -172,7 +172,7 @@ def test_a_bulk_erasure_with_a_missing_misspelt_or_blank_filter_is_refused(api, 
 
 @on_both
 def test_a_large_tree_is_gone_at_once_and_deleted_in_slices(start, sql, monkeypatch):
-    for module in (members, tree_store):
+    for module in (members, removal):
         monkeypatch.setattr(module, "BYTES_A_SLICE", 20_000)
     monkeypatch.setattr("projections.projector.lag.LONGEST_WAIT_SECONDS", 0.01)
     api = start(projector=False)
