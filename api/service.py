@@ -13,6 +13,7 @@ from domain.log.keeping import Keeping
 from domain.times import Clock
 from domain.triggers.catalogue import Catalogue
 from domain.triggers.editing import TriggerEditor
+from domain.triggers.runtime_registry import RuntimeRegistry
 from projections.counts.ports import OpenCountView
 from projections.problems.listing import Problems
 from projections.projector.lag import Lag
@@ -20,8 +21,8 @@ from projections.runs.erasing import Eraser
 from projections.runs.listing import Runs
 from projections.runs.stats import Stats
 from projections.tree.reader import TreeReader
+from projections.triggers.events import TriggerEvents
 from projections.triggers.history import History
-from projections.triggers.ports import TriggerEvents
 from projections.triggers.runtimes import Runtimes
 from projections.triggers.table import TriggerTable
 
@@ -44,6 +45,7 @@ class Service:
     editor: TriggerEditor
     history: History
     runtimes: Runtimes
+    runtime_registry: RuntimeRegistry
     committer: Committer
     keeping: Keeping
     eraser: Eraser

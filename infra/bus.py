@@ -10,8 +10,8 @@ from nats.errors import Error as NatsError
 
 from domain.errors import SetupError, UnavailableError
 from domain.triggers.topics import CHANGES_TOPIC
+from infra.db.trigger_store import TriggerStore
 from projections.triggers.announcements import Announcement, RewindWatch, missed_announcement
-from projections.triggers.ports import TriggerEvents
 
 # The service and the client must read a bus URL alike. The client cannot import the service,
 # since it installs alone, so the one reader lives there.
@@ -34,7 +34,7 @@ def check_bus_urls(urls: list[str]) -> None:
 class Bus:
     """Does its own reconnecting: nats-py's would buffer messages and report them as sent."""
 
-    def __init__(self, urls: list[str], events: TriggerEvents) -> None:
+    def __init__(self, urls: list[str], events: TriggerStore) -> None:
         self.connected = False
         self._urls = urls
         self._events = events

@@ -15,6 +15,7 @@ from domain.log.keeping import Keeping
 from domain.times import Clock, now_ms
 from domain.triggers.catalogue import Catalogue
 from domain.triggers.editing import TriggerEditor
+from domain.triggers.runtime_registry import RuntimeRegistry
 from infra import projector_thread
 from infra.bus import Bus
 from infra.cache import Cache
@@ -65,7 +66,7 @@ def open_app(
             announce, probes["bus"] = bus.announce, bus.check
 
         silence = Silence(clock, settings.silent_after_ms)
-        runtimes = Runtimes(SqlRuntimeStore(database), events, clock)
+        runtimes = Runtimes(database, events, clock)
         counts = partial(open_counts, database)
         runs = Runs(database, lag, silence)
         read, write = (
@@ -80,6 +81,7 @@ def open_app(
             editor=TriggerEditor(events, table.latest, announce, clock, catalogue.warnings_for),
             history=History(events, table, clock),
             runtimes=runtimes,
+            runtime_registry=RuntimeRegistry(SqlRuntimeStore(database), clock),
             committer=Committer(cache, SqlLogStore(database), limits, clock),
             keeping=keeping,
             eraser=Eraser(keeping, runs, database, lag),

@@ -21,9 +21,9 @@ class Runtime(Resource):
     kind = "commits"
 
     def on_put(self, req: falcon.Request, resp: falcon.Response, name: str) -> None:
-        self.service.runtimes.report(name, requests.body_as(req, _REPORT))
+        self.service.runtime_registry.report(name, requests.body_as(req, _REPORT))
         resp.status = falcon.HTTP_204
 
     def on_delete(self, req: falcon.Request, resp: falcon.Response, name: str) -> None:
-        self.service.runtimes.forget(name)
+        self.service.runtime_registry.forget(name)
         resp.status = falcon.HTTP_204

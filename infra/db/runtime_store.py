@@ -1,12 +1,20 @@
-"""The last report of each runtime, in the database so that every replica lists the same."""
+"""Storing the runtimes' reports in the database, so that every replica lists the same ones."""
 
 import msgspec
 
-from domain.triggers.runtime_report import RuntimeReport
+from domain.triggers.runtime_registry import StoredReport
 from projections.sql import Access, Database
-from projections.triggers.runtimes import StoredReport
 
-_REPORT = msgspec.json.Decoder(RuntimeReport)
+_UPDATE = """
+    UPDATE runtimes SET heard_at = :heard_at, report = :report, truncated = :truncated
+    WHERE name = :name RETURNING name
+"""
+_INSERT = """
+    INSERT INTO runtimes (name, heard_at, report, truncated)
+    VALUES (:name, :heard_at, :report, :truncated)
+    ON CONFLICT (name) DO UPDATE
+    SET heard_at = excluded.heard_at, report = excluded.report, truncated = excluded.truncated
+"""
 
 
 class SqlRuntimeStore:
@@ -21,26 +29,18 @@ class SqlRuntimeStore:
             "truncated": int(stored.truncated),
         }
         with self._database.session(Access.OVERWRITE) as session:
-            if session.rows("update_runtime", **row):
+            if session.rows(_UPDATE, **row):
                 return True
-            session.rows("lock_runtime_list")
-            session.rows("delete_expired_runtimes", since=since)
-            if session.rows("count_other_runtimes", name=stored.name)[0][0] >= limit:
-                session.rows("note_runtime_turned_away", at_ms=stored.heard_at)
+            # This takes a lock, so that replicas add names one at a time and keep to the limit.
+            session.rows("UPDATE runtime_list SET turned_away_at = turned_away_at")
+            session.rows("DELETE FROM runtimes WHERE heard_at < :since", since=since)
+            sql = "SELECT count(*) FROM runtimes WHERE name <> :name"
+            if session.rows(sql, name=stored.name)[0][0] >= limit:
+                session.rows("UPDATE runtime_list SET turned_away_at = :at", at=stored.heard_at)
                 return False
-            session.rows("insert_runtime", **row)
+            session.rows(_INSERT, **row)
             return True
 
     def delete(self, name: str) -> None:
         with self._database.session(Access.WRITE) as session:
-            session.rows("delete_runtime", name=name)
-
-    def read(self, since: int) -> tuple[list[StoredReport], int | None]:
-        with self._database.session(Access.READ) as session:
-            rows = session.rows("runtimes_heard_since", since=since)
-            turned_away = session.rows("runtime_turned_away_since", since=since)
-        reports = [
-            StoredReport(name, heard_at, _REPORT.decode(report), bool(truncated))
-            for name, heard_at, report, truncated in rows
-        ]
-        return reports, turned_away[0][0] if turned_away else None
+            session.rows("DELETE FROM runtimes WHERE name = :name", name=name)

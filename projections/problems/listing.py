@@ -18,7 +18,7 @@ from projections.projector.lag import Lag
 from projections.runs.stats import read_kept
 from projections.sql import Database
 from projections.tree.silence import Silence
-from projections.triggers.ports import TriggerEvents
+from projections.triggers.events import TriggerEvents
 from projections.triggers.runtimes import Runtimes
 from projections.triggers.table import TriggerTable
 

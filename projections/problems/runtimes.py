@@ -8,7 +8,7 @@ from domain.times import to_ms
 from domain.triggers.runtime_report import can_run
 from domain.triggers.trigger import Trigger
 from projections.problems.problem import Kind, Problem, command, owners_of
-from projections.triggers.ports import TriggerEvents
+from projections.triggers.events import TriggerEvents
 from projections.triggers.runtimes import ShownRuntime
 
 _CATCH_UP_MS = 10_000  # Beyond its own time between refreshes.

@@ -12,7 +12,7 @@ from domain.triggers.trigger import Trigger
 from projections.counts.ports import CountView, LastRun, is_counted, trigger_key
 from projections.counts.tally import workflow_key
 from projections.problems.problem import LISTED_FOR_MS, Kind, Problem, command, owners_of
-from projections.triggers.ports import EventQuery, TriggerEvents
+from projections.triggers.events import EventQuery, TriggerEvents
 from projections.triggers.runtimes import ShownRuntime
 
 _EDITS_SEARCHED = 200

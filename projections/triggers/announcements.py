@@ -3,7 +3,7 @@
 import msgspec
 
 from domain.triggers.chain import FIRST_PREVIOUS_HASH
-from projections.triggers.ports import TriggerEvents
+from projections.triggers.events import TriggerEvents
 
 # As many ids as one apply can touch, and within a NATS server's default payload limit of 1 MiB.
 _MAX_IDS = 20_000

@@ -6,7 +6,7 @@ import msgspec
 
 from domain.triggers.chain import FIRST_PREVIOUS_HASH, FORKED, MISSING
 from domain.triggers.verification import damage_line
-from projections.triggers.ports import TriggerEvents
+from projections.triggers.events import TriggerEvents
 
 
 def export_lines(events: TriggerEvents, through: int) -> Iterator[bytes]:

@@ -13,8 +13,8 @@ from domain.triggers.changes import Change, FieldChange, differences, field_chan
 from domain.triggers.trigger_set import TriggerSet
 from domain.triggers.verification import Report, verify
 from projections.cursors import read_cursor, write_cursor
+from projections.triggers.events import EventQuery, TriggerEvents
 from projections.triggers.export import export_lines
-from projections.triggers.ports import EventQuery, TriggerEvents
 from projections.triggers.table import TriggerTable
 
 _EXPORT_PAGE = 250

@@ -2,47 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Literal, NamedTuple, Protocol, get_args
+from typing import Literal, get_args
 
 import msgspec
 
-from domain.errors import ConflictError
 from domain.times import Clock
-from domain.triggers.runtime_report import (
-    RuntimeReport,
-    check_runtime_name,
-    is_runtime_name,
-    on_service_clock,
-    shortened,
-)
-from projections.triggers.ports import TriggerEvents
+from domain.triggers.runtime_registry import EXPIRY_MS, StoredReport
+from domain.triggers.runtime_report import RuntimeReport
+from projections.sql import Database, Session
+from projections.triggers.events import TriggerEvents
 
-MAX_RUNTIMES = 1000
-EXPIRY_MS = 3_600_000
+_REPORT = msgspec.json.Decoder(RuntimeReport)
 _MISSED_REFRESHES = 3
 _LEAST_SILENCE_MS = 60_000
 
 State = Literal["current", "behind", "unheard"]
 STATES: tuple[State, ...] = get_args(State)
-
-
-class StoredReport(NamedTuple):
-    name: str
-    heard_at: int
-    report: RuntimeReport
-    truncated: bool
-
-
-class RuntimeStore(Protocol):
-    """Reports heard before `since` have expired. Any call may raise UnavailableError."""
-
-    def save(self, stored: StoredReport, since: int, limit: int) -> bool:
-        """False, with the time noted, if the name is new and `limit` runtimes are listed."""
-
-    def delete(self, name: str) -> None: ...
-
-    def read(self, since: int) -> tuple[list[StoredReport], int | None]:
-        """The reports by name, and when one was last turned away, if that was since then."""
 
 
 class Reason(msgspec.Struct, frozen=True):
@@ -65,34 +40,38 @@ class RuntimeList(msgspec.Struct, rename="camel", omit_defaults=True):
 
 
 class Runtimes:
-    def __init__(self, store: RuntimeStore, events: TriggerEvents, clock: Clock) -> None:
-        self._store = store
+    def __init__(self, database: Database, events: TriggerEvents, clock: Clock) -> None:
+        self._database = database
         self._events = events
         self._clock = clock
 
-    def report(self, name: str, report: RuntimeReport) -> None:
-        check_runtime_name(name)
-        now, kept = int(self._clock()), shortened(report)
-        stored = StoredReport(name, now, on_service_clock(kept, now), truncated=kept != report)
-        # No room is made by dropping the unheard: they are the ones that need attention.
-        if not self._store.save(stored, now - EXPIRY_MS, MAX_RUNTIMES):
-            raise ConflictError(
-                f"The list of runtimes is full, at {MAX_RUNTIMES:,}. "
-                "`rp-dag runtimes forget` removes those that are gone"
-            )
-
-    def forget(self, name: str) -> None:
-        if is_runtime_name(name):
-            self._store.delete(name)
-
     def listed(self) -> RuntimeList:
         now = int(self._clock())
-        reports, turned_away_at = self._store.read(now - EXPIRY_MS)
+        with self._database.session() as session:
+            reports = _reports_since(session, now - EXPIRY_MS)
+            turned_away_at = _last_refusal_since(session, now - EXPIRY_MS)
         # Read after the reports, so that an edit in between puts no runtime ahead of the stream.
         head, hash_at = self._events.head(), cache(self._events.hash_at)
         mixed = _mixed_queues([stored for stored in reports if not _is_unheard(stored, now)])
         items = [_shown(stored, now, head, hash_at, mixed) for stored in reports]
         return RuntimeList(items, head, turned_away_at)
+
+
+def _reports_since(session: Session, since: int) -> list[StoredReport]:
+    sql = """
+        SELECT name, heard_at, report, truncated FROM runtimes WHERE heard_at >= :since
+        ORDER BY name
+    """
+    return [
+        StoredReport(name, heard_at, _REPORT.decode(report), bool(truncated))
+        for name, heard_at, report, truncated in session.rows(sql, since=since)
+    ]
+
+
+def _last_refusal_since(session: Session, since: int) -> int | None:
+    sql = "SELECT turned_away_at FROM runtime_list WHERE turned_away_at >= :since"
+    rows = session.rows(sql, since=since)
+    return rows[0][0] if rows else None
 
 
 def _shown(

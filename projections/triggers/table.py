@@ -8,7 +8,7 @@ from domain.errors import HistoryDamagedError
 from domain.triggers.catalogue import Catalogue, TriggerWarning
 from domain.triggers.trigger import Trigger
 from domain.triggers.trigger_set import TriggerSet, deleted_triggers
-from projections.triggers.ports import TriggerEvents
+from projections.triggers.events import TriggerEvents
 
 # Further behind than this, loading the set afresh is quicker than applying each event.
 _MAX_CATCH_UP = 500

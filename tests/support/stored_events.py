@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from infra.db import connect
-from infra.db.event_rows import EventRow
+from projections.triggers.event_rows import EventRow
 
 COLUMNS = ", ".join(EventRow._fields)
 

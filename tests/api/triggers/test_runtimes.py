@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from projections.triggers import runtimes
+from domain.triggers import runtime_registry
 from tests.support.databases import on_both
 
 
@@ -120,7 +120,7 @@ def test_a_runtime_is_unheard_after_three_refreshes_and_gone_after_an_hour(api, 
 
 @on_both
 def test_a_full_list_turns_new_names_away_and_says_so(start, clock, monkeypatch):
-    monkeypatch.setattr(runtimes, "MAX_RUNTIMES", 5)
+    monkeypatch.setattr(runtime_registry, "MAX_RUNTIMES", 5)
     replicas = [start() for _ in range(3)]
     api = replicas[0]
     with ThreadPoolExecutor(9) as threads:

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from domain.triggers.verification import verify
-from infra.db import trigger_store
-from infra.db.event_rows import EventRow
+from projections.triggers import events
+from projections.triggers.event_rows import EventRow
 from tests.api.triggers.damage.checks import REFUSED, damaged_at, names
 from tests.support.cli import Cli
 from tests.support.databases import on_both
@@ -100,7 +100,7 @@ def test_a_past_state_does_not_leave_out_a_misfiled_or_missing_event(api, edited
 
 
 def test_a_gap_is_found_in_any_page_of_a_long_history(api, start, stored, monkeypatch):
-    monkeypatch.setattr(trigger_store, "_LINKS_PAGE", 3)
+    monkeypatch.setattr(events, "_LINKS_PAGE", 3)
     for number in range(8):
         api.create(f"t{number}")
     for row in stored.rows()[:-1]:

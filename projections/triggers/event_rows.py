@@ -30,6 +30,9 @@ class EventRow(NamedTuple):
     state: bytes
 
 
+COLUMNS = ", ".join(EventRow._fields)
+
+
 class _Timestamp(msgspec.Struct, forbid_unknown_fields=True):
     kind: Literal["datetime_iso"] = msgspec.field(name="_type_")
     text: str = msgspec.field(name="_data_")
@@ -44,7 +47,7 @@ class _State(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     reason: str | None
     before: str | None
     after: str | None
-    # Outside the hash, and absent from events that were written before schema 2.
+    # The hash does not cover this field, and events from before schema 2 lack it.
     request_key: str | msgspec.UnsetType | None = msgspec.UNSET
     previous_hash: str
     hash: str
