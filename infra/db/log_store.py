@@ -1,15 +1,19 @@
-"""Storing a batch of entries, and keeping each run in its tree."""
+"""Storing a batch of entries, and keeping each run in its tree.
+
+Writers lock rows in one order, sorted within each table, so they cannot deadlock: members, runs,
+nodes, trees, and last the counts.
+"""
 
 import os
 import time
-from collections import defaultdict
 from itertools import groupby
 from operator import itemgetter
 
 import msgspec
 
+from domain.log import merging
 from domain.log.attempts import entries_of, other_attempts
-from domain.log.batch import Batch, connected_groups
+from domain.log.batch import Batch
 from domain.log.erasure import without_erased
 from domain.log.keys import RUN_RECORD
 from domain.log.members import first_slice
@@ -21,6 +25,99 @@ from projections.sql import Access, Database, Session
 # A smaller tree is quick to read again. A reader that is further behind does so too.
 FOLLOWED_FROM_ENTRIES = 1000
 _FOLLOWED_FOR_ENTRIES = 20_000
+
+_UPSERT_MEMBERS = """
+    INSERT INTO members (run_id, tree_id, heard_at, record_commits, last_seq, largest_entry)
+    ROWS(text, text, float8, bigint, integer, integer)
+    ON CONFLICT (run_id) DO UPDATE SET
+        heard_at = greatest(members.heard_at, excluded.heard_at),
+        record_commits = members.record_commits + excluded.record_commits,
+        last_seq = greatest(members.last_seq, excluded.last_seq),
+        largest_entry = greatest(members.largest_entry, excluded.largest_entry)
+    RETURNING run_id, tree_id, record_commits, state
+"""
+# These two rewrite within one attempt, and a replayed 'running' entry does not reopen what has
+# ended. domain/log/attempts.py decides what becomes of the entries that they pass over.
+_UPSERT_RUNS = """
+    INSERT INTO runs (
+        id, workflow, status, started_at, ended_at, parent_id, parent_node, trigger_id, node_count,
+        entry
+    )
+    ROWS(text, text, text, float8, float8, text, text, text, integer, bytea)
+    ON CONFLICT (id) DO UPDATE SET
+        workflow = excluded.workflow, status = excluded.status,
+        ended_at = excluded.ended_at, parent_id = excluded.parent_id,
+        parent_node = excluded.parent_node, trigger_id = excluded.trigger_id,
+        node_count = excluded.node_count, entry = excluded.entry
+    WHERE excluded.started_at = runs.started_at
+        AND (excluded.status <> 'running' OR runs.status = 'running')
+"""
+_UPSERT_NODES = """
+    INSERT INTO nodes (run_id, seq, name, state, started_at, ended_at, parent_seq, child_id, entry)
+    ROWS(text, integer, text, text, float8, float8, integer, text, bytea)
+    ON CONFLICT (run_id, seq) DO UPDATE SET
+        name = excluded.name, state = excluded.state, ended_at = excluded.ended_at,
+        parent_seq = excluded.parent_seq, child_id = excluded.child_id, entry = excluded.entry
+    WHERE excluded.started_at = nodes.started_at
+        AND (excluded.state <> 'running' OR nodes.state = 'running')
+"""
+_MOVE_MEMBERS = """
+    WITH moved (old_id, new_id) AS (ROWS(text, text))
+    UPDATE members SET tree_id = moved.new_id FROM moved WHERE members.tree_id = moved.old_id
+"""
+_UPSERT_TREES = """
+    INSERT INTO trees (id, runs, version, stamp)
+    ROWS(text, bigint, bigint, bigint)
+    ON CONFLICT (id) DO UPDATE SET
+        runs = trees.runs + excluded.runs,
+        version = trees.version + excluded.version,
+        stamp = excluded.stamp
+    RETURNING id, version
+"""
+_COUNT_OPENED = """
+    UPDATE run_counts SET opened = opened + :runs, kept = kept + :runs, strays = strays + :strays
+    RETURNING kept + strays, opened - judged + strays
+"""
+_ADD_PENDING = "INSERT INTO pending_runs (record_ids, node_ids, at) ROWS(text, text, float8)"
+
+# In the queries about attempts, a seq of 0 stands for the run's own record.
+_STORED_STARTS = """
+    WITH wanted (run_id, seq) AS (ROWS(text, integer))
+    SELECT run_id, seq, CASE WHEN seq = 0
+        THEN (SELECT started_at FROM runs WHERE id = wanted.run_id)
+        ELSE (SELECT started_at FROM nodes WHERE run_id = wanted.run_id AND seq = wanted.seq) END
+    FROM wanted
+"""
+_ADD_EARLIER_ENTRIES = """
+    INSERT INTO earlier_entries (
+        run_id, seq, name, state, started_at, ended_at, parent_seq, child_id, entry
+    )
+    ROWS(text, integer, text, text, float8, float8, integer, text, bytea)
+    ON CONFLICT (run_id, seq, started_at) DO UPDATE SET
+        name = excluded.name, state = excluded.state, ended_at = excluded.ended_at,
+        parent_seq = excluded.parent_seq, child_id = excluded.child_id, entry = excluded.entry
+"""
+_COPY_TO_EARLIER_ENTRIES = """
+    WITH wanted (run_id, seq) AS (ROWS(text, integer))
+    INSERT INTO earlier_entries (
+        run_id, seq, name, state, started_at, ended_at, parent_seq, child_id, entry
+    )
+    SELECT id, 0, workflow, status, started_at, ended_at, NULL, NULL, entry
+    FROM wanted CROSS JOIN runs
+    WHERE runs.id = wanted.run_id AND wanted.seq = 0 AND status || '' <> 'running'
+    UNION ALL
+    SELECT nodes.run_id, nodes.seq, name, state, started_at, ended_at, parent_seq, child_id, entry
+    FROM wanted CROSS JOIN nodes
+    WHERE nodes.run_id = wanted.run_id AND nodes.seq = wanted.seq AND state <> 'running'
+"""
+_DELETE_RUNS_AT = """
+    WITH wanted (run_id, seq) AS (ROWS(text, integer))
+    DELETE FROM runs WHERE id IN (SELECT run_id FROM wanted WHERE seq = 0)
+"""
+_DELETE_NODES_AT = """
+    WITH wanted (run_id, seq) AS (ROWS(text, integer))
+    DELETE FROM nodes WHERE (run_id, seq) IN (SELECT run_id, seq FROM wanted)
+"""
 
 
 class SqlLogStore:
@@ -44,11 +141,12 @@ class SqlLogStore:
 
 
 def _store(session: Session, batch: Batch, heard_at: float, alone: bool) -> Stored | None:
-    """None if it must be done `alone`: the batch names a run that is not kept, or joins trees."""
+    """None if it must be done `alone`: the batch names a run that is not kept, or merges trees."""
     if not batch.members:
         return Stored()
-    proposed = _propose_ids(batch)
-    members = [
+    # Ids start with the time, so that new trees are adjacent in the indexes.
+    proposed = merging.propose_trees(batch, f"{time.time_ns() // 1000:013x}{os.urandom(4).hex()}")
+    rows = [
         (
             i,
             proposed[i],
@@ -59,61 +157,70 @@ def _store(session: Session, batch: Batch, heard_at: float, alone: bool) -> Stor
         )
         for i, m in sorted(batch.members.items())
     ]
-    stored_members = session.start("upsert_members", members)
-    runs_written = session.start_writing("upsert_runs", batch.runs)
-    nodes_written = session.start_writing("upsert_nodes", batch.nodes)
+    stored_members = session.start(_UPSERT_MEMBERS, rows)
+    runs_written = session.start_writing(_UPSERT_RUNS, batch.runs)
+    nodes_written = session.start_writing(_UPSERT_NODES, batch.nodes)
     only_nodes = [i for i, m in batch.members.items() if m.last_seq and not m.has_record]
     pending = "\n".join(run.id for run in batch.runs), "\n".join(only_nodes), heard_at
-    session.start("add_pending", [pending])
+    session.start(_ADD_PENDING, [pending])
 
-    stored = [member[:3] for member in stored_members() if member[3] == "kept"]
-    if len(stored) < len(members):
+    members = [merging.StoredMember(*row[:3]) for row in stored_members() if row[3] == "kept"]
+    if len(members) < len(rows):
         return None
-    in_use = {tree_id for _, tree_id, _ in stored}
-    joined = connected_groups((), {(proposed[i], tree_id) for i, tree_id, _ in stored})
-    fresh = set(proposed.values())
-    existing = [[i for i in ids if i not in fresh] or ids for ids in joined]
-    if not alone and any(len(ids) > 1 for ids in existing):
+    joined = merging.joinings(proposed, members)
+    merged = merging.merged_trees(joined)
+    if merged and not alone:
         return None
+    placement = merging.place(batch, members, joined, _tree_sizes(session, merged))
+    _delete_absorbed(session, {i: placement.moved[i] for i in merged if i in placement.moved})
+    session.start(_MOVE_MEMBERS, list(placement.moved.items()))
 
-    growth: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])  # runs, entries
-    final: dict[str, str] = {}
-    for ids, trees in zip(joined, existing, strict=True):
-        final |= dict.fromkeys(ids, _merge(session, trees, growth) if trees[1:] else trees[0])
-    session.start("move_members", [(old, final[old]) for old in in_use if old != final[old]])
-    opened = strays = 0
-    for run_id, tree_id, record_commits in stored:
-        member, totals = batch.members[run_id], growth[final[tree_id]]
-        is_new = member.has_record and record_commits == 1
-        opened += is_new
-        strays += bool(member.entries) and not record_commits and tree_id in fresh
-        totals[0] += is_new
-        totals[1] += member.entries
-    stamp = new_stamp()
-    versions = session.start("upsert_trees", [(i, *growth[i], stamp) for i in sorted(growth)])
+    stamp, growth = new_stamp(), placement.growth
+    trees = [(i, growth[i].runs, growth[i].entries, stamp) for i in sorted(growth)]
+    versions = session.start(_UPSERT_TREES, trees)
     if runs_written() + nodes_written() < len(batch.runs) + len(batch.nodes):
         _store_other_attempts(session, batch)
-    counts = session.rows("count_opened", runs=opened, strays=strays) if opened or strays else None
     for tree_id, version in versions():
-        if version >= FOLLOWED_FROM_ENTRIES and (entries := growth[tree_id][1]):
-            run_ids = [run_id for run_id, own, _ in stored if final[own] == tree_id]
+        if version >= FOLLOWED_FROM_ENTRIES and (entries := growth[tree_id].entries):
+            run_ids = [run_id for run_id, own in placement.tree_of.items() if own == tree_id]
             _log_changes(session, tree_id, range(version - entries, version), stamp, batch, run_ids)
-    return Stored(opened + strays, *counts[0]) if counts else Stored()
+    if not (added := placement.opened + placement.strays):
+        return Stored()
+    [counts] = session.rows(_COUNT_OPENED, runs=placement.opened, strays=placement.strays)
+    return Stored(added, *counts)
+
+
+def _tree_sizes(session: Session, tree_ids: list[str]) -> dict[str, merging.TreeSize]:
+    sql = "SELECT id, runs, version FROM trees WHERE id IN :ids"
+    rows = session.rows(sql, ids=tree_ids) if tree_ids else []
+    return {tree_id: merging.TreeSize(runs, version) for tree_id, runs, version in rows}
+
+
+def _delete_absorbed(session: Session, survivors: dict[str, str]) -> None:
+    """Delete the trees that were merged into others. Their pins go to the trees that survive."""
+    if survivors:
+        move_pins = """
+            WITH moved (old_id, new_id) AS (ROWS(text, text))
+            UPDATE pins SET tree_id = moved.new_id FROM moved WHERE pins.tree_id = moved.old_id
+        """
+        session.start(move_pins, list(survivors.items()))
+        session.rows("DELETE FROM trees WHERE id IN :ids", ids=list(survivors))
+        session.rows("DELETE FROM tree_changes WHERE tree_id IN :ids", ids=list(survivors))
 
 
 def _store_other_attempts(session: Session, batch: Batch) -> None:
     """The upserts pass over an entry whose start differs from the stored one's."""
-    starts = session.start("stored_starts", [entry[:2] for entry in entries_of(batch)])()
+    starts = session.start(_STORED_STARTS, [entry[:2] for entry in entries_of(batch)])()
     found = other_attempts(batch, {(run_id, seq): start for run_id, seq, start in starts})
-    session.start("add_earlier_entries", found.late)
+    session.start(_ADD_EARLIER_ENTRIES, found.late)
     if found.replaced:
-        for query in ("copy_to_earlier_entries", "delete_runs_at", "delete_nodes_at"):
+        for query in (_COPY_TO_EARLIER_ENTRIES, _DELETE_RUNS_AT, _DELETE_NODES_AT):
             session.start(query, found.replaced)
         replaced = set(found.replaced)
-        session.start("upsert_runs", [r for r in batch.runs if (r.id, RUN_RECORD) in replaced])
-        session.start("upsert_nodes", [node for node in batch.nodes if node[:2] in replaced])
+        session.start(_UPSERT_RUNS, [r for r in batch.runs if (r.id, RUN_RECORD) in replaced])
+        session.start(_UPSERT_NODES, [node for node in batch.nodes if node[:2] in replaced])
     if found.reused_ids:
-        session.rows("mark_reused", ids=found.reused_ids)
+        session.rows("UPDATE runs SET reused = 1 WHERE id IN :ids", ids=found.reused_ids)
 
 
 def _log_changes(
@@ -124,29 +231,12 @@ def _log_changes(
         if run_id in written:
             written[run_id] = [next(nodes)[1], batch.members[run_id].last_seq]
     row = tree_id, versions.stop, len(versions), stamp, msgspec.json.encode(written).decode()
-    session.start("add_tree_changes", [row])
+    add = """
+        INSERT INTO tree_changes (tree_id, version, entries, stamp, written)
+        ROWS(text, bigint, bigint, bigint, text)
+    """
+    session.start(add, [row])
     if versions.start // _FOLLOWED_FOR_ENTRIES != versions.stop // _FOLLOWED_FOR_ENTRIES:
         before = versions.stop - _FOLLOWED_FOR_ENTRIES
-        session.rows("forget_tree_changes", tree_id=tree_id, before=before)
-
-
-def _propose_ids(batch: Batch) -> dict[str, str]:
-    """A new tree id for each linked set of runs. Runs that are already stored keep theirs."""
-    # Ids start with the time, so that new trees are adjacent in the indexes.
-    prefix = f"{time.time_ns() // 1000:013x}{os.urandom(4).hex()}"
-    return {
-        run_id: f"{prefix}{number:04x}"
-        for number, group in enumerate(connected_groups(batch.members, batch.links))
-        for run_id in group
-    }
-
-
-def _merge(session: Session, tree_ids: list[str], growth: dict[str, list[int]]) -> str:
-    # The largest keeps its id, so that no run is moved often.
-    (survivor, _, _), *absorbed = session.rows("trees_by_size", ids=tree_ids)
-    growth[survivor] = [sum(row[1] for row in absorbed), sum(row[2] for row in absorbed)]
-    absorbed_ids = [row[0] for row in absorbed]
-    session.rows("delete_trees", ids=absorbed_ids)
-    session.rows("delete_tree_changes", ids=absorbed_ids)
-    session.rows("move_pins", survivor=survivor, ids=absorbed_ids)
-    return str(survivor)
+        forget = "DELETE FROM tree_changes WHERE tree_id = :tree_id AND version < :before"
+        session.rows(forget, tree_id=tree_id, before=before)

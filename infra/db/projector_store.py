@@ -61,7 +61,8 @@ class _Transaction:
         self._session.start("add_failures", failures)
 
     def forget_attempts(self, run_id: str, started_before: float) -> None:
-        self._session.rows("forget_earlier_entries", run_id=run_id, before=started_before)
+        sql = "DELETE FROM earlier_entries WHERE run_id = :run_id AND started_at < :before"
+        self._session.rows(sql, run_id=run_id, before=started_before)
 
     def delete_pending(self, commit_ids: list[int]) -> None:
         self._session.rows("delete_pending", ids=commit_ids)

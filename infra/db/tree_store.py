@@ -46,7 +46,8 @@ class SqlTreeStore:
         run_ids = hide_trees(self._session, [tree.id], "erasing")
         self._add_erasures(run_ids, erasure)
         # Readers of the counts wait for the projector to take this, and it deletes before it does.
-        self._session.start("add_pending", [("", "", float(erasure.at))])
+        sql = "INSERT INTO pending_runs (record_ids, node_ids, at) ROWS(text, text, float8)"
+        self._session.start(sql, [("", "", float(erasure.at))])
         return run_ids
 
     def erase_unknown(self, run_id: str, erasure: Mark) -> None:

@@ -49,7 +49,7 @@ def freeze_holding_the_locks(url, holding):
         closing(connect.open_database(url)) as database,
         database.session(Access.WRITE_LOG_ALONE) as session,
     ):
-        session.rows("count_opened", runs=0, strays=0)
+        session.rows("UPDATE run_counts SET kept = kept")
         holding.set()
         os.kill(os.getpid(), signal.SIGSTOP)
 
