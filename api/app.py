@@ -15,7 +15,6 @@ from api.routes import (
     history,
     operations,
     problems,
-    run_list,
     runtimes,
     slowness,
     stats,
@@ -33,7 +32,7 @@ def routes(service: Service, monitoring: Monitoring) -> dict[str, Resource]:
     listing = (access.READ_TRIGGERS, access.READ_ACTIVE_TRIGGERS, access.READ_HISTORY)
     applying = (access.READ_TRIGGERS, access.CREATE, access.UPDATE, access.DELETE)
     resolving = (access.RESOLVE,)
-    return {
+    table: dict[str, Resource] = {
         "/v1/workflows": triggers.Workflows(service, GET=(access.READ_WORKFLOWS,)),
         "/v1/triggers": triggers.Triggers(service, GET=listing, POST=(access.CREATE,)),
         "/v1/triggers/{id}": triggers.Trigger(
@@ -51,7 +50,7 @@ def routes(service: Service, monitoring: Monitoring) -> dict[str, Resource]:
         "/v1/history/export": history.Export(service, GET=(access.READ_HISTORY,)),
         "/v1/history/verification": history.Verification(service, GET=(access.READ_HISTORY,)),
         "/v1/commits": executions.Commits(service, POST=(access.COMMIT,)),
-        "/v1/executions": run_list.Executions(
+        "/v1/executions": executions.Executions(
             service, GET=(access.READ_RUNS,), DELETE=(access.ERASE,)
         ),
         "/v1/executions/{id}": executions.Execution(
@@ -79,12 +78,12 @@ def routes(service: Service, monitoring: Monitoring) -> dict[str, Resource]:
         "/metrics": operations.Metrics(service, monitoring, GET=(access.READ_STATS,)),
         "/healthz": operations.Health(service, GET=PUBLIC),
         "/readyz": operations.Readiness(service, GET=PUBLIC),
-        "/openapi.json": operations.OpenApi(service, GET=PUBLIC),
         "/": ConsoleFile(service, GET=PUBLIC),
         "/console/{name}": ConsoleFile(service, GET=PUBLIC),
         "/console/{name}/{file}": ConsoleFile(service, GET=PUBLIC),
         **{f"/services/dag/{name}": Method(service, *method) for name, method in METHODS.items()},
     }
+    return table | {"/openapi.json": operations.OpenApi(service, table, GET=PUBLIC)}
 
 
 def create_app(
@@ -100,9 +99,7 @@ def create_app(
         ConcurrencyLimits(),
         query_warnings.QueryWarnings(),
     ]
-    app = falcon.App[falcon.Request, falcon.Response](
-        request_type=query_warnings.Request, middleware=middleware
-    )
+    app = falcon.App[falcon.Request, falcon.Response](middleware=middleware)
     app.add_error_handler((Exception, falcon.HTTPError), answer_error)
     for path, resource in routes(service, monitoring).items():
         app.add_route(path, resource)

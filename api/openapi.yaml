@@ -1,3 +1,4 @@
+# The service adds each route's query parameters, and serves the whole document as /openapi.json.
 openapi: 3.1.0
 info:
   title: rp-dag
@@ -30,17 +31,8 @@ x-shared:
     "503": {$ref: "#/components/responses/MethodError"}
   runId: &runId {name: id, in: path, required: true, schema: {type: string}, description: "The execution id, percent-encoded."}
   triggerId: &triggerId {name: id, in: path, required: true, schema: {type: string}}
-  reason: &reason {name: reason, in: query, schema: {type: string, maxLength: 1000}, description: Why; kept in the history.}
   ifMatch: &ifMatch {name: If-Match, in: header, schema: {type: string}, description: "The trigger's ETag, or its bare revision in quotes. If it has changed since, the answer is 412; a blank header is a 400. Only the ETag notices a revision that was lost and written again."}
-  cursor: &cursor {name: cursor, in: query, schema: {type: string}, description: The nextCursor of the page before.}
-  revision: &revision {name: revision, in: query, schema: {type: integer, minimum: 0}, description: "As it stood at this revision."}
-  at: &at {name: at, in: query, schema: {type: string}, description: "As it stood at this time."}
-  since: &since {name: since, in: query, schema: {type: string}, description: "The earliest time, inclusive."}
-  until: &until {name: until, in: query, schema: {type: string}, description: "The latest time, inclusive. A day with no time means its end."}
-  dryRun: &dryRun {name: dryRun, in: query, schema: {type: boolean}, description: "Give the plan and change nothing."}
-  payloads: &payloads {name: payloads, in: query, schema: {type: boolean, default: true}, description: "False leaves out params, input, result and unknown fields, and shortens long errors."}
   ifStream: &ifStream {name: If-Match, in: header, schema: {type: string}, description: "A plan's etag, or the stream's bare revision, in quotes. If the stream has changed since, the answer is 412. Only the etag notices a revision that was lost and written again."}
-  strict: &strict {name: strict, in: query, schema: {type: boolean}, description: "If a trigger would have warnings, save nothing and answer 400."}
   once: &once {name: Idempotency-Key, in: header, schema: {type: string}, description: Sent again by the same subject with the same trigger it creates nothing; with another it is a 409. An empty key is no key.}
   listBody: &listBody
     content: {application/json: {schema: {$ref: "#/components/schemas/ListBody"}}}
@@ -57,12 +49,6 @@ paths:
       operationId: getTriggers
       tags: [triggers]
       summary: The triggers, oldest first
-      parameters:
-        - {name: enabled, in: query, schema: {type: boolean}}
-        - {name: deleted, in: query, schema: {type: boolean}, description: "The deleted ones instead, each as it last stood."}
-        - &owner {name: owner, in: query, schema: {type: string, minLength: 1}, description: "Only this owner's triggers."}
-        - *revision
-        - *at
       responses:
         <<: *read
         "200":
@@ -82,7 +68,7 @@ paths:
       operationId: postTrigger
       tags: [triggers]
       summary: Create a trigger
-      parameters: [*reason, *strict, *once]
+      parameters: [*once]
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/NewTrigger"}}}
@@ -98,7 +84,7 @@ paths:
       operationId: patchTrigger
       tags: [triggers]
       summary: Change the fields that the body names
-      parameters: [*reason, *strict, *ifMatch]
+      parameters: [*ifMatch]
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/TriggerSettings"}}}
@@ -107,17 +93,13 @@ paths:
       operationId: removeTrigger
       tags: [triggers]
       summary: Delete a trigger; its history stays
-      parameters: [*reason, *ifMatch]
+      parameters: [*ifMatch]
       responses: {<<: *edit, "204": {description: Deleted.}}
   /v1/triggers/match:
     get:
       operationId: matchTopic
       tags: [triggers]
       summary: What a topic runs, and why the triggers that come close do not
-      parameters:
-        - {name: topic, in: query, required: true, schema: {type: string, examples: [file.uploaded]}}
-        - *revision
-        - *at
       responses:
         <<: *read
         "200":
@@ -128,13 +110,7 @@ paths:
       operationId: applyTriggers
       tags: [triggers]
       summary: Make the triggers agree with a list, all or nothing
-      parameters:
-        - {name: prune, in: query, schema: {type: boolean}, description: "Delete the triggers of its owner that the list lacks."}
-        - {name: takeOver, in: query, schema: {type: boolean}, description: "Let entries match triggers of another owner, or of none, which then get the list's owner."}
-        - *dryRun
-        - *strict
-        - *reason
-        - *ifStream
+      parameters: [*ifStream]
       requestBody:
         required: true
         content:
@@ -154,14 +130,7 @@ paths:
       operationId: restoreTriggers
       tags: [history]
       summary: Put one trigger, or all, back as they stood, with new events
-      parameters:
-        - {name: to, in: query, schema: {type: string}, description: "A revision or a time. A deleted trigger needs none."}
-        - {name: trigger, in: query, schema: {type: string}, description: "Only the trigger with this id."}
-        - *owner
-        - *dryRun
-        - *strict
-        - *reason
-        - *ifStream
+      parameters: [*ifStream]
       responses:
         <<: *edit
         "200":
@@ -207,16 +176,6 @@ paths:
       operationId: getHistory
       tags: [history]
       summary: Trigger events, oldest first
-      parameters:
-        - {name: after, in: query, schema: {type: integer, minimum: 0}, description: Only later revisions.}
-        - {name: trigger, in: query, schema: {type: string}, description: "A trigger's id; it may be deleted."}
-        - {name: actor, in: query, schema: {type: string}}
-        - *since
-        - *until
-        - {name: order, in: query, schema: {enum: [oldest, newest], default: oldest}}
-        - {name: format, in: query, schema: {enum: [json, csv], default: json}, description: CSV holds every match unless there is a limit.}
-        - *cursor
-        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
       responses:
         <<: *read
         "200":
@@ -238,9 +197,6 @@ paths:
       operationId: diffHistory
       tags: [history]
       summary: How the triggers differ between two revisions or times
-      parameters:
-        - {name: from, in: query, required: true, schema: {type: string, examples: ['0']}, description: "A revision or a time."}
-        - {name: to, in: query, schema: {type: string}, description: "The latest by default."}
       responses:
         <<: *read
         "200":
@@ -251,8 +207,6 @@ paths:
       operationId: exportHistory
       tags: [history]
       summary: Every event, as the lines that the hashes cover
-      parameters:
-        - {name: through, in: query, schema: {type: integer, minimum: 0}, description: "The last revision to include."}
       responses:
         <<: *read
         "200":
@@ -263,8 +217,6 @@ paths:
       operationId: verifyHistory
       tags: [history]
       summary: Check the chain, and that its replay equals the triggers being served
-      parameters:
-        - {name: head, in: query, schema: {type: string}, description: "A hash kept earlier, which must be in the chain."}
       responses:
         <<: *read
         "200":
@@ -290,26 +242,6 @@ paths:
       operationId: getExecutions
       tags: [log]
       summary: Runs, latest start first
-      parameters:
-        - &runsStatus {name: status, in: query, schema: {type: array, items: {enum: [running, done, failed, silent, cancelled]}}, description: "Repeat it for runs of any of several. Silent runs are also running, and cancelled ones are also failed."}
-        - &runsTrigger {name: trigger, in: query, schema: {type: string}, description: "A trigger's id."}
-        - *since
-        - *until
-        - &runsMinDuration {name: minDuration, in: query, schema: {type: string}, description: "Milliseconds, or such as 5m. It includes runs that have been running that long."}
-        - &runsMaxDuration {name: maxDuration, in: query, schema: {type: string}, description: "Without minDuration, only runs that have ended."}
-        - &runsRoots {name: roots, in: query, schema: {type: boolean}, description: "Only runs that name no parent."}
-        - &runsPinned {name: pinned, in: query, schema: {type: boolean}, description: "Only the runs of pinned trees or, if false, of the others."}
-        - &runsError {name: error, in: query, schema: {type: string}, description: "A phrase in the error, whatever the case and accents."}
-        - &runsQ {name: q, in: query, schema: {type: string}, description: "Up to 20 words or quoted phrases, each part of the run's id, workflow, error, labels or a value in its params."}
-        - &runsIn {name: in, in: query, schema: {enum: [runs, nodes], default: runs}, description: "With nodes, q looks in all that is stored of each run and its nodes, for about a second a request. A page may be empty and still have a nextCursor."}
-        - &runsLabel {name: label, in: query, schema: {type: array, items: {type: string}}, description: "NAME=VALUE, exactly. A run must have them all."}
-        - &runsCausedBy {name: causedBy, in: query, schema: {type: string}, description: "A run's id: the runs fired by events that it, or a run below it, published."}
-        - &runsErrorGroup {name: errorGroup, in: query, schema: {type: string}, description: "A group's id."}
-        - &runsCount {name: count, in: query, schema: {type: boolean}, description: "Add totalCount."}
-        - *payloads
-        - &runsWorkflow {name: workflow, in: query, schema: {type: string}, description: The script path.}
-        - &runsLimit {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
-        - *cursor
       responses:
         <<: *read
         "200":
@@ -331,10 +263,6 @@ paths:
       tags: [log]
       summary: Erase the trees of one page of that list
       description: At least one filter is needed, and an unknown or blank parameter is refused. Repeat it with nextCursor until that is null.
-      parameters: [*runsStatus, *runsTrigger, *runsMinDuration, *runsMaxDuration, *runsRoots, *runsPinned, *runsError, *runsQ, *runsIn, *runsLabel, *runsCausedBy, *runsErrorGroup, *runsCount, *runsWorkflow, *runsLimit, *since, *until, *payloads, *cursor,
-        &wholeTree {name: tree, in: query, schema: {type: boolean}, description: "Erase a tree even if it is pinned, or the run is not its root."},
-        &erasureDryRun {name: dryRun, in: query, schema: {type: boolean}, description: "Only say what would go."},
-        &markReason {name: reason, in: query, schema: {type: string, maxLength: 1000}, description: "Why; shown to all who may read the run."}]
       responses:
         <<: *edit
         "200":
@@ -366,7 +294,7 @@ paths:
       tags: [log]
       summary: Erase the whole tree that the run is in
       description: Without `tree`, a run that is not a root, or is pinned, gets 409. For 30 days the ids answer 410. For a day, commits of them are accepted and dropped.
-      parameters: [*runId, *wholeTree, *erasureDryRun, *markReason]
+      parameters: [*runId]
       responses:
         <<: *edit
         "200":
@@ -379,7 +307,7 @@ paths:
       tags: [log]
       summary: Keep the whole tree that the run is in
       description: It replaces an earlier pin. The answer is 409 if pinned trees would pass a tenth of the cap.
-      parameters: [*runId, *markReason]
+      parameters: [*runId]
       responses:
         <<: *edit
         "200":
@@ -396,21 +324,7 @@ paths:
       operationId: getTree
       tags: [log]
       summary: A run's nodes and those of its descendants, depth first
-      parameters: &treeParameters
-        - *runId
-        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}, description: "A page also ends once it passes 8 MiB."}
-        - *cursor
-        - {name: offset, in: query, schema: {type: integer, minimum: 0}, description: "Start at this row number."}
-        - {name: row, in: query, schema: {type: string}, description: "Start at this row: executionId:seq."}
-        - {name: before, in: query, schema: {type: integer, minimum: 0, maximum: 10000}, description: "With row: start this many rows earlier, and give `anchor`."}
-        - *payloads
-        - {name: failures, in: query, schema: {type: boolean}, description: "Only failed nodes and their ancestors."}
-        - {name: find, in: query, schema: {type: string}, description: "Only nodes with this text in their name, and their ancestors."}
-        - {name: depth, in: query, schema: {type: integer, minimum: 0}, description: "No rows deeper than this."}
-        - {name: level, in: query, schema: {type: integer, minimum: 0}, description: "No rows with more than this many rows above them. Unlike depth, it counts enclosing nodes too."}
-        - {name: unfold, in: query, schema: {type: array, items: {type: string}}, description: "Child runs to show, and rows (executionId:seq) to unfold, beyond that depth or level."}
-        - {name: fold, in: query, schema: {type: array, items: {type: string}}, description: "Child runs to hide, and rows (executionId:seq) to fold."}
-        - {name: order, in: query, schema: {enum: [seq, nested], default: seq}, description: "With nested, the nodes that ran inside a node follow it, even if parallel work interleaved their seqs."}
+      parameters: [*runId]
       responses:
         <<: *read
         "200":
@@ -420,7 +334,7 @@ paths:
       operationId: readTree
       tags: [log]
       summary: The same page, for more folded or unfolded runs than a URL can name
-      parameters: *treeParameters
+      parameters: [*runId]
       requestBody:
         required: true
         content: {application/json: {schema: {type: object, additionalProperties: false, properties: {fold: {type: array, items: {type: string}}, unfold: {type: array, items: {type: string}}}}}}
@@ -434,8 +348,7 @@ paths:
       operationId: getWhy
       tags: [log]
       summary: The path to the failed node, or to the one now running
-      parameters:
-        - *runId
+      parameters: [*runId]
       responses:
         <<: *read
         "200":
@@ -446,9 +359,7 @@ paths:
       operationId: getRunTime
       tags: [log]
       summary: Where the run's time went, against what is usual
-      parameters:
-        - *runId
-        - {name: criticalPath, in: query, schema: {type: boolean, default: true}, description: "With false, only the sums are given."}
+      parameters: [*runId]
       responses:
         <<: *read
         "200":
@@ -459,9 +370,7 @@ paths:
       operationId: getRunDiff
       tags: [log]
       summary: How the run differs from another
-      parameters:
-        - *runId
-        - {name: with, in: query, schema: {type: string}, description: "The other run's id. By default a recent, ordinary, successful run of the same workflow."}
+      parameters: [*runId]
       responses:
         <<: *read
         "200":
@@ -472,9 +381,7 @@ paths:
       operationId: exportExecution
       tags: [log]
       summary: The whole tree, at any size
-      parameters:
-        - *runId
-        - {name: format, in: query, schema: {enum: [json, otlp, otlp-lines], default: json}}
+      parameters: [*runId]
       responses:
         <<: *edit
         "200":
@@ -504,9 +411,6 @@ paths:
       operationId: getWorkflowStats
       tags: [log]
       summary: Figures for each workflow, most failures first, pruned runs included
-      parameters:
-        - *since
-        - *until
       responses:
         <<: *read
         "200":
@@ -527,11 +431,6 @@ paths:
       operationId: getStepStats
       tags: [log]
       summary: How long each kind of step takes in a workflow, and which has got slower, pruned runs included
-      parameters:
-        - {name: workflow, in: query, required: true, schema: {type: string}}
-        - *since
-        - *until
-        - {name: points, in: query, schema: {type: boolean}, description: "Add each step's figures over time."}
       responses:
         <<: *read
         "200":
@@ -550,12 +449,6 @@ paths:
       operationId: getActivity
       tags: [log]
       summary: Runs that have ended, by the hour or local day of their start, pruned ones included
-      parameters:
-        - *since
-        - *until
-        - {name: workflow, in: query, schema: {type: string}}
-        - {name: timezone, in: query, schema: {type: string, default: UTC, examples: [Asia/Tokyo]}, description: "Also the zone of a since or until that names none."}
-        - {name: step, in: query, schema: {enum: [hour, day]}, description: "By default, hours for up to two days."}
       responses:
         <<: *read
         "200":
@@ -572,12 +465,6 @@ paths:
       operationId: getErrors
       tags: [log]
       summary: Groups of failures, the most frequent first, pruned ones included
-      parameters:
-        - *since
-        - *until
-        - {name: workflow, in: query, schema: {type: string}}
-        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000}, description: "All by default."}
-        - {name: trend, in: query, schema: {type: boolean}, description: "Add each group's trend."}
       responses:
         <<: *read
         "200":
@@ -597,7 +484,6 @@ paths:
       summary: Say that an error group is mended. Only a failure that happens afterwards brings it back
       parameters:
         - &groupId {name: id, in: path, required: true, schema: {type: string}}
-        - *markReason
       responses:
         <<: *edit
         "200": {description: Who and why., content: {application/json: {schema: {$ref: "#/components/schemas/Mark"}}}}
@@ -612,10 +498,7 @@ paths:
       operationId: muteError
       tags: [log]
       summary: Keep an error group off the list of problems for a time
-      parameters:
-        - *groupId
-        - {name: for, in: query, required: true, schema: {type: string, examples: [2h]}, description: Up to a year.}
-        - *markReason
+      parameters: [*groupId]
       responses:
         <<: *edit
         "200": {description: "Who, why and until when.", content: {application/json: {schema: {$ref: "#/components/schemas/Mark", required: [until]}}}}
@@ -630,9 +513,6 @@ paths:
       operationId: getProblems
       tags: [operations]
       summary: What needs attention. It is empty when all is well
-      parameters:
-        - {name: owner, in: query, schema: {type: string}, description: "Only those that concern this owner's triggers."}
-        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 200}}
       responses:
         <<: *read
         "200":
@@ -772,7 +652,7 @@ paths:
     post:
       operationId: createTrigger
       tags: [methods]
-      parameters: [*strict, *once]
+      parameters: [*once]
       requestBody:
         required: true
         content:
@@ -790,7 +670,6 @@ paths:
     post:
       operationId: updateTrigger
       tags: [methods]
-      parameters: [*strict]
       requestBody:
         required: true
         content:

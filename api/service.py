@@ -77,6 +77,13 @@ class Resource:
             # Falcon runs the handler and leaves out the body.
             self.on_head, self.needs["HEAD"] = on_get, needs.get("GET", ())
 
+    def clock(self) -> float:
+        return self.service.clock()
+
+    def handler_of(self, verb: str) -> Callable[..., object]:
+        handler: Callable[..., object] = getattr(self, f"on_{verb.lower()}")
+        return handler
+
     def kind_of(self, verb: str) -> RequestKind | None:
         return "edits" if self.kind == "reads" and verb not in READ_VERBS else self.kind
 

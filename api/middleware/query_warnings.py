@@ -1,15 +1,13 @@
-"""Warnings about query parameters that had no effect.
-
-A parameter is known if the route asked for it, so there is no second list to keep in step.
-"""
+"""Warnings about query parameters that had no effect."""
 
 import json
+from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any, cast
 
 import falcon
 import msgspec
 
+from api.queries import Parameter
 from domain import jsontext
 from domain.errors import InvalidError
 
@@ -23,30 +21,12 @@ _LONGEST_NAME = 32
 _MEMBERS = msgspec.json.Decoder(jsontext.Fields)
 
 
-class Request(falcon.Request):
-    """Remembers which query parameters were asked for."""
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.single_valued: set[str] = set()
-        self.repeatable: set[str] = set()
-
-    def get_param(self, name: str, *arguments: Any, **options: Any) -> Any:
-        self.single_valued.add(name)
-        return super().get_param(name, *arguments, **options)
-
-    def get_param_as_list(self, name: str, *arguments: Any, **options: Any) -> Any:
-        self.repeatable.add(name)
-        return super().get_param_as_list(name, *arguments, **options)
-
-
 class QueryWarnings:
     """Middleware. Warnings go in a header, and also in the body where that is ours to change."""
 
     def process_response(
-        self, req: Request, resp: falcon.Response, resource: object, succeeded: bool
+        self, req: falcon.Request, resp: falcon.Response, resource: object, succeeded: bool
     ) -> None:
-        # A route that stopped early may not have asked for every parameter that it knows.
         if not req.params or resp.status_code >= 300 or req.method == "OPTIONS":
             return
         if not (warnings := _warnings(req)):
@@ -60,17 +40,17 @@ class QueryWarnings:
 
 def refuse_ignored_parameters(req: falcon.Request) -> None:
     """For what cannot be undone: a misspelt filter or dryRun must not widen it."""
-    if warnings := _warnings(cast(Request, req)):
+    if warnings := _warnings(req):
         raise InvalidError(f"Nothing was done. {warnings[0]['message']}")
 
 
-def _warnings(req: Request) -> list[dict[str, str]]:
-    known = req.single_valued | req.repeatable
+def _warnings(req: falcon.Request) -> list[dict[str, str]]:
+    known: Mapping[str, Parameter] = req.context.get("parameters", {})
     ignored = [
         name
         for name, value in req.params.items()
         if name not in known
-        or (name not in req.repeatable and isinstance(value, list) and len(set(value)) > 1)
+        or (not known[name].declared.repeatable and isinstance(value, list) and len(set(value)) > 1)
     ]
     warnings = [_warning(name, known) for name in ignored[:_MOST_NAMED]]
     if unnamed := len(ignored[_MOST_NAMED:]):
@@ -79,7 +59,7 @@ def _warnings(req: Request) -> list[dict[str, str]]:
     return warnings
 
 
-def _warning(name: str, known: set[str]) -> dict[str, str]:
+def _warning(name: str, known: Mapping[str, Parameter]) -> dict[str, str]:
     if name in known:
         message = f"The parameter {name!r} takes one value; only the last was used"
         return {"code": "repeated_parameter", "message": message}

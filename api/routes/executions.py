@@ -1,17 +1,25 @@
-"""REST: commits, and one run."""
+"""REST: commits, the list of runs, and one run."""
+
+from typing import Annotated
 
 import falcon
 import msgspec
 
 from api import requests
 from api.middleware.query_warnings import refuse_ignored_parameters
+from api.queries import takes
 from api.responses import send, send_read
 from api.service import Resource, Service
 from domain import access, jsontext
+from domain.errors import InvalidError
 from domain.log.commit import CommitResult
 from domain.log.entries import RUN
 from domain.log.ports import Mark
+from domain.parameters import Param, whole_number
+from domain.text import folded
 from projections.firings import trigger_edit_of
+from projections.runs.listing import RunPageRequest
+from projections.runs.query import RunQuery
 from projections.tree.entries import with_derived
 
 
@@ -28,14 +36,20 @@ def commit(service: Service, req: falcon.Request) -> CommitResult:
     return result
 
 
-def erasure_options(service: Service, req: falcon.Request) -> tuple[Mark, bool, bool]:
-    """Who and why, whether whole trees may go, and whether it is a dry run."""
-    whole_tree, dry_run = requests.flag(req, "tree"), requests.flag(req, "dryRun")
-    return read_mark(service, req), bool(whole_tree), bool(dry_run)
+class MarkQuery(msgspec.Struct):
+    reason: Annotated[
+        str | None, Param("Why; shown to all who may read the run.", schema={"maxLength": 1000})
+    ] = None
+
+    def mark(self, service: Service, req: falcon.Request) -> Mark:
+        return service.keeping.mark(requests.caller(req).subject, self.reason)
 
 
-def read_mark(service: Service, req: falcon.Request) -> Mark:
-    return service.keeping.mark(requests.caller(req).subject, requests.text(req, "reason"))
+class ErasureQuery(MarkQuery):
+    tree: Annotated[
+        bool, Param("Erase a tree even if it is pinned, or the run is not its root.")
+    ] = False
+    dry_run: Annotated[bool, Param("Only say what would go.")] = False
 
 
 class Commits(Resource):
@@ -43,6 +57,35 @@ class Commits(Resource):
 
     def on_post(self, req: falcon.Request, resp: falcon.Response) -> None:
         send(resp, commit(self.service, req))
+
+
+class Executions(Resource):
+    @takes(RunQuery, RunPageRequest)
+    def on_get(
+        self, req: falcon.Request, resp: falcon.Response, query: RunQuery, page: RunPageRequest
+    ) -> None:
+        if page.in_nodes:
+            requests.caller(req).require(access.READ_TREES)
+        send_read(req, resp, self.service.runs.page(query.at(self.clock()), page))
+
+    @takes(RunQuery, RunPageRequest, ErasureQuery)
+    def on_delete(
+        self,
+        req: falcon.Request,
+        resp: falcon.Response,
+        query: RunQuery,
+        page: RunPageRequest,
+        erasure: ErasureQuery,
+    ) -> None:
+        requests.caller(req).require(access.READ_RUNS)
+        if page.in_nodes:
+            requests.caller(req).require(access.READ_TREES)
+        options = erasure.mark(self.service, req), erasure.tree, erasure.dry_run
+        refuse_ignored_parameters(req)
+        given = (text for name in req.params for text in req.get_param_as_list(name) or ())
+        if query == RunQuery() or not all(folded(text).strip() for text in given):
+            raise InvalidError("Give a filter of the runs to erase, and leave no parameter blank")
+        send(resp, self.service.eraser.erase_page(query.at(self.clock()), page, *options))
 
 
 class Execution(Resource):
@@ -56,8 +99,11 @@ class Execution(Resource):
             facts |= trigger_edit_of(run.trigger, run.started_at, self.service.history)
         send_read(req, resp, with_derived(record, facts))
 
-    def on_delete(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        options = erasure_options(self.service, req)
+    @takes(ErasureQuery)
+    def on_delete(
+        self, req: falcon.Request, resp: falcon.Response, query: ErasureQuery, id: str
+    ) -> None:
+        options = query.mark(self.service, req), query.tree, query.dry_run
         refuse_ignored_parameters(req)
         erasure = self.service.eraser.erase(id, *options)
         if erasure.erased and not erasure.caused:
@@ -67,8 +113,9 @@ class Execution(Resource):
 
 
 class Pin(Resource):
-    def on_put(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        self.service.keeping.pin(id, pin := read_mark(self.service, req))
+    @takes(MarkQuery)
+    def on_put(self, req: falcon.Request, resp: falcon.Response, query: MarkQuery, id: str) -> None:
+        self.service.keeping.pin(id, pin := query.mark(self.service, req))
         send(resp, pin)
 
     def on_delete(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
@@ -79,4 +126,4 @@ class Pin(Resource):
 class Node(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response, id: str, seq: str) -> None:
         with self.service.keeping.reporting_erasure(id):
-            send_read(req, resp, self.service.runs.node(id, requests.whole_number(seq, "seq")))
+            send_read(req, resp, self.service.runs.node(id, whole_number(seq, "seq")))

@@ -3,53 +3,84 @@
 from collections import deque
 from hashlib import sha256
 from itertools import islice
+from typing import Annotated
 
 import falcon
 import msgspec
 
 from api import etags, requests
+from api.queries import takes
 from api.responses import send, send_read, send_stream, unchanged
-from api.routes.triggers import requested_owner, strict
+from api.routes.triggers import Owner, PlanQuery
 from api.service import Resource
 from domain import access
+from domain.parameters import Cursor, Param
 from projections.triggers.export import export_lines
 from projections.triggers.history import HistoryFilter, Point
 from projections.triggers.history_csv import csv_rows
 
+_PAGE_SIZE = 100
+
+
+class PageQuery(msgspec.Struct):
+    format: Annotated[
+        str, Param("CSV holds every match unless there is a limit.", choices=("json", "csv"))
+    ] = "json"
+    cursor: Cursor = None
+    limit: Annotated[int | None, Param(least=1, most=1000, schema={"default": _PAGE_SIZE})] = None
+
+
+class DiffQuery(msgspec.Struct):
+    start: Annotated[str, Param("A revision or a time.", name="from", schema={"examples": ["0"]})]
+    to: Annotated[str | None, Param("The latest by default.")] = None
+
+
+class ExportQuery(msgspec.Struct):
+    through: Annotated[int | None, Param("The last revision to include.")] = None
+
+
+class VerificationQuery(msgspec.Struct):
+    head: Annotated[
+        str | None, Param("A hash kept earlier, which must be in the chain.", parse=str.lower)
+    ] = None
+
+
+class RestoreQuery(PlanQuery):
+    to: Annotated[str | None, Param("A revision or a time. A deleted trigger needs none.")] = None
+    trigger: Annotated[str | None, Param("Only the trigger with this id.")] = None
+    owner: Owner = None
+
 
 class History(Resource):
-    def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        now = self.service.clock()
-        wanted = HistoryFilter(
-            after=requests.number(req, "after") or 0,
-            trigger_id=requests.text(req, "trigger"),
-            actor=requests.text(req, "actor"),
-            since=requests.instant(req, "since", now),
-            until=requests.instant(req, "until", now),
-            newest_first=requests.choice(req, "order", ("oldest", "newest")) == "newest",
-        )
-        cursor, limit = requests.text(req, "cursor"), requests.number(req, "limit", 1, 1000)
-        if requests.choice(req, "format", ("json", "csv")) == "csv":
+    @takes(HistoryFilter, PageQuery)
+    def on_get(
+        self, req: falcon.Request, resp: falcon.Response, wanted: HistoryFilter, page: PageQuery
+    ) -> None:
+        if page.format == "csv":
             # Read through once first: after the first chunk, damage could not get its 409.
-            deque(islice(self.service.history.every(wanted), limit), maxlen=0)
+            deque(islice(self.service.history.every(wanted), page.limit), maxlen=0)
             resp.content_type = "text/csv; charset=utf-8"
-            send_stream(resp, csv_rows(islice(self.service.history.every(wanted), limit)))
+            send_stream(resp, csv_rows(islice(self.service.history.every(wanted), page.limit)))
         else:
-            send_read(req, resp, self.service.history.page(wanted, cursor, limit or 100))
+            send_read(
+                req, resp, self.service.history.page(wanted, page.cursor, page.limit or _PAGE_SIZE)
+            )
 
 
 class Diff(Resource):
-    def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
+    @takes(DiffQuery)
+    def on_get(self, req: falcon.Request, resp: falcon.Response, query: DiffQuery) -> None:
         history = self.service.history
-        start = history.point(requests.required_text(req, "from"), "from")
-        end = history.point(requests.text(req, "to"), "to")
+        start = history.point(query.start, "from")
+        end = history.point(query.to, "to")
         send_read(req, resp, history.difference(start, end))
 
 
 class Export(Resource):
-    def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        through = self.service.history.at_revision(requests.number(req, "through")).revision
-        # Of every line, since the stored hashes stay the same when an event is altered.
+    @takes(ExportQuery)
+    def on_get(self, req: falcon.Request, resp: falcon.Response, query: ExportQuery) -> None:
+        through = self.service.history.at_revision(query.through).revision
+        # The ETag covers every line, since altering an event leaves the stored hashes the same.
         content = sha256()
         for line in export_lines(self.service.events, through):
             content.update(line)
@@ -59,26 +90,25 @@ class Export(Resource):
 
 
 class Verification(Resource):
-    def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        kept_head = requests.text(req, "head")
-        send_read(req, resp, self.service.history.verification(kept_head and kept_head.lower()))
+    @takes(VerificationQuery)
+    def on_get(self, req: falcon.Request, resp: falcon.Response, query: VerificationQuery) -> None:
+        send_read(req, resp, self.service.history.verification(query.head))
 
 
 class Restore(Resource):
-    def on_post(self, req: falcon.Request, resp: falcon.Response) -> None:
-        dry_run = bool(requests.flag(req, "dryRun"))
-        if not dry_run:
+    @takes(RestoreQuery)
+    def on_post(self, req: falcon.Request, resp: falcon.Response, query: RestoreQuery) -> None:
+        if not query.dry_run:
             requests.caller(req).require(*access.EDITS.values())
-        to = requests.text(req, "to")
-        point = self.service.history.point(to, "to") if to else None
+        point = self.service.history.point(query.to, "to") if query.to else None
         plan, revision = self.service.editor.restore(
             point.revision if point else None,
-            requests.text(req, "trigger"),
-            requested_owner(req),
-            requests.author(req),
-            dry_run,
+            query.trigger,
+            query.owner,
+            requests.author(req, query.reason),
+            query.dry_run,
             etags.expected(req),
-            strict(req),
+            query.strict,
         )
         members = {f.encode_name: getattr(plan, f.name) for f in msgspec.structs.fields(plan)}
         send(resp, members | {"to": point or Point(revision)})

@@ -8,12 +8,14 @@ import falcon
 import msgspec
 
 from api import requests
+from api.queries import takes
 from api.responses import JsonChunks, send
 from api.routes.executions import commit
-from api.routes.triggers import strict
+from api.routes.triggers import EditQuery, ReasonQuery
 from api.service import PUBLIC, Needs, RequestKind, Resource, Service
 from domain import access, jsontext, method_filters
 from domain.errors import InvalidError, NotFoundError, quoted
+from domain.parameters import MAX_NUMBER
 from domain.triggers.trigger import Trigger, read_fields
 from projections.runs.query import RunQuery
 from projections.tree.whole import whole_tree
@@ -22,7 +24,7 @@ from projections.triggers.table import oldest_first
 Handler = Callable[[Service, falcon.Request], object]
 
 _DEFAULT_LIMIT = 50
-_Count = Annotated[int, msgspec.Meta(ge=0, le=requests.MAX_NUMBER)]
+_Count = Annotated[int, msgspec.Meta(ge=0, le=MAX_NUMBER)]
 
 
 class _Page(msgspec.Struct):
@@ -125,32 +127,35 @@ def _active_triggers(service: Service, req: falcon.Request) -> object:
     return {"items": oldest_first(_original_shape(t) for t in triggers if t.enabled)}
 
 
-def _create_trigger(service: Service, req: falcon.Request) -> object:
+@takes(EditQuery)
+def _create_trigger(service: Service, req: falcon.Request, query: EditQuery) -> object:
     body = requests.edit_body(req)
     reason = _reason(body)
     fields = jsontext.fields_of(body["input"], "input") if "input" in body else body
-    author, key = requests.author(req, reason), req.get_header("Idempotency-Key")
-    trigger = service.editor.create(read_fields(fields), author, key, strict(req))
+    author, key = requests.author(req, reason or query.reason), req.get_header("Idempotency-Key")
+    trigger = service.editor.create(read_fields(fields), author, key, query.strict)
     warnings = service.catalogue.warnings_for(trigger)
     return {"id": trigger.id, "warnings": warnings} if warnings else {"id": trigger.id}
 
 
-def _update_trigger(service: Service, req: falcon.Request) -> object:
+@takes(EditQuery)
+def _update_trigger(service: Service, req: falcon.Request, query: EditQuery) -> object:
     body = requests.edit_body(req)
     trigger_id = jsontext.value_of(body.get("id", jsontext.NULL), str, "id")
     fields = read_fields(jsontext.fields_of(body.get("updates", jsontext.NULL), "updates"))
-    author = requests.author(req, _reason(body))
+    author = requests.author(req, _reason(body) or query.reason)
     try:
-        trigger = service.editor.update(trigger_id, fields, author, strict=strict(req))
+        trigger = service.editor.update(trigger_id, fields, author, strict=query.strict)
     except NotFoundError:
         return None
     return service.triggers.show(_original_shape(trigger))
 
 
-def _delete_trigger(service: Service, req: falcon.Request) -> object:
+@takes(ReasonQuery)
+def _delete_trigger(service: Service, req: falcon.Request, query: ReasonQuery) -> object:
     body = requests.body_as(req, _IDENTIFIED)
     try:
-        service.editor.delete(body.id, requests.author(req, body.reason))
+        service.editor.delete(body.id, requests.author(req, body.reason or query.reason))
     except NotFoundError:
         return False
     return True
@@ -191,6 +196,9 @@ class Method(Resource):
         super().__init__(service, POST=needs)
         self.kind = kind
         self._handler = handler
+
+    def handler_of(self, verb: str) -> Handler:
+        return self._handler
 
     def kind_of(self, verb: str) -> RequestKind | None:
         return self.kind

@@ -1,6 +1,7 @@
 """What a platform asks of any service: health, readiness, metrics and a description of itself."""
 
-from functools import cache
+from collections.abc import Mapping
+from functools import cache, cached_property
 from importlib.resources import files
 
 import falcon
@@ -10,8 +11,9 @@ from ruamel.yaml import YAML
 
 from api import requests
 from api.middleware.monitoring import Monitoring
+from api.queries import parameters_of
 from api.responses import send, send_read
-from api.service import Needs, Service, UnlimitedResource
+from api.service import Needs, Resource, Service, UnlimitedResource
 
 
 class Health(UnlimitedResource):
@@ -47,11 +49,27 @@ class Me(UnlimitedResource):
 
 
 class OpenApi(UnlimitedResource):
+    def __init__(self, service: Service, routes: Mapping[str, Resource], **needs: Needs) -> None:
+        super().__init__(service, **needs)
+        self._routes = routes
+
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        send_read(req, resp, openapi_document())
+        send_read(req, resp, self.document)
+
+    @cached_property
+    def document(self) -> bytes:
+        """openapi.yaml, with the query parameters that each route takes."""
+        document = msgspec.json.decode(handwritten_openapi())
+        for path, resource in self._routes.items():
+            for verb in resource.needs.keys() - {"HEAD"}:
+                operation = document["paths"][path][verb.lower()]
+                for parameter in parameters_of(resource.handler_of(verb)).values():
+                    operation.setdefault("parameters", []).append(parameter.openapi())
+        return msgspec.json.encode(document)
 
 
 @cache
-def openapi_document() -> bytes:
+def handwritten_openapi() -> bytes:
+    """As JSON, so that no two operations share a list through a YAML anchor."""
     document = YAML(typ="safe").load((files("api") / "openapi.yaml").read_bytes())
     return msgspec.json.encode(document)

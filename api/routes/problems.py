@@ -1,26 +1,49 @@
 """REST: what needs attention, and what operators say of an error group."""
 
+from typing import Annotated
+
 import falcon
 import msgspec
 
 from api import requests
+from api.queries import takes
 from api.responses import send, send_read
-from api.routes.executions import read_mark
+from api.routes.executions import MarkQuery
 from api.service import Resource
 from domain import access
+from domain.parameters import Param
+
+
+class ProblemsQuery(msgspec.Struct):
+    owner: Annotated[str | None, Param("Only those that concern this owner's triggers.")] = None
+    limit: Annotated[int, Param(least=1, most=10_000)] = 200
+
+
+class MuteQuery(MarkQuery):
+    milliseconds: Annotated[
+        int | None,
+        Param(
+            "Up to a year.",
+            name="for",
+            format="duration",
+            required=True,
+            schema={"examples": ["2h"]},
+        ),
+    ] = None
 
 
 class Problems(Resource):
-    def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        owner, limit = requests.text(req, "owner"), requests.number(req, "limit", 1, 10_000) or 200
+    @takes(ProblemsQuery)
+    def on_get(self, req: falcon.Request, resp: falcon.Response, query: ProblemsQuery) -> None:
         with_patterns = access.READ_TREES in requests.caller(req).rights
-        send_read(req, resp, self.service.problems.page(owner, limit, with_patterns))
+        send_read(req, resp, self.service.problems.page(query.owner, query.limit, with_patterns))
 
 
 class Resolution(Resource):
-    def on_put(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
+    @takes(MarkQuery)
+    def on_put(self, req: falcon.Request, resp: falcon.Response, query: MarkQuery, id: str) -> None:
         self.service.lag.wait()
-        self.service.error_marks.resolve(id, mark := read_mark(self.service, req))
+        self.service.error_marks.resolve(id, mark := query.mark(self.service, req))
         send(resp, mark)
 
     def on_delete(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
@@ -29,9 +52,10 @@ class Resolution(Resource):
 
 
 class Mute(Resource):
-    def on_put(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        mark, milliseconds = read_mark(self.service, req), requests.duration(req, "for")
-        until = self.service.error_marks.mute(id, mark, milliseconds)
+    @takes(MuteQuery)
+    def on_put(self, req: falcon.Request, resp: falcon.Response, query: MuteQuery, id: str) -> None:
+        mark = query.mark(self.service, req)
+        until = self.service.error_marks.mute(id, mark, query.milliseconds)
         send(resp, msgspec.to_builtins(mark) | {"until": until})
 
     def on_delete(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:

@@ -1,11 +1,16 @@
 """REST: where a run's time went, and how it differs from another run."""
 
+from typing import Annotated
+
 import falcon
+import msgspec
 
 from api import requests
+from api.queries import takes
 from api.responses import send_read
 from api.service import Resource
 from domain import access
+from domain.parameters import Param
 from projections.firings import trigger_edit_of
 from projections.slowness.run_diff import (
     ComparedRun,
@@ -17,22 +22,39 @@ from projections.slowness.run_diff import (
 from projections.slowness.run_time import run_time
 
 
+class TimeQuery(msgspec.Struct):
+    critical_path: Annotated[bool, Param("With false, only the sums are given.")] = True
+
+
+class DiffQuery(msgspec.Struct):
+    other_id: Annotated[
+        str | None,
+        Param(
+            "The other run's id. By default a recent, ordinary, successful run of the same "
+            "workflow.",
+            name="with",
+        ),
+    ] = None
+
+
 class Time(Resource):
     kind = "trees"
 
-    def on_get(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        service, with_path = self.service, requests.flag(req, "criticalPath") is not False
+    @takes(TimeQuery)
+    def on_get(self, req: falcon.Request, resp: falcon.Response, query: TimeQuery, id: str) -> None:
+        service = self.service
         behind = service.lag.wait()
         with service.keeping.reporting_erasure(id):
-            answer = run_time(service.trees, service.open_counts, id, with_path)
+            answer = run_time(service.trees, service.open_counts, id, query.critical_path)
         send_read(req, resp, answer | behind)
 
 
 class Diff(Resource):
     kind = "trees"
 
-    def on_get(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        service, other_id, run = self.service, requests.text(req, "with"), self._read(id)
+    @takes(DiffQuery)
+    def on_get(self, req: falcon.Request, resp: falcon.Response, query: DiffQuery, id: str) -> None:
+        service, other_id, run = self.service, query.other_id, self._read(id)
         if other_id is None:
             service.lag.wait()
             other_id = ordinary_run(service.trees.database, service.open_counts, run)

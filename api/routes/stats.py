@@ -1,22 +1,65 @@
 """REST: figures about runs, and groups of errors."""
 
 from functools import cache
-from typing import cast
+from typing import Annotated, NamedTuple, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
 import falcon
+import msgspec
 
 from api import requests
+from api.queries import takes
 from api.responses import send_read
 from api.service import Resource
 from domain import access
 from domain.errors import InvalidError, quoted
+from domain.parameters import (
+    SINCE,
+    UNTIL,
+    Param,
+    Since,
+    Until,
+)
+from domain.times import read_instant
 from projections.counts.activity import Step, activity
 from projections.counts.errors import error_groups
 from projections.counts.steps import step_figures
 from projections.counts.tally import MAX_GROUPS
 from projections.counts.workflows import workflow_figures
 from projections.firings import edit_between, last_firings, trigger_edit_of
+
+
+class Period(NamedTuple):
+    since: Since = None
+    until: Until = None
+
+
+class StepsQuery(msgspec.Struct):
+    workflow: Annotated[str, Param()]
+    points: Annotated[bool, Param("Add each step's figures over time.")] = False
+
+
+class ActivityQuery(msgspec.Struct):
+    # These two stay text until the zone is known.
+    since: Annotated[str | None, Param(SINCE.description)] = None
+    until: Annotated[str | None, Param(UNTIL.description)] = None
+    workflow: Annotated[str | None, Param()] = None
+    timezone: Annotated[
+        str,
+        Param(
+            "Also the zone of a since or until that names none.",
+            schema={"examples": ["Asia/Tokyo"]},
+        ),
+    ] = "UTC"
+    step: Annotated[
+        Step | None, Param("By default, hours for up to two days.", choices=get_args(Step))
+    ] = None
+
+
+class ErrorsQuery(msgspec.Struct):
+    workflow: Annotated[str | None, Param()] = None
+    limit: Annotated[int | None, Param("All by default.", least=1, most=MAX_GROUPS)] = None
+    trend: Annotated[bool, Param("Add each group's trend.")] = False
 
 
 class Stats(Resource):
@@ -26,8 +69,9 @@ class Stats(Resource):
 
 
 class WorkflowStats(Resource):
-    def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        period = _period(req, now := self.service.clock(), _zone("UTC"))
+    @takes(Period)
+    def on_get(self, req: falcon.Request, resp: falcon.Response, period: Period) -> None:
+        now = self.clock()
         behind = self.service.lag.wait()
         with self.service.open_counts() as view:
             figures = workflow_figures(view, period, now)
@@ -42,12 +86,14 @@ class TriggerStats(Resource):
 
 
 class StepStats(Resource):
-    def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        workflow, now = requests.required_text(req, "workflow"), self.service.clock()
-        period, with_points = _period(req, now, _zone("UTC")), bool(requests.flag(req, "points"))
+    @takes(StepsQuery, Period)
+    def on_get(
+        self, req: falcon.Request, resp: falcon.Response, query: StepsQuery, period: Period
+    ) -> None:
+        workflow, now = query.workflow, self.clock()
         behind = self.service.lag.wait()
         with self.service.open_counts() as view:
-            steps, about = step_figures(view, workflow, period, with_points, now)
+            steps, about = step_figures(view, workflow, period, query.points, now)
         if access.READ_HISTORY in requests.caller(req).rights:
             for slowdown in filter(None, (step.slowdown for step in steps)):
                 slowdown.trigger_edit = edit_between(
@@ -57,26 +103,31 @@ class StepStats(Resource):
 
 
 class Activity(Resource):
-    def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        now, zone = self.service.clock(), _zone(requests.text(req, "timezone") or "UTC")
-        period, workflow = _period(req, now, zone), requests.text(req, "workflow")
-        step = cast(Step | None, requests.choice(req, "step", ("hour", "day")))
+    @takes(ActivityQuery)
+    def on_get(self, req: falcon.Request, resp: falcon.Response, query: ActivityQuery) -> None:
+        now, zone = self.clock(), _zone(query.timezone)
+        period = Period(
+            read_instant(query.since, now, "since", zone) if query.since else None,
+            read_instant(query.until, now, "until", zone) if query.until else None,
+        )
         behind = self.service.lag.wait()
         with self.service.open_counts() as view:
-            send_read(req, resp, activity(view, period, workflow, zone, step, now) | behind)
+            send_read(
+                req, resp, activity(view, period, query.workflow, zone, query.step, now) | behind
+            )
 
 
 class Errors(Resource):
-    def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        now, workflow = self.service.clock(), requests.text(req, "workflow")
-        period, limit = (
-            _period(req, now, _zone("UTC")),
-            requests.number(req, "limit", 1, MAX_GROUPS),
-        )
-        with_trends = bool(requests.flag(req, "trend"))
+    @takes(ErrorsQuery, Period)
+    def on_get(
+        self, req: falcon.Request, resp: falcon.Response, query: ErrorsQuery, period: Period
+    ) -> None:
+        now = self.clock()
         behind = self.service.lag.wait()
         with self.service.open_counts() as view:
-            groups, about = error_groups(view, period, workflow, limit, with_trends, now)
+            groups, about = error_groups(
+                view, period, query.workflow, query.limit, query.trend, now
+            )
         if access.READ_HISTORY in requests.caller(req).rights:
             for group in groups:
                 edit = trigger_edit_of(
@@ -86,15 +137,11 @@ class Errors(Resource):
         send_read(req, resp, {"items": groups} | about | behind)
 
 
-def _period(req: falcon.Request, now: float, zone: ZoneInfo) -> tuple[int | None, int | None]:
-    return requests.instant(req, "since", now, zone), requests.instant(req, "until", now, zone)
-
-
 _zone_names = cache(available_timezones)
 
 
 def _zone(name: str) -> ZoneInfo:
-    """Only listed names: ZoneInfo takes any other for a path, and fails in many ways."""
+    """Only listed names pass, since ZoneInfo takes any other for a path and fails in many ways."""
     key = name.replace(" ", "+")  # An unescaped + reaches a query as a space.
     if key not in _zone_names():
         message = f"timezone must be a name such as Europe/Berlin, not {quoted(name)}"

@@ -1,15 +1,18 @@
 """REST: the catalogue and the triggers."""
 
 from collections.abc import Iterable
+from typing import Annotated
 
 import falcon
 import msgspec
 
 from api import etags, requests
+from api.queries import takes
 from api.responses import send, send_read, unchanged
 from api.service import Resource, Service, UnlimitedResource
 from domain import access
 from domain.errors import InvalidError
+from domain.parameters import Param
 from domain.triggers.names import check_owner
 from domain.triggers.topics import check_topic
 from domain.triggers.trigger import Trigger as StoredTrigger
@@ -19,6 +22,66 @@ from projections.triggers.history import Point
 from projections.triggers.matching import explain
 from projections.triggers.table import ShownTrigger, oldest_first
 
+# A blank owner is refused, so that a variable that was not set does not mean every owner.
+Owner = Annotated[
+    str | None,
+    Param(
+        "Only this owner's triggers.", parse=check_owner, keeps_blank=True, schema={"minLength": 1}
+    ),
+]
+
+
+class PastQuery(msgspec.Struct):
+    revision: Annotated[int | None, Param("As it stood at this revision.")] = None
+    at: Annotated[str | None, Param("As it stood at this time.", keeps_blank=True)] = None
+
+    def point(self, service: Service, req: falcon.Request) -> Point | None:
+        if self.revision is None and self.at is None:
+            return None
+        requests.caller(req).require(access.READ_HISTORY)
+        if self.at is None:
+            return service.history.at_revision(self.revision)
+        if self.revision is not None:
+            raise InvalidError("Give revision or at, not both", "at")
+        return service.history.at_time(self.at, "at")
+
+
+class TriggersQuery(PastQuery):
+    enabled: Annotated[bool | None, Param()] = None
+    deleted: Annotated[bool, Param("The deleted ones instead, each as it last stood.")] = False
+    owner: Owner = None
+
+
+class MatchQuery(PastQuery, kw_only=True):
+    topic: Annotated[str, Param(parse=check_topic, schema={"examples": ["file.uploaded"]})]
+
+
+class ReasonQuery(msgspec.Struct):
+    reason: Annotated[
+        str | None, Param("Why; kept in the history.", schema={"maxLength": 1000})
+    ] = None
+
+
+class EditQuery(ReasonQuery):
+    strict: Annotated[
+        bool, Param("If a trigger would have warnings, save nothing and answer 400.")
+    ] = False
+
+
+class PlanQuery(EditQuery):
+    dry_run: Annotated[bool, Param("Give the plan and change nothing.")] = False
+
+
+class ApplyQuery(PlanQuery):
+    prune: Annotated[bool, Param("Delete the triggers of its owner that the list lacks.")] = False
+    take_over: Annotated[
+        bool,
+        Param(
+            "Let entries match triggers of another owner, or of none, which then get the list's "
+            "owner."
+        ),
+    ] = False
+
 
 class Workflows(UnlimitedResource):
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
@@ -26,9 +89,10 @@ class Workflows(UnlimitedResource):
 
 
 class Triggers(Resource):
-    def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        enabled, table = requests.flag(req, "enabled"), self.service.triggers
-        past, deleted = _requested_point(self.service, req), requests.flag(req, "deleted")
+    @takes(TriggersQuery)
+    def on_get(self, req: falcon.Request, resp: falcon.Response, query: TriggersQuery) -> None:
+        enabled, table = query.enabled, self.service.triggers
+        past, deleted = query.point(self.service, req), query.deleted
         if deleted:
             requests.caller(req).require(access.READ_HISTORY)
         elif not past and not enabled:
@@ -37,17 +101,20 @@ class Triggers(Resource):
             requests.caller(req).require(access.READ_TRIGGERS, access.READ_ACTIVE_TRIGGERS)
         state = table.at(past.revision) if past else table.latest()
         found = table.deleted(state.version) if deleted else state.triggers.values()
-        owner = requested_owner(req)
+        owner = query.owner
         found = [t for t in found if enabled in (None, t.enabled) and owner in (None, t.owner)]
         point = msgspec.to_builtins(past or Point(state.version))
         answer = {"items": _shown(self.service, found), **point, "hash": state.head_hash}
         # With its owner at the top, the answer is a file that `apply` takes.
         send_read(req, resp, ({"owner": owner} if owner else {}) | answer)
 
-    def on_post(self, req: falcon.Request, resp: falcon.Response) -> None:
+    @takes(EditQuery)
+    def on_post(self, req: falcon.Request, resp: falcon.Response, query: EditQuery) -> None:
         fields = read_fields(requests.edit_body(req))
         key = req.get_header("Idempotency-Key")
-        trigger = self.service.editor.create(fields, requests.author(req), key, strict(req))
+        trigger = self.service.editor.create(
+            fields, requests.author(req, query.reason), key, query.strict
+        )
         resp.status, resp.location = falcon.HTTP_201, f"/v1/triggers/{trigger.id}"
         _send_trigger(self.service, resp, trigger)
 
@@ -59,21 +126,28 @@ class Trigger(Resource):
         if not unchanged(req, resp, etags.trigger_etag(trigger, shown.warnings)):
             send(resp, shown)
 
-    def on_patch(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
+    @takes(EditQuery)
+    def on_patch(
+        self, req: falcon.Request, resp: falcon.Response, query: EditQuery, id: str
+    ) -> None:
         fields = read_fields(requests.edit_body(req))
-        author, expected = requests.author(req), etags.expected(req)
-        trigger = self.service.editor.update(id, fields, author, expected, strict(req))
+        author, expected = requests.author(req, query.reason), etags.expected(req)
+        trigger = self.service.editor.update(id, fields, author, expected, query.strict)
         _send_trigger(self.service, resp, trigger)
 
-    def on_delete(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        self.service.editor.delete(id, requests.author(req), etags.expected(req))
+    @takes(ReasonQuery)
+    def on_delete(
+        self, req: falcon.Request, resp: falcon.Response, query: ReasonQuery, id: str
+    ) -> None:
+        self.service.editor.delete(id, requests.author(req, query.reason), etags.expected(req))
         resp.status = falcon.HTTP_204
 
 
 class Match(Resource):
-    def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        topic, table = check_topic(requests.required_text(req, "topic")), self.service.triggers
-        past = _requested_point(self.service, req)
+    @takes(MatchQuery)
+    def on_get(self, req: falcon.Request, resp: falcon.Response, query: MatchQuery) -> None:
+        topic, table = query.topic, self.service.triggers
+        past = query.point(self.service, req)
         state = table.at(past.revision) if past else table.latest()
         sees_history = access.READ_HISTORY in requests.caller(req).rights
         deleted = table.deleted(state.version) if sees_history else []
@@ -84,36 +158,13 @@ class Match(Resource):
 
 
 class Apply(Resource):
-    def on_post(self, req: falcon.Request, resp: falcon.Response) -> None:
-        prune, dry_run = bool(requests.flag(req, "prune")), bool(requests.flag(req, "dryRun"))
-        rights = [access.READ_TRIGGERS] if dry_run else access.EDITS.values()
+    @takes(ApplyQuery)
+    def on_post(self, req: falcon.Request, resp: falcon.Response, query: ApplyQuery) -> None:
+        rights = [access.READ_TRIGGERS] if query.dry_run else access.EDITS.values()
         requests.caller(req).require(*rights)
-        take_over = bool(requests.flag(req, "takeOver"))
-        wanted = read_wanted(requests.edit_bytes(req), prune, take_over)
-        author, expected = requests.author(req), etags.expected(req)
-        send(resp, self.service.editor.apply(wanted, author, dry_run, expected, strict(req)))
-
-
-def strict(req: falcon.Request) -> bool:
-    return bool(requests.flag(req, "strict"))
-
-
-def requested_owner(req: falcon.Request) -> str | None:
-    """A blank one is refused, so that a variable that was not set does not mean every owner."""
-    owner = req.get_param("owner")
-    return None if owner is None else check_owner(owner)
-
-
-def _requested_point(service: Service, req: falcon.Request) -> Point | None:
-    revision, at = requests.number(req, "revision"), req.get_param("at")
-    if revision is None and at is None:
-        return None
-    requests.caller(req).require(access.READ_HISTORY)
-    if at is None:
-        return service.history.at_revision(revision)
-    if revision is not None:
-        raise InvalidError("Give revision or at, not both", "at")
-    return service.history.at_time(at, "at")
+        wanted = read_wanted(requests.edit_bytes(req), query.prune, query.take_over)
+        author, expected = requests.author(req, query.reason), etags.expected(req)
+        send(resp, self.service.editor.apply(wanted, author, query.dry_run, expected, query.strict))
 
 
 def _shown(service: Service, found: Iterable[StoredTrigger]) -> list[ShownTrigger]:

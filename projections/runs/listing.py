@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 
@@ -13,6 +13,7 @@ from domain.log.keys import MAX_SEQ, is_execution_id
 from domain.log.optional_fields import OUTCOME, RUN_DETAILS
 from domain.log.tree.facts import Facts
 from domain.log.tree.run import RunHead, earlier_attempts
+from domain.parameters import Cursor, Param, Payloads
 from domain.text import column_text
 from projections.cursors import read_cursor, write_cursor
 from projections.projector.lag import Lag
@@ -46,11 +47,19 @@ _BRIEF_WAIT_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class RunPageRequest:
-    cursor: str | None
-    limit: int
-    payloads: bool
-    in_nodes: bool
-    count: bool
+    cursor: Cursor = None
+    limit: Annotated[int, Param(least=1, most=1000)] = 50
+    payloads: Payloads = True
+    in_nodes: Annotated[
+        bool,
+        Param(
+            "With nodes, q looks in all that is stored of each run and its nodes, for about a "
+            "second a request. A page may be empty and still have a nextCursor.",
+            name="in",
+            choices={"runs": False, "nodes": True},
+        ),
+    ] = False
+    count: Annotated[bool, Param("Add totalCount.")] = False
 
 
 class _Place(NamedTuple):

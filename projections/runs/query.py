@@ -2,37 +2,98 @@
 
 from dataclasses import dataclass, replace
 from itertools import starmap
-from typing import Any
+from typing import Annotated, Any
 
+from domain.errors import InvalidError, quoted
+from domain.log.entries import STATES
+from domain.log.optional_fields import MAX_LABELS
+from domain.log.search_text import read_words
 from domain.log.tree.run import RunHead
 from domain.method_filters import Condition, Filter
+from domain.parameters import MAX_NUMBER, Param, Since, Until
 from domain.text import column_text, folded
 from projections.sql import Session
 from projections.tree.loading import HEAD_COLUMNS
+
+
+def _read_labels(given: list[str]) -> tuple[str, ...]:
+    labels = tuple(dict.fromkeys(filter(None, given)))
+    if len(labels) > MAX_LABELS:
+        raise InvalidError(f"A run has at most {MAX_LABELS} labels", "label")
+    if wrong := next((label for label in labels if "=" not in label), None):
+        raise InvalidError(f"label must be NAME=VALUE, not {quoted(wrong)}", "label")
+    return labels
+
+
+_STATUS = Param(
+    "Repeat it for runs of any of several. Silent runs are also running, and cancelled ones are "
+    "also failed.",
+    name="status",
+    choices=(*STATES, "silent", "cancelled"),
+    repeatable=True,
+)
+_MIN_DURATION = Param(
+    "Milliseconds, or such as 5m. It includes runs that have been running that long.",
+    format="duration",
+)
+_MAX_DURATION = Param("Without minDuration, only runs that have ended.", format="duration")
+_WORDS = Param(
+    "Up to 20 words or quoted phrases, each part of the run's id, workflow, error, labels or a "
+    "value in its params.",
+    name="q",
+    parse=read_words,
+)
+_LABEL = Param(
+    "NAME=VALUE, exactly. A run must have them all.",
+    name="label",
+    repeatable=True,
+    parse=_read_labels,
+)
+_CAUSED_BY = Param("A run's id: the runs fired by events that it, or a run below it, published.")
 
 
 @dataclass(frozen=True)
 class RunQuery:
     """Which runs to list. A run must match every field that is given."""
 
+    statuses: Annotated[frozenset[str] | None, _STATUS] = None
+    workflow: Annotated[str | None, Param("The script path.")] = None
+    trigger_id: Annotated[str | None, Param("A trigger's id.", name="trigger")] = None
+    since: Since = None
+    until: Until = None
+    min_duration: Annotated[int | None, _MIN_DURATION] = None
+    max_duration: Annotated[int | None, _MAX_DURATION] = None
+    roots_only: Annotated[bool, Param("Only runs that name no parent.", name="roots")] = False
+    pinned: Annotated[
+        bool | None, Param("Only the runs of pinned trees or, if false, of the others.")
+    ] = None
+    error: Annotated[str | None, Param("A phrase in the error, whatever the case and accents.")] = (
+        None
+    )
+    words: Annotated[tuple[str, ...], _WORDS] = ()
+    labels: Annotated[tuple[str, ...], _LABEL] = ()
+    caused_by: Annotated[str | None, _CAUSED_BY] = None  # `Runs` turns it into `ids` first.
+    error_group: Annotated[str | None, Param("A group's id.")] = None
+
     ids: list[str] | None = None
-    statuses: frozenset[str] | None = None  # Any of these: stored ones, silent or cancelled.
-    workflow: str | None = None
-    trigger_id: str | None = None
-    since: int | None = None
-    until: int | None = None
-    duration: tuple[int, int] | None = None  # The least and the most.
     running_since: tuple[float, float] | None = None  # Running runs that `duration` lets through.
-    roots_only: bool | None = None
-    pinned: bool | None = None  # Whether its tree is pinned.
-    error: str | None = None
-    words: tuple[str, ...] = ()  # Folded.
-    labels: tuple[str, ...] = ()  # Each is name=value.
-    caused_by: str | None = None  # A run's id. `Runs` turns it into `ids` first.
-    error_group: str | None = None
     silent_before: float | None = None  # What "silent" means: not heard from since then.
     before: tuple[float, str] | None = None  # The start and id of the previous page's last run.
     selection: Filter | None = None  # From the original's methods.
+
+    @property
+    def duration(self) -> tuple[int, int] | None:
+        """The least and the most, if either is given."""
+        if self.min_duration is self.max_duration is None:
+            return None
+        most = MAX_NUMBER if self.max_duration is None else self.max_duration
+        return self.min_duration or 0, most
+
+    def at(self, now: float) -> "RunQuery":
+        """A running run has lasted at least so long. Whether it will be short is not yet known."""
+        if self.min_duration is None or not (duration := self.duration):
+            return self
+        return replace(self, running_since=(now - duration[1], now - duration[0]))
 
     @property
     def needs_summaries(self) -> bool:
@@ -47,7 +108,6 @@ _CONDITIONS = {
     "ids": "id IN {}",
     "workflow": "workflow = {}",
     "trigger_id": "trigger_id = {}",
-    "roots_only": "parent_id IS NULL",
 }
 # The + 0 and || '' stop the planner from using indexes that are not in start order.
 _LASTED = "ended_at - started_at + 0 BETWEEN {} AND {}"
@@ -144,6 +204,8 @@ def _query_sql(query: RunQuery) -> tuple[str, str, dict[str, object]]:
     if query.duration:
         running = sql.bind(_RUNNING_SINCE, query.running_since) if query.running_since else "false"
         conditions.append(f"({sql.bind(_LASTED, query.duration)} OR {running})")
+    if query.roots_only:
+        conditions.append("parent_id IS NULL")
     if query.pinned is not None:
         conditions.append(_PINNED if query.pinned else f"NOT ({_PINNED})")
     if query.selection:

@@ -1,8 +1,9 @@
 """A tree a page at a time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
+from typing import Annotated
 
 import msgspec
 
@@ -11,6 +12,7 @@ from domain.log.tree.facts import TreeFacts
 from domain.log.tree.folds import ShownRows, Subset
 from domain.log.tree.run import Node, RunHead
 from domain.log.tree.tree import Tree
+from domain.parameters import Cursor, Param, Payloads, whole_number
 from projections.cursors import read_cursor, write_cursor
 from projections.sql import Session
 from projections.tree.annotated import annotated_rows, annotated_runs
@@ -20,17 +22,32 @@ from projections.tree.reader import TreeReader
 RowKey = tuple[str, int]  # A run's id, and a node's seq.
 
 
+def _read_row(text: str) -> RowKey:
+    run_id, _, seq = text.rpartition(":")
+    return run_id, whole_number(seq, "row's seq")
+
+
 @dataclass(frozen=True)
 class TreePageRequest:
-    subset: Subset
-    limit: int
-    payloads: bool
-    # At most one of these says where the page starts.
-    offset: int | None = None
-    cursor: str | None = None
-    row: RowKey | None = None
-    # Start this many rows before `row`, and say where `row` is.
-    before: int | None = None
+    subset: Subset = field(default_factory=Subset)
+    limit: Annotated[int, Param("A page also ends once it passes 8 MiB.", least=1, most=10_000)] = (
+        1000
+    )
+    payloads: Payloads = True
+    offset: Annotated[int | None, Param("Start at this row number.")] = None
+    cursor: Cursor = None
+    row: Annotated[RowKey | None, Param("Start at this row: executionId:seq.", parse=_read_row)] = (
+        None
+    )
+    before: Annotated[
+        int | None, Param("With row: start this many rows earlier, and give `anchor`.", most=10_000)
+    ] = None
+
+    def __post_init__(self) -> None:
+        if [self.offset, self.cursor, self.row].count(None) < 2:
+            raise InvalidError("Give only one of offset, cursor and row")
+        if self.before is not None and self.row is None:
+            raise InvalidError("before needs row", "before")
 
 
 def read_page(

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 
 from domain.errors import HistoryDamagedError, NotFoundError
+from domain.parameters import Param, Since, Until
 from domain.times import Clock, from_ms, iso, read_instant
 from domain.triggers.chain import HashedEdit
 from domain.triggers.changes import Change, FieldChange, differences, field_changes
@@ -49,12 +50,16 @@ class Difference(msgspec.Struct, rename={"start": "from", "end": "to"}):
 
 
 class HistoryFilter(NamedTuple):
-    after: int = 0
-    trigger_id: str | None = None
-    actor: str | None = None
-    since: int | None = None
-    until: int | None = None
-    newest_first: bool = False
+    after: Annotated[int, Param("Only later revisions.")] = 0
+    trigger_id: Annotated[
+        str | None, Param("A trigger's id; it may be deleted.", name="trigger")
+    ] = None
+    actor: Annotated[str | None, Param()] = None
+    since: Since = None
+    until: Until = None
+    newest_first: Annotated[
+        bool, Param(name="order", choices={"oldest": False, "newest": True})
+    ] = False
 
 
 class History:

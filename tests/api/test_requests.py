@@ -8,7 +8,6 @@ from contextlib import closing
 
 import click
 
-from api.middleware import query_warnings
 from rp_dag.cli.options import with_session
 from rp_dag_client import Client
 from tests.support.callers import SCRIPT, run_path
@@ -77,10 +76,8 @@ def test_head_needs_the_rights_of_get(start):
 
 
 @on_sqlite
-def test_every_read_warns_and_knows_exactly_its_documented_parameters(api, monkeypatch):
-    seen, warnings = [], query_warnings._warnings
-    monkeypatch.setattr(query_warnings, "_warnings", lambda req: seen.append(req) or warnings(req))
-    for template, path, query in reads(api):
+def test_every_read_warns_of_an_unknown_parameter(api):
+    for _, path, query in reads(api):
         plain, answer = api.request("GET", path, **query), api.request("GET", path, zz=1, **query)
         [warning] = warnings_of(answer)
         assert (answer.status, warnings_of(plain)) == (200, []), path
@@ -89,9 +86,24 @@ def test_every_read_warns_and_knows_exactly_its_documented_parameters(api, monke
             assert answer.json["warnings"] == [warning], path
         elif path != "/metrics":
             assert answer.content == plain.content, path
-        parameters = DOCUMENT["paths"][template]["get"].get("parameters", [])
-        documented = {p["name"] for p in parameters if p["in"] == "query"}
-        assert seen[-1].single_valued | seen[-1].repeatable == documented, path
+
+
+@on_sqlite
+def test_every_read_keeps_to_the_bounds_and_choices_that_it_documents(api):
+    checked = 0
+    for template, path, query in reads(api):
+        for parameter in DOCUMENT["paths"][template]["get"].get("parameters", []):
+            name, schema = parameter["name"], parameter["schema"]
+            schema = schema.get("items", schema)
+            if parameter["in"] != "query" or schema.get("type") == "string":
+                continue
+            steps = {"minimum": -1, "maximum": 1}
+            beyond = [schema[bound] + step for bound, step in steps.items() if bound in schema]
+            for value in ["", "neither", *beyond]:
+                answer = api.request("GET", path, **query, **{name: value})
+                assert (answer.status, answer.json["field"]) == (400, name), (path, value)
+                checked += 1
+    assert checked > 50
 
 
 @on_sqlite

@@ -6,9 +6,9 @@ from functools import cache
 
 from jsonschema_rs import Draft202012Validator
 
-from api.routes.operations import openapi_document
+from api.app import routes
 
-DOCUMENT = json.loads(openapi_document())
+DOCUMENT = json.loads(routes(service=None, monitoring=None)["/openapi.json"].document)
 
 _TEMPLATES = {
     template: re.compile(re.sub(r"\{\w+\}", "[^/]+", template))

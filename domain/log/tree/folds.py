@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, groupby, takewhile
 from operator import attrgetter
+from typing import Annotated
 
 from domain.log.tree.run import Node
 from domain.log.tree.tree import Tree
+from domain.parameters import Param
 from domain.text import folded
 
 
@@ -16,14 +18,43 @@ from domain.text import folded
 class Subset:
     """Which rows count, and in which order. Whatever is kept keeps its ancestors."""
 
-    failures: bool = False
-    name_part: str | None = None
-    max_depth: int | None = None
-    max_level: int | None = None
-    # Child runs, and rows as id:seq, whose rows are shown or hidden whatever those limits say.
-    unfolded: frozenset[str] = frozenset()
-    folded: frozenset[str] = frozenset()
-    in_nested_order: bool = False
+    failures: Annotated[bool, Param("Only failed nodes and their ancestors.")] = False
+    name_part: Annotated[
+        str | None,
+        Param("Only nodes with this text in their name, and their ancestors.", name="find"),
+    ] = None
+    max_depth: Annotated[int | None, Param("No rows deeper than this.", name="depth")] = None
+    max_level: Annotated[
+        int | None,
+        Param(
+            "No rows with more than this many rows above them. Unlike depth, it counts enclosing "
+            "nodes too.",
+            name="level",
+        ),
+    ] = None
+    unfolded: Annotated[
+        frozenset[str],
+        Param(
+            "Child runs to show, and rows (executionId:seq) to unfold, beyond that depth or level.",
+            name="unfold",
+            repeatable=True,
+        ),
+    ] = frozenset()
+    folded: Annotated[
+        frozenset[str],
+        Param(
+            "Child runs to hide, and rows (executionId:seq) to fold.", name="fold", repeatable=True
+        ),
+    ] = frozenset()
+    in_nested_order: Annotated[
+        bool,
+        Param(
+            "With nested, the nodes that ran inside a node follow it, even if parallel work "
+            "interleaved their seqs.",
+            name="order",
+            choices={"seq": False, "nested": True},
+        ),
+    ] = False
 
 
 class ShownRows:
