@@ -44,27 +44,30 @@ def sum_by_kind(tree: Tree, timed: Mapping[str, TimedRun], path: list[Segment]) 
         own[segment.seq] = own.get(segment.seq, 0.0) + segment.ms
     by_workflow: defaultdict[str | None, dict[str | None, KindOnPath]] = defaultdict(dict)
     for run_id, own in by_run.items():
-        run, workflow = timed[run_id], tree.runs[run_id].head.workflow
-        found, enclosing = by_workflow[workflow], {*(n.parent_seq for n in run.nodes), *run.awaited}
-        for call in (None, *run.nodes):  # None stands for the time in no node.
+        run, workflow = tree.runs[run_id], tree.runs[run_id].head.workflow
+        found = by_workflow[workflow]
+        enclosing = {node.seq for node in run.enclosing.values()}.union(timed[run_id].awaited)
+        for call in (None, *run.own):  # None stands for the time in no node.
             seq, node = (call.seq, counted_kind(call.name)) if call else (None, None)
             ms = own.get(seq, 0.0)
             if not (kind := found.get(node)):
                 share = Share(workflow, node, 0.0, 0, Segment(run_id, seq, ms))
                 kind = found[node] = KindOnPath(share)
+            if not ms:
+                kind.calls_off_path += 1
+                continue
             share = kind.share
             whole = call.ended_at - call.started_at if call and call.ended_at is not None else ms
-            if not ms or (ms < whole * _SLIVER and seq not in enclosing):
+            if ms < whole * _SLIVER and seq not in enclosing:
                 kind.calls_off_path += 1
                 whole = ms
             elif seq:
                 share.calls += 1
-            if ms:
-                share.ms += ms
-                kind.whole_ms += whole
-                kind.runs.add(run_id)
-                if ms > share.longest.ms:
-                    share.longest = Segment(run_id, seq, ms)
+            share.ms += ms
+            kind.whole_ms += whole
+            kind.runs.add(run_id)
+            if ms > share.longest.ms:
+                share.longest = Segment(run_id, seq, ms)
     on_path = [kind for found in by_workflow.values() for kind in found.values() if kind.runs]
     for share in (kind.share for kind in on_path if kind.share.node is not None):
         share.calls = max(share.calls, 1)

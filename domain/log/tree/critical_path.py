@@ -89,6 +89,8 @@ class _Level:
     def take(self, cursor: float) -> _Span | None:
         """What finished last before the cursor or, across a long pause, what ran meanwhile."""
         ahead, passed = self.ahead, self.passed
+        if ahead and not passed and self.start < ahead[-1][0] <= cursor:
+            return ahead.pop()  # Nothing overlaps, which is usual.
         while ahead and ahead[-1][0] > cursor:
             passed.append(ahead.pop())
         while passed and -passed[-1][1] >= cursor:
@@ -121,7 +123,9 @@ def critical_path(runs: Mapping[str, TimedRun], root_id: str, end: float) -> lis
         if span is None:
             levels.pop()
             continue
-        start, seq = max(-span[1], level.start), span[2]
+        start, seq = -span[1], span[2]
+        if start < level.start:
+            start = level.start
         if seq == _RUN:
             child_id = run.awaited[level.seq]
             child = _PlacedRun(child_id, runs[child_id], level.child_shift, span[0])
