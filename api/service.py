@@ -8,8 +8,9 @@ from typing import Literal
 from domain.access import Right
 from domain.errors import UnavailableError
 from domain.log.commit import Committer
+from domain.log.erasure import Eraser
 from domain.log.error_marks import ErrorMarks
-from domain.log.keeping import Keeping
+from domain.log.pins import Pins
 from domain.times import Clock
 from domain.triggers.catalogue import Catalogue
 from domain.triggers.editing import TriggerEditor
@@ -17,7 +18,7 @@ from domain.triggers.runtime_registry import RuntimeRegistry
 from projections.counts.ports import OpenCountView
 from projections.problems.listing import Problems
 from projections.projector.lag import Lag
-from projections.runs.erasing import Eraser
+from projections.runs.erasure_plans import ErasurePlans
 from projections.runs.listing import Runs
 from projections.runs.stats import Stats
 from projections.tree.reader import TreeReader
@@ -47,7 +48,8 @@ class Service:
     runtimes: Runtimes
     runtime_registry: RuntimeRegistry
     committer: Committer
-    keeping: Keeping
+    pins: Pins
+    erasure_plans: ErasurePlans
     eraser: Eraser
     error_marks: ErrorMarks
     problems: Problems

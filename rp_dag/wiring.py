@@ -10,8 +10,9 @@ from api.app import create_app
 from api.middleware.access_control import AccessControl
 from api.service import Service
 from domain.log.commit import Committer
+from domain.log.erasure import Eraser
 from domain.log.error_marks import ErrorMarks
-from domain.log.keeping import Keeping
+from domain.log.pins import Pins
 from domain.times import Clock, now_ms
 from domain.triggers.catalogue import Catalogue
 from domain.triggers.editing import TriggerEditor
@@ -31,7 +32,7 @@ from infra.tokens import Tokens
 from projections.problems.listing import Problems
 from projections.projector.lag import Lag
 from projections.projector.projector import Projector
-from projections.runs.erasing import Eraser
+from projections.runs.erasure_plans import ErasurePlans
 from projections.runs.listing import Runs
 from projections.runs.stats import Stats
 from projections.sql import Access, Database
@@ -72,7 +73,6 @@ def open_app(
         read, write = (
             partial(open_tree_store, database, a) for a in (Access.READ, Access.WRITE_LOG_ALONE)
         )
-        keeping = Keeping(read, write, limits, clock)
         service = Service(
             clock=clock,
             catalogue=catalogue,
@@ -83,8 +83,9 @@ def open_app(
             runtimes=runtimes,
             runtime_registry=RuntimeRegistry(SqlRuntimeStore(database), clock),
             committer=Committer(cache, SqlLogStore(database), limits, clock),
-            keeping=keeping,
-            eraser=Eraser(keeping, runs, database, lag),
+            pins=Pins(read, write, limits),
+            erasure_plans=ErasurePlans(runs, database, lag),
+            eraser=Eraser(read, write),
             error_marks=ErrorMarks(SqlErrorMarkStore(database)),
             problems=Problems(
                 table, events, runtimes, database, counts, lag, silence, limits, clock

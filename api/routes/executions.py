@@ -42,7 +42,7 @@ class MarkQuery(msgspec.Struct):
     ] = None
 
     def mark(self, service: Service, req: falcon.Request) -> Mark:
-        return service.keeping.mark(requests.caller(req).subject, self.reason)
+        return Mark.from_input(requests.caller(req).subject, service.clock(), self.reason)
 
 
 class ErasureQuery(MarkQuery):
@@ -85,14 +85,15 @@ class Executions(Resource):
         given = (text for name in req.params for text in req.get_param_as_list(name) or ())
         if query == RunQuery() or not all(folded(text).strip() for text in given):
             raise InvalidError("Give a filter of the runs to erase, and leave no parameter blank")
-        send(resp, self.service.eraser.erase_page(query.at(self.clock()), page, *options))
+        plans, answer = self.service.erasure_plans.of_page(query.at(self.clock()), page)
+        send(resp, answer | {"items": self.service.eraser.erase_each(plans, *options)})
 
 
 class Execution(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        with self.service.keeping.reporting_erasure(id):
+        with self.service.eraser.reporting_erasure(id):
             record, facts = self.service.runs.run(id)
-        if pin := self.service.keeping.pin_of(id):
+        if pin := self.service.pins.pin_of(id):
             facts["pin"] = pin
         if access.READ_HISTORY in requests.caller(req).rights:
             run = jsontext.decode(record, RUN)
@@ -105,7 +106,8 @@ class Execution(Resource):
     ) -> None:
         options = query.mark(self.service, req), query.tree, query.dry_run
         refuse_ignored_parameters(req)
-        erasure = self.service.eraser.erase(id, *options)
+        with self.service.eraser.reporting_erasure(id):
+            erasure = self.service.eraser.erase(self.service.erasure_plans.of_run(id), *options)
         if erasure.erased and not erasure.caused:
             resp.status = falcon.HTTP_204
         else:
@@ -115,15 +117,17 @@ class Execution(Resource):
 class Pin(Resource):
     @takes(MarkQuery)
     def on_put(self, req: falcon.Request, resp: falcon.Response, query: MarkQuery, id: str) -> None:
-        self.service.keeping.pin(id, pin := query.mark(self.service, req))
+        with self.service.eraser.reporting_erasure(id):
+            self.service.pins.pin(id, pin := query.mark(self.service, req))
         send(resp, pin)
 
     def on_delete(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        self.service.keeping.unpin(id)
+        with self.service.eraser.reporting_erasure(id):
+            self.service.pins.unpin(id)
         resp.status = falcon.HTTP_204
 
 
 class Node(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response, id: str, seq: str) -> None:
-        with self.service.keeping.reporting_erasure(id):
+        with self.service.eraser.reporting_erasure(id):
             send_read(req, resp, self.service.runs.node(id, whole_number(seq, "seq")))

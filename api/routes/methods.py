@@ -168,7 +168,7 @@ def _reason(body: jsontext.Fields) -> str | None:
 
 def _execution_tree(service: Service, req: falcon.Request) -> object:
     run_id = requests.body_as(req, _IDENTIFIED).id
-    with service.keeping.reporting_erasure(run_id):
+    with service.eraser.reporting_erasure(run_id):
         return JsonChunks(whole_tree(service.trees, run_id))
 
 

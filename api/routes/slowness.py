@@ -44,7 +44,7 @@ class Time(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response, query: TimeQuery, id: str) -> None:
         service = self.service
         behind = service.lag.wait()
-        with service.keeping.reporting_erasure(id):
+        with service.eraser.reporting_erasure(id):
             answer = run_time(service.trees, service.open_counts, id, query.critical_path)
         send_read(req, resp, answer | behind)
 
@@ -67,5 +67,5 @@ class Diff(Resource):
         send_read(req, resp, answer)
 
     def _read(self, run_id: str) -> ComparedRun:
-        with self.service.keeping.reporting_erasure(run_id):
+        with self.service.eraser.reporting_erasure(run_id):
             return read_run(self.service.trees, run_id)

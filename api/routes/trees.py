@@ -46,7 +46,7 @@ class Tree(Resource):
         def caller_has(version: str) -> bool:
             return unchanged(req, resp, digest(f"{version}?{req.query_string}".encode()))
 
-        with self.service.keeping.reporting_erasure(id):
+        with self.service.eraser.reporting_erasure(id):
             resp.data = read_page(self.service.trees, id, request, caller_has)
 
     @takes(TreePageRequest, Subset)
@@ -62,7 +62,7 @@ class Tree(Resource):
         body = requests.body_as(req, _FOLDS)
         folded, unfolded = subset.folded | body.fold, subset.unfolded | body.unfold
         request = replace(page, subset=replace(subset, folded=folded, unfolded=unfolded))
-        with self.service.keeping.reporting_erasure(id):
+        with self.service.eraser.reporting_erasure(id):
             resp.data = read_page(self.service.trees, id, request, lambda _: False)
 
 
@@ -70,7 +70,7 @@ class Why(Resource):
     kind = "trees"
 
     def on_get(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        with self.service.keeping.reporting_erasure(id):
+        with self.service.eraser.reporting_erasure(id):
             send_read(req, resp, why(self.service.trees, id))
 
 
@@ -82,7 +82,7 @@ class Export(Resource):
         self, req: falcon.Request, resp: falcon.Response, query: ExportQuery, id: str
     ) -> None:
         form = query.format
-        with self.service.keeping.reporting_erasure(id):
+        with self.service.eraser.reporting_erasure(id):
             send_stream(resp, *exports.export(self.service.trees, id, form))
         if form == "otlp-lines":
             resp.content_type = "application/jsonl"

@@ -6,7 +6,11 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
+from domain.errors import InvalidError
 from domain.log.batch import Batch
+from domain.text import column_text
+
+MAX_REASON_LENGTH = 1000
 
 # An entry's bytes; its size, when that is past the limit; or None when the key is absent.
 Cached = bytes | int | None
@@ -37,11 +41,17 @@ class StoredTree(NamedTuple):
 
 
 class Mark(msgspec.Struct, frozen=True):
-    """Who pinned or erased a tree, when, and why."""
+    """Who pinned or erased a tree, or resolved or muted an error group, with when and why."""
 
     by: str
     at: int
     reason: str | None
+
+    @classmethod
+    def from_input(cls, actor: str, now: float, reason: str | None) -> "Mark":
+        if reason and len(reason) > MAX_REASON_LENGTH:
+            raise InvalidError(f"reason is longer than {MAX_REASON_LENGTH} characters", "reason")
+        return cls(column_text(actor), int(now), reason and column_text(reason, MAX_REASON_LENGTH))
 
 
 class TreeStore(Protocol):
@@ -50,7 +60,7 @@ class TreeStore(Protocol):
     def tree_of(self, run_id: str) -> StoredTree | None: ...
 
     def runs_below(self, run_id: str) -> int:
-        """How many stored runs its links lead down to, without itself."""
+        """How many stored runs are below this one, not counting the run itself."""
 
     def pinned_runs(self) -> int: ...
 
@@ -59,10 +69,10 @@ class TreeStore(Protocol):
     def set_pin(self, tree: StoredTree, pin: Mark | None) -> None: ...
 
     def erasure_of(self, run_id: str) -> Mark | None:
-        """None also if a run of that id has been stored since."""
+        """Who erased this id. None if nobody did, or if a new run has used the id since."""
 
     def erase(self, tree: StoredTree, erasure: Mark) -> list[str]:
-        """Hide its runs and block commits of them; the projector deletes them. Gives their ids."""
+        """Hide the tree's runs, block their ids and return them. The projector deletes them."""
 
     def erase_unknown(self, run_id: str, erasure: Mark) -> None:
         """Block commits of an id that nothing has named yet."""

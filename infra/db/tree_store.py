@@ -1,12 +1,12 @@
-"""The queries that pin trees, and that take them out of the log."""
+"""The queries that pin and erase trees."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from domain.log.ports import Mark, StoredTree
+from projections.runs.erasure_plans import count_runs_below, stored_tree
 from projections.runs.removal import hide_trees
 from projections.sql import Access, Database, Session
-from projections.tree.loading import load_descendants
 
 
 @contextmanager
@@ -20,49 +20,85 @@ class SqlTreeStore:
         self._session = session
 
     def tree_of(self, run_id: str) -> StoredTree | None:
-        rows = self._session.rows("tree_of_run", run_id=run_id)
-        return next((StoredTree(i, runs, bool(pinned)) for i, runs, pinned in rows), None)
+        return stored_tree(self._session, run_id)
 
     def runs_below(self, run_id: str) -> int:
-        below = load_descendants(self._session, [run_id])
-        return sum(head.status is not None and head.id != run_id for head in below)
+        return count_runs_below(self._session, run_id)
 
     def pinned_runs(self) -> int:
-        return int(self._session.rows("pinned_runs")[0][0])
+        sql = """
+            SELECT CAST(coalesce(sum(runs), 0) AS bigint) FROM trees
+            WHERE id IN (SELECT tree_id FROM pins)
+        """
+        return int(self._session.rows(sql)[0][0])
 
     def pin_of(self, run_id: str) -> Mark | None:
-        return self._mark("pin_of_run", run_id)
+        sql = """
+            SELECT actor, at_ms, reason FROM pins
+            WHERE tree_id = (SELECT tree_id FROM members WHERE run_id = :run_id)
+            ORDER BY at_ms, actor LIMIT 1
+        """
+        return self._mark(sql, run_id)
 
     def set_pin(self, tree: StoredTree, pin: Mark | None) -> None:
-        self._session.rows("delete_pins", ids=[tree.id])
+        self._session.rows("DELETE FROM pins WHERE tree_id = :id", id=tree.id)
         if pin:
-            self._session.start("add_pin", [(tree.id, pin.by, pin.at, pin.reason)])
+            sql = "INSERT INTO pins (tree_id, actor, at_ms, reason) ROWS(text, text, bigint, text)"
+            self._session.start(sql, [(tree.id, pin.by, pin.at, pin.reason)])
 
     def erasure_of(self, run_id: str) -> Mark | None:
-        return self._mark("erasure_of_run", run_id)
+        sql = """
+            SELECT actor, at_ms, reason FROM erasures
+            WHERE run_id = :run_id AND NOT EXISTS (
+                SELECT 1 FROM members
+                WHERE run_id = :run_id AND record_commits > 0 AND state = 'kept'
+            )
+        """
+        return self._mark(sql, run_id)
 
     def erase(self, tree: StoredTree, erasure: Mark) -> list[str]:
         self.set_pin(tree, None)
         run_ids = hide_trees(self._session, [tree.id], "erasing")
         self._add_erasures(run_ids, erasure)
-        # Readers of the counts wait for the projector to take this, and it deletes before it does.
+        # Reads of the counts wait for this empty commit, which the projector takes after deleting.
         sql = "INSERT INTO pending_runs (record_ids, node_ids, at) ROWS(text, text, float8)"
         self._session.start(sql, [("", "", float(erasure.at))])
         return run_ids
 
     def erase_unknown(self, run_id: str, erasure: Mark) -> None:
         self._add_erasures([run_id], erasure)
-        self._session.start("add_erased_members", [(run_id, "erased", "", 0.0, 0, 0, 0)])
+        sql = """
+            INSERT INTO members (
+                run_id, state, tree_id, heard_at, record_commits, last_seq, largest_entry
+            )
+            ROWS(text, text, text, float8, bigint, integer, integer)
+        """
+        self._session.start(sql, [(run_id, "erased", "", 0.0, 0, 0, 0)])
 
     def blocked(self, run_ids: Collection[str], erased_since: float) -> dict[str, Mark]:
-        self._session.rows("unblock_ids", ids=list(run_ids), before=int(erased_since))
-        rows = self._session.rows("blocked_ids", ids=list(run_ids))
+        sql = """
+            DELETE FROM members WHERE run_id IN :ids AND state = 'erased' AND NOT EXISTS (
+                SELECT 1 FROM erasures WHERE erasures.run_id = members.run_id AND at_ms >= :before
+            )
+        """
+        self._session.rows(sql, ids=list(run_ids), before=int(erased_since))
+        sql = """
+            SELECT members.run_id, actor, at_ms, reason FROM members CROSS JOIN erasures
+            WHERE members.run_id IN :ids AND state || '' IN ('erasing', 'erased')
+                AND erasures.run_id = members.run_id
+        """
+        rows = self._session.rows(sql, ids=list(run_ids))
         return {run_id: Mark(*erasure) for run_id, *erasure in rows}
 
     def _add_erasures(self, run_ids: list[str], erasure: Mark) -> None:
         marks = [(run_id, erasure.by, erasure.at, erasure.reason) for run_id in run_ids]
-        self._session.start("add_erasures", marks)
+        sql = """
+            INSERT INTO erasures (run_id, actor, at_ms, reason) ROWS(text, text, bigint, text)
+            ON CONFLICT (run_id) DO UPDATE SET
+                actor = excluded.actor, at_ms = excluded.at_ms, reason = excluded.reason
+        """
+        self._session.start(sql, marks)
 
-    def _mark(self, query: str, run_id: str) -> Mark | None:
-        rows = self._session.rows(query, run_id=run_id)
+    def _mark(self, sql: str, run_id: str) -> Mark | None:
+        rows = self._session.rows(sql, run_id=run_id)
         return Mark(*rows[0]) if rows else None
