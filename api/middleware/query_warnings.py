@@ -45,7 +45,7 @@ def refuse_ignored_parameters(req: falcon.Request) -> None:
 
 
 def _warnings(req: falcon.Request) -> list[dict[str, str]]:
-    known: Mapping[str, Parameter] = req.context.get("parameters", {})
+    known: Mapping[str, Parameter] = getattr(req.context, "parameters", {})
     ignored = [
         name
         for name, value in req.params.items()

@@ -68,8 +68,9 @@ def ordinary_run(database: Database, open_counts: OpenCountView, run: ComparedRu
     done = RunQuery(workflow=column_text(workflow), statuses=frozenset({"done"}))
     queries = [replace(done, until=int(start)), done]
     if (median := usual.median_ms) is not None:
-        near = int(median * (1 - _ORDINARY)), int(median * (1 + _ORDINARY)) + 1
-        queries = [*(replace(query, duration=near) for query in queries), *queries]
+        least, most = int(median * (1 - _ORDINARY)), int(median * (1 + _ORDINARY)) + 1
+        near = [replace(query, min_duration=least, max_duration=most) for query in queries]
+        queries = near + queries
     with database.session() as session:
         for query in queries:
             if heads := [h for h in list_runs(session, query, _CANDIDATES) if h.id != run.head.id]:
