@@ -1,5 +1,6 @@
-"""Reading requests: the body, and who sent it."""
+"""Reading requests: the body, If-Match, and who sent it."""
 
+import re
 from codecs import BOM_UTF8
 from typing import TypeVar, cast
 
@@ -11,10 +12,14 @@ from domain import jsontext
 from domain.access import EDITS, Caller
 from domain.errors import InvalidError
 from domain.triggers.editing import Author
+from domain.triggers.versions import Expected
 
 T = TypeVar("T")
 
 MAX_BODY_BYTES = 4 * 1024 * 1024
+
+# The part of an ETag after the version stands for warnings, on which no edit depends.
+_TAG = re.compile("(?P<version>(?P<revision>[0-9]{1,16})(?P<hash>-[0-9a-f]+)?)(-[0-9a-f]+)?")
 
 
 def read_body(req: falcon.Request) -> bytes:
@@ -22,7 +27,7 @@ def read_body(req: falcon.Request) -> bytes:
         return b"{}"
     if (req.content_length or 0) <= MAX_BODY_BYTES:
         try:
-            # Not bounded_stream, which sees a chunked body as empty.
+            # Falcon's bounded_stream would see a chunked body as empty.
             body = req.stream.read(MAX_BODY_BYTES + 1)
         except Exception:  # gunicorn raises its own exception types for broken chunks.
             raise InvalidError("The request body is cut short or wrongly chunked") from None
@@ -59,3 +64,15 @@ def caller(req: falcon.Request) -> Caller:
 def author(req: falcon.Request, reason: str | None) -> Author:
     who = caller(req)
     return Author(who.subject, reason, lambda kind: who.require(EDITS[kind]))
+
+
+def expected(req: falcon.Request) -> Expected:
+    """What If-Match names. Weak tags count, since proxies weaken what they gzip."""
+    if req.get_header("If-Match") is None:
+        return None
+    if not req.if_match:  # The usual cause is a variable that was not set.
+        raise InvalidError("If-Match is blank; give an ETag, or leave the header out", "If-Match")
+    if "*" in req.if_match:
+        return None
+    tags = filter(None, map(_TAG.fullmatch, req.if_match))
+    return [tag["version"] if tag["hash"] else int(tag["revision"]) for tag in tags]

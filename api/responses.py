@@ -59,7 +59,7 @@ def send(resp: falcon.Response, answer: object) -> None:
 
 
 def send_in_chunks(resp: falcon.Response, parts: list[bytes]) -> None:
-    """This empties `parts`."""
+    """Send the parts as one body, and leave the list empty."""
     if (size := sum(map(len, parts))) <= CHUNK_BYTES:
         resp.data = b"".join(parts)
     else:

@@ -63,7 +63,7 @@ class Service:
 
     def outages(self) -> dict[str, UnavailableError | None]:
         """Why each dependency is down, or None for one that is up."""
-        # In parallel, so that two unresponsive servers take one timeout, not two.
+        # The probes run in parallel, so that two unresponsive servers take one timeout, not two.
         with ThreadPoolExecutor(len(self.probes)) as threads:
             return dict(zip(self.probes, threads.map(_outage, self.probes.values()), strict=True))
 
@@ -91,7 +91,7 @@ class Resource:
 
 
 class UnlimitedResource(Resource):
-    """Outside the concurrency limits, so that it answers even while the worker is busy."""
+    """The concurrency limits skip it, so that it answers even while the worker is busy."""
 
     kind = None
 

@@ -11,7 +11,8 @@ from domain.times import to_ms
 from domain.triggers.trigger import TRIGGER
 from projections.counts.ports import OpenCountView, trigger_key
 from projections.runs.listing import Runs
-from projections.triggers.history import History, HistoryFilter, ShownEdit
+from projections.triggers.events import HistoryFilter
+from projections.triggers.history import History, ShownEdit
 from projections.triggers.table import TriggerTable
 
 _EDITS_SEARCHED = 1000

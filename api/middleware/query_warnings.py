@@ -22,7 +22,7 @@ _MEMBERS = msgspec.json.Decoder(jsontext.Fields)
 
 
 class QueryWarnings:
-    """Middleware. Warnings go in a header, and also in the body where that is ours to change."""
+    """Warnings go in a header, and also in the body where that is ours to change."""
 
     def process_response(
         self, req: falcon.Request, resp: falcon.Response, resource: object, succeeded: bool
@@ -39,7 +39,7 @@ class QueryWarnings:
 
 
 def refuse_ignored_parameters(req: falcon.Request) -> None:
-    """For what cannot be undone: a misspelt filter or dryRun must not widen it."""
+    """An erasure cannot be undone, so a misspelt filter or dryRun must not widen it."""
     if warnings := _warnings(req):
         raise InvalidError(f"Nothing was done. {warnings[0]['message']}")
 
@@ -73,7 +73,7 @@ def _warning(name: str, known: Mapping[str, Parameter]) -> dict[str, str]:
 def _with_warnings(body: bytes, warnings: list[dict[str, str]]) -> bytes:
     members = jsontext.decode(body, _MEMBERS)
     if members and "warnings" not in members:
-        # Spliced, since decoding replaces half a surrogate pair in a runtime's entry.
+        # They are spliced in, since decoding would replace half a surrogate pair in an entry.
         return b'%b,"warnings":%b}' % (body.rstrip()[:-1], msgspec.json.encode(warnings))
     earlier = msgspec.json.decode(members.get("warnings", b"[]"))
     return msgspec.json.encode(members | {"warnings": earlier + warnings})

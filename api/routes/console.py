@@ -38,6 +38,6 @@ class ConsoleFile(UnlimitedResource):
 
 
 def _child(folder: Traversable | None, name: str) -> Traversable | None:
-    # Searched for, because joining a caller's text to a path could lead outside the folder.
+    # The name is looked up, since joining a caller's text to a path could lead outside the folder.
     children = folder.iterdir() if folder and folder.is_dir() else ()
     return next((child for child in children if child.name == name), None)

@@ -8,15 +8,16 @@ from typing import Annotated
 import falcon
 import msgspec
 
-from api import etags, requests
+from api import requests
 from api.queries import takes
 from api.responses import send, send_read, send_stream, unchanged
 from api.routes.triggers import Owner, PlanQuery
 from api.service import Resource
 from domain import access
 from domain.parameters import Cursor, Param
+from projections.triggers.events import HistoryFilter
 from projections.triggers.export import export_lines
-from projections.triggers.history import HistoryFilter, Point
+from projections.triggers.history import Point
 from projections.triggers.history_csv import csv_rows
 
 _PAGE_SIZE = 100
@@ -57,7 +58,7 @@ class History(Resource):
         self, req: falcon.Request, resp: falcon.Response, wanted: HistoryFilter, page: PageQuery
     ) -> None:
         if page.format == "csv":
-            # Read through once first: after the first chunk, damage could not get its 409.
+            # The events are checked first, since a 409 for damage cannot follow a chunk.
             deque(islice(self.service.history.every(wanted), page.limit), maxlen=0)
             resp.content_type = "text/csv; charset=utf-8"
             send_stream(resp, csv_rows(islice(self.service.history.every(wanted), page.limit)))
@@ -107,7 +108,7 @@ class Restore(Resource):
             query.owner,
             requests.author(req, query.reason),
             query.dry_run,
-            etags.expected(req),
+            requests.expected(req),
             query.strict,
         )
         members = {f.encode_name: getattr(plan, f.name) for f in msgspec.structs.fields(plan)}

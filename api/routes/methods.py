@@ -56,7 +56,7 @@ _IDENTIFIED = msgspec.json.Decoder(_Identified)
 class _ObjectType:
     title: str
     fields: Mapping[str, method_filters.Field]
-    # Given a filter, an offset and a limit: the items, and the number that match.
+    # It takes a filter, an offset and a limit, and gives the items and the number that match.
     select: Callable[[Service, method_filters.Filter, int, int], tuple[object, int]]
 
     def list(self, service: Service, req: falcon.Request) -> object:

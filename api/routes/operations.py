@@ -25,9 +25,10 @@ class Readiness(UnlimitedResource):
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
         outages = self.service.outages()
         checks = {"bus": "off"} | {name: "down" if why else "up" for name, why in outages.items()}
-        # Ready even without the bus: edits still work, and are announced once it is back.
+        # The service is ready without the bus: edits work, and are announced once it is back.
         if outage := outages["database"] or outages["cache"]:
-            req.context.outage = outage  # For the log: this route is public, and names no cause.
+            # This route is public, so only the log names the cause.
+            req.context.outage = outage
             resp.status, resp.retry_after = falcon.HTTP_503, 1
         send(resp, {"ready": outage is None, "checks": checks})
 
@@ -70,6 +71,6 @@ class OpenApi(UnlimitedResource):
 
 @cache
 def handwritten_openapi() -> bytes:
-    """As JSON, so that no two operations share a list through a YAML anchor."""
+    """It is kept as JSON, so that no two operations share a list through a YAML anchor."""
     document = YAML(typ="safe").load((files("api") / "openapi.yaml").read_bytes())
     return msgspec.json.encode(document)

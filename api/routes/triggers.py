@@ -6,17 +6,19 @@ from typing import Annotated
 import falcon
 import msgspec
 
-from api import etags, requests
+from api import requests
 from api.queries import takes
-from api.responses import send, send_read, unchanged
+from api.responses import digest, send, send_read, unchanged
 from api.service import Resource, Service, UnlimitedResource
 from domain import access
 from domain.errors import InvalidError
 from domain.parameters import Param
+from domain.triggers.catalogue import TriggerWarning
 from domain.triggers.names import check_owner
 from domain.triggers.topics import check_topic
 from domain.triggers.trigger import Trigger as StoredTrigger
 from domain.triggers.trigger import read_fields
+from domain.triggers.versions import trigger_version
 from domain.triggers.wanted import read_wanted
 from projections.triggers.history import Point
 from projections.triggers.matching import explain
@@ -123,7 +125,7 @@ class Trigger(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
         trigger = self.service.triggers.latest().get(id)
         shown = self.service.triggers.show(trigger)
-        if not unchanged(req, resp, etags.trigger_etag(trigger, shown.warnings)):
+        if not unchanged(req, resp, _etag(trigger, shown.warnings)):
             send(resp, shown)
 
     @takes(EditQuery)
@@ -131,7 +133,7 @@ class Trigger(Resource):
         self, req: falcon.Request, resp: falcon.Response, query: EditQuery, id: str
     ) -> None:
         fields = read_fields(requests.edit_body(req))
-        author, expected = requests.author(req, query.reason), etags.expected(req)
+        author, expected = requests.author(req, query.reason), requests.expected(req)
         trigger = self.service.editor.update(id, fields, author, expected, query.strict)
         _send_trigger(self.service, resp, trigger)
 
@@ -139,7 +141,7 @@ class Trigger(Resource):
     def on_delete(
         self, req: falcon.Request, resp: falcon.Response, query: ReasonQuery, id: str
     ) -> None:
-        self.service.editor.delete(id, requests.author(req, query.reason), etags.expected(req))
+        self.service.editor.delete(id, requests.author(req, query.reason), requests.expected(req))
         resp.status = falcon.HTTP_204
 
 
@@ -163,7 +165,7 @@ class Apply(Resource):
         rights = [access.READ_TRIGGERS] if query.dry_run else access.EDITS.values()
         requests.caller(req).require(*rights)
         wanted = read_wanted(requests.edit_bytes(req), query.prune, query.take_over)
-        author, expected = requests.author(req, query.reason), etags.expected(req)
+        author, expected = requests.author(req, query.reason), requests.expected(req)
         send(resp, self.service.editor.apply(wanted, author, query.dry_run, expected, query.strict))
 
 
@@ -171,7 +173,13 @@ def _shown(service: Service, found: Iterable[StoredTrigger]) -> list[ShownTrigge
     return [service.triggers.show(trigger) for trigger in oldest_first(found)]
 
 
+def _etag(trigger: StoredTrigger, warnings: list[TriggerWarning]) -> str:
+    # Warnings follow the catalogue, so they can change while the trigger does not.
+    suffix = f"-{digest(msgspec.json.encode(warnings))[:8]}" if warnings else ""
+    return trigger_version(trigger) + suffix
+
+
 def _send_trigger(service: Service, resp: falcon.Response, trigger: StoredTrigger) -> None:
     shown = service.triggers.show(trigger)
-    resp.etag = etags.trigger_etag(trigger, shown.warnings)
+    resp.etag = _etag(trigger, shown.warnings)
     send(resp, shown)

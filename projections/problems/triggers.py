@@ -12,7 +12,7 @@ from domain.triggers.trigger import Trigger
 from projections.counts.ports import CountView, LastRun, is_counted, trigger_key
 from projections.counts.tally import workflow_key
 from projections.problems.problem import LISTED_FOR_MS, Kind, Problem, command, owners_of
-from projections.triggers.events import EventQuery, TriggerEvents
+from projections.triggers.events import HistoryFilter, TriggerEvents
 from projections.triggers.runtimes import ShownRuntime
 
 _EDITS_SEARCHED = 200
@@ -64,8 +64,8 @@ def _expected_since(trigger: Trigger, events: TriggerEvents) -> int:
 
     since = to_ms(datetime.fromisoformat(trigger.updated_at))
     with suppress(HistoryDamagedError):
-        query = EventQuery(0, trigger.revision, trigger.id, None, newest_first=True)
-        for event in events.search(query, _EDITS_SEARCHED)[0]:
+        query = HistoryFilter(trigger_id=trigger.id, newest_first=True)
+        for event in events.search(query, trigger.revision, _EDITS_SEARCHED)[0]:
             since = to_ms(event.timestamp)
             if terms(event.old_trigger()) != terms(trigger):
                 break

@@ -4,9 +4,10 @@ A read that gives events raises HistoryDamagedError rather than give a wrong or 
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from domain.errors import HistoryDamagedError
+from domain.parameters import Param, Since, Until
 from domain.text import column_text
 from domain.triggers.chain import FIRST_PREVIOUS_HASH, FORKED, MISSING
 from domain.triggers.ports import StoredEdit
@@ -21,12 +22,17 @@ _SCAN_PAGE = 250
 _LINKS_PAGE = 1000
 
 
-class EventQuery(NamedTuple):
-    after: int
-    through: int
-    trigger_id: str | None
-    actor: str | None
-    newest_first: bool
+class HistoryFilter(NamedTuple):
+    after: Annotated[int, Param("Only later revisions.")] = 0
+    trigger_id: Annotated[
+        str | None, Param("A trigger's id; it may be deleted.", name="trigger")
+    ] = None
+    actor: Annotated[str | None, Param()] = None
+    since: Since = None
+    until: Until = None
+    newest_first: Annotated[
+        bool, Param(name="order", choices={"oldest": False, "newest": True})
+    ] = False
 
 
 class TriggerEvents:
@@ -83,8 +89,13 @@ class TriggerEvents:
         events = _events(self._read(f"{_SELECT_EVENTS} WHERE request_key = :key", key=request_key))
         return events[0].new_trigger() if events else None
 
-    def search(self, query: EventQuery, limit: int) -> tuple[list[TriggerSet.Edited], bool]:
-        """The matching events, and whether there are more."""
+    def search(
+        self, query: HistoryFilter, through: int, limit: int
+    ) -> tuple[list[TriggerSet.Edited], bool]:
+        """The matching events up to a revision, and whether there are more.
+
+        The caller has already turned the filter's times into `after` and `through`.
+        """
         given = {"trigger_id": query.trigger_id, "actor": query.actor}
         values = {column: column_text(value) for column, value in given.items() if value}
         conditions = "".join(f" AND {column} = :{column}" for column in values)
@@ -92,7 +103,7 @@ class TriggerEvents:
             {_SELECT_EVENTS} WHERE revision > :after AND revision <= :through {conditions}
             ORDER BY revision {"DESC" if query.newest_first else "ASC"} LIMIT :limit
         """
-        after, through = query.after, query.through
+        after = query.after
         bounds = {"after": after, "through": through, "limit": limit + 1}
         with self._database.session() as session:
             rows = session.rows_unprepared(sql, **bounds, **values)

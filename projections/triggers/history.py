@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, NamedTuple
 
 import msgspec
 
 from domain.errors import HistoryDamagedError, NotFoundError
-from domain.parameters import Param, Since, Until
 from domain.times import Clock, from_ms, iso, read_instant
 from domain.triggers.chain import HashedEdit
 from domain.triggers.changes import Change, FieldChange, differences, field_changes
 from domain.triggers.trigger_set import TriggerSet
 from domain.triggers.verification import Report, verify
 from projections.cursors import read_cursor, write_cursor
-from projections.triggers.events import EventQuery, TriggerEvents
+from projections.triggers.events import HistoryFilter, TriggerEvents
 from projections.triggers.export import export_lines
 from projections.triggers.table import TriggerTable
 
@@ -49,19 +47,6 @@ class Difference(msgspec.Struct, rename={"start": "from", "end": "to"}):
     items: list[Change]
 
 
-class HistoryFilter(NamedTuple):
-    after: Annotated[int, Param("Only later revisions.")] = 0
-    trigger_id: Annotated[
-        str | None, Param("A trigger's id; it may be deleted.", name="trigger")
-    ] = None
-    actor: Annotated[str | None, Param()] = None
-    since: Since = None
-    until: Until = None
-    newest_first: Annotated[
-        bool, Param(name="order", choices={"oldest": False, "newest": True})
-    ] = False
-
-
 class History:
     def __init__(self, events: TriggerEvents, table: TriggerTable, clock: Clock) -> None:
         self._events = events
@@ -81,8 +66,7 @@ class History:
                 through = min(through, last - 1)
             else:
                 after = max(after, last)
-        query = EventQuery(after, through, wanted.trigger_id, wanted.actor, wanted.newest_first)
-        events, more = self._events.search(query, limit)
+        events, more = self._events.search(wanted._replace(after=after), through, limit)
         items = [_shown(event) for event in events]
         following = write_cursor(items[-1].revision) if more else None
         times = _iso(wanted.since), _iso(wanted.until)

@@ -50,7 +50,7 @@ def activity(session: Session, timezone: str | None, **query: Any) -> None:
 
 
 def _period_name(at: int, step: str, zone: ZoneInfo) -> str:
-    """With its offset or abbreviation, since an hour comes twice when the clocks go back."""
+    """An hour is named with its zone, since it comes twice when the clocks go back."""
     local = from_ms(at).astimezone(zone)
     if not on_terminal():
         return local.isoformat()

@@ -44,7 +44,7 @@ def errors(session: Session, limit: int, everything: bool, **query: Any) -> None
     """
     context = click.get_current_context()
     if command := context.invoked_subcommand:
-        # They would be ignored, and an ignored --url would mark a group of another service.
+        # Options here would be ignored, and without its --url a command marks another service.
         if ParameterSource.COMMANDLINE in map(context.get_parameter_source, context.params):
             raise click.UsageError(f"Put the options after `errors {command}`")
         return

@@ -76,7 +76,7 @@ class Session:
 
 
 def full_name(trigger: dict[str, Any]) -> str:
-    """Of a trigger, or of a change to one."""
+    """OWNER/NAME, or the bare name, of a trigger or of a change to one."""
     return f"{trigger['owner']}/{trigger['name']}" if "owner" in trigger else str(trigger["name"])
 
 

@@ -74,4 +74,4 @@ def _print_blocks(problems: list[dict[str, Any]]) -> None:
             (owners and f"  owned by {owners}", "dim"),
         )
         indented(message)
-        line("  ", (command, "cyan"))  # Never broken, so that it can be copied.
+        line("  ", (command, "cyan"))  # A command is never wrapped, so that it can be copied.

@@ -76,7 +76,7 @@ def list_triggers(session: Session, **query: Any) -> None:
     note_revision(answer, query)
     headers = ["ID", "NAME", "TOPIC", "SCRIPT", "STATE", ""]
     if any(trigger.keys() & {"owner", "expect"} for trigger in answer["items"]):
-        headers += ["OWNER", "EXPECT"]  # Last, so that scripts keep their columns.
+        headers += ["OWNER", "EXPECT"]  # These go last, so that scripts keep their columns.
     rows = (_row(trigger)[: len(headers)] for trigger in answer["items"])
     table(headers, rows, "There are no triggers.")
 

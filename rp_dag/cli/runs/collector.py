@@ -64,7 +64,7 @@ def _post(pool: urllib3.PoolManager, endpoint: str, request: bytes) -> None:
         text = quoted(answer.data.decode(errors="replace"))
         raise _RefusedError(f"answered {answer.status} to {len(request):,} bytes: {text}")
     try:
-        # Not strict, because OTLP writes its counts as strings.
+        # The decoder is not strict, because OTLP writes its counts as strings.
         reply = msgspec.json.decode(answer.data or b"{}", type=_Reply, strict=False)
     except msgspec.DecodeError:
         raise _RefusedError("does not answer in OTLP; its URL usually ends in /v1/traces") from None

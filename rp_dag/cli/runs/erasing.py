@@ -28,7 +28,7 @@ class _Choices:
 
 @dataclass
 class _Tally:
-    """Trees by their root, since one can come on several pages."""
+    """Counts each tree once, by its root, since a tree can come on several pages."""
 
     taken: dict[str, Erasure] = field(default_factory=dict)
     skipped: dict[str, Erasure] = field(default_factory=dict)

@@ -91,7 +91,7 @@ def _row(run: dict[str, Any], error_group: str | None) -> list[Part]:
 
 
 def _matched_node(run: dict[str, Any]) -> str:
-    """Blank where the run itself holds every word."""
+    """The node that holds the words. It is blank if the run itself holds them all."""
     node = run["derived"].get("matchedNode")
     return f"#{node['seq']} {brief(node['node'], 60)}" if node else ""
 

@@ -14,7 +14,7 @@ _LEVEL_STYLES |= dict.fromkeys(("ERROR", "CRITICAL", "FATAL"), "red")
 
 
 def log_lines(logs: object) -> list[list[Part]] | None:
-    """None if `logs` has another shape."""
+    """The lines to print, or None if `logs` is not a list of log lines."""
     try:
         lines = msgspec.convert(logs, list[LogLine])
     except msgspec.ValidationError:
