@@ -15,12 +15,12 @@ from domain.times import Clock
 from domain.triggers.catalogue import Catalogue
 from domain.triggers.editing import TriggerEditor
 from domain.triggers.runtime_registry import RuntimeRegistry
-from projections.counts.ports import OpenCountView
 from projections.problems.listing import Problems
 from projections.projector.lag import Lag
 from projections.runs.erasure_plans import ErasurePlans
 from projections.runs.listing import Runs
 from projections.runs.stats import Stats
+from projections.sql import Database
 from projections.tree.reader import TreeReader
 from projections.triggers.events import TriggerEvents
 from projections.triggers.history import History
@@ -57,7 +57,7 @@ class Service:
     runs: Runs
     trees: TreeReader
     stats: Stats
-    open_counts: OpenCountView
+    database: Database
     # A health check for each dependency, by name. It raises UnavailableError when that is down.
     probes: Mapping[str, Callable[[], object]]
 

@@ -9,8 +9,10 @@ from domain.log.entries import TriggerReference
 from domain.log.tree.facts import Facts
 from domain.times import to_ms
 from domain.triggers.trigger import TRIGGER
-from projections.counts.ports import OpenCountView, trigger_key
+from projections.counts.model import trigger_key
+from projections.counts.workflows import last_runs
 from projections.runs.listing import Runs
+from projections.sql import Database
 from projections.triggers.events import HistoryFilter
 from projections.triggers.history import History, ShownEdit
 from projections.triggers.table import TriggerTable
@@ -40,11 +42,11 @@ def edit_between(history: History, workflow: str, times: tuple[int, int]) -> Sho
     return None
 
 
-def last_firings(table: TriggerTable, open_counts: OpenCountView, runs: Runs) -> list[Facts]:
+def last_firings(table: TriggerTable, database: Database, runs: Runs) -> list[Facts]:
     """The latest run of each current trigger, whether or not that run is kept."""
     trigger_ids = {trigger_key(trigger_id): trigger_id for trigger_id in table.latest().triggers}
-    with open_counts() as view:
-        latest = sorted(view.last_runs(trigger_ids))
+    with database.session() as session:
+        latest = sorted(last_runs(session, trigger_ids))
     kept = runs.facts_of([run.run_id for run in latest])
     return [
         {

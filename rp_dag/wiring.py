@@ -21,15 +21,14 @@ from infra import projector_thread
 from infra.bus import Bus
 from infra.cache import Cache
 from infra.db.connect import open_database
-from infra.db.count_view import open_counts
 from infra.db.error_mark_store import SqlErrorMarkStore
 from infra.db.log_store import SqlLogStore
-from infra.db.projector_store import SqlProjectorStore
 from infra.db.runtime_store import SqlRuntimeStore
 from infra.db.tree_store import open_tree_store
 from infra.db.trigger_store import TriggerStore
 from infra.tokens import Tokens
 from projections.problems.listing import Problems
+from projections.projector.fencing import FencedDatabase
 from projections.projector.lag import Lag
 from projections.projector.projector import Projector
 from projections.runs.erasure_plans import ErasurePlans
@@ -68,7 +67,6 @@ def open_app(
 
         silence = Silence(clock, settings.silent_after_ms)
         runtimes = Runtimes(database, events, clock)
-        counts = partial(open_counts, database)
         runs = Runs(database, lag, silence)
         read, write = (
             partial(open_tree_store, database, a) for a in (Access.READ, Access.WRITE_LOG_ALONE)
@@ -87,14 +85,12 @@ def open_app(
             erasure_plans=ErasurePlans(runs, database, lag),
             eraser=Eraser(read, write),
             error_marks=ErrorMarks(SqlErrorMarkStore(database)),
-            problems=Problems(
-                table, events, runtimes, database, counts, lag, silence, limits, clock
-            ),
+            problems=Problems(table, events, runtimes, database, lag, silence, limits, clock),
             lag=lag,
             runs=runs,
             trees=TreeReader(database, silence),
             stats=Stats(database, limits, clock),
-            open_counts=counts,
+            database=database,
             probes=probes,
         )
         tokens.follow_provider()
@@ -108,7 +104,7 @@ def open_app(
 def open_projector(settings: Settings, clock: Clock = now_ms) -> Iterator[Callable[[], bool]]:
     """Summarises and prunes in the background. Gives a function that says whether it is stuck."""
     with _open_database(settings, durable=False) as database:
-        projector = Projector(SqlProjectorStore(database, clock), settings.limits, clock)
+        projector = Projector(FencedDatabase(database), settings.limits, clock)
         with projector_thread.running(projector) as is_stuck:
             yield is_stuck
 

@@ -16,7 +16,9 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from api.service import Service
 from domain.errors import UnavailableError
 from domain.log.commit import FAILURE_CODES
-from projections.counts.tally import OUTCOMES, workflow_of
+from projections.counts.errors import runs_set_aside
+from projections.counts.model import OUTCOMES, workflow_of
+from projections.counts.workflows import runs_ended
 from projections.triggers.runtimes import STATES
 
 log = logging.getLogger(__name__)
@@ -171,9 +173,9 @@ class Monitoring:
         )
         # Summed, since a workflow may itself be called "(other)", and a series must not repeat.
         series: defaultdict[tuple[str, str], int] = defaultdict(int)
-        with self._service.open_counts() as counts:
-            set_aside = counts.runs_set_aside()
-            for key, *totals in counts.runs_ended():
+        with self._service.database.session() as session:
+            set_aside = runs_set_aside(session)
+            for key, *totals in runs_ended(session):
                 for outcome, total in zip(OUTCOMES, totals, strict=True):
                     series[workflow_of(key) if key else "(other)", outcome] += total
         for labels, total in series.items():

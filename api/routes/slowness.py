@@ -45,7 +45,7 @@ class Time(Resource):
         service = self.service
         behind = service.lag.wait()
         with service.eraser.reporting_erasure(id):
-            answer = run_time(service.trees, service.open_counts, id, query.critical_path)
+            answer = run_time(service.trees, id, query.critical_path)
         send_read(req, resp, answer | behind)
 
 
@@ -57,7 +57,7 @@ class Diff(Resource):
         service, other_id, run = self.service, query.other_id, self._read(id)
         if other_id is None:
             service.lag.wait()
-            other_id = ordinary_run(service.trees.database, service.open_counts, run)
+            other_id = ordinary_run(service.trees.database, run)
         other = None if other_id is None else self._read(other_id)
         answer = run_diff(run, other)
         if access.READ_HISTORY in requests.caller(req).rights and (

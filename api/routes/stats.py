@@ -23,8 +23,8 @@ from domain.parameters import (
 from domain.times import read_instant
 from projections.counts.activity import Step, activity
 from projections.counts.errors import error_groups
+from projections.counts.model import MAX_GROUPS
 from projections.counts.steps import step_figures
-from projections.counts.tally import MAX_GROUPS
 from projections.counts.workflows import workflow_figures
 from projections.firings import edit_between, last_firings, trigger_edit_of
 
@@ -73,15 +73,15 @@ class WorkflowStats(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response, period: Period) -> None:
         now = self.clock()
         behind = self.service.lag.wait()
-        with self.service.open_counts() as view:
-            figures = workflow_figures(view, period, now)
+        with self.service.database.session() as session:
+            figures = workflow_figures(session, period, now)
         send_read(req, resp, figures | self.service.stats.covers() | behind)
 
 
 class TriggerStats(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
         behind = self.service.lag.wait()
-        items = last_firings(self.service.triggers, self.service.open_counts, self.service.runs)
+        items = last_firings(self.service.triggers, self.service.database, self.service.runs)
         send_read(req, resp, {"items": items} | self.service.stats.covers() | behind)
 
 
@@ -92,8 +92,8 @@ class StepStats(Resource):
     ) -> None:
         workflow, now = query.workflow, self.clock()
         behind = self.service.lag.wait()
-        with self.service.open_counts() as view:
-            steps, about = step_figures(view, workflow, period, query.points, now)
+        with self.service.database.session() as session:
+            steps, about = step_figures(session, workflow, period, query.points, now)
         if access.READ_HISTORY in requests.caller(req).rights:
             for slowdown in filter(None, (step.slowdown for step in steps)):
                 slowdown.trigger_edit = edit_between(
@@ -111,9 +111,9 @@ class Activity(Resource):
             read_instant(query.until, now, "until", zone) if query.until else None,
         )
         behind = self.service.lag.wait()
-        with self.service.open_counts() as view:
+        with self.service.database.session() as session:
             send_read(
-                req, resp, activity(view, period, query.workflow, zone, query.step, now) | behind
+                req, resp, activity(session, period, query.workflow, zone, query.step, now) | behind
             )
 
 
@@ -124,9 +124,9 @@ class Errors(Resource):
     ) -> None:
         now = self.clock()
         behind = self.service.lag.wait()
-        with self.service.open_counts() as view:
+        with self.service.database.session() as session:
             groups, about = error_groups(
-                view, period, query.workflow, query.limit, query.trend, now
+                session, period, query.workflow, query.limit, query.trend, now
             )
         if access.READ_HISTORY in requests.caller(req).rights:
             for group in groups:

@@ -1,10 +1,12 @@
 """Choosing the database that a URL names."""
 
+from contextlib import closing
 from pathlib import Path
 
-from domain.errors import SetupError
+from domain.errors import SetupError, UnavailableError
 from infra.db.disk_watch import DiskWatch
 from infra.db.drivers import postgres, postgres_setup, sqlite, sqlite_setup
+from projections.regrouping import regroup_if_due
 from projections.sql import Database
 
 _SQLITE = "sqlite:///"
@@ -19,6 +21,11 @@ def migrate(url: str) -> None:
         postgres_setup.migrate(url)
     else:
         sqlite_setup.migrate(_sqlite_path(url))
+    try:
+        with closing(open_database(url)) as database:
+            regroup_if_due(database)
+    except UnavailableError as error:
+        raise SetupError(f"cannot finish the migration: {error}") from None
 
 
 def check_session_state(url: str) -> None:

@@ -6,9 +6,14 @@ from typing import Literal
 
 from domain.text import column_text
 from domain.times import DAY_MS, LAST_MS, from_ms, to_ms
-from projections.counts import tally
-from projections.counts.ports import CountView, is_counted
-from projections.counts.tally import ALL_WORKFLOWS, HOUR_MS, OUTCOMES, QUARTER_MS, Period, Tally
+from projections.counts import model
+from projections.counts.model import ALL_WORKFLOWS, HOUR_MS, OUTCOMES, QUARTER_MS, Counts, Period
+from projections.counts.table import (
+    complete_since,
+    is_counted,
+    read_counts,
+)
+from projections.sql import Session
 
 Step = Literal["hour", "day"]
 
@@ -16,7 +21,7 @@ _LONGEST_BY_HOUR_MS = 2 * DAY_MS + HOUR_MS  # Two days, one of which may put the
 
 
 def activity(
-    view: CountView,
+    session: Session,
     period: Period,
     workflow: str | None,
     zone: tzinfo,
@@ -25,10 +30,12 @@ def activity(
 ) -> dict[str, object]:
     """Whole hours or days: those at the period's ends are not cut."""
     since, until = period
-    key = ALL_WORKFLOWS if workflow is None else tally.workflow_key(column_text(workflow))
+    key = ALL_WORKFLOWS if workflow is None else model.workflow_key(column_text(workflow))
     wider = (since or 0) - 2 * DAY_MS, None if until is None else until + 2 * DAY_MS
-    cells = sorted(view.cells("runs", [key], [tally.quarters_of(wider)]))
-    ended = [(cell.quarter * QUARTER_MS, own) for cell, own in cells if any(own[: len(OUTCOMES)])]
+    rows = sorted(read_counts(session, "runs", [key], [model.quarters_of(wider)]))
+    ended = [
+        (row_key.quarter * QUARTER_MS, own) for row_key, own in rows if any(own[: len(OUTCOMES)])
+    ]
     if step is None:
         start = since if since is not None else ended[0][0] if ended else now
         step = "hour" if (now if until is None else until) - start <= _LONGEST_BY_HOUR_MS else "day"
@@ -38,16 +45,16 @@ def activity(
         at = start_of(instant, step, zone)
         if at >= first and (until is None or at <= until):
             parts[at].append(own)
-    complete_since = view.complete_since().runs if is_counted(view, key) else now
+    whole_since = complete_since(session).runs if is_counted(session, key) else now
     return {
-        "items": [_item(at, tally.total(own)) for at, own in parts.items()],
+        "items": [_item(at, model.total(own)) for at, own in parts.items()],
         "step": step,
         "timezone": str(zone),
-        **tally.coverage(since, complete_since),
+        **model.coverage(since, whole_since),
     }
 
 
-def _item(at: int, runs: Tally) -> dict[str, int]:
+def _item(at: int, runs: Counts) -> dict[str, int]:
     outcomes = dict(zip(OUTCOMES, runs, strict=False))
     return {"at": at, **outcomes, "kept": runs.kept - runs.running}
 

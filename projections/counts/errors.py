@@ -1,19 +1,53 @@
 """The error groups of a period."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
 
 import msgspec
 
 from domain.log.entries import TriggerReference
+from domain.log.error_marks import MarkKind
 from domain.text import column_text
 from domain.times import LAST_MS
-from projections.counts import tally
-from projections.counts.counted import changed
-from projections.counts.ports import CountView
-from projections.counts.tally import ALL_WORKFLOWS, QUARTER_MS, Period, Quarters, Tally
+from projections.counts import model
+from projections.counts.contributions import changed
+from projections.counts.model import ALL_WORKFLOWS, QUARTER_MS, Counts, Period, Quarters
+from projections.counts.table import (
+    complete_since,
+    read_counts,
+)
+from projections.sql import Session
 
 TREND_POINTS = 24
 LISTED_RELEASES = 20
+
+
+class GroupTotal(NamedTuple):
+    id: str
+    workflow: str
+    first_seen_at: float
+    last_seen_at: float
+    first_trigger: str | None  # As JSON.
+    failures: int
+
+
+class ErrorMark(NamedTuple):
+    group_id: str
+    kind: MarkKind
+    by: str
+    at: int
+    reason: str | None
+    until: float  # When the mute ends, or the last failure that is resolved.
+    returned_at: float | None
+
+
+class KeptFailure(NamedTuple):
+    group_id: str
+    run_id: str
+    start: float
+    node: str | None
+    pattern: str
 
 
 class ShownGroup(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -37,28 +71,28 @@ class ShownGroup(msgspec.Struct, rename="camel", omit_defaults=True):
 
 
 def error_groups(
-    view: CountView,
+    session: Session,
     period: Period,
     workflow: str | None,
     limit: int | None,
     with_trends: bool,
     now: float,
 ) -> tuple[list[ShownGroup], dict[str, object]]:
-    """The most frequent first, and what is known of the list."""
+    """Return the groups, the most frequent first, and how complete the list is."""
     since, until = period[0] or 0, LAST_MS if period[1] is None else period[1]
-    counts = counts_by_group(view, since, until)
+    counts = counts_by_group(session, since, until)
     seen = [
         group
-        for group in view.groups_seen(since, until + 0.999)
-        if counts.get(group.id, Tally()).failed > 0
+        for group in groups_seen(session, since, until + 0.999)
+        if counts.get(group.id, Counts()).failed > 0
         and (workflow is None or group.workflow == column_text(workflow))
     ]
     listed = sorted(seen, key=lambda g: (-counts[g.id].failed, -g.last_seen_at, g.id))[:limit]
 
     kept, nodes, patterns = defaultdict(list), {}, {}
-    latest = view.latest_failures([group.id for group in listed])
+    latest = latest_failures(session, [group.id for group in listed])
     for group_id, run_id, _, node, pattern in sorted(
-        latest, key=lambda row: row[2:0:-1], reverse=True
+        latest, key=lambda failure: (failure.start, failure.run_id), reverse=True
     ):
         kept[group_id].append(run_id)
         nodes[group_id], patterns[group_id] = node, pattern
@@ -79,31 +113,74 @@ def error_groups(
         )
         for group in listed
     ]
-    _add_marks(view, groups, now)
-    _add_releases(view, groups, (since, until))
+    _add_marks(session, groups, now)
+    _add_releases(session, groups, (since, until))
     if with_trends and groups:
         start = since or min(group.first_seen_at for group in groups)
-        _add_trends(view, groups, start // QUARTER_MS, int(min(until, now)) // QUARTER_MS)
-    about = {"totalCount": len(seen), **tally.coverage(period[0], view.complete_since().errors)}
-    if set_aside := view.runs_set_aside():
+        _add_trends(session, groups, start // QUARTER_MS, int(min(until, now)) // QUARTER_MS)
+    about = {"totalCount": len(seen), **model.coverage(period[0], complete_since(session).errors)}
+    if set_aside := runs_set_aside(session):
         about |= {"partial": True, "setAside": set_aside}
     return groups, about
 
 
-def counts_by_group(view: CountView, since: int, until: int) -> dict[str, Tally]:
-    cells = view.cells("errors", [ALL_WORKFLOWS], tally.fewest_cells((since, until)))
-    counts = {group_id: own for (_, group_id), own in tally.totals(cells).items()}
+def groups_seen(session: Session, since: float, until: float) -> list[GroupTotal]:
+    sql = """
+        SELECT id, workflow, first_seen_at, last_seen_at, first_trigger, failures FROM error_groups
+        WHERE last_seen_at >= :since AND first_seen_at <= :until
+    """
+    return list(map(GroupTotal._make, session.rows(sql, since=since, until=until)))
+
+
+def latest_failures(session: Session, group_ids: Collection[str]) -> list[KeptFailure]:
+    """The last three kept runs of each group."""
+    latest = """
+        FROM failures AS own WHERE error_group = wanted.id AND pattern IS NOT NULL
+            AND (SELECT state FROM members WHERE members.run_id = own.run_id) = 'kept'
+        ORDER BY start DESC, run_id DESC LIMIT 3
+    """
+    if session.dialect == "postgresql":
+        joined = f", LATERAL (SELECT * {latest}) AS latest"
+    else:  # SQLite has no LATERAL.
+        joined = f"""
+            CROSS JOIN failures
+            WHERE error_group || '' = wanted.id AND run_id IN (SELECT run_id {latest})
+        """
+    sql = f"""
+        WITH wanted (id) AS (ROWS(text))
+        SELECT wanted.id, run_id, start, node, pattern FROM wanted {joined}
+    """
+    return list(map(KeptFailure._make, session.start(sql, [(i,) for i in group_ids])()))
+
+
+def error_marks(session: Session) -> list[ErrorMark]:
+    sql = "SELECT group_id, kind, actor, at_ms, reason, until_ms, returned_at FROM error_marks"
+    return list(map(ErrorMark._make, session.rows(sql)))
+
+
+def runs_set_aside(session: Session) -> int:
+    """Count the kept runs that could not be summarised, and so are in no error group."""
+    return int(session.rows("SELECT count(*) FROM summaries WHERE set_aside = 1")[0][0])
+
+
+def counts_by_group(session: Session, since: int, until: int) -> dict[str, Counts]:
+    rows = read_counts(session, "errors", [ALL_WORKFLOWS], model.fewest_rows((since, until)))
+    counts = {group_id: own for (_, group_id), own in model.totals(rows).items()}
     # Counts are by the quarter of an hour. Kept runs show which of them lie outside the period.
-    for ends in tally.margins((since, until)):
-        for group_id, failures, handled in view.kept_failures(*ends):
-            outside = Tally(failed=-failures, handled=-handled, kept=-failures)
-            counts[group_id] = changed(counts.get(group_id, Tally()), outside)
+    sql = """
+        SELECT error_group || '', count(*), count(*) FILTER (WHERE handled = 1) FROM failures
+        WHERE failed_at >= :since AND failed_at < :before AND pattern IS NOT NULL GROUP BY 1
+    """
+    for start, end in model.margins((since, until)):
+        for group_id, failures, handled in session.rows(sql, since=start, before=end):
+            outside = Counts(failed=-failures, handled=-handled, kept=-failures)
+            counts[group_id] = changed(counts.get(group_id, Counts()), outside)
     return counts
 
 
-def _add_marks(view: CountView, groups: list[ShownGroup], now: float) -> None:
+def _add_marks(session: Session, groups: list[ShownGroup], now: float) -> None:
     by_id = {group.id: group for group in groups}
-    for mark in (mark for mark in view.error_marks() if mark.group_id in by_id):
+    for mark in (mark for mark in error_marks(session) if mark.group_id in by_id):
         shown: dict[str, object] = {"by": mark.by, "at": mark.at, "reason": mark.reason}
         if mark.kind == "resolved":
             returned_at = mark.returned_at and int(mark.returned_at)
@@ -112,28 +189,28 @@ def _add_marks(view: CountView, groups: list[ShownGroup], now: float) -> None:
             by_id[mark.group_id].muted = shown | {"until": int(mark.until)}
 
 
-def _add_releases(view: CountView, groups: list[ShownGroup], period: Period) -> None:
-    """The latest few in which each group failed, in the order of their appearance."""
-    keys = {tally.workflow_key(group.workflow) for group in groups}
-    cells = view.cells("error_releases", keys, [tally.quarters_of(period)])
+def _add_releases(session: Session, groups: list[ShownGroup], period: Period) -> None:
+    """Add the last few releases in which each group failed, in the order of their appearance."""
+    keys = {model.workflow_key(group.workflow) for group in groups}
+    rows = read_counts(session, "error_releases", keys, [model.quarters_of(period)])
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for cell, own in sorted(cells):
-        group_id, _, release = cell.name.partition(" ")
+    for row_key, own in sorted(rows):
+        group_id, _, release = row_key.name.partition(" ")
         counts[group_id][release] += own.failed
     for group in groups:
         latest = list(counts[group.id].items())[-LISTED_RELEASES:]
         group.releases = [{"release": name, "count": count} for name, count in latest] or None
 
 
-def _add_trends(view: CountView, groups: list[ShownGroup], first: int, last: int) -> None:
-    """Counts in equal parts of the period, which are whole quarters of an hour and end with it."""
+def _add_trends(session: Session, groups: list[ShownGroup], first: int, last: int) -> None:
+    """Count each group in equal parts of the period, each made of whole quarters of an hour."""
     quarters = max(last - first + 1, 1)
     width = -(-quarters // TREND_POINTS)
     trends = {group.id: [0] * -(-quarters // width) for group in groups}
-    for cell, own in view.cells(
-        "errors", [ALL_WORKFLOWS], [Quarters(tally.QUARTER_SPAN, first, last)]
+    for row_key, own in read_counts(
+        session, "errors", [ALL_WORKFLOWS], [Quarters(model.QUARTER_SPAN, first, last)]
     ):
-        if cell.name in trends:
-            trends[cell.name][-1 - (last - cell.quarter) // width] += own.failed
+        if row_key.name in trends:
+            trends[row_key.name][-1 - (last - row_key.quarter) // width] += own.failed
     for group in groups:
         group.trend = trends[group.id]

@@ -10,37 +10,51 @@ import msgspec
 from domain import histogram
 from domain.slowdown import HOURS_COMPARED, slower_since
 from domain.text import column_text
-from projections.counts import tally
-from projections.counts.ports import CountView, is_counted
-from projections.counts.tally import (
+from projections.counts import model
+from projections.counts.model import (
     DAY_SPAN,
     HOUR_MS,
     HOUR_SPAN,
     OTHER,
     QUARTER_MS,
-    Cell,
+    Counts,
     Period,
     Quarters,
-    Tally,
+    RowKey,
 )
+from projections.counts.table import (
+    complete_since,
+    is_counted,
+    read_counts,
+)
+from projections.sql import Session
 
 _NEAR_MS = 3 * HOUR_MS
 _MOST_POINTS = 200
 
-ByHour = dict[int, Tally]
+ByHour = dict[int, Counts]
 
 
 class StepHistory(NamedTuple):
-    """Old hours are merged into UTC days. Such a day's tally stands under its first hour."""
+    """Old hours are merged into UTC days. Such a day's counts stand under its first hour."""
 
-    tallies: ByHour
+    by_hour: ByHour
     days: set[int]
 
     def touching(self, first: int, last: float) -> "StepHistory":
         """The hours from `first` to `last`, and the merged days that hold one of them."""
         days = {day for day in self.days if first - 24 < day <= last}
-        tallies = {h: own for h, own in self.tallies.items() if first <= h <= last or h in days}
-        return StepHistory(tallies, days)
+        by_hour = {h: own for h, own in self.by_hour.items() if first <= h <= last or h in days}
+        return StepHistory(by_hour, days)
+
+
+class SlowStep(NamedTuple):
+    node: str
+    since: int
+    # These are its medians or, if the median has moved little, its 95th percentiles.
+    before_ms: float
+    after_ms: float
+    is_median: bool
 
 
 class Figures(msgspec.Struct, rename="camel"):
@@ -58,7 +72,7 @@ class Slowdown(msgspec.Struct, rename="camel", omit_defaults=True):
     before: Figures
     after: Figures
     between: tuple[int, int]  # When it may have begun. This is wide for a step that seldom runs.
-    # From about that time. They are coincidences, and need not be the cause.
+    # These two happened at about that time, and need not be the cause.
     release: str | None = None
     trigger_edit: object = None
 
@@ -71,45 +85,67 @@ class Step(Figures, omit_defaults=True):
 
 
 def step_figures(
-    view: CountView, workflow: str, period: Period, with_points: bool, now: float
+    session: Session, workflow: str, period: Period, with_points: bool, now: float
 ) -> tuple[list[Step], dict[str, object]]:
-    """Those that got slower first, and then by the time they take.
+    """Steps that got slower come first, and then those that take most time.
 
     The period is widened to whole hours, or to whole days where the hours are merged.
     """
-    key, (since, until) = tally.workflow_key(column_text(workflow)), period
+    key, (since, until) = model.workflow_key(column_text(workflow)), period
     first, end = (since or 0) // HOUR_MS, now if until is None else until
     # Whether a step got slower is judged on the same two weeks, however short the period is.
     compared_from = min(first, int(min(end, now)) // HOUR_MS - HOURS_COMPARED)
-    histories = step_histories(view, key, (compared_from * HOUR_MS, until))
+    histories = step_histories(session, key, (compared_from * HOUR_MS, until))
     in_period = {node: own.touching(first, inf) for node, own in histories.items()}
     resolution = 24 if any(own.days for own in in_period.values()) else 1
-    numbers = [hour for own in in_period.values() for hour in own.tallies]
+    numbers = [hour for own in in_period.values() for hour in own.by_hour]
     length = max(numbers, default=0) - min(numbers, default=0) + 1
     width = ceil(length / _MOST_POINTS / resolution) * resolution
 
     steps = []
     for node, history in histories.items():
-        if not (shown := in_period[node].tallies):
+        if not (shown := in_period[node].by_hour):
             continue
-        step = Step(*_figures(tally.total(shown.values())), node, None)
+        step = Step(*_figures(model.total(shown.values())), node, None)
         if found := slowdown_of(node, history):
             step.slower_since, step.slowdown = found
-            step.slowdown.release = _release_near(view, key, step.slowdown.between)
+            step.slowdown.release = _release_near(session, key, step.slowdown.between)
         step.points = _points(shown, width) if with_points else None
         steps.append(step)
     steps.sort(key=lambda s: (not s.slower_since, -s.count * (s.median_ms or 0), s.node))
-    about = tally.coverage(since, view.complete_since().steps if is_counted(view, key) else now)
+    about = model.coverage(
+        since, complete_since(session).steps if is_counted(session, key) else now
+    )
     about["resolutionMs"] = resolution * HOUR_MS
     return steps, about | ({"pointMs": width * HOUR_MS} if with_points else {})
+
+
+def slowest_step(session: Session, key: str, now: float) -> SlowStep | None:
+    """Find the step of a workflow whose slowing down costs most time."""
+    found = []
+    compared = int(now) - HOURS_COMPARED * HOUR_MS, None
+    for node, history in step_histories(session, key, compared).items():
+        if slowed := slowdown_of(node, history):
+            since, before, after = slowed[0], slowed[1].before, slowed[1].after
+            medians = SlowStep(node, since, before.median_ms or 0, after.median_ms or 0, True)
+            tails = SlowStep(node, since, before.p95_ms or 0, after.p95_ms or 0, False)
+            step = medians if medians.after_ms >= 1.5 * medians.before_ms else tails
+            found.append(((step.after_ms - step.before_ms) * after.count, step))
+    return max(found)[1] if found else None
+
+
+def slowest_steps(session: Session) -> dict[str, SlowStep]:
+    """What the projector last noted from `slowest_step`, by workflow key."""
+    sql = "SELECT key, slowest_step FROM workflow_counts WHERE slowest_step IS NOT NULL"
+    return {key: msgspec.json.decode(step, type=SlowStep) for key, step in session.rows(sql)}
 
 
 def slowdown_of(node: str, history: StepHistory) -> tuple[int, Slowdown] | None:
     if node == OTHER or not (found := _slower_by_hour(history) or _slower_by_day(history)):
         return None
-    (changed, between), hours = found, history.tallies
-    before = tally.total(own for h, own in hours.items() if changed - HOURS_COMPARED <= h < changed)
-    after = tally.total(own for hour, own in hours.items() if hour >= changed)
+    (changed, between), hours = found, history.by_hour
+    before = model.total(own for h, own in hours.items() if changed - HOURS_COMPARED <= h < changed)
+    after = model.total(own for hour, own in hours.items() if hour >= changed)
     return changed * HOUR_MS, Slowdown(
         Figures(*_figures(before)), Figures(*_figures(after)), between
     )
@@ -117,7 +153,7 @@ def slowdown_of(node: str, history: StepHistory) -> tuple[int, Slowdown] | None:
 
 def _slower_by_hour(history: StepHistory) -> tuple[int, tuple[int, int]] | None:
     """The first slow hour, and the times between which the change may have come."""
-    durations = {h: own.durations for h, own in history.tallies.items() if h not in history.days}
+    durations = {h: own.durations for h, own in history.by_hour.items() if h not in history.days}
     if (changed := slower_since(durations)) is None:
         return None
     last_quick = max(hour for hour in durations if hour < changed)
@@ -125,32 +161,32 @@ def _slower_by_hour(history: StepHistory) -> tuple[int, tuple[int, int]] | None:
 
 
 def _slower_by_day(history: StepHistory) -> tuple[int, tuple[int, int]] | None:
-    """The same for a change that lies among merged days: whole days are compared instead."""
-    if not history.days or max(history.days) <= max(history.tallies) - HOURS_COMPARED:
+    """Compare whole days, to find a change that lies among the merged ones."""
+    if not history.days or max(history.days) <= max(history.by_hour) - HOURS_COMPARED:
         return None
-    durations = {day: own.durations for day, own in _summed(history.tallies, 24).items()}
+    durations = {day: own.durations for day, own in _summed(history.by_hour, 24).items()}
     if (changed := slower_since(durations)) is None:
         return None
     last_quick = max(day for day in durations if day < changed)
     return changed, (last_quick * HOUR_MS, (changed + 24) * HOUR_MS)
 
 
-def step_histories(view: CountView, key: str, period: Period) -> dict[str, StepHistory]:
-    _, first, last = tally.quarters_of(period)
+def step_histories(session: Session, key: str, period: Period) -> dict[str, StepHistory]:
+    _, first, last = model.quarters_of(period)
     times = [Quarters(span, first - first % span, last) for span in (HOUR_SPAN, DAY_SPAN)]
-    return histories_in(view.cells("steps", [key], times))
+    return histories_in(read_counts(session, "steps", [key], times))
 
 
-def histories_in(cells: Iterable[tuple[Cell, Tally]]) -> dict[str, StepHistory]:
+def histories_in(rows: Iterable[tuple[RowKey, Counts]]) -> dict[str, StepHistory]:
     found: defaultdict[str, StepHistory] = defaultdict(lambda: StepHistory({}, set()))
-    for cell, own in cells:
-        found[cell.name].tallies[hour := cell.quarter // HOUR_SPAN] = own
-        if cell.span == DAY_SPAN:
-            found[cell.name].days.add(hour)
+    for row_key, own in rows:
+        found[row_key.name].by_hour[hour := row_key.quarter // HOUR_SPAN] = own
+        if row_key.span == DAY_SPAN:
+            found[row_key.name].days.add(hour)
     return found
 
 
-def _figures(own: Tally) -> tuple[int, int, float | None, float | None]:
+def _figures(own: Counts) -> tuple[int, int, float | None, float | None]:
     calls = own.done + own.failed + own.cancelled
     return (
         calls,
@@ -165,17 +201,19 @@ def _points(hours: ByHour, width: int) -> list[Point]:
 
 
 def _summed(hours: ByHour, width: int) -> ByHour:
-    """In parts of that many hours, in order."""
+    """Add the hours up in parts of that width, in order."""
     parts = defaultdict(list)
     for hour, own in sorted(hours.items()):
         parts[hour - hour % width].append(own)
-    return {hour: tally.total(own) for hour, own in parts.items()}
+    return {hour: model.total(own) for hour, own in parts.items()}
 
 
-def _release_near(view: CountView, key: str, near: tuple[int, int]) -> str | None:
-    """The latest that was first seen then, unless no other was seen before it."""
+def _release_near(session: Session, key: str, near: tuple[int, int]) -> str | None:
+    """The latest release that first appeared then. A workflow's very first does not count."""
     first_seen: dict[str, int] = {}
-    for cell, _ in sorted(view.cells("releases", [key], [tally.quarters_of((None, near[1]))])):
-        first_seen.setdefault(cell.name, cell.quarter * QUARTER_MS)
+    for row_key, _ in sorted(
+        read_counts(session, "releases", [key], [model.quarters_of((None, near[1]))])
+    ):
+        first_seen.setdefault(row_key.name, row_key.quarter * QUARTER_MS)
     new = [name for name, at in list(first_seen.items())[1:] if at >= near[0] and name != OTHER]
     return new[-1] if new else None

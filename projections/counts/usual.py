@@ -6,18 +6,29 @@ from typing import NamedTuple
 from domain import histogram
 from domain.slowdown import HOURS_COMPARED
 from domain.text import column_text
-from projections.counts import counted, tally
-from projections.counts.ports import CountView
-from projections.counts.steps import ByHour, StepHistory, histories_in, slowdown_of
-from projections.counts.tally import (
+from projections.counts import model
+from projections.counts.contributions import (
+    attempts_in,
+    changed,
+    difference,
+    into_merged_days,
+    load_contributions,
+)
+from projections.counts.model import (
     DAY_SPAN,
     HOUR_MS,
     HOUR_SPAN,
     QUARTER_SPAN,
-    Cell,
+    Counts,
     Quarters,
-    Tally,
+    RowKey,
 )
+from projections.counts.steps import ByHour, StepHistory, histories_in, slowdown_of
+from projections.counts.table import (
+    complete_since,
+    read_counts,
+)
+from projections.sql import Session
 
 FEWEST_FOR_USUAL = 5
 
@@ -25,8 +36,8 @@ _WEEK_HOURS = 7 * 24
 
 
 class UsualStep(NamedTuple):
-    calls: float | None  # In a run. None if steps were not counted for all of the runs.
-    median_ms: float  # Of one call.
+    calls: float | None  # How many a run makes. None if steps were not counted for all of the runs.
+    median_ms: float  # How long one call takes.
 
 
 class Usual(NamedTuple):
@@ -42,43 +53,43 @@ class Usual(NamedTuple):
 UNKNOWN = Usual(0, None, None, {}, {})
 
 
-def share_of(view: CountView, run_ids: Collection[str]) -> dict[Cell, Tally]:
-    """What takes these runs back out of the counts, so that none is compared with itself."""
-    return counted.difference([], view.counted_of(run_ids))
+def share_of(session: Session, run_ids: Collection[str]) -> dict[RowKey, Counts]:
+    """The changes that take these runs out of the counts, so that none is compared with itself."""
+    return difference([], attempts_in(load_contributions(session, run_ids)))
 
 
 def usual_at(
-    view: CountView,
+    session: Session,
     workflow: str,
     instant: float,
     suspects: Iterable[str],
-    left_out: Mapping[Cell, Tally],
+    left_out: Mapping[RowKey, Counts],
 ) -> Usual:
     """The week up to that hour or, if one of the `suspects` had got slower, up to that change.
 
     A workflow's first runs have too little before them, and are held against the next week too.
     """
-    key, hour = tally.workflow_key(column_text(workflow)), int(instant // HOUR_MS)
+    key, hour = model.workflow_key(column_text(workflow)), int(instant // HOUR_MS)
     first = hour - HOURS_COMPARED
-    runs, steps = _read(view, key, first, hour, left_out)
+    runs, steps = _read(session, key, first, hour, left_out)
     so_far = {kind: steps[kind].touching(first, hour) for kind in suspects if kind in steps}
     slowdowns = {kind: slowdown_of(kind, history) for kind, history in so_far.items()}
     slower_since = {kind: found[0] for kind, found in slowdowns.items() if found}
     last = min(slower_since.values()) // HOUR_MS - 1 if slower_since else hour
     hours = _with_whole_days(max(last - _WEEK_HOURS, first), last, steps)
     if _timed(_within(runs, hours)) < FEWEST_FOR_USUAL:
-        runs, steps = _read(view, key, first, hour + _WEEK_HOURS, left_out)
+        runs, steps = _read(session, key, first, hour + _WEEK_HOURS, left_out)
         hours = _with_whole_days(first, hour + _WEEK_HOURS, steps)
 
     whole = _within(runs, hours)
     if (timed := _timed(whole)) < FEWEST_FOR_USUAL:
         return UNKNOWN._replace(runs=timed)
     first_run = min(number for number in runs if number in hours) * HOUR_MS
-    has_all_steps = view.complete_since().steps <= first_run
+    has_all_steps = complete_since(session).steps <= first_run
     usual_steps = {}
     for kind, history in steps.items():
-        own = _within(history.tallies, hours)
-        if kind != tally.OTHER and _timed(own) >= FEWEST_FOR_USUAL:
+        own = _within(history.by_hour, hours)
+        if kind != model.OTHER and _timed(own) >= FEWEST_FOR_USUAL:
             calls = _ended(own) / _ended(whole) if has_all_steps else None
             usual_steps[kind] = UsualStep(calls, histogram.median(own.durations) or 0.0)
     median, quartile = histogram.median(whole.durations), histogram.percentile(whole.durations, 75)
@@ -86,22 +97,26 @@ def usual_at(
 
 
 def _read(
-    view: CountView, key: str, first: int, last: int, left_out: Mapping[Cell, Tally]
+    session: Session, key: str, first: int, last: int, left_out: Mapping[RowKey, Counts]
 ) -> tuple[ByHour, dict[str, StepHistory]]:
     """The runs, and each kind of step, in the whole days that these hours touch."""
     quarters = first // 24 * DAY_SPAN, (last // 24 + 1) * DAY_SPAN - 1
     step_times = [Quarters(span, *quarters) for span in (HOUR_SPAN, DAY_SPAN)]
-    cells = dict(view.cells("runs", [key], [Quarters(QUARTER_SPAN, *quarters)]))
-    cells |= view.cells("steps", [key], step_times)
-    for cell, change in counted.into_merged_days(left_out, cells).items():
-        if cell in cells:
-            cells[cell] = counted.changed(cells[cell], change)
+    rows = dict(read_counts(session, "runs", [key], [Quarters(QUARTER_SPAN, *quarters)]))
+    rows |= read_counts(session, "steps", [key], step_times)
+    for row_key, change in into_merged_days(left_out, rows).items():
+        if row_key in rows:
+            rows[row_key] = changed(rows[row_key], change)
     runs: ByHour = {}
-    for cell, own in cells.items():
-        if cell.series == "runs" and own.durations:
-            hour = cell.quarter // HOUR_SPAN
-            runs[hour] = tally.total([runs[hour], own]) if hour in runs else own
-    steps = ((cell, own) for cell, own in cells.items() if cell.series == "steps" and own.durations)
+    for row_key, own in rows.items():
+        if row_key.series == "runs" and own.durations:
+            hour = row_key.quarter // HOUR_SPAN
+            runs[hour] = model.total([runs[hour], own]) if hour in runs else own
+    steps = (
+        (row_key, own)
+        for row_key, own in rows.items()
+        if row_key.series == "steps" and own.durations
+    )
     return runs, histories_in(steps)
 
 
@@ -114,13 +129,13 @@ def _with_whole_days(first: int, last: int, steps: Mapping[str, StepHistory]) ->
     )
 
 
-def _within(by_hour: ByHour, hours: range) -> Tally:
-    return tally.total(own for hour, own in by_hour.items() if hour in hours)
+def _within(by_hour: ByHour, hours: range) -> Counts:
+    return model.total(own for hour, own in by_hour.items() if hour in hours)
 
 
-def _ended(own: Tally) -> int:
+def _ended(own: Counts) -> int:
     return own.done + own.failed + own.cancelled
 
 
-def _timed(own: Tally) -> int:
+def _timed(own: Counts) -> int:
     return sum(histogram.counts_of(own.durations))

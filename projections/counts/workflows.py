@@ -1,27 +1,54 @@
 """How each workflow fared in a period, pruned runs included."""
 
 from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
 
 from domain import histogram
-from projections.counts import tally
-from projections.counts.counted import changed, difference
-from projections.counts.ports import CountView
-from projections.counts.tally import Cell, Period, Series, Tally
+from projections.counts import model
+from projections.counts.contributions import changed, decode, difference
+from projections.counts.model import Counts, Period, RowKey, Series
+from projections.counts.table import (
+    complete_since,
+    read_counts,
+    workflow_keys,
+)
+from projections.sql import Session
 
 LISTED_NODES = 5
 
 _MOST_READ_AT_AN_END = 1000
 
 
-def workflow_figures(view: CountView, period: Period, now: float) -> dict[str, object]:
-    """Those that failed most come first."""
-    keys, times = view.workflow_keys(), tally.fewest_cells(period)
-    outside = _counted_outside(view, period)
+class LastRun(NamedTuple):
+    key: str  # Its trigger's key or, if it names none, its workflow's.
+    started_at: float
+    run_id: str
+    outcome: str
 
-    def totals(series: Series) -> dict[tuple[str, str], Tally]:
-        found = tally.totals(view.cells(series, keys, times))
-        for cell, change in outside:
-            if cell.series == series and (place := (cell.key, cell.name)) in found:
+
+def last_runs(session: Session, keys: Collection[str]) -> list[LastRun]:
+    sql = "SELECT key, started_at, run_id, outcome FROM last_runs WHERE key IN :keys"
+    return list(map(LastRun._make, session.rows(sql, keys=list(keys))))
+
+
+def runs_ended(session: Session) -> list[tuple[str, int, int, int]]:
+    """Each workflow's key and its totals for the metrics, in the order of OUTCOMES."""
+    sql = """
+        SELECT key, done, failed, cancelled FROM workflow_counts WHERE has_metric = 1 ORDER BY key
+    """
+    return session.rows(sql)
+
+
+def workflow_figures(session: Session, period: Period, now: float) -> dict[str, object]:
+    """The workflows that failed most come first."""
+    keys, times = workflow_keys(session), model.fewest_rows(period)
+    outside = _counted_outside(session, period)
+
+    def totals(series: Series) -> dict[tuple[str, str], Counts]:
+        found = model.totals(read_counts(session, series, keys, times))
+        for row_key, change in outside:
+            if row_key.series == series and (place := (row_key.key, row_key.name)) in found:
                 found[place] = changed(found[place], change)
         return found
 
@@ -34,35 +61,39 @@ def workflow_figures(view: CountView, period: Period, now: float) -> dict[str, o
         for (key, _), runs in sorted(totals("runs").items(), key=_most_failed_first)
         if runs.done or runs.failed or runs.cancelled or runs.running
     ]
-    complete_since = view.complete_since().runs if len(keys) < tally.MAX_WORKFLOWS else now
-    return {"items": items, **tally.coverage(period[0], complete_since)}
+    whole_since = complete_since(session).runs if len(keys) < model.MAX_WORKFLOWS else now
+    return {"items": items, **model.coverage(period[0], whole_since)}
 
 
-def _counted_outside(view: CountView, period: Period) -> list[tuple[Cell, Tally]]:
+def _counted_outside(session: Session, period: Period) -> list[tuple[RowKey, Counts]]:
     """Counts are by the quarter of an hour. Kept runs show what to take from those at the ends."""
+    sql = """
+        SELECT contributions FROM summaries WHERE start >= :since AND start < :before LIMIT :limit
+    """
     attempts = [
         attempt
-        for since, before in tally.margins(period)
-        for attempt in view.counted_between(since, before, _MOST_READ_AT_AN_END)
+        for since, before in model.margins(period)
+        for (stored,) in session.rows(sql, since=since, before=before, limit=_MOST_READ_AT_AN_END)
+        for attempt in decode(stored)
         if since <= attempt.start < before
     ]
-    _, first, last = tally.quarters_of(period)
+    _, first, last = model.quarters_of(period)
     return [
-        (cell, change)
-        for cell, change in difference((), attempts).items()
-        if cell.span == tally.QUARTER_SPAN and first <= cell.quarter <= last
+        (row_key, change)
+        for row_key, change in difference((), attempts).items()
+        if row_key.span == model.QUARTER_SPAN and first <= row_key.quarter <= last
     ]
 
 
-def _most_failed_first(item: tuple[tuple[str, str], Tally]) -> tuple[int, tuple[str, str]]:
+def _most_failed_first(item: tuple[tuple[str, str], Counts]) -> tuple[int, tuple[str, str]]:
     place, own = item
     return own.handled - own.failed, place
 
 
-def _figures(key: str, runs: Tally) -> dict[str, object]:
+def _figures(key: str, runs: Counts) -> dict[str, object]:
     unhandled = runs.failed - runs.handled
     return {
-        "workflow": tally.workflow_of(key),
+        "workflow": model.workflow_of(key),
         "total": runs.running + runs.done + runs.failed + runs.cancelled,
         "running": runs.running,
         "done": runs.done,

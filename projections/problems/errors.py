@@ -7,23 +7,23 @@ import msgspec
 from domain.errors import quoted
 from domain.log.entries import TriggerReference
 from domain.times import LAST_MS
-from projections.counts.errors import counts_by_group
-from projections.counts.ports import CountView
-from projections.counts.tally import QUARTER_MS, Tally
+from projections.counts.errors import counts_by_group, error_marks, groups_seen, latest_failures
+from projections.counts.model import QUARTER_MS, Counts
 from projections.problems.problem import LISTED_FOR_MS, Problem, command
+from projections.sql import Session
 
 
-def error_problems(view: CountView, now: float) -> Iterator[Problem]:
+def error_problems(session: Session, now: float) -> Iterator[Problem]:
     """Their messages lack the error's text, which `add_patterns` adds for those who may read it."""
     since = int(now) - LISTED_FOR_MS
-    if not (groups := view.groups_seen(since, LAST_MS)):
+    if not (groups := groups_seen(session, since, LAST_MS)):
         return
     # From a whole quarter of an hour, so that no kept run needs to be read.
-    counts = counts_by_group(view, since - since % QUARTER_MS, LAST_MS)
-    marks = {(mark.group_id, mark.kind): mark for mark in view.error_marks()}
+    counts = counts_by_group(session, since - since % QUARTER_MS, LAST_MS)
+    marks = {(mark.group_id, mark.kind): mark for mark in error_marks(session)}
     for group in groups:
         muted, resolved = marks.get((group.id, "muted")), marks.get((group.id, "resolved"))
-        failures = counts.get(group.id, Tally())
+        failures = counts.get(group.id, Counts())
         if (muted and muted.until > now) or failures.failed <= failures.handled:
             continue
         about = {"errorGroup": group.id}
@@ -43,10 +43,10 @@ def error_problems(view: CountView, now: float) -> Iterator[Problem]:
             )
 
 
-def add_patterns(view: CountView, problems: list[Problem]) -> None:
+def add_patterns(session: Session, problems: list[Problem]) -> None:
     by_group = {p.about["errorGroup"]: p for p in problems if "errorGroup" in p.about}
-    latest = sorted(view.latest_failures(by_group), key=lambda row: row[2])
-    for group_id, (_, run_id, _, node, pattern) in {row[0]: row for row in latest}.items():
+    latest = sorted(latest_failures(session, by_group), key=lambda row: row.start)
+    for group_id, (_, run_id, _, node, pattern) in {row.group_id: row for row in latest}.items():
         problem = by_group[group_id]
         where = f", at the step {quoted(node)}" if node else ""
         problem.message += where + (f": {pattern}" if pattern else "")

@@ -7,7 +7,7 @@ from typing import get_args
 from domain.log.retention import Limits
 from domain.times import Clock
 from domain.triggers.trigger import Trigger
-from projections.counts.ports import OpenCountView
+from projections.counts.errors import runs_set_aside
 from projections.problems.errors import add_patterns, error_problems
 from projections.problems.problem import Kind, Problem, owners_of
 from projections.problems.runs import running_problems, slow_step_problems
@@ -31,7 +31,6 @@ class Problems:
     events: TriggerEvents
     runtimes: Runtimes
     database: Database
-    open_counts: OpenCountView
     lag: Lag
     silence: Silence
     limits: Limits
@@ -47,13 +46,12 @@ class Problems:
         with self.database.session() as session:
             found = list(running_problems(session, triggers, self.silence, self.limits, now))
             kept = read_kept(session)
-        with self.open_counts() as counts:
-            found += error_problems(counts, now)
-            found += slow_step_problems(counts, now)
+            found += error_problems(session, now)
+            found += slow_step_problems(session, now)
             found += trigger_problems(
-                counts, self.events, triggers, runtimes, now, now - behind["ms"]
+                session, self.events, triggers, runtimes, now, now - behind["ms"]
             )
-            found += service_problems(behind, kept, counts.runs_set_aside(), self.limits, now)
+            found += service_problems(behind, kept, runs_set_aside(session), self.limits, now)
         found += runtime_problems(runtimes, self.events, triggers, now)
         _add_owners(found, triggers)
         order = {kind: number for number, kind in enumerate(get_args(Kind))}
@@ -63,8 +61,8 @@ class Problems:
         behind = self.lag.wait()
         found = [problem for problem in self.all() if owner is None or owner in problem.owners]
         if with_patterns:
-            with self.open_counts() as counts:
-                add_patterns(counts, found[:limit])
+            with self.database.session() as session:
+                add_patterns(session, found[:limit])
         return {"items": list(map(_shown, found[:limit])), "totalCount": len(found)} | behind
 
 

@@ -9,8 +9,8 @@ from domain.log.retention import Limits
 from domain.text import column_text
 from domain.times import DAY_MS, duration_text
 from domain.triggers.trigger import Trigger
-from projections.counts.ports import CountView
-from projections.counts.tally import workflow_of
+from projections.counts.model import workflow_of
+from projections.counts.steps import slowest_steps
 from projections.problems.problem import LISTED_FOR_MS, Problem, command, owners_of
 from projections.sql import Session
 from projections.tree.silence import Silence, silent_among
@@ -81,8 +81,8 @@ def running_problems(
         yield Problem("run_silent", heard[first.id], message, look, workflow, about=about)
 
 
-def slow_step_problems(view: CountView, now: float) -> Iterator[Problem]:
-    for key, step in view.slowest_steps().items():
+def slow_step_problems(session: Session, now: float) -> Iterator[Problem]:
+    for key, step in slowest_steps(session).items():
         if step.since > now - _SLOWER_LISTED_FOR_MS:
             workflow, which = workflow_of(key), "" if step.is_median else " in its slower calls"
             message = (

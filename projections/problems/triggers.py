@@ -9,9 +9,11 @@ from domain.text import column_text
 from domain.times import duration_text, to_ms
 from domain.triggers.runtime_report import can_run
 from domain.triggers.trigger import Trigger
-from projections.counts.ports import CountView, LastRun, is_counted, trigger_key
-from projections.counts.tally import workflow_key
+from projections.counts.model import trigger_key, workflow_key
+from projections.counts.table import is_counted
+from projections.counts.workflows import LastRun, last_runs
 from projections.problems.problem import LISTED_FOR_MS, Kind, Problem, command, owners_of
+from projections.sql import Session
 from projections.triggers.events import HistoryFilter, TriggerEvents
 from projections.triggers.runtimes import ShownRuntime
 
@@ -21,7 +23,7 @@ _FAILED_FIRING_LISTED_MS = 300_000  # At least, so that firings which fail now a
 
 
 def trigger_problems(
-    view: CountView,
+    session: Session,
     events: TriggerEvents,
     triggers: Sequence[Trigger],
     runtimes: Sequence[ShownRuntime],
@@ -30,15 +32,15 @@ def trigger_problems(
 ) -> Iterator[Problem]:
     """At most one for each. Runs that started after `counted_until` may not be known yet."""
     keys = {t.id: (trigger_key(t.id), workflow_key(column_text(t.script))) for t in triggers}
-    last_runs = {run.key: run for run in view.last_runs({k for own in keys.values() for k in own})}
+    latest = {run.key: run for run in last_runs(session, {k for own in keys.values() for k in own})}
     for trigger in (trigger for trigger in triggers if trigger.enabled):
-        own, unnamed = map(last_runs.get, keys[trigger.id])
+        own, unnamed = map(latest.get, keys[trigger.id])
         last = max(filter(None, (own, unnamed)), key=lambda run: run.started_at, default=None)
         cause = _failed_firing(trigger, runtimes, last, now) or _unserved(
             trigger, runtimes, unnamed, now
         )
         due = _due(trigger, last, events, counted_until)
-        if due is not None and is_counted(view, keys[trigger.id][1]):
+        if due is not None and is_counted(session, keys[trigger.id][1]):
             yield _overdue(trigger, due, last, cause, now)
         elif cause:
             yield cause

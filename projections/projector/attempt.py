@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from hashlib import blake2b
 from typing import NamedTuple
 
 from domain.histogram import bucket_of
@@ -12,9 +11,8 @@ from domain.log.optional_fields import RunDetails
 from domain.log.tree.failures import RunFailures
 from domain.log.tree.run import Node, Run, RunHead
 from domain.text import column_text
-from projections.counts.counted import Count
-from projections.counts.tally import HOUR_MS, HOUR_SPAN, NAME_LENGTH, QUARTER_MS, counted_kind
-from projections.projector.ports import Fingerprint
+from projections.counts.contributions import Increment
+from projections.counts.model import HOUR_MS, HOUR_SPAN, NAME_LENGTH, QUARTER_MS, counted_kind
 
 _CLOCK_SKEW_MS = 300_000
 _MOST_FAILING_KINDS = 20
@@ -35,9 +33,9 @@ class Attempt(NamedTuple):
     workflow: str = ""
     trigger: TriggerReference | None = None
     release: str | None = None
-    # As JSON: its own trigger or its root's. Known only where it may be the first of a group.
+    # Its own trigger or its root's, as JSON. It is looked up only if this may be a group's first.
     trigger_behind: str | None = None
-    steps: Collection[Count] = ()
+    steps: Collection[Increment] = ()
     is_replay: bool = False  # It was counted before, and then pruned.
 
 
@@ -72,7 +70,7 @@ def with_record(attempt: Attempt, run: RunDetails) -> Attempt:
     return attempt._replace(workflow=workflow, trigger=run.trigger, release=release)
 
 
-def step_counts(run: Run, cancelled: Collection[Node]) -> list[Count]:
+def step_increments(run: Run, cancelled: Collection[Node]) -> list[Increment]:
     head, alike = run.head, Counter[tuple[str, int, str, int | None]]()
     latest = head.heard_at + _CLOCK_SKEW_MS
     for node in run.own:
@@ -88,42 +86,37 @@ def step_counts(run: Run, cancelled: Collection[Node]) -> list[Count]:
             bucket = bucket_of(end - start)
         alike[counted_kind(node.name), hour, state, bucket] += 1
     return [
-        Count("steps", kind, hour * HOUR_SPAN, state, bucket, times)
+        Increment("steps", kind, hour * HOUR_SPAN, state, bucket, times)
         for (kind, hour, state, bucket), times in alike.items()
     ]
 
 
-def counts_of(attempt: Attempt, is_latest: bool) -> Iterator[Count]:
+def increments_of(attempt: Attempt, is_latest: bool) -> Iterator[Increment]:
     started, ended = (
         int(attempt.counted_start // QUARTER_MS),
         int(attempt.counted_end // QUARTER_MS),
     )
     group_id = attempt.group.id if attempt.group and attempt.began_here else None
     if is_latest:  # A list shows a run as its latest attempt left it.
-        yield Count("runs", "", started, "kept")
+        yield Increment("runs", "", started, "kept")
         if attempt.outcome in ("failed", "cancelled"):
-            yield Count("runs", "", started, "kept_failed")
+            yield Increment("runs", "", started, "kept_failed")
     if group_id:
-        yield Count("errors", group_id, ended, "kept")
+        yield Increment("errors", group_id, ended, "kept")
     if attempt.is_replay:
         return
     bucket = None if attempt.duration is None else bucket_of(attempt.duration)
-    yield Count("runs", "", started, attempt.outcome, bucket)
+    yield Increment("runs", "", started, attempt.outcome, bucket)
     if attempt.handled:
-        yield Count("runs", "", started, "handled")
+        yield Increment("runs", "", started, "handled")
     if group_id:
-        yield Count("errors", group_id, ended, "failed")
+        yield Increment("errors", group_id, ended, "failed")
         if attempt.handled:
-            yield Count("errors", group_id, ended, "handled")
+            yield Increment("errors", group_id, ended, "handled")
     yield from attempt.steps
     if attempt.release:
-        yield Count("releases", attempt.release, started, attempt.outcome)
+        yield Increment("releases", attempt.release, started, attempt.outcome)
         if group_id:
-            yield Count("error_releases", f"{group_id} {attempt.release}", ended, "failed")
+            yield Increment("error_releases", f"{group_id} {attempt.release}", ended, "failed")
     for kind, nodes in attempt.failing_nodes:
-        yield Count("failing", kind, started, "failed", times=nodes)
-
-
-def fingerprint(run_id: str, start: float) -> Fingerprint:
-    digest = blake2b(f"{run_id}\n{float(start)}".encode(), digest_size=7).digest()
-    return Fingerprint(int(start // 1000), int.from_bytes(digest))
+        yield Increment("failing", kind, started, "failed", times=nodes)

@@ -5,7 +5,7 @@ import time
 from domain.times import Clock
 from projections.sql import Database
 
-# Longer than another replica's projector takes to step in.
+# This is longer than another replica's projector takes to step in.
 LONGEST_WAIT_SECONDS = 3.0
 
 _POLL_SECONDS = 0.005
@@ -18,7 +18,7 @@ class Lag:
         self._gave_up_on = range(0)  # While these commits wait, no other read waits for them.
 
     def wait(self, seconds: float | None = None) -> dict[str, object]:
-        """For what was committed before this call. Gives what the answer must then say."""
+        """Wait for what was committed before this call. Return what the answer must add if not."""
         began, pending = time.monotonic(), self._pending()
         longest = LONGEST_WAIT_SECONDS if seconds is None else seconds
         awaited = range(0) if pending is None else range(pending[1] + 1)

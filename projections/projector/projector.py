@@ -6,63 +6,66 @@ from itertools import chain
 
 from domain.log.retention import Limits
 from domain.times import Clock
-from projections.projector.deleting import delete_hidden, drop_surplus_groups, expire
-from projections.projector.merging import merge_old_hours
-from projections.projector.ports import ProjectorStore, State, TurnLostError
-from projections.projector.pruner import Pruner
+from projections.projector.backlog import Backlog
+from projections.projector.expiry import drop_surplus_groups, expire, merge_old_hours
+from projections.projector.fencing import FencedDatabase, FencedOutError
+from projections.projector.pruner import Pruner, delete_hidden
 from projections.projector.slow_steps import SlowStepWatch
-from projections.projector.summariser import Summariser
+from projections.projector.state import State, read_state
 
 # Every replica has a projector. While one keeps writing, the others leave the work to it.
 TAKEOVER_SECONDS = 2.0
 
-_SECONDS_A_TASK = 0.25  # Before the other kinds of work get their turn.
+_SECONDS_A_TASK = 0.25  # After this, the other kinds of work get their turn.
 _EXPIRE_EVERY_MS = 3_600_000
 _CHECK_GROUPS_EVERY_MS = 10_000
 
 
 class Projector:
-    def __init__(self, store: ProjectorStore, limits: Limits, clock: Clock) -> None:
-        self._store = store
+    def __init__(self, database: FencedDatabase, limits: Limits, clock: Clock) -> None:
+        self._database = database
         self._clock = clock
         self._max_bytes = limits.max_bytes
-        self._slow_steps = SlowStepWatch(store)
-        self._summariser = Summariser(store, self._slow_steps, clock)
-        self._pruner = Pruner(store, limits, clock)
+        self._slow_steps = SlowStepWatch(database)
+        self._backlog = Backlog(database, self._slow_steps, clock)
+        self._pruner = Pruner(database, limits, clock)
         self._task: Iterator[None] | None = None  # Pruning or expiring that is under way.
         self._other_wrote_at: float | None = None
         self._expired_at = self._groups_checked_at = 0.0
         self._groups_may_have_grown = False
 
     def step(self) -> bool:
-        """Do a little of whatever is due. Whether more is due at once."""
-        with self._store.snapshot() as view:
-            state = view.state()
-        if not self._is_our_turn(state.turn):
+        """Do a little of whatever is due, and return whether more is due at once."""
+        with self._database.snapshot() as session:
+            state = read_state(session)
+        if not self._may_write(state.fencing_token):
             return False
         try:
             return self._work(state)
-        except TurnLostError:
+        except FencedOutError:
             return False
 
-    def _is_our_turn(self, turn: int) -> bool:
-        """By this machine's clock alone. If two do start at once, the first to write goes on."""
+    def _may_write(self, token: int) -> bool:
+        """A projector may write once no other has for a while, by this machine's clock alone.
+
+        If two start at once, the first to write goes on and the other is fenced out.
+        """
         if self._other_wrote_at is None:
             self._other_wrote_at = -TAKEOVER_SECONDS
-        elif turn != self._store.turn:
+        elif token != self._database.token:
             self._other_wrote_at, self._task = time.monotonic(), None
             self._slow_steps.forget()
-        self._store.turn = turn
+        self._database.token = token
         return time.monotonic() - self._other_wrote_at >= TAKEOVER_SECONDS
 
     def _work(self, state: State) -> bool:
-        more = state.has_hidden and _advance(delete_hidden(self._store, self._clock()))
+        more = state.has_hidden and _advance(delete_hidden(self._database, self._clock()))
         if state.has_pending:
-            more |= self._summariser.summarise_some()
+            more |= self._backlog.summarise_some()
             self._groups_may_have_grown = True
-        if state.journal_due and not state.has_hidden and self._store.vacuum():
-            with self._store.write() as store:
-                store.note_journal_emptied()
+        if state.journal_due and not state.has_hidden and self._database.vacuum():
+            with self._database.write() as session:
+                session.rows("UPDATE projector SET journal_due = 0")
         # Taken out first, so that an error ends the task and the next step starts afresh.
         task, self._task = self._task or self._next_task(state), None
         if task and _advance(task):
@@ -75,15 +78,15 @@ class Projector:
         if now - self._expired_at >= _EXPIRE_EVERY_MS:
             self._expired_at = now
             return chain(
-                expire(self._store, now), merge_old_hours(self._store, self._max_bytes, now)
+                expire(self._database, now), merge_old_hours(self._database, self._max_bytes, now)
             )
         if self._groups_may_have_grown and now - self._groups_checked_at >= _CHECK_GROUPS_EVERY_MS:
             self._groups_may_have_grown, self._groups_checked_at = False, now
-            return drop_surplus_groups(self._store)
+            return drop_surplus_groups(self._database)
         return self._pruner.prune() if self._pruner.is_due(state) else None
 
 
 def _advance(task: Iterator[None]) -> bool:
-    """Whether it is unfinished."""
+    """Run the task for a short while, and return whether it is unfinished."""
     deadline = time.monotonic() + _SECONDS_A_TASK
     return any(time.monotonic() > deadline for _ in task)

@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from projections.projector.ports import PendingCommit
-from projections.projector.summarise import Summary
+from projections.projector.summaries import Summary
 
 # So many long errors take a second or two, well within what one tree is allowed.
 RUNS_A_STEP = 250
@@ -19,6 +18,14 @@ LONGEST_REST_SECONDS = 2.0
 _REST_FACTOR = 20
 _NEGLIGIBLE_SECONDS = 0.02  # Saving less than this is not worth making a read wait.
 _NODES_AS_COSTLY_AS_A_RUN = 100
+
+
+class PendingCommit(NamedTuple):
+    """The runs that one commit changed."""
+
+    id: int
+    record_ids: set[str]
+    node_ids: set[str]  # Runs of which only nodes changed.
 
 
 class Step(NamedTuple):
@@ -32,7 +39,7 @@ def next_step(
     workflows_of: Callable[[set[str]], Mapping[str, str]],
     linked: set[str],
 ) -> Step:
-    """Whole commits, and at least one. A run counts once, however many of them name it.
+    """Choose whole commits, and at least one. A run counts once, however many name it.
 
     The `linked` runs take no room. The last step had to read them along with its own, so each
     step that took only some of them would read them all again.
@@ -56,7 +63,7 @@ def next_step(
 def _in_fair_order(
     commits: Sequence[PendingCommit], workflows: Mapping[str, str]
 ) -> list[PendingCommit]:
-    """As if each workflow had a queue of its own, and the queues moved at the same pace."""
+    """Order commits as if each workflow had a queue, and all queues moved at the same pace."""
     queued, places = Counter[str | None](), {}
     for commit in commits:
         own = Counter(map(workflows.get, commit.record_ids | commit.node_ids))

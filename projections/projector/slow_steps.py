@@ -3,17 +3,22 @@
 import time
 from collections.abc import Iterable
 
-from projections.counts.slowest_step import slowest_step
-from projections.counts.tally import MAX_WORKFLOWS
-from projections.projector.ports import ProjectorStore
+import msgspec
+
+from projections.counts.model import MAX_WORKFLOWS
+from projections.counts.steps import slowest_step, slowest_steps
+from projections.counts.table import (
+    workflow_keys,
+)
+from projections.projector.fencing import FencedDatabase
 
 _REST_FACTOR = 20  # So this takes a twentieth of the projector's time at most.
 
 
 class SlowStepWatch:
-    def __init__(self, store: ProjectorStore) -> None:
-        self._store = store
-        self._due: dict[str, None] | None = None  # Workflows' keys, in turn. None: all of them.
+    def __init__(self, database: FencedDatabase) -> None:
+        self._database = database
+        self._due: dict[str, None] | None = None  # The workflows' keys to check. None means all.
         self._rests_until = 0.0
 
     def note(self, keys: Iterable[str]) -> None:
@@ -23,20 +28,22 @@ class SlowStepWatch:
                 self.forget()
 
     def forget(self) -> None:
-        """Check all again, as after another projector has been at work."""
+        """Check every workflow again, as after another projector has been at work."""
         self._due = None
 
     def check_one(self, now: float) -> None:
         if self._due == {} or (began := time.monotonic()) < self._rests_until:
             return
-        with self._store.counts() as view:
+        with self._database.snapshot() as session:
             if self._due is None:
-                self._due = dict.fromkeys(view.workflow_keys())
+                self._due = dict.fromkeys(workflow_keys(session))
             if not self._due:
                 return
             del self._due[key := next(iter(self._due))]
-            found, noted = slowest_step(view, key, now), view.slowest_steps().get(key)
+            found, noted = slowest_step(session, key, now), slowest_steps(session).get(key)
         self._rests_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - began)
         if found != noted:
-            with self._store.write() as store:
-                store.counts.set_slowest_step(key, found)
+            sql = "UPDATE workflow_counts SET slowest_step = nullif(:step, '') WHERE key = :key"
+            step = msgspec.json.encode(found).decode() if found else ""
+            with self._database.write() as session:
+                session.rows(sql, key=key, step=step)

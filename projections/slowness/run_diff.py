@@ -20,8 +20,7 @@ from domain.log.optional_fields import RUN_DETAILS, RunDetails
 from domain.log.tree.facts import Findings
 from domain.log.tree.run import Node, RunHead
 from domain.text import column_text
-from projections.counts.ports import OpenCountView
-from projections.counts.tally import counted_kind
+from projections.counts.model import counted_kind
 from projections.counts.usual import share_of, usual_at
 from projections.runs.query import RunQuery, list_runs
 from projections.slowness.run_time import MOST_SUSPECTS, refuse_if_huge
@@ -58,13 +57,13 @@ def read_run(reader: TreeReader, run_id: str) -> ComparedRun:
     return ComparedRun(head, details, facts.outcome or "", is_complete, _calls(facts.findings))
 
 
-def ordinary_run(database: Database, open_counts: OpenCountView, run: ComparedRun) -> str | None:
+def ordinary_run(database: Database, run: ComparedRun) -> str | None:
     """Of the kept, successful runs: one of usual length, from before, in which no node failed."""
     workflow, start = run.details.workflow, run.head.started_at or 0
     longest = sorted(run.calls, key=lambda kind: -run.calls[kind].ms)
     suspects = [kind.node for kind in longest if kind.workflow is None][:MOST_SUSPECTS]
-    with open_counts() as counts:
-        usual = usual_at(counts, workflow, start, suspects, share_of(counts, [run.head.id]))
+    with database.session() as session:
+        usual = usual_at(session, workflow, start, suspects, share_of(session, [run.head.id]))
     done = RunQuery(workflow=column_text(workflow), statuses=frozenset({"done"}))
     queries = [replace(done, until=int(start)), done]
     if (median := usual.median_ms) is not None:

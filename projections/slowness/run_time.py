@@ -8,10 +8,10 @@ from domain.log.tree.critical_path import critical_path, timed_runs
 from domain.log.tree.facts import TreeFacts
 from domain.log.tree.run import Run
 from domain.log.tree.tree import Tree
-from projections.counts.ports import OpenCountView
 from projections.counts.usual import Usual, share_of, usual_at
 from projections.slowness.sentence import Timing, sentence
 from projections.slowness.shares import KindOnPath, against_usual, sum_by_kind
+from projections.sql import Database
 from projections.tree.reader import TreeReader
 from projections.tree.whole import MAX_WHOLE_ROWS
 
@@ -23,9 +23,7 @@ _SLOW_RATIO = 1.5
 _SLOW_BY_MS = 100
 
 
-def run_time(
-    reader: TreeReader, open_counts: OpenCountView, run_id: str, with_path: bool
-) -> dict[str, object]:
+def run_time(reader: TreeReader, run_id: str, with_path: bool) -> dict[str, object]:
     with reader.open(run_id) as (session, cached):
         refuse_if_huge(tree := cached.tree)
         timing, until = _timing(reader.facts(session, cached), reader.silence.clock())
@@ -34,7 +32,7 @@ def run_time(
     end = max(root.last_time, until)
     path = critical_path(timed, run_id, end)
     kinds = sum_by_kind(tree, timed, path)
-    usuals = _usuals(open_counts, run_id, workflow, root.start, kinds)
+    usuals = _usuals(reader.database, run_id, workflow, root.start, kinds)
 
     ms, usual = end - root.start, usuals[workflow]
     is_slow = _is_slow(ms, usual)
@@ -82,7 +80,7 @@ def _timing(facts: TreeFacts, now: float) -> tuple[Timing, float]:
 
 
 def _usuals(
-    open_counts: OpenCountView, run_id: str, workflow: str, start: float, kinds: list[KindOnPath]
+    database: Database, run_id: str, workflow: str, start: float, kinds: list[KindOnPath]
 ) -> dict[str | None, Usual]:
     """A child run's steps are held against its own workflow."""
     names = defaultdict[str, list[str]](list, {workflow: []})
@@ -90,10 +88,10 @@ def _usuals(
         if share.workflow is not None and share.node is not None:
             names[share.workflow].append(share.node)
     own_ids = {run_id, *(kind.share.longest.execution_id for kind in kinds[:_MOST_ITEMS])}
-    with open_counts() as view:
-        left_out = share_of(view, own_ids)
+    with database.session() as session:
+        left_out = share_of(session, own_ids)
         return {
-            name: usual_at(view, name, start, own[:MOST_SUSPECTS], left_out)
+            name: usual_at(session, name, start, own[:MOST_SUSPECTS], left_out)
             for name, own in islice(names.items(), _MOST_WORKFLOWS)
         }
 

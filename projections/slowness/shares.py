@@ -9,7 +9,7 @@ import msgspec
 
 from domain.log.tree.critical_path import Segment, TimedRun
 from domain.log.tree.tree import Tree
-from projections.counts.tally import counted_kind
+from projections.counts.model import counted_kind
 from projections.counts.usual import UNKNOWN, Usual
 
 _WHOLE = 0.9  # With this much of its calls on the path, a kind compares with whole calls.

@@ -14,6 +14,7 @@ import apsw
 import psycopg
 import pytest
 
+from domain.log.failures import error_groups
 from infra.db import connect
 from infra.db.database import pending_migrations
 from infra.db.drivers import sqlite
@@ -168,6 +169,28 @@ def test_an_error_whose_pattern_has_changed_is_not_new_and_keeps_its_count(start
     assert [group["pattern"] for group in groups if group["new"]] == ["disk full"]
     counts = [group["count"] for group in api.get("/v1/errors", workflow="old.js")["items"]]
     assert counts == [41, 2, 1, 1, 1]
+
+
+@of_releases("eaa787c")
+def test_a_later_change_of_patterns_keeps_each_groups_counts_sighting_and_marks(
+    start, sql, database_url, monkeypatch
+):
+    before = sql("SELECT failures, first_seen_at FROM error_groups WHERE workflow = 'old.js'")
+    [(old_id,)] = sql("SELECT id FROM error_groups WHERE failures = 40")
+    sql(f"INSERT INTO error_marks VALUES ('{old_id}', 'muted', 'ada', 1, NULL, 9e12, NULL)")
+    connect.migrate(database_url)
+
+    pattern_of = error_groups.pattern_of
+    monkeypatch.setattr(error_groups, "pattern_of", lambda *error: f"now {pattern_of(*error)}")
+    sql("UPDATE projector SET regroup_due = 1")
+    connect.migrate(database_url)
+
+    groups = start().get("/v1/errors", workflow="old.js")["items"]
+    assert [group["pattern"][:4] for group in groups] == ["now "] * 3
+    assert sorted((group["count"], group["firstSeenAt"]) for group in groups) == sorted(before)
+    assert (groups[0]["id"] != old_id, groups[0]["muted"]["by"]) == (True, "ada")
+    assert sql(f"SELECT 1 FROM error_groups WHERE id = '{old_id}'") == []
+    assert sql("SELECT regroup_due FROM projector") == [(0,)]
 
 
 def test_the_migrations_table_is_renamed_and_its_old_name_freed(database_url, dialect, sql):

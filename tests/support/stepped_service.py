@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 from domain.triggers.catalogue import read_catalogue
 from infra.db.connect import open_database
-from infra.db.projector_store import SqlProjectorStore
 from infra.tokens import Tokens
+from projections.projector.fencing import FencedDatabase
 from projections.projector.projector import Projector
 from rp_dag.wiring import open_app
 from tests.support.callers import InProcess
@@ -52,7 +52,7 @@ class SteppedProjector:
     def __init__(self, database, limits, clock):
         self._may_go_on, self._stops = SimpleQueue(), SimpleQueue()
         self._writes = 0
-        store = SqlProjectorStore(database, clock)
+        store = FencedDatabase(database)
         self._write, store.write = store.write, self._write_between_stops
         self._projector = Projector(store, limits, clock)
         self._thread = threading.Thread(target=self._run, daemon=True)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from domain.times import to_ms
-from projections.counts import tally
+from projections.counts import model
 from tests.support.callers import run_path
 from tests.support.databases import on_both
 from tests.support.entries import T0, node, run, sub
@@ -164,7 +164,7 @@ def test_counts_outlive_their_runs_for_thirty_days(start, clock):
 @on_both
 def test_counts_are_bounded_and_say_what_they_lack(api, monkeypatch, sql, clock):
     for name, limit in ("MAX_GROUPS", 4), ("MAX_WORKFLOWS", 3), ("MAX_WORKFLOWS_IN_METRICS", 2):
-        monkeypatch.setattr(tally, name, limit)
+        monkeypatch.setattr(model, name, limit)
     for n, name in enumerate("abcdef"):
         api.store(*failure(name, "boom", T0 + n, workflow=name))
         assert totals(api) == [0, n + 1, 0]
@@ -300,7 +300,7 @@ def test_each_attempt_counts_for_its_own_workflow(api, sql, arrival):
 
 
 def test_the_latest_pruned_runs_are_known_as_replays_whatever_their_clocks(start, monkeypatch, sql):
-    monkeypatch.setattr(tally, "MAX_FINGERPRINTS", 150)
+    monkeypatch.setattr(model, "MAX_FINGERPRINTS", 150)
     api, starts = start(max_runs=1), [T0, T0 + 24 * HOUR, T0 // 1000, T0 + 0.5]
     older, newer = ([run(f"{name}{n}", started=starts[n % 4]) for n in range(100)] for name in "ab")
     for entries in older, newer:

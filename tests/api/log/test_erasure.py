@@ -186,7 +186,7 @@ def test_a_large_tree_is_gone_at_once_and_deleted_in_slices(start, sql, monkeypa
     start()
     wait_for(lambda: sql("SELECT count(*) FROM runs") == [(0,)])
     assert sql("SELECT count(*) FROM nodes") == [(0,)]
-    assert sql("SELECT turn FROM projector") > [(15,)]
+    assert sql("SELECT fencing_token FROM projector") > [(15,)]
 
 
 @on_sqlite

@@ -1,4 +1,4 @@
-"""The projector: reads that wait for it, its turn among replicas, and trees that it cannot read."""
+"""The projector: reads that wait for it, its fencing token, and trees that it cannot read."""
 
 import time
 from contextlib import closing
@@ -6,9 +6,8 @@ from contextlib import closing
 import pytest
 
 from infra.db import connect, log_store
-from infra.db.projector_store import SqlProjectorStore
-from projections.projector import lag, summarise, summariser
-from projections.projector.ports import TurnLostError
+from projections.projector import backlog, lag, summaries
+from projections.projector.fencing import FencedDatabase, FencedOutError
 from projections.projector.projector import Projector
 from rp_dag.settings import Settings
 from tests.support.callers import run_path
@@ -26,7 +25,7 @@ def projector(database_url, clock):
     with closing(connect.open_database(database_url)) as database:
 
         def make():
-            store = SqlProjectorStore(database, clock)
+            store = FencedDatabase(database)
             return Projector(store, Settings().limits, clock), store
 
         yield make
@@ -80,7 +79,7 @@ def test_a_projector_that_wakes_after_another_took_over_writes_nothing(start, pr
     frozen.step()
     api.store(run("a"))
     other.step()
-    with pytest.raises(TurnLostError), store.write():
+    with pytest.raises(FencedOutError), store.write():
         pytest.fail("It must not get to write")
 
 
@@ -88,7 +87,7 @@ def test_a_projector_that_wakes_after_another_took_over_writes_nothing(start, pr
 def test_a_tree_that_cannot_be_summarised_is_set_aside_and_blocks_nothing(
     start, monkeypatch, caplog, fault
 ):
-    def summary(run_id, *rest, summary=summarise._summary):
+    def summary(run_id, *rest, summary=summaries._summary):
         if run_id == "bad" and fault == "raises":
             raise KeyError("SECRET")
         deadline = time.thread_time() + 0.3
@@ -96,8 +95,8 @@ def test_a_tree_that_cannot_be_summarised_is_set_aside_and_blocks_nothing(
             pass
         return summary(run_id, *rest)
 
-    monkeypatch.setattr(summarise, "_summary", summary)
-    monkeypatch.setattr(summariser, "SECONDS_A_TREE", 0.2)
+    monkeypatch.setattr(summaries, "_summary", summary)
+    monkeypatch.setattr(backlog, "SECONDS_A_TREE", 0.2)
     api = start(max_runs=5, sample_share=0)
     api.store(run("bad", "failed", error="a"), run("good", "failed", error="b"))
 

@@ -5,9 +5,10 @@ from contextlib import closing
 import pytest
 
 from infra.db import connect
-from infra.db.projector_store import SqlProjectorStore
-from projections.projector import lag, scheduling, summarise, summariser
+from projections.projector import backlog, lag, scheduling, summaries
+from projections.projector.fencing import FencedDatabase
 from projections.projector.slow_steps import SlowStepWatch
+from projections.projector.state import read_state
 from tests.support.entries import T0, node, run, sub
 
 SECONDS_A_NODE = 0.001
@@ -15,7 +16,7 @@ SECONDS_A_RUN = 0.5
 
 
 class Work:
-    """Stands in for the summariser's clocks, which then move only with the work that it does."""
+    """Stands in for the backlog's clocks, which then move only with the work that it does."""
 
     def __init__(self):
         self.nodes, self.runs, self.idle_seconds = 0, [], 0.0
@@ -31,18 +32,18 @@ class Work:
 def work(monkeypatch):
     work = Work()
 
-    def step_counts(run, *rest, step_counts=summarise.step_counts):
+    def step_increments(run, *rest, step_increments=summaries.step_increments):
         work.nodes += len(run.own)
-        return step_counts(run, *rest)
+        return step_increments(run, *rest)
 
-    def summary(run_id, *rest, summary=summarise._summary):
+    def summary(run_id, *rest, summary=summaries._summary):
         work.runs.append(run_id)
         return summary(run_id, *rest)
 
-    monkeypatch.setattr(summarise, "step_counts", step_counts)
-    monkeypatch.setattr(summarise, "_summary", summary)
-    monkeypatch.setattr(summariser, "time", work)
-    for module in scheduling, summariser:
+    monkeypatch.setattr(summaries, "step_increments", step_increments)
+    monkeypatch.setattr(summaries, "_summary", summary)
+    monkeypatch.setattr(backlog, "time", work)
+    for module in scheduling, backlog:
         monkeypatch.setattr(module, "RUNS_A_STEP", 10)
     return work
 
@@ -56,10 +57,10 @@ def api(start, monkeypatch):
 @pytest.fixture
 def step(api, database_url, clock):
     with closing(connect.open_database(database_url)) as database:
-        store = SqlProjectorStore(database, clock)
-        with store.snapshot() as view:
-            store.turn = view.state().turn
-        yield summariser.Summariser(store, SlowStepWatch(store), clock).summarise_some
+        store = FencedDatabase(database)
+        with store.snapshot() as session:
+            store.token = read_state(session).fencing_token
+        yield backlog.Backlog(store, SlowStepWatch(store), clock).summarise_some
 
 
 def failed(run_id, workflow="storm"):
@@ -86,14 +87,14 @@ def test_a_commit_of_more_errors_than_fit_the_time_limit_has_each_read_once(api,
     api.store(*(failed(f"r{n}") for n in range(40)))
 
     assert not step()
-    assert work.thread_time() > summariser.SECONDS_A_TREE
+    assert work.thread_time() > backlog.SECONDS_A_TREE
     assert len(work.runs) == 40
     answer = api.get("/v1/errors")
     assert (answer["items"][0]["count"], answer.keys() & {"behind", "setAside"}) == (40, set())
 
 
 def test_a_backlog_of_linked_failures_is_not_read_whole_for_each_part(api, work, step, monkeypatch):
-    monkeypatch.setattr(summariser, "SECONDS_A_TREE", 1000)
+    monkeypatch.setattr(backlog, "SECONDS_A_TREE", 1000)
     for first in range(0, 50, 10):
         numbers = range(first, first + 10)
         api.store(

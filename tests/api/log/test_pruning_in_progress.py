@@ -5,10 +5,9 @@ from contextlib import closing
 import pytest
 
 from infra.db import connect
-from infra.db.projector_store import SqlProjectorStore
-from projections.projector.deleting import delete_hidden
+from projections.projector.fencing import FencedDatabase
 from projections.projector.projector import Projector
-from projections.projector.pruner import Pruner
+from projections.projector.pruner import Pruner, delete_hidden
 from rp_dag.settings import Settings
 from tests.support.callers import run_path
 from tests.support.databases import on_both
@@ -45,7 +44,7 @@ class Log:
 def log(start, database_url, clock):
     api = start(projector=False)
     with closing(connect.open_database(database_url)) as database:
-        yield Log(api, SqlProjectorStore(database, clock), clock)
+        yield Log(api, FencedDatabase(database), clock)
 
 
 def test_a_reused_id_is_stored_afresh_and_counted(log):

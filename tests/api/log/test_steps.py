@@ -5,8 +5,7 @@ from contextlib import closing
 import pytest
 
 from infra.db import connect
-from infra.db.count_view import open_counts
-from projections.counts import tally
+from projections.counts import model
 from projections.counts.usual import share_of, usual_at
 from tests.support.callers import SCRIPT
 from tests.support.databases import on_both
@@ -76,7 +75,7 @@ def test_each_attempts_nodes_count_once_however_late_or_often_they_arrive(api):
 
 
 def test_kinds_are_bounded_and_an_erased_run_takes_its_own_along(api, monkeypatch):
-    monkeypatch.setitem(tally.MOST_NAMES, "steps", 2)
+    monkeypatch.setitem(model.MOST_NAMES, "steps", 2)
     for names in (["a", "private"], ["a", "b", "c"]):
         nodes = (node(names[-1], seq, node=name) for seq, name in enumerate(names, 1))
         api.store(run(names[-1]), *nodes)
@@ -125,8 +124,8 @@ def test_old_hours_are_merged_into_days_that_still_follow_their_runs(api, clock,
     old = api.get("/v1/stats/steps", workflow=SCRIPT, points="true", **noon)
     assert (old["resolutionMs"], old["pointMs"], old["items"][0]["count"]) == (DAY, DAY, 24)
     assert api.get("/v1/stats/steps", workflow=SCRIPT, since="14d")["resolutionMs"] == HOUR
-    with closing(connect.open_database(database_url)) as database, open_counts(database) as view:
-        usual = usual_at(view, SCRIPT, first + 30 * HOUR, ["fetch"], share_of(view, ["r30"]))
+    with closing(connect.open_database(database_url)) as database, database.session() as session:
+        usual = usual_at(session, SCRIPT, first + 30 * HOUR, ["fetch"], share_of(session, ["r30"]))
     assert (usual.runs, usual.steps["fetch"].calls) == (47, 1)
 
     api.store(node("r5", 1, "failed", first + 5 * HOUR, node="fetch"))

@@ -12,14 +12,17 @@ from domain.log.optional_fields import RUN_DETAILS
 from domain.log.search_text import error_text, run_text
 from domain.log.tree.run import Run, RunHead
 from domain.text import column_text, folded
-from projections.projector.attempt import Attempt, attempt_of, fingerprint, step_counts, with_record
-from projections.projector.ports import Snapshot
+from projections.projector.attempt import Attempt, attempt_of, step_increments, with_record
+from projections.projector.fingerprints import (
+    fingerprint,
+    pruned_among,
+)
 from projections.sql import Session
 from projections.tree.entries import fetch_records
 from projections.tree.loading import load_heads
 from projections.tree.related import Related, load_related
 
-_NODES_AT_ONCE = 50_000  # In memory, beside those of the runs that are linked to them.
+_NODES_AT_ONCE = 50_000  # So many are in memory, beside the nodes of linked runs.
 
 
 @dataclass(slots=True)
@@ -31,13 +34,11 @@ class Summary:
     labels: Collection[str] = ()
     publisher_id: str | None = None  # The run whose event fired it.
     set_aside: bool = False
-    nodes_read: int = 0  # To count its steps.
+    nodes_read: int = 0  # How many nodes were read to count its steps.
 
 
-def summarise(
-    view: Snapshot, session: Session, record_ids: set[str], node_ids: set[str]
-) -> list[Summary]:
-    """Of these runs, and of the failed runs above and below them, which they may have changed."""
+def summarise(session: Session, record_ids: set[str], node_ids: set[str]) -> list[Summary]:
+    """Summarise these runs, and the failed runs above and below them, which they may change."""
     changed = [
         head
         for head in load_heads(session, record_ids | node_ids)
@@ -49,13 +50,13 @@ def summarise(
         if heads := [head for head in heads if head.id not in by_id]:
             by_id |= {summary.run_id: summary for summary in _with_related(session, heads)}
     summaries = list(by_id.values())
-    _mark_replays(view, summaries)
-    _add_triggers_behind(view, session, summaries)
+    _mark_replays(session, summaries)
+    _add_triggers_behind(session, summaries)
     return summaries
 
 
-def set_aside(view: Snapshot, run_ids: set[str]) -> list[Summary]:
-    """What can be said without reading an entry: enough to count a run, and to prune it."""
+def set_aside(session: Session, run_ids: set[str]) -> list[Summary]:
+    """Summarise runs without reading their entries, which is enough to count and prune them."""
     summaries = [
         Summary(
             head.id,
@@ -63,10 +64,10 @@ def set_aside(view: Snapshot, run_ids: set[str]) -> list[Summary]:
             folded(f"{head.id}\n{head.workflow}"),
             set_aside=True,
         )
-        for head in load_heads(view.session, run_ids)
+        for head in load_heads(session, run_ids)
         if head.workflow is not None
     ]
-    _mark_replays(view, summaries)
+    _mark_replays(session, summaries)
     return summaries
 
 
@@ -96,7 +97,9 @@ def _attempt(run: Run, related: Related) -> Attempt:
     attempt = attempt_of(head, failures, origin, head in linked.caught)
     if head.status == "running":  # A run's nodes are counted once it has ended.
         return attempt
-    return attempt._replace(steps=step_counts(run, failures.cancelled_nodes if failures else ()))
+    return attempt._replace(
+        steps=step_increments(run, failures.cancelled_nodes if failures else ())
+    )
 
 
 def _summary(run_id: str, record: bytes, attempts: list[Attempt]) -> Summary:
@@ -114,9 +117,9 @@ def _summary(run_id: str, record: bytes, attempts: list[Attempt]) -> Summary:
     )
 
 
-def _mark_replays(view: Snapshot, summaries: list[Summary]) -> None:
+def _mark_replays(session: Session, summaries: list[Summary]) -> None:
     fingerprints = [fingerprint(s.run_id, a.start) for s in summaries for a in s.attempts]
-    if not (pruned := view.pruned_among(fingerprints)):
+    if not (pruned := pruned_among(session, fingerprints)):
         return
     for summary in summaries:
         summary.attempts = [
@@ -125,7 +128,7 @@ def _mark_replays(view: Snapshot, summaries: list[Summary]) -> None:
         ]
 
 
-def _add_triggers_behind(view: Snapshot, session: Session, summaries: list[Summary]) -> None:
+def _add_triggers_behind(session: Session, summaries: list[Summary]) -> None:
     began = [
         (summary, number, attempt, attempt.group.id)
         for summary in summaries
@@ -134,7 +137,8 @@ def _add_triggers_behind(view: Snapshot, session: Session, summaries: list[Summa
     ]
     if not began:
         return
-    first_seen = view.first_seen({group_id for *_, group_id in began})
+    sql = "SELECT id, first_seen_at FROM error_groups WHERE id IN :ids"
+    first_seen: dict[str, float] = dict(session.rows(sql, ids=list({i for *_, i in began})))
     first = [(s, n, a) for s, n, a, i in began if a.counted_end < first_seen.get(i, float("inf"))]
     roots = _triggered_roots(session, [s.run_id for s, _, attempt in first if not attempt.trigger])
     records = fetch_records(session, load_heads(session, set(roots.values())))

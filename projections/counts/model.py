@@ -1,4 +1,4 @@
-"""The one form in which everything is counted: a tally for each series, name and span of time."""
+"""The one form in which everything is counted: a row for each series, name and span of time."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from domain.times import DAY_MS, LAST_MS
 QUARTER_MS = 900_000  # Time zones differ by quarters of an hour.
 HOUR_MS = 3_600_000
 # Spans, in quarters. What is read for all workflows at once is also counted by day, so that a long
-# period takes few rows. A cell for ALL_TIME lists a name, so that those can be bounded.
+# period takes few rows. Each name has a row for ALL_TIME, so that names can be limited.
 ALL_TIME, QUARTER_SPAN, HOUR_SPAN, DAY_SPAN = 0, 1, 4, DAY_MS // QUARTER_MS
 
 COUNTS_LAST_MS = 30 * DAY_MS
@@ -34,7 +34,8 @@ SPANS: dict[Series, tuple[int, ...]] = {
     "releases": (QUARTER_SPAN, ALL_TIME),  # Runs, named by their `release` label.
     "error_releases": (QUARTER_SPAN, ALL_TIME),  # Errors, named by group and release.
 }
-# For each workflow. Later names are counted as OTHER. These names go when their runs are erased.
+# Each workflow may have this many names in a series, and later ones are counted as OTHER.
+# Erasing a run also removes the names that only it used.
 MOST_NAMES: dict[Series, int] = {
     "failing": 100,
     "steps": 100,
@@ -63,37 +64,41 @@ def workflow_key(workflow: str) -> str:
     return f"={workflow}"
 
 
+def trigger_key(trigger_id: str) -> str:
+    return f"!{trigger_id}"
+
+
 def workflow_of(key: str) -> str:
     return key.removeprefix("=")
 
 
-class Tally(NamedTuple):
+class Counts(NamedTuple):
     done: int = 0
-    failed: int = 0  # Without the cancelled.
+    failed: int = 0  # Cancelled runs are not included.
     cancelled: int = 0
-    handled: int = 0  # Among the failed.
+    handled: int = 0  # These are included in `failed`.
     running: int = 0  # These three fall again when runs are deleted.
     kept: int = 0
     kept_failed: int = 0
     durations: histogram.Histogram = 0
 
 
-class Cell(NamedTuple):
-    """Where a tally is stored."""
+class RowKey(NamedTuple):
+    """The primary key of a row of counts."""
 
     series: Series
     key: str
     span: int
-    quarter: int  # The span's first, since the epoch.
+    quarter: int  # The span's first quarter of an hour, counted from the epoch.
     name: str
 
 
-def day_cell(cell: Cell) -> Cell:
-    return cell._replace(span=DAY_SPAN, quarter=cell.quarter - cell.quarter % DAY_SPAN)
+def day_of(row_key: RowKey) -> RowKey:
+    return row_key._replace(span=DAY_SPAN, quarter=row_key.quarter - row_key.quarter % DAY_SPAN)
 
 
 class Quarters(NamedTuple):
-    """The cells of one span that start in a range."""
+    """The rows of one span that start in a range."""
 
     span: int
     first: int
@@ -105,7 +110,7 @@ def quarters_of(period: Period) -> Quarters:
     return Quarters(QUARTER_SPAN, since // QUARTER_MS, until // QUARTER_MS)
 
 
-def fewest_cells(period: Period) -> list[Quarters]:
+def fewest_rows(period: Period) -> list[Quarters]:
     """The period's whole days, and the quarters at its ends."""
     _, first, last = whole = quarters_of(period)
     start, end = -(-first // DAY_SPAN) * DAY_SPAN, (last + 1) // DAY_SPAN * DAY_SPAN
@@ -116,22 +121,22 @@ def fewest_cells(period: Period) -> list[Quarters]:
 
 
 def margins(period: Period) -> list[tuple[int, int]]:
-    """(since, before) of what the quarters at the period's ends hold beyond it."""
+    """The times, as (since, before), that the first and last quarters hold outside the period."""
     _, first, last = quarters_of(period)
     since, until = period[0] or 0, LAST_MS if period[1] is None else period[1]
     ends = (first * QUARTER_MS, since), (until + 1, (last + 1) * QUARTER_MS)
     return [(start, end) for start, end in ends if start < end]
 
 
-def total(tallies: Iterable[Tally]) -> Tally:
-    return Tally(*map(sum, zip(*tallies, strict=True)))
+def total(parts: Iterable[Counts]) -> Counts:
+    return Counts(*map(sum, zip(*parts, strict=True)))
 
 
-def totals(cells: Iterable[tuple[Cell, Tally]]) -> dict[tuple[str, str], Tally]:
-    """By key and name, over all of the cells' times."""
+def totals(rows: Iterable[tuple[RowKey, Counts]]) -> dict[tuple[str, str], Counts]:
+    """Add up the rows that have the same key and name, whatever their times."""
     found = defaultdict(list)
-    for cell, tally in cells:
-        found[cell.key, cell.name].append(tally)
+    for row_key, counts in rows:
+        found[row_key.key, row_key.name].append(counts)
     return {place: total(own) for place, own in found.items()}
 
 

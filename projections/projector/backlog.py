@@ -3,24 +3,28 @@
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, cast
 
 from domain.batching import batches
 from domain.errors import UnavailableError
 from domain.times import Clock
-from projections.counts.tally import workflow_key
-from projections.projector.counting import store_summaries
-from projections.projector.ports import ProjectorStore, TurnLostError
-from projections.projector.scheduling import RUNS_A_STEP, next_step, rest_after
+from projections.counts.model import workflow_key
+from projections.projector.fencing import FencedDatabase, FencedOutError
+from projections.projector.scheduling import RUNS_A_STEP, PendingCommit, next_step, rest_after
 from projections.projector.slow_steps import SlowStepWatch
-from projections.projector.summarise import Summary, set_aside, summarise
-from projections.sql import Session
+from projections.projector.storing import store_summaries
+from projections.projector.summaries import Summary, set_aside, summarise
+from projections.sql import Dialect, Row, Session
 from projections.tree.loading import tree_ids_of
 
 log = logging.getLogger(__name__)
 
-# Of CPU time, so that a busy machine sets nothing aside.
+# The next step is chosen among this many commits, or about 5,000 ids.
+_PENDING_ROWS = 5000
+_PENDING_LENGTH = 100_000
+
+# This is CPU time, so that a busy machine sets nothing aside.
 SECONDS_A_TREE = 8.0
 
 # On SQLite commits wait for each write, so one holds about 250 small runs, or 60 failures.
@@ -31,22 +35,22 @@ _ROWS_A_FAILURE = 4  # Its summary, its failure, and at worst a group and counts
 _OUTAGES_BEFORE_BLAMING_A_TREE = 3
 
 
-class Summariser:
-    def __init__(self, store: ProjectorStore, watch: SlowStepWatch, clock: Clock) -> None:
-        self._store = store
+class Backlog:
+    def __init__(self, database: FencedDatabase, watch: SlowStepWatch, clock: Clock) -> None:
+        self._database = database
         self._watch = watch
         self._clock = clock
-        self._outages = 0  # In a row, while the pending commits themselves could be read.
+        self._outages = 0  # How often in a row the runs could not be read, though commits could.
         self._rests_until = 0.0
-        self._linked: set[str] = set()  # Summarised in the last step, though it did not name them.
+        self._linked: set[str] = set()  # The last step summarised these without naming them.
 
     def summarise_some(self) -> bool:
-        """Whether more commits are known to be pending."""
+        """Summarise one step's commits, and return whether more are known to be pending."""
         if time.monotonic() < self._rests_until:
             return False
-        with self._store.snapshot() as view:
-            commits, more = view.pending()
-            step = next_step(commits, partial(_workflows, view.session), self._linked)
+        with self._database.snapshot() as session:
+            commits, more = _oldest_pending(session)
+            step = next_step(commits, partial(_workflows, session), self._linked)
         self._linked = set()
         parts = [step.run_ids] if len(step.run_ids) <= RUNS_A_STEP else self._split(step.run_ids)
         for part in parts:
@@ -59,27 +63,25 @@ class Summariser:
         return more
 
     def _split(self, run_ids: set[str]) -> list[set[str]]:
-        """One large commit's runs, in parts that each hold whole trees."""
+        """Split one large commit's runs into parts that each hold whole trees."""
         parts = batches(self._trees(run_ids), len, RUNS_A_STEP)
         return [set().union(*trees) for trees in parts] or [set()]
 
     def _trees(self, run_ids: set[str]) -> list[set[str]]:
         trees = defaultdict(set)
-        with self._store.snapshot() as view:
-            for run_id, tree_id in tree_ids_of(view.session, run_ids).items():
+        with self._database.snapshot() as session:
+            for run_id, tree_id in tree_ids_of(session, run_ids).items():
                 trees[tree_id].add(run_id)
         return list(trees.values())
 
     def _try(self, record_ids: set[str], run_ids: set[str], done: list[int]) -> Exception | None:
-        """Gives an error that these runs may be to blame for, and raises any other."""
+        """Return an error that these runs may be to blame for, and raise any other."""
         summaries, began = None, time.thread_time()
         try:
-            with self._store.snapshot() as view:
-                summaries = summarise(
-                    view, cast(Session, _Timed(view.session)), record_ids, run_ids
-                )
+            with self._database.snapshot() as session:
+                summaries = summarise(_TimedSession(session), record_ids, run_ids)
             self._write(summaries, done)
-        except TurnLostError:
+        except FencedOutError:
             raise
         except UnavailableError as outage:
             if summaries is not None or self._outages + 1 < _OUTAGES_BEFORE_BLAMING_A_TREE:
@@ -98,8 +100,8 @@ class Summariser:
             if error := self._try(tree & record_ids, tree, []):
                 fields = {"executionId": min(tree), "runs": len(tree)}
                 log.error("A tree is set aside", extra={"fields": fields}, exc_info=error)
-                with self._store.snapshot() as view:
-                    summaries = set_aside(view, tree)
+                with self._database.snapshot() as session:
+                    summaries = set_aside(session, tree)
                 self._write(summaries, [])
         self._write([], done)
 
@@ -107,7 +109,7 @@ class Summariser:
         """Writing a summary again changes nothing, so the commits are `done` only with the last."""
         parts = list(batches(summaries, _size, _BYTES_A_WRITE)) or [[]]
         for part in parts:
-            store_summaries(self._store, part, done if part is parts[-1] else [], self._clock())
+            store_summaries(self._database, part, done if part is parts[-1] else [], self._clock())
         self._watch.note(workflow_key(a.workflow) for s in summaries for a in s.attempts if a.steps)
 
 
@@ -115,17 +117,58 @@ class OutOfTimeError(Exception):
     pass
 
 
-class _Timed:
+class _TimedSession:
     """Entries are read about a megabyte at a time, so each query is a chance to give up."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self._deadline = time.thread_time() + SECONDS_A_TREE
 
-    def __getattr__(self, name: str) -> Any:
+    @property
+    def dialect(self) -> Dialect:
+        return self._session.dialect
+
+    def rows(self, sql: str, /, **parameters: object) -> list[Row]:
+        return self._in_time().rows(sql, **parameters)
+
+    def rows_unprepared(self, sql: str, /, **parameters: object) -> list[Row]:
+        return self._in_time().rows_unprepared(sql, **parameters)
+
+    def start(self, sql: str, rows: Sequence[Row]) -> Callable[[], list[Row]]:
+        return self._in_time().start(sql, rows)
+
+    def start_writing(self, sql: str, rows: Sequence[Row]) -> Callable[[], int]:
+        return self._in_time().start_writing(sql, rows)
+
+    def discard(self) -> None:
+        self._session.discard()
+
+    def _in_time(self) -> Session:
         if time.thread_time() > self._deadline:
             raise OutOfTimeError
-        return getattr(self._session, name)
+        return self._session
+
+
+def pending_run_ids(session: Session) -> set[str]:
+    rows = session.rows("SELECT record_ids, node_ids FROM pending_runs")
+    return _ids(ids for row in rows for ids in row)
+
+
+def _oldest_pending(session: Session) -> tuple[list[PendingCommit], bool]:
+    """Return the oldest commits that are not summarised, and whether there may be more."""
+    sql = """
+        SELECT id, length(record_ids) + length(node_ids) FROM pending_runs ORDER BY id LIMIT :limit
+    """
+    sizes = session.rows(sql, limit=_PENDING_ROWS)
+    ids = [row[0] for row in next(batches(sizes, lambda row: int(row[1]), _PENDING_LENGTH), [])]
+    sql = "SELECT id, record_ids, node_ids FROM pending_runs WHERE id IN :ids ORDER BY id"
+    rows = session.rows(sql, ids=ids)
+    commits = [PendingCommit(i, _ids([records]), _ids([nodes])) for i, records, nodes in rows]
+    return commits, len(ids) < len(sizes) or len(ids) == _PENDING_ROWS
+
+
+def _ids(lists: Iterable[str]) -> set[str]:
+    return set("\n".join(lists).split("\n")) - {""}
 
 
 def _workflows(session: Session, run_ids: set[str]) -> dict[str, str]:

@@ -1,0 +1,128 @@
+"""Reading and writing the table of counts. Only the projector writes, so a change needs no lock."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from domain import histogram
+from projections.counts import model
+from projections.counts.contributions import changed, into_merged_days
+from projections.counts.model import Counts, Quarters, RowKey, Series
+from projections.sql import Row, Session
+
+_KEY_COLUMNS = len(RowKey._fields)
+
+
+class CompleteSince(NamedTuple):
+    """The time since which nothing of each kind is missing from the counts, or 0 for always."""
+
+    runs: float
+    errors: float
+    steps: float
+
+
+def complete_since(session: Session) -> CompleteSince:
+    sql = """
+        SELECT activity_since, groups_since, greatest(steps_since, activity_since)
+        FROM counts_complete
+    """
+    return CompleteSince._make(session.rows(sql)[0])
+
+
+def workflow_keys(session: Session) -> list[str]:
+    """The keys of the workflows that have counts of their own."""
+    return [key for (key,) in session.rows("SELECT key FROM workflow_counts WHERE key <> ''")]
+
+
+def is_counted(session: Session, key: str) -> bool:
+    """False for a workflow that came when there was no room to count it apart."""
+    keys = workflow_keys(session) if key else []
+    return key in keys or len(keys) < model.MAX_WORKFLOWS
+
+
+def read_counts(
+    session: Session, series: Series, keys: Collection[str], times: Sequence[Quarters]
+) -> list[tuple[RowKey, Counts]]:
+    sql = """
+        WITH wanted (of_series, of_key, of_span, first, last)
+        AS (ROWS(text, text, integer, bigint, bigint))
+        SELECT series, key, span, quarter, name,
+            done, failed, cancelled, handled, running, kept, kept_failed, durations
+        FROM wanted CROSS JOIN counts
+        WHERE series = of_series AND key = of_key AND span = of_span AND quarter BETWEEN first AND
+            last
+    """
+    wanted = [(series, key, *quarters) for key in keys for quarters in times]
+    return list(map(_from_row, session.start(sql, wanted)()))
+
+
+def counts_at(session: Session, row_keys: Sequence[RowKey]) -> dict[RowKey, Counts]:
+    sql = """
+        WITH wanted (of_series, of_key, of_span, of_quarter, of_name)
+            AS (ROWS(text, text, integer, bigint, text))
+        SELECT series, key, span, quarter, name,
+            done, failed, cancelled, handled, running, kept, kept_failed, durations
+        FROM wanted CROSS JOIN counts
+        WHERE series = of_series AND key = of_key AND span = of_span AND quarter = of_quarter
+            AND name = of_name
+    """
+    return dict(map(_from_row, session.start(sql, row_keys)()))
+
+
+def counts_of_groups(session: Session, group_ids: Collection[str]) -> dict[RowKey, Counts]:
+    sql = """
+        SELECT series, key, span, quarter, name,
+            done, failed, cancelled, handled, running, kept, kept_failed, durations
+        FROM counts WHERE series = 'errors' AND key = '' AND name IN :ids
+    """
+    return dict(map(_from_row, session.rows(sql, ids=list(group_ids))))
+
+
+class RowChanges(NamedTuple):
+    """Rows to store and to delete. They are worked out first, to keep the transaction short."""
+
+    stored: list[Row]
+    deleted: list[RowKey]
+
+    def write(self, session: Session) -> None:
+        sql = """
+            INSERT INTO counts (
+                series, key, span, quarter, name,
+                done, failed, cancelled, handled, running, kept, kept_failed, durations, touched_at
+            )
+            ROWS(text, text, integer, bigint, text, bigint, bigint, bigint, bigint, bigint, bigint,
+                bigint, bytea, float8)
+            ON CONFLICT (series, key, span, quarter, name) DO UPDATE SET
+                done = excluded.done, failed = excluded.failed, cancelled = excluded.cancelled,
+                handled = excluded.handled, running = excluded.running, kept = excluded.kept,
+                kept_failed = excluded.kept_failed, durations = excluded.durations,
+                touched_at = greatest(counts.touched_at, excluded.touched_at)
+        """
+        session.start(sql, self.stored)
+        sql = """
+            WITH wanted (series, key, span, quarter, name)
+            AS (ROWS(text, text, integer, bigint, text))
+            DELETE FROM counts WHERE (series, key, span, quarter, name) IN (SELECT * FROM wanted)
+        """
+        session.start(sql, self.deleted)
+
+
+def row_changes(session: Session, changes: Mapping[RowKey, Counts], now: float) -> RowChanges:
+    """Work out what the stored rows become when these amounts are added to them."""
+    days = {model.day_of(row_key) for row_key in changes if row_key.span == model.HOUR_SPAN}
+    stored, found = counts_at(session, [*changes, *days]), RowChanges([], [])
+    for row_key, change in into_merged_days(changes, stored).items():
+        if any(after := changed(stored.get(row_key, Counts()), change)):
+            grew_at = float(now if max(change) > 0 else 0)  # Pruning makes no count last longer.
+            found.stored.append(to_row(row_key, after, grew_at))
+        else:
+            found.deleted.append(row_key)
+    return found
+
+
+def to_row(row_key: RowKey, counts: Counts, grew_at: float) -> Row:
+    return *row_key, *counts[:-1], histogram.pack(counts.durations), grew_at
+
+
+def _from_row(row: Row) -> tuple[RowKey, Counts]:
+    numbers = *row[_KEY_COLUMNS:-1], histogram.unpack(row[-1])
+    return RowKey._make(row[:_KEY_COLUMNS]), Counts._make(numbers)

@@ -1,0 +1,349 @@
+"""Storing summaries, and keeping the counts in step: what a run added before is taken back."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from domain.log.attempts import EARLIER_ATTEMPTS_KEPT
+from domain.log.failures.error_groups import ErrorGroup
+from domain.text import column_text
+from domain.times import LAST_MS
+from projections.counts import model
+from projections.counts.contributions import (
+    WHILE_KEPT,
+    ByRun,
+    Contribution,
+    Increment,
+    attempts_in,
+    difference,
+    encode,
+    load_contributions,
+)
+from projections.counts.errors import GroupTotal
+from projections.counts.model import (
+    ALL_TIME,
+    ALL_WORKFLOWS,
+    DAY_SPAN,
+    MOST_NAMES,
+    OTHER,
+    OUTCOMES,
+    Counts,
+    RowKey,
+    Series,
+    trigger_key,
+    workflow_key,
+)
+from projections.counts.table import (
+    RowChanges,
+    counts_at,
+    row_changes,
+)
+from projections.counts.workflows import LastRun
+from projections.projector.attempt import increments_of
+from projections.projector.fencing import FencedDatabase
+from projections.projector.fingerprints import (
+    Fingerprint,
+    add_fingerprints,
+    fingerprints_of,
+)
+from projections.projector.summaries import Summary
+from projections.sql import Row, Session
+
+_ATTEMPTS_KEPT = 1 + EARLIER_ATTEMPTS_KEPT
+
+
+class FailureRow(NamedTuple):
+    """A group in which some attempt of a run failed. A cancelled run's group is empty."""
+
+    run_id: str
+    start: float  # The latest attempt's, since lists are in that order.
+    error_group: str
+    failed_at: float
+    is_latest: int
+    handled: int
+    node: str | None
+    pattern: str | None  # None unless the failure began in this run.
+
+
+def store_summaries(
+    database: FencedDatabase, summaries: Sequence[Summary], commit_ids: list[int], now: float
+) -> None:
+    """All is worked out before the one transaction, in which those commits stop being pending."""
+    with database.snapshot() as session:
+        before = load_contributions(session, [summary.run_id for summary in summaries])
+        keys = {workflow_key(attempt.workflow) for s in summaries for attempt in s.attempts}
+        has_metric = _admit_workflows(session, keys)
+        after = {summary.run_id: _contributions(summary, has_metric) for summary in summaries}
+        _limit_names(session, attempts_in(after))
+        oldest = {i: own[_ATTEMPTS_KEPT:] for i, own in after.items() if own[_ATTEMPTS_KEPT:]}
+        taken = chain(attempts_in(before), _taken_on_deletion(oldest))
+        changes = difference(attempts_in(after), taken)
+        counts = row_changes(session, changes, now)
+        groups = _group_totals(session, summaries, changes)
+    rows = [_summary_row(s, after[s.run_id][:_ATTEMPTS_KEPT]) for s in summaries]
+    labels = [(label, s.attempts[0].start, s.run_id) for s in summaries for label in s.labels]
+    failures = [row for summary in summaries for row in _failure_rows(summary)]
+    ended, last_runs = _ended(summaries, before, has_metric), _last_runs(summaries, has_metric)
+
+    with database.write() as session:
+        _delete_summaries(session, list(before))
+        _add_summaries(session, rows, labels, failures)
+        counts.write(session)
+        add_to_groups(session, groups, now)
+        _delete_empty_groups(session, [group.id for group in groups if group.failures <= 0])
+        _note_returns(session, failures)
+        _add_to_workflows(session, ended, now)
+        _add_last_runs(session, last_runs)
+        add_fingerprints(session, fingerprints_of(oldest), now)
+        for run_id in oldest:
+            sql = "DELETE FROM earlier_entries WHERE run_id = :run_id AND started_at < :before"
+            session.rows(sql, run_id=run_id, before=after[run_id][_ATTEMPTS_KEPT - 1].start)
+        session.rows("DELETE FROM pending_runs WHERE id IN :ids", ids=commit_ids)
+
+
+class SummaryRemoval(NamedTuple):
+    """What taking some runs out of the log does to their summaries and to the counts."""
+
+    run_ids: list[str]
+    counts: RowChanges
+    fingerprints: list[Fingerprint]
+
+    def write(self, session: Session, now: float) -> None:
+        _delete_summaries(session, self.run_ids)
+        self.counts.write(session)
+        add_fingerprints(session, self.fingerprints, now)
+
+
+def summary_removal(
+    session: Session, run_ids: Collection[str], now: float, erased: Collection[str] = ()
+) -> SummaryRemoval:
+    runs = load_contributions(session, run_ids)
+    counts = row_changes(session, difference((), _taken_on_deletion(runs, erased)), now)
+    return SummaryRemoval(list(runs), counts, fingerprints_of(runs))
+
+
+def _taken_on_deletion(runs: ByRun, erased: Collection[str] = ()) -> Iterator[Contribution]:
+    """A pruned run stays in the totals. Erasing a run also removes the names that only it used."""
+    for run_id, attempts in runs.items():
+        named = MOST_NAMES if run_id in erased else ()
+        for attempt in attempts:
+            taken = [c for c in attempt.increments if c.field in WHILE_KEPT or c.series in named]
+            yield attempt._replace(increments=taken)
+
+
+def _summary_row(s: Summary, contributions: list[Contribution]) -> Row:
+    start, stored = contributions[0].start, encode(contributions).decode()
+    return s.run_id, start, int(s.set_aside), stored, s.error, s.text, s.publisher_id
+
+
+def _failure_rows(summary: Summary) -> Iterable[FailureRow]:
+    rows: dict[str, FailureRow] = {}
+    for number, attempt in enumerate(summary.attempts[:_ATTEMPTS_KEPT]):
+        group = attempt.group
+        if group or (attempt.outcome == "cancelled" and not number):
+            text = (group.node, group.pattern) if group and attempt.began_here else (None, None)
+            place = summary.run_id, summary.attempts[0].start, group.id if group else ""
+            flags = int(not number), int(attempt.handled)
+            rows.setdefault(place[-1], FailureRow(*place, attempt.counted_end, *flags, *text))
+    return rows.values()
+
+
+def _add_summaries(
+    session: Session, rows: list[Row], labels: Sequence[Row], failures: list[FailureRow]
+) -> None:
+    sql = """
+        INSERT INTO summaries (run_id, start, set_aside, contributions, error, text, publisher_id)
+        ROWS(text, float8, integer, text, text, text, text)
+    """
+    session.start(sql, rows)
+    session.start("INSERT INTO labels (label, start, run_id) ROWS(text, float8, text)", labels)
+    sql = """
+        INSERT INTO failures (run_id, start, error_group, failed_at, is_latest, handled, node,
+            pattern)
+        ROWS(text, float8, text, float8, integer, integer, text, text)
+    """
+    session.start(sql, failures)
+
+
+def _delete_summaries(session: Session, run_ids: list[str]) -> None:
+    for table in ("summaries", "labels", "failures") if run_ids else ():
+        session.rows(f"DELETE FROM {table} WHERE run_id IN :ids", ids=run_ids)
+
+
+def _contributions(summary: Summary, admitted: Collection[str]) -> list[Contribution]:
+    found = []
+    for number, attempt in enumerate(summary.attempts):
+        key = own if (own := workflow_key(attempt.workflow)) in admitted else ALL_WORKFLOWS
+        increments = list(increments_of(attempt, is_latest=not number))
+        found.append(Contribution(attempt.start, attempt.outcome, key, increments))
+    return found
+
+
+def _admit_workflows(session: Session, keys: set[str]) -> dict[str, bool]:
+    """Return which of these workflows are counted apart, and whether each has a metric."""
+    sql = "SELECT key, has_metric FROM workflow_counts WHERE key IN :keys"
+    known = {key: bool(has_metric) for key, has_metric in session.rows(sql, keys=list(keys))}
+    if newcomers := sorted(keys - known.keys()):
+        sql = """
+            SELECT count(*), count(*) FILTER (WHERE has_metric = 1) FROM workflow_counts
+            WHERE key <> ''
+        """
+        [(apart, with_metric)] = session.rows(sql)
+        for number, key in enumerate(newcomers[: max(model.MAX_WORKFLOWS - apart, 0)]):
+            known[key] = with_metric + number < model.MAX_WORKFLOWS_IN_METRICS
+    return known
+
+
+def _limit_names(session: Session, attempts: Iterable[Contribution]) -> None:
+    """Rename to OTHER, in place, what a workflow has no room to count by name."""
+    attempts = list(attempts)
+    names = dict.fromkeys(
+        (c.series, a.key, c.name) for a in attempts for c in a.increments if c.series in MOST_NAMES
+    )
+    listed = counts_at(
+        session, [RowKey(series, key, ALL_TIME, 0, name) for series, key, name in names]
+    )
+    known = {(row_key.series, row_key.key, row_key.name) for row_key in listed}
+    newcomers: defaultdict[tuple[Series, str], list[str]] = defaultdict(list)
+    for series, key, name in (name for name in names if name not in known):
+        newcomers[series, key].append(name)
+    refused = set[tuple[Series, str, str]]()
+    sql = "SELECT count(*) FROM counts WHERE series = :series AND key = :key AND span = 0"
+    for (series, key), own in newcomers.items():
+        [(used,)] = session.rows(sql, series=series, key=key)
+        refused.update((series, key, name) for name in own[max(MOST_NAMES[series] - used, 0) :])
+    for attempt in attempts if refused else ():
+        merged: defaultdict[Increment, int] = defaultdict(int)
+        for count in attempt.increments:
+            name = OTHER if (count.series, attempt.key, count.name) in refused else count.name
+            merged[count._replace(name=name, times=0)] += count.times
+        attempt.increments[:] = [count._replace(times=times) for count, times in merged.items()]
+
+
+def _ended(
+    summaries: Iterable[Summary], before: ByRun, has_metric: Mapping[str, bool]
+) -> list[tuple[str, bool, list[int]]]:
+    """The metrics only grow, since Prometheus would read a fall as a restart."""
+    ended: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
+    for summary in summaries:
+        known = {old[:2] for old in before.get(summary.run_id, ())}
+        for attempt in summary.attempts:
+            if attempt.outcome in OUTCOMES and attempt[:2] not in known and not attempt.is_replay:
+                key = workflow_key(attempt.workflow)
+                totals = ended[key if has_metric.get(key) else ALL_WORKFLOWS]
+                totals[OUTCOMES.index(attempt.outcome)] += 1
+    touched = {**has_metric, ALL_WORKFLOWS: True}
+    return [(key, metric, ended[key]) for key, metric in touched.items()]
+
+
+def _add_to_workflows(
+    session: Session, ended: list[tuple[str, bool, list[int]]], now: float
+) -> None:
+    sql = """
+        INSERT INTO workflow_counts (key, has_metric, done, failed, cancelled, touched_at)
+        ROWS(text, integer, bigint, bigint, bigint, float8)
+        ON CONFLICT (key) DO UPDATE SET
+            done = workflow_counts.done + excluded.done,
+            failed = workflow_counts.failed + excluded.failed,
+            cancelled = workflow_counts.cancelled + excluded.cancelled,
+            touched_at = excluded.touched_at
+    """
+    session.start(sql, [(key, int(metric), *totals, float(now)) for key, metric, totals in ended])
+
+
+def _last_runs(summaries: Iterable[Summary], admitted: Collection[str]) -> list[LastRun]:
+    runs = []
+    for summary in summaries:
+        for attempt in summary.attempts:
+            key = workflow_key(attempt.workflow)
+            if attempt.trigger or key in admitted:
+                key = trigger_key(column_text(attempt.trigger.id)) if attempt.trigger else key
+                runs.append(LastRun(key, attempt.counted_start, summary.run_id, attempt.outcome))
+    return list({run.key: run for run in sorted(runs)}.values())
+
+
+def _add_last_runs(session: Session, runs: list[LastRun]) -> None:
+    sql = """
+        INSERT INTO last_runs (key, started_at, run_id, outcome) ROWS(text, float8, text, text)
+        ON CONFLICT (key) DO UPDATE SET
+            started_at = excluded.started_at, run_id = excluded.run_id, outcome = excluded.outcome
+        WHERE (excluded.started_at, excluded.run_id) >= (last_runs.started_at, last_runs.run_id)
+    """
+    session.start(sql, runs)
+
+
+def _group_totals(
+    session: Session, summaries: Iterable[Summary], changes: Mapping[RowKey, Counts]
+) -> list[GroupTotal]:
+    added: defaultdict[str, int] = defaultdict(int)
+    for row_key, change in changes.items():
+        if row_key.series == "errors" and row_key.span == DAY_SPAN:
+            added[row_key.name] += change.failed
+    seen = defaultdict(list)
+    for summary in summaries:
+        for attempt in summary.attempts:
+            if attempt.group and attempt.began_here and not attempt.is_replay:
+                seen[attempt.group].append(attempt)
+    totals = {i: GroupTotal(i, "", LAST_MS, 0.0, None, more) for i, more in added.items()}
+    sightings = _sightings_without_codes(session, seen)
+    for group, failures in seen.items():
+        first = min(failures, key=lambda attempt: attempt.counted_end)
+        at, trigger = first.counted_end, first.trigger_behind
+        if group in sightings and sightings[group][0] < at:
+            at, trigger = sightings[group]
+        last = max(attempt.counted_end for attempt in failures)
+        totals[group.id] = GroupTotal(group.id, first.workflow, at, last, trigger, added[group.id])
+    return list(totals.values())
+
+
+def _sightings_without_codes(
+    session: Session, groups: Iterable[ErrorGroup]
+) -> dict[ErrorGroup, tuple[float, str | None]]:
+    """When, and by which trigger, each error was first seen while patterns masked status codes.
+
+    No migration can settle this, since the codes that such a group's pruned runs had are unknown.
+    """
+    wider = {group: own.id for group in groups if (own := group.without_codes()) != group}
+    sql = (
+        "SELECT id, first_seen_at, first_trigger FROM error_groups WHERE id IN :ids AND former = 1"
+    )
+    rows = session.rows(sql, ids=list(wider.values())) if wider else []
+    found = {group_id: (at, trigger) for group_id, at, trigger in rows}
+    return {group: found[group_id] for group, group_id in wider.items() if group_id in found}
+
+
+def add_to_groups(session: Session, totals: Iterable[GroupTotal], now: float) -> None:
+    sql = """
+        INSERT INTO error_groups (
+            id, workflow, first_seen_at, last_seen_at, first_trigger, failures, touched_at
+        )
+        ROWS(text, text, float8, float8, text, bigint, float8)
+        ON CONFLICT (id) DO UPDATE SET
+            workflow = coalesce(nullif(excluded.workflow, ''), error_groups.workflow),
+            failures = error_groups.failures + excluded.failures,
+            first_trigger = CASE WHEN excluded.first_seen_at < error_groups.first_seen_at
+                THEN excluded.first_trigger ELSE error_groups.first_trigger END,
+            first_seen_at = least(error_groups.first_seen_at, excluded.first_seen_at),
+            last_seen_at = greatest(error_groups.last_seen_at, excluded.last_seen_at),
+            touched_at = excluded.touched_at
+    """
+    session.start(sql, [(*total, float(now)) for total in totals])
+
+
+def _delete_empty_groups(session: Session, group_ids: list[str]) -> None:
+    """A group that masked codes stays until it expires, for `_sightings_without_codes`."""
+    if group_ids:
+        sql = "DELETE FROM error_groups WHERE id IN :ids AND failures <= 0 AND former = 0"
+        session.rows(sql, ids=group_ids)
+
+
+def _note_returns(session: Session, failures: list[FailureRow]) -> None:
+    """The first failure after a group was resolved is that group's return."""
+    sql = """
+        WITH seen (id, at) AS (ROWS(text, float8))
+        UPDATE error_marks SET returned_at = (SELECT min(at) FROM seen
+        WHERE id = group_id AND at > until_ms)
+        WHERE kind = 'resolved' AND returned_at IS NULL AND group_id IN (SELECT id FROM seen)
+    """
+    session.start(sql, [(f.error_group, f.failed_at) for f in failures if f.pattern is not None])
