@@ -84,13 +84,12 @@ class RowChanges(NamedTuple):
     deleted: list[RowKey]
 
     def write(self, session: Session) -> None:
-        sql = """
+        sql = f"""
             INSERT INTO counts (
                 series, key, span, quarter, name,
                 done, failed, cancelled, handled, running, kept, kept_failed, durations, touched_at
             )
-            ROWS(text, text, integer, bigint, text, bigint, bigint, bigint, bigint, bigint, bigint,
-                bigint, bytea, float8)
+            ROWS(text, text, integer, bigint, text, {"bigint, " * 7}bytea, float8)
             ON CONFLICT (series, key, span, quarter, name) DO UPDATE SET
                 done = excluded.done, failed = excluded.failed, cancelled = excluded.cancelled,
                 handled = excluded.handled, running = excluded.running, kept = excluded.kept,
