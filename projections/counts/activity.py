@@ -28,7 +28,7 @@ def activity(
     step: Step | None,
     now: float,
 ) -> dict[str, object]:
-    """Whole hours or days: those at the period's ends are not cut."""
+    """Count by whole hours or days. Those at the period's ends are not cut."""
     since, until = period
     key = ALL_WORKFLOWS if workflow is None else model.workflow_key(column_text(workflow))
     wider = (since or 0) - 2 * DAY_MS, None if until is None else until + 2 * DAY_MS

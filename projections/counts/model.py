@@ -12,8 +12,8 @@ from domain.times import DAY_MS, LAST_MS
 
 QUARTER_MS = 900_000  # Time zones differ by quarters of an hour.
 HOUR_MS = 3_600_000
-# Spans, in quarters. What is read for all workflows at once is also counted by day, so that a long
-# period takes few rows. Each name has a row for ALL_TIME, so that names can be limited.
+# A span is measured in quarters of an hour. What is read for all workflows at once is also counted
+# by day, so that a long period takes few rows. A row for ALL_TIME lets names be listed and limited.
 ALL_TIME, QUARTER_SPAN, HOUR_SPAN, DAY_SPAN = 0, 1, 4, DAY_MS // QUARTER_MS
 
 COUNTS_LAST_MS = 30 * DAY_MS
@@ -44,7 +44,7 @@ MOST_NAMES: dict[Series, int] = {
 }
 OTHER = "(other)"
 
-# Counts are stored under a key: "=" and a workflow's name, or this.
+# Counts are stored under a `workflow_key`, or under this key for all workflows together.
 ALL_WORKFLOWS = ""
 
 Period = tuple[int | None, int | None]  # Epoch milliseconds: since, and until.

@@ -65,7 +65,7 @@ def usual_at(
     suspects: Iterable[str],
     left_out: Mapping[RowKey, Counts],
 ) -> Usual:
-    """The week up to that hour or, if one of the `suspects` had got slower, up to that change.
+    """Use the week before that hour or, if one of the `suspects` had got slower, before that.
 
     A workflow's first runs have too little before them, and are held against the next week too.
     """

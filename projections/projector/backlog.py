@@ -27,7 +27,7 @@ _PENDING_LENGTH = 100_000
 # This is CPU time, so that a busy machine sets nothing aside.
 SECONDS_A_TREE = 8.0
 
-# On SQLite commits wait for each write, so one holds about 250 small runs, or 60 failures.
+# On SQLite, commits wait for each write, so a write holds about 250 small runs or 60 failures.
 _BYTES_A_WRITE = 256 * 1024
 _BYTES_A_ROW = 1000
 _BYTES_A_COUNT = 40

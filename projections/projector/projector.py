@@ -66,7 +66,7 @@ class Projector:
         if state.journal_due and not state.has_hidden and self._database.vacuum():
             with self._database.write() as session:
                 session.rows("UPDATE projector SET journal_due = 0")
-        # Taken out first, so that an error ends the task and the next step starts afresh.
+        # The task is taken out first, so that an error ends it and the next step starts afresh.
         task, self._task = self._task or self._next_task(state), None
         if task and _advance(task):
             self._task = task

@@ -133,7 +133,7 @@ class Pruner:
         changed = (tree_id for tree_id in versions if tree_id not in known)
         for ids in batches(changed, lambda _: 1, _TREES_READ_AT_ONCE):
             for tree in _read_trees(session, ids, self._limits.max_bytes is not None):
-                # One that is not summarised has yet to get its error groups.
+                # A tree that is not summarised lacks its error groups, so it is read again.
                 known[tree.id] = -1 if tree.id in uncounted else versions[tree.id], tree
         self._known = known
         pinned = {tree_id for (tree_id,) in session.rows("SELECT tree_id FROM pins")}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from projections.projector.summaries import Summary
 
-# So many long errors take a second or two, well within what one tree is allowed.
+# This many runs with long errors take a second or two, well within what one tree is allowed.
 RUNS_A_STEP = 250
 
 # A read waits three seconds, which leaves time for the steps before and after a rest.

@@ -57,7 +57,7 @@ class FailureRow(NamedTuple):
     """A group in which some attempt of a run failed. A cancelled run's group is empty."""
 
     run_id: str
-    start: float  # The latest attempt's, since lists are in that order.
+    start: float  # This is the latest attempt's start, since lists are in that order.
     error_group: str
     failed_at: float
     is_latest: int
