@@ -21,6 +21,8 @@ from bench.workload import in_batches
 from tests.support import servers
 from tests.support.paths import ROOT
 
+_JSON = {"Content-Type": "application/json"}
+
 
 class HttpClient:
     """One kept-alive connection."""
@@ -29,13 +31,15 @@ class HttpClient:
         self._connection = http.client.HTTPConnection("127.0.0.1", port)
 
     def send(self, path: str, body: object = None) -> bytes:
-        content = None if body is None else msgspec.json.encode(body)
+        request = (
+            ("GET", path) if body is None else ("POST", path, msgspec.json.encode(body), _JSON)
+        )
         try:
-            self._connection.request("GET" if body is None else "POST", path, content)
+            self._connection.request(*request)
             response = self._connection.getresponse()
         except ConnectionError:  # The server closed the idle connection.
             self._connection.close()
-            self._connection.request("GET" if body is None else "POST", path, content)
+            self._connection.request(*request)
             response = self._connection.getresponse()
         answer = response.read()
         if response.status >= 300:
@@ -66,23 +70,28 @@ class Service(HttpClient):
         )
         return max(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) for status in statuses) // 1000
 
+    def wait_for_projector(self) -> None:
+        while "behind" in self.json("/v1/errors?limit=1"):
+            time.sleep(0.2)
+
     def execute(self, statement: str) -> None:
         with closing(connect(self.database_url)) as connection:
             connection.execute(statement)
 
     def stored_megabytes(self) -> int:
+        sql = "SELECT pg_database_size(current_database())"
         if self.database_url.startswith("sqlite"):
-            return Path(self.database_url.removeprefix("sqlite:///")).stat().st_size // 10**6
+            sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         with closing(connect(self.database_url)) as connection:
-            [(size,)] = connection.execute("SELECT pg_database_size(current_database())")
+            [(size,)] = connection.execute(sql)
         return int(size) // 10**6
 
 
 class Deployment:
     """One cache and one kind of database. Each service or baseline gets a database of its own."""
 
-    def __init__(self, stack: ExitStack, kind: str) -> None:
-        self.stack = stack
+    def __init__(self, stack: ExitStack, kind: str, scale: float, revision: str | None) -> None:
+        self.stack, self._scale = stack, scale
         self.folder = Path(stack.enter_context(TemporaryDirectory()))
         self.cache_url = stack.enter_context(servers.cache_server(self.folder)).url
         self.cache = redis.Redis.from_url(self.cache_url)
@@ -90,25 +99,28 @@ class Deployment:
             stack.enter_context(servers.postgres_server()) if kind == "postgresql" else None
         )
         self._files = itertools.count()
+        self._environment = _source_at(revision, self.folder / "revision") if revision else {}
+
+    def scaled(self, count: int) -> int:
+        return round(count * self._scale)
 
     def new_database(self) -> str:
         if self.postgres:
             return str(self.postgres.new_database())
         return f"sqlite:///{self.folder}/{next(self._files)}.db"
 
-    def service(self, max_runs: int = 10**9, **options: Any) -> Service:
+    def service(self, max_runs: int = 10**9) -> Service:
         url = self.new_database()
         process = servers.RunningService(
-            self.folder, database_url=url, cache_url=self.cache_url, max_runs=max_runs, **options
+            self.folder,
+            environment=self._environment,
+            database_url=url,
+            cache_url=self.cache_url,
+            max_runs=max_runs,
         )
-        return Service(self.stack.enter_context(process), url)
-
-    def service_at(self, revision: str, max_runs: int) -> Service:
-        """The service as it was at a git revision. A shallow clone may lack that."""
-        archive = subprocess.check_output(["git", "archive", revision], cwd=ROOT)
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(source := self.folder / "revision", filter="data")
-        return self.service(max_runs, environment={"PYTHONPATH": f"{source}:{source}/client"})
+        self.stack.enter_context(process)
+        self.stack.callback(process.kill)  # A graceful stop would wait for idle connections.
+        return Service(process, url)
 
     def baseline(self) -> Baseline:
         return self.stack.enter_context(closing(Baseline(self.new_database(), self.cache_url)))
@@ -123,14 +135,23 @@ class Deployment:
     def vacuum_and_checkpoint(self, *services: Service) -> None:
         """Do now what the projector, autovacuum and the checkpointer would do in a measurement."""
         for service in services:
-            while "behind" in service.json("/v1/errors?limit=1"):
-                time.sleep(0.2)
+            service.wait_for_projector()
         for service in services if self.postgres else ():
             service.execute("VACUUM ANALYZE")
             service.execute("CHECKPOINT")
 
 
+def _source_at(revision: str, folder: Path) -> dict[str, str]:
+    """The variables that make the service run the source of a git revision."""
+    archive = subprocess.check_output(["git", "archive", revision], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+    return {"PYTHONPATH": f"{folder}:{folder}/client"}
+
+
 @contextmanager
-def open_deployment(kind: str) -> Iterator[Deployment]:
+def open_deployment(
+    kind: str, scale: float = 1, revision: str | None = None
+) -> Iterator[Deployment]:
     with ExitStack() as stack:
-        yield Deployment(stack, kind)
+        yield Deployment(stack, kind, scale, revision)

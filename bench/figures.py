@@ -3,16 +3,33 @@
 import time
 from collections.abc import Callable, Sequence
 from statistics import median, quantiles
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 # Does a piece of work, and gives the seconds that it took.
 Trial = Callable[[], float]
 
 
+class Target(NamedTuple):
+    relation: Literal["at least", "at most"]
+    bound: float
+    unit: str = "times"
+
+    def __str__(self) -> str:
+        return f"{self.relation} {self.bound:g} {self.unit}".replace(" 1 times", " the same")
+
+    def is_met_by(self, number: float) -> bool:
+        return number >= self.bound if self.relation == "at least" else number <= self.bound
+
+
 class Figure(NamedTuple):
     measure: str
-    target: str  # Such as "≥ 0.75" or "≤ 2.0 / 1.5"; empty for none.
-    value: str
+    text: str
+    target: Target | None = None
+    number: float = 0  # What the target judges.
+
+    def cell(self) -> str:
+        missed = self.target and not self.target.is_met_by(self.number)
+        return f"{self.text}, **missed**" if missed else self.text
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:
@@ -39,18 +56,32 @@ def interleaved(rounds: int, *trials: Trial) -> list[list[float]]:
     return [own[1:] for own in times]
 
 
-def ratio(numerators: Sequence[float], denominators: Sequence[float], note: str = "") -> str:
-    """The median of the rounds' ratios, with their quartiles."""
+def compared(
+    measure: str,
+    own: str,
+    numerators: Sequence[float],
+    denominators: Sequence[float],
+    target: Target | None = None,
+) -> Figure:
+    """rp-dag's `own` figure, and then the median of the rounds' ratios with their quartiles."""
     low, middle, high = quantiles(
         (a / b for a, b in zip(numerators, denominators, strict=True)), n=4, method="inclusive"
     )
-    text = f"{_rounded(middle)} ({_rounded(low)} to {_rounded(high)})"
-    return f"{text}; {note}" if note else text
+    return Figure(measure, f"{own}; {middle:.2f} times ({low:.2f} to {high:.2f})", target, middle)
 
 
 def milliseconds(times: Sequence[float]) -> str:
     return f"{_rounded(median(times) * 1000)} ms"
 
 
+def microseconds_each(count: int, times: Sequence[float]) -> str:
+    return f"{_rounded(median(times) / count * 1e6)} µs"
+
+
+def rate(count: int, times: Sequence[float]) -> str:
+    return f"{_rounded(count / median(times))} a second"
+
+
 def _rounded(number: float) -> str:
-    return f"{number:,.0f}" if number >= 20 else f"{number:.1f}" if number >= 5 else f"{number:.2f}"
+    """To two significant digits, since no figure repeats more closely than that."""
+    return f"{float(f'{number:.2g}'):,g}"

@@ -14,7 +14,6 @@ Entries = dict[str, bytes]
 
 _NUMBERS = itertools.count()
 _STARTS: dict[str, int] = {}
-_NODE_BYTES_UNPADDED = 160
 
 
 def new_id() -> str:
@@ -38,9 +37,7 @@ def run_entry(run_id: str, closed: bool = True, **fields: Any) -> tuple[str, byt
     return f"dag:log:{run_id}:exec", msgspec.json.encode(entry | fields)
 
 
-def node_entry(
-    run_id: str, seq: int, closed: bool = True, size: int = 300, **fields: Any
-) -> tuple[str, bytes]:
+def node_entry(run_id: str, seq: int, closed: bool = True, **fields: Any) -> tuple[str, bytes]:
     entry = {
         "seq": seq,
         "node": f"unpack:{seq}",
@@ -49,48 +46,46 @@ def node_entry(
         "startedAt": START_MS + seq,
         "endedAt": START_MS + seq + 7 if closed else None,
         # Random, so that a database cannot gain by compressing it.
-        "input": {"text": os.urandom((size - _NODE_BYTES_UNPADDED) // 2).hex()},
+        "input": {"text": os.urandom(70).hex()},
         "result": {"ok": True, "value": seq} if closed else None,
     }
     return f"dag:log:{run_id}:n:{seq:06d}", msgspec.json.encode(entry | fields)
 
 
-def whole_runs(
-    run_ids: Iterable[str], closed: bool = True, size: int = 300
-) -> Iterator[tuple[str, bytes]]:
+def whole_runs(run_ids: Iterable[str], closed: bool = True) -> Iterator[tuple[str, bytes]]:
     for run_id in run_ids:
         yield run_entry(run_id, closed)
-        yield from (node_entry(run_id, seq + 1, closed, size) for seq in range(NODES_PER_RUN))
+        yield from (node_entry(run_id, seq + 1, closed) for seq in range(NODES_PER_RUN))
 
 
-def opens_and_closes(count: int, size: int = 300, scattered: bool = False) -> list[Entries]:
-    """`count` entries opened, then closed. If scattered, neighbours are of different runs."""
-    run_ids = [new_id() for _ in range(count // (NODES_PER_RUN + 1) + 1)]
-    phases = [list(whole_runs(run_ids, closed, size))[:count] for closed in (False, True)]
-    if scattered:
-        phases = [sorted(phase, key=lambda pair: pair[0].split(":")[3:]) for phase in phases]
-    return [dict(phase) for phase in phases]
+def new_runs(count: int) -> Iterator[tuple[str, bytes]]:
+    return whole_runs(new_id() for _ in range(count))
 
 
-def tree(root: str, rows: int, rows_per_run: int, size: int = 300) -> Iterator[tuple[str, bytes]]:
-    """One flat run, or a root whose every node leads to a small run. All ids start with `root`."""
-    yield run_entry(root, startedAt=START_MS)
+def opens_and_closes(runs: int) -> list[Entries]:
+    """The entries of some runs as they open, and then as they close."""
+    run_ids = [new_id() for _ in range(runs)]
+    return [dict(whole_runs(run_ids, closed)) for closed in (False, True)]
+
+
+def tree(root: str, rows: int, rows_per_run: int) -> Iterator[tuple[str, bytes]]:
+    """One flat run, or a root whose every node leads to a small run. All ids start with `root`.
+
+    The nodes follow one another in time, so that every one is on the critical path.
+    """
+
+    def times(first: int, count: int) -> dict[str, Any]:
+        return {"startedAt": START_MS + first * 7, "endedAt": START_MS + (first + count) * 7}
+
+    yield run_entry(root, **times(0, rows))
     if rows_per_run >= rows:
-        yield from (node_entry(root, seq + 1, size=size) for seq in range(rows))
+        yield from (node_entry(root, n + 1, **times(n, 1)) for n in range(rows))
         return
-    for seq in range(1, rows // rows_per_run + 1):
-        child = f"{root}-{seq:06d}"
-        yield node_entry(root, seq, size=size, kind="sub", childExecutionId=child)
-        yield run_entry(child, parentExecutionId=root, parentNode=f"unpack:{seq}")
-        yield from (node_entry(child, own, size=size) for own in range(1, rows_per_run))
-
-
-def chain(root: str, depth: int) -> Iterator[tuple[str, bytes]]:
-    """`depth` runs, each the only child of the one before."""
-    run_ids = [root, *(f"{root}-{n}" for n in range(1, depth))]
-    for run_id, child in itertools.zip_longest(run_ids, run_ids[1:]):
-        yield run_entry(run_id, startedAt=START_MS)
-        yield node_entry(run_id, 1, childExecutionId=child)
+    for seq, first in enumerate(range(0, rows, rows_per_run), 1):
+        child, whole = f"{root}-{seq:06d}", times(first, rows_per_run)
+        yield node_entry(root, seq, kind="sub", childExecutionId=child, **whole)
+        yield run_entry(child, parentExecutionId=root, parentNode=f"unpack:{seq}", **whole)
+        yield from (node_entry(child, n, **times(first + n, 1)) for n in range(1, rows_per_run))
 
 
 def in_batches(entries: Iterable[tuple[str, bytes]], size: int) -> Iterator[Entries]:
