@@ -15,7 +15,7 @@ class Target(NamedTuple):
     unit: str = "times"
 
     def __str__(self) -> str:
-        return f"{self.relation} {self.bound:g} {self.unit}".replace(" 1 times", " the same")
+        return f"{self.relation} {self.bound} {self.unit}"
 
     def is_met_by(self, number: float) -> bool:
         return number >= self.bound if self.relation == "at least" else number <= self.bound

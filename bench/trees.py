@@ -42,7 +42,7 @@ def _huge_tree(
     for measure, ours, other, most in (
         (f"A page of {name}, against the baseline's read of them all", page, select, 0.1),
         (f"A page of {name} after a commit, against reading them whole", poll, whole, 0.5),
-        (f"The critical path of {name}, against reading them whole", path, whole, 1),
+        (f"The critical path of {name}, against reading them whole", path, whole, 1.0),
     ):
         yield compared(measure, milliseconds(ours), ours, other, Target("at most", most))
 

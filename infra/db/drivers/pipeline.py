@@ -2,9 +2,7 @@
 
 Statements are sent without waiting for those before them, so the server works while Python
 prepares the next. Every wait has a deadline, since TCP cannot tell that a server is frozen.
-
-With psycopg 3.3's own pipeline in its place, storing a batch took 82% more of the worker's CPU
-time for 21 entries (2.8 ms against 1.5), 63% more for 105 and 32% more for 1,050.
+docs/architecture.md says why psycopg's own pipeline is not used.
 """
 
 import select
