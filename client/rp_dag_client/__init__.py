@@ -5,7 +5,7 @@ from rp_dag_client._http.transport import ApiError, Document
 from rp_dag_client._shared.events import Event, Trigger
 from rp_dag_client._triggers.cache import TriggerCache
 from rp_dag_client._writer.log_writer import LogWriter
-from rp_dag_client._writer.redaction import hide
+from rp_dag_client._writer.masking import hide
 from rp_dag_client._writer.runs import Run, current_run
 from rp_dag_client._writer.steps import step
 

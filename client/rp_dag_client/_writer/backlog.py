@@ -1,16 +1,17 @@
 """The bounded queue between workflows and the writer's thread."""
 
+import logging
 import threading
 import weakref
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Protocol
 
 from rp_dag_client._shared.losses import count_lost_entry
 from rp_dag_client._writer.entries import Entry, Logged, RunEntry, shrunk
 from rp_dag_client._writer.masking import Masker
-from rp_dag_client._writer.warning import warn_once
 
 BATCH_ENTRIES = 2000
 BATCH_BYTES = 4 * 1024 * 1024
@@ -19,6 +20,8 @@ MAX_KEY_LENGTH = 300
 
 _ENTRY_OVERHEAD_BYTES = 200
 _WORTH_CUTTING_BYTES = 512
+
+log = logging.getLogger("rp_dag_client")
 
 
 class _Changing(Protocol):
@@ -30,7 +33,13 @@ def _put_again(scope: _Changing) -> None:
     try:
         scope.put_again()
     except Exception as error:
-        warn_once(f"An open node or run is not shown yet: reading it raised {type(error).__name__}")
+        _warn_once(type(error).__name__)
+
+
+@cache
+def _warn_once(error: str) -> None:
+    with suppress(BaseException):  # `logging` lets the errors of filters and handlers through.
+        log.warning("An open node or run is not shown yet: reading it raised %s", error)
 
 
 class Backlog:
@@ -42,6 +51,8 @@ class Backlog:
     def __init__(self, max_entries: int, max_bytes: int) -> None:
         self.max_entries = max_entries
         self.max_bytes = max_bytes
+        self._due_entries = min(BATCH_ENTRIES, max_entries // 2)
+        self._due_bytes = min(BATCH_BYTES, max_bytes // 2)
         self.start_afresh()
 
     def start_afresh(self, on_first_put: Callable[[], None] | None = None) -> None:
@@ -59,8 +70,8 @@ class Backlog:
         self._records = 0  # How many of the entries are runs' records.
         # The keys of entries with payloads to cut, by their size's power of two.
         self._large: defaultdict[int, OrderedDict[str, None]] = defaultdict(OrderedDict)
-        self._wake_at = 0  # So that the first put finds `on_first_put`, at no cost to the others.
-        self._wake_at_bytes = min(BATCH_BYTES, self.max_bytes // 2)
+        # A put calls `_send_or_shed` only from these sizes on. The first put always does.
+        self._check_at_entries = self._check_at_bytes = 0
         # Re-entrant: a signal handler or a finaliser can close a node in the middle of a put.
         self._lock = threading.RLock()
 
@@ -72,17 +83,16 @@ class Backlog:
         size += _ENTRY_OVERHEAD_BYTES
         with self._lock:
             self._opened.pop(key, None)
-            replaced = entries.pop(key, None)
+            if key in entries and (replaced := entries.pop(key, None)):
+                self._forget(key, replaced[0], replaced[1])
             entries[key] = entry, size, masker
-            self._bytes += size - replaced[1] if replaced else size
-            if replaced and replaced[1] > _WORTH_CUTTING_BYTES:
-                self._large[replaced[1].bit_length()].pop(key, None)
+            self._bytes += size
             if size > _WORTH_CUTTING_BYTES:
                 self._large[size.bit_length()][key] = None
             if type(entry) is RunEntry:
-                self._records += not replaced
+                self._records += 1
                 self._note_run(key, entry, masker)
-            if len(entries) >= self._wake_at or self._bytes >= self._wake_at_bytes:
+            if len(entries) >= self._check_at_entries or self._bytes >= self._check_at_bytes:
                 self._send_or_shed()
 
     def put_if_still_open(self, key: str, node: _Changing) -> None:
@@ -122,7 +132,9 @@ class Backlog:
 
     def wait(self, seconds: float) -> None:
         """Sleep until a batch is ready, `wake` is called, or the time is up."""
-        self._asleep.acquire(timeout=seconds)
+        if not self._on_first_put:
+            self._check_at_entries, self._check_at_bytes = self._due_entries, self._due_bytes
+        self._asleep.acquire(timeout=0 if self._is_batch_due() else seconds)
 
     def open_runs(self) -> dict[str, Logged]:
         """The latest record of each run that has not ended."""
@@ -144,7 +156,7 @@ class Backlog:
                     _put_again(node)
 
     def _send_or_shed(self) -> None:
-        self._wake_at = min(BATCH_ENTRIES, self.max_entries // 2)
+        self._check_at_entries, self._check_at_bytes = self._due_entries, self._due_bytes
         if on_first_put := self._on_first_put:
             self._on_first_put = None
             on_first_put()
@@ -153,9 +165,14 @@ class Backlog:
         entries = self._entries
         while entries and (len(entries) > self.max_entries or self._bytes > self.max_bytes):
             self._drop_oldest()
-        is_due = len(entries) >= self._wake_at or self._bytes >= self._wake_at_bytes
-        if is_due and self._asleep.locked():
+        if self._is_batch_due():
+            # Until the sender next waits, only a full queue needs a put's attention.
+            self._check_at_entries, self._check_at_bytes = self.max_entries, self.max_bytes
             self.wake()
+
+    def _is_batch_due(self) -> bool:
+        is_large = len(self._entries) >= self._due_entries or self._bytes >= self._due_bytes
+        return is_large and bool(self._entries)
 
     def _forget(self, key: str, entry: Entry, size: int) -> None:
         self._bytes -= size

@@ -43,8 +43,9 @@ def is_plain(value: Any, budget: Budget) -> bool:
     """Whether it can be encoded as it stands. Raises TooLargeError if it is past the budget."""
     if type(value) is dict and len(value) <= _FEW:  # The usual case: a few short fields.
         for name, item in value.items():
-            is_short = len(item) <= _LONGEST_KEY if type(item) is str else type(item) in _SCALARS
-            if not (is_short and type(name) is str and len(name) <= _LONGEST_KEY):
+            if type(name) is not str or len(name) > _LONGEST_KEY:
+                break
+            if len(item) > _LONGEST_KEY if type(item) is str else type(item) not in _SCALARS:
                 break
         else:
             return True

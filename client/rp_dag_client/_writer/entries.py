@@ -1,21 +1,23 @@
-"""Log entries in the queue, and the bytes that the writer's thread makes of them."""
+"""Log entries and their lines, as they wait in the queue."""
 
 import json
 from collections.abc import Callable
 from copy import copy
-from functools import partial
+from itertools import count
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from rp_dag_client._shared.text import cut
-from rp_dag_client._writer import labels
-from rp_dag_client._writer.masking import Masker, SecondPass
-from rp_dag_client._writer.redaction import Hider, Redactor
+from rp_dag_client._shared.text import CUT, cut
+from rp_dag_client._writer.masking import Masker
 from rp_dag_client._writer.stacks import Stack
-from rp_dag_client._writer.values import ABSENT, encode, freeze, left_out, small_fields
+from rp_dag_client._writer.values import ABSENT, freeze, left_out, small_fields
+
+FIRST_LINES, LAST_LINES = 50, 50
+MAX_MESSAGE_LENGTH = 4_000
+_MAX_MASKED_LENGTH = 64_000  # Masked before the cut, so that a long secret is learned whole.
 
 
 class Line(msgspec.Struct, omit_defaults=True, gc=False):
@@ -80,18 +82,6 @@ _PAYLOADS = {
 }
 
 
-def render(logged: Logged, second_pass: SecondPass, redact: Redactor | None) -> bytes:
-    entry, masker = logged
-    if isinstance(entry.stack, Stack):
-        entry = replace(entry, stack=_formatted(entry.stack, masker))
-    if isinstance(redact, Hider):  # First, so that what it masks is masked elsewhere too.
-        hide = partial(redact, found=masker.remember if masker else None)
-        entry, redact = _with_names(_redacted_entry(entry, hide), redact.text), None
-    if masker:
-        entry = _masked_entry(entry, masker, second_pass)
-    return encode(_redacted_entry(entry, redact) if redact else entry)
-
-
 def with_payloads(entry: Entry, change: Callable[[Raw], Raw]) -> Entry:
     """A copy, with each payload changed. A stack that is not yet formatted is given as empty."""
     entry = copy(entry)
@@ -108,9 +98,15 @@ def with_payloads(entry: Entry, change: Callable[[Raw], Raw]) -> Entry:
 
 def size_of(entry: Entry) -> int:
     """About how much memory its payloads and lines take."""
-    payloads = (getattr(entry, name) or b"" for name in _PAYLOADS[type(entry)])
-    lines = sum(len(line.message) + _LINE_OVERHEAD_BYTES for line in entry.logs or ())
-    return lines + sum(each.size if isinstance(each, Stack) else len(each) for each in payloads)
+    size = len(entry.error)
+    size += (
+        len(entry.params) if isinstance(entry, RunEntry) else len(entry.input) + len(entry.result)
+    )
+    if entry.stack:
+        size += entry.stack.size if isinstance(entry.stack, Stack) else len(entry.stack)
+    for line in entry.logs or ():
+        size += len(line.message) + _LINE_OVERHEAD_BYTES
+    return size
 
 
 def in_place_of(omitted: int, at: float) -> Line:
@@ -136,65 +132,38 @@ def _as_string(message: Raw) -> Raw:
     return message if (text := bytes(message)).startswith(b'"') else freeze(text.decode())
 
 
-def _formatted(stack: Stack, masker: Masker | None) -> Raw:
-    try:
-        return freeze(stack.format(), masker)
-    except Exception as error:  # It reads source files, and must not stall the writer.
-        return left_out(f"formatting it raised {type(error).__name__}")
+class Lines:
+    """A node's or run's first and last lines. It takes no lock, as signal handlers log too."""
+
+    __slots__ = ("_lines", "_numbers", "has_news")
+
+    def __init__(self) -> None:
+        self.has_news = False  # Whether its entry is due to be sent again.
+        self._numbers = count()
+        # A slot holds a line and its number. The last lines take turns in the later slots.
+        self._lines: dict[int, tuple[int, Line]] = {}
+
+    def add(self, line: Line) -> None:
+        number = next(self._numbers)
+        slot = number if number < FIRST_LINES else FIRST_LINES + number % LAST_LINES
+        self._lines[slot] = number, line
+
+    def kept(self) -> list[Line]:
+        # A dict is copied in one step even without the GIL, while other threads add lines.
+        numbered = sorted(self._lines.copy().values())
+        lines = [line for _, line in numbered]
+        if len(lines) > FIRST_LINES and (omitted := numbered[-1][0] + 1 - len(lines)):
+            lines.insert(FIRST_LINES, in_place_of(omitted, lines[FIRST_LINES - 1].at))
+        return lines
 
 
-def _masked_entry(entry: Entry, masker: Masker, second_pass: SecondPass) -> Entry:
-    entry = _with_names(entry, masker.name)
-    if isinstance(entry, RunEntry) and entry.labels:
-        named = {masker.name(name): text for name, text in entry.labels.items()}
-        entry.labels = labels.merged(None, named)
-    second_pass.learn_from(masker)  # Only now, since a name may hold a secret too.
-    if not second_pass.has_secrets():
-        return entry
-    entry = with_payloads(_with_names(entry, second_pass.name), partial(_masked, second_pass))
-    if isinstance(entry, RunEntry) and entry.labels:
-        named = {second_pass.name(k): second_pass.label(text) for k, text in entry.labels.items()}
-        entry.labels = labels.merged(None, named)
-    return entry
+def message_of(text: str, masker: Masker | None) -> str:
+    if masker:
+        text = masker.text(_ends(text, _MAX_MASKED_LENGTH))
+    return _ends(text, MAX_MESSAGE_LENGTH)
 
 
-def _redacted_entry(entry: Entry, redact: Redactor) -> Entry:
-    entry = with_payloads(entry, lambda payload: _redacted(payload, redact))
-    if isinstance(entry, RunEntry) and entry.labels:
-        entry.labels = _redacted_labels(entry.labels, redact)
-    return entry
-
-
-def _masked(second_pass: SecondPass, payload: Raw) -> Raw:
-    try:
-        return second_pass.payload(payload)
-    except Exception as error:
-        return left_out(f"masking it raised {type(error).__name__}")
-
-
-def _redacted(payload: Raw, redact: Redactor) -> Raw:
-    try:
-        return freeze(redact(json.loads(bytes(payload))))
-    except BaseException as error:  # It is the user's code, which may even call `sys.exit`.
-        return left_out(f"redact raised {type(error).__name__}")
-
-
-def _redacted_labels(given: dict[str, str], redact: Redactor) -> dict[str, str] | None:
-    try:
-        return labels.merged(None, redact(dict(given)))
-    except BaseException:
-        return None
-
-
-def _with_names(entry: Entry, change: Callable[[str], str]) -> Entry:
-    if entry.logs:
-        names = {name: change(name) for name in {line.logger for line in entry.logs}}
-        entry = replace(entry, logs=[replace(x, logger=names[x.logger]) for x in entry.logs])
-    if isinstance(entry, NodeEntry):
-        return entry if (name := change(entry.node)) is entry.node else replace(entry, node=name)
-    return replace(
-        entry,
-        workflow=change(entry.workflow),
-        parent_node=entry.parent_node and change(entry.parent_node),
-        cause=entry.cause and entry.cause | {"topic": change(entry.cause["topic"])},
-    )
+def _ends(text: str, length: int) -> str:
+    """Without its middle, since a traceback ends in what matters most."""
+    half = (length - len(CUT)) // 2
+    return text if len(text) <= length else text[:half] + CUT + text[-half:]

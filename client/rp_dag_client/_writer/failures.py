@@ -8,15 +8,16 @@ so they cross a process pool with it.
 
 import asyncio
 import concurrent.futures
+import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import cycle, islice
+from typing import Any, NamedTuple
 
 from msgspec import Raw
 
 from rp_dag_client._shared.text import as_text, cut
 from rp_dag_client._writer.masking import Masker
 from rp_dag_client._writer.objects import qualified_names
-from rp_dag_client._writer.quoted_inputs import quoted_inputs
 from rp_dag_client._writer.stacks import MAX_ERROR_LENGTH, Stack, describe, linked_to, members_of
 from rp_dag_client._writer.values import freeze
 
@@ -28,6 +29,11 @@ _CELERY_IGNORE, _CELERY_RETRY = "celery.Ignore", "celery.Retry"
 
 # The tree, when, the run, the scope's seq, the origin's seq, and whether only spans have seen it.
 _Mark = tuple[str, float, str, int, int, bool]
+
+_MAX_INPUTS = 200
+_MAX_STATEMENT_LENGTH = 20_000
+_INSERT = re.compile(r"INSERT [^(]{1,200}\(([^()]*+)\)", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"""(?:\b(\w++)["`\]]? ?(?:!?=|LIKE) ?)?(?:\?|%s|\$\d+)""")
 
 
 class Place(NamedTuple):
@@ -146,3 +152,51 @@ def _quotes(error: BaseException, context: BaseException) -> bool:
     """Without `from`, only this tells a wrapper from a new fault in a handler or a cleanup."""
     message, text = as_text(context, MAX_ERROR_LENGTH), as_text(error, MAX_ERROR_LENGTH)
     return bool(message) and message != text and message in text
+
+
+def containers_in(arguments: object) -> list[Any]:
+    """Of an exception's or a log record's `args`, those that may hold names."""
+    given = arguments if type(arguments) is tuple else [arguments]
+    return [each for each in given if type(each) in (dict, list, tuple)]
+
+
+def quoted_inputs(error: Any) -> list[Any]:
+    """The data that an error's message quotes, each value under its name.
+
+    A message may give the values apart from their names, so masking its text would miss them.
+    """
+    bases = qualified_names(type(error))
+    if "pydantic_core.ValidationError" in bases and error.error_count() <= 10 * _MAX_INPUTS:
+        faults = error.errors(include_url=False, include_context=False)[:_MAX_INPUTS]
+        return [named for fault in faults for named in _under_its_names(fault)]
+    if "sqlalchemy.StatementError" in bases and (params := error.params):
+        is_many = type(params[0] if type(params) in (list, tuple) else None) in (list, tuple, dict)
+        rows = [*params[:10], *params[-10:]] if is_many else [params]
+        names = _placeholders((error.statement or "")[:_MAX_STATEMENT_LENGTH])
+        return [
+            {re.sub(r"_[_m]?\d+$", "", name): value}
+            for row in rows
+            for name, value in islice(
+                row.items() if type(row) is dict else zip(cycle(names), row), _MAX_INPUTS
+            )
+        ]
+    return containers_in(error.args)
+
+
+def _under_its_names(fault: dict[str, Any]) -> list[dict[str, Any]]:
+    # For a missing field, the input is the object that lacks it.
+    names = () if fault["type"].startswith("missing") else fault["loc"][-2:]
+    return [{str(name): fault["input"]} for name in names or ["input"]]
+
+
+def _placeholders(statement: str) -> list[str]:
+    """The column of each positional placeholder, where the statement shows it."""
+    names = _PLACEHOLDER.findall(statement)
+    if not (insert := _INSERT.match(statement.lstrip())):
+        return names
+    columns = [column.strip(' \n"`[]') for column in insert[1].split(",")]
+    # A column that is given an expression, such as now(), takes no placeholder.
+    first_row = statement[insert.end() :].split(", ", len(columns))
+    bound = [c for c, given in zip(columns, first_row, strict=False) if _PLACEHOLDER.search(given)]
+    fallback = cycle(bound or columns)
+    return [name or next(fallback) for name in names]

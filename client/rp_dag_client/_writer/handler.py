@@ -4,13 +4,10 @@ import logging
 
 from rp_dag_client._shared.text import as_text, cut
 from rp_dag_client._writer.backlog import Backlog
-from rp_dag_client._writer.failures import learn_quoted_secrets
+from rp_dag_client._writer.failures import containers_in, learn_quoted_secrets
 from rp_dag_client._writer.masking import Masker
-from rp_dag_client._writer.nesting import node_around
-from rp_dag_client._writer.nodes import Scope
-from rp_dag_client._writer.quoted_inputs import containers_in
-from rp_dag_client._writer.runs import innermost_run
 from rp_dag_client._writer.stacks import Stack
+from rp_dag_client._writer.state import innermost_run, node_around
 from rp_dag_client._writer.values import freeze
 
 _LEVELS = ("DEBUG", "DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")  # By tens.
@@ -29,14 +26,12 @@ class LineHandler(logging.Handler):
         return bool(passed)
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (run := innermost_run()) is None or run._backlog is not self._backlog:
+        if (run := innermost_run()) is None or run.backlog is not self._backlog:
             return
-        if not isinstance(scope := node_around(run) or run, Scope):
-            return  # It is another process's node.
         try:
             level = _LEVELS[min(max(record.levelno // 10, 0), 5)]
             logger = cut(as_text(record.name), _MAX_LOGGER_LENGTH)
-            scope._add_line(level, logger, self._text(record, run._masker))
+            run.add_line(node_around(run) or run, level, logger, self._text(record, run.masker))
         except Exception:
             self.handleError(record)
 

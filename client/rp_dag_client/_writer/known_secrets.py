@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import accumulate
 from urllib.parse import quote
 
-from rp_dag_client._shared.secrets import MASK, masked
+from rp_dag_client._shared.secrets import masked
 from rp_dag_client._shared.secrets.quoting import Span
 from rp_dag_client._shared.text import CUT
 
@@ -142,21 +142,23 @@ class KnownSecrets:
         """A quick test, which spares most payloads from being decoded."""
         return self._may_be_in(BETWEEN.join([text, *decoded(_BASE64_STRING.findall(text))]))
 
-    def mask(self, text: str, *, only_distinct: bool = False) -> str:
-        if not (self.values and self._may_be_in(BETWEEN.join([text, *decoded([text])]))):
-            return text
-        return self.mask_all([text], only_distinct=only_distinct).get(text, text)
+    def may_be_in(self, text: str) -> bool:
+        return bool(self.values) and self._may_be_in(BETWEEN.join([text, *decoded([text])]))
 
-    def mask_all(self, texts: Collection[str], *, only_distinct: bool = False) -> dict[str, str]:
-        """Each text that holds a secret, and its masked form."""
-        if not self.values:
-            return {}
+    def mask(self, text: str, *, only_distinct: bool = False) -> str:
+        if not self.may_be_in(text):
+            return text
+        spans = self.spans_in([text], only_distinct=only_distinct).get(text)
+        return masked(text, spans) if spans else text
+
+    def spans_in(self, texts: Collection[str], *, only_distinct: bool) -> dict[str, list[Span]]:
+        """As `find`, but base64 that holds a secret counts as one from end to end."""
         encoded = decoded(texts)
         found = self.find([*texts, *encoded], only_distinct=only_distinct)
-        changed = {text: masked(text, spans) for text, spans in found.items() if text in texts}
-        for text in found.keys() & encoded.keys():
-            changed |= dict.fromkeys(encoded[text], MASK)
-        return changed
+        spans = {text: spans for text, spans in found.items() if text in texts}
+        for plain in found.keys() & encoded.keys():
+            spans |= {text: [(0, len(text))] for text in encoded[plain]}
+        return spans
 
     def find(self, texts: list[str], *, only_distinct: bool = False) -> dict[str, list[Span]]:
         """Where each text has secrets. The texts are searched as one, since there may be many."""

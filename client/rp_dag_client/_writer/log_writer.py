@@ -1,9 +1,10 @@
 """The log writer."""
 
+import json
 import logging
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from rp_dag_client._http.client import Client
@@ -11,17 +12,18 @@ from rp_dag_client._http.transport import Token
 from rp_dag_client._shared.events import Event, Trigger
 from rp_dag_client._shared.secrets import NameRule
 from rp_dag_client._writer.backlog import Backlog
+from rp_dag_client._writer.delegation import read_context
+from rp_dag_client._writer.entries import Entry, Logged
 from rp_dag_client._writer.handler import LineHandler
-from rp_dag_client._writer.memory import Memory
-from rp_dag_client._writer.processes import SigtermHandler, at_exit
-from rp_dag_client._writer.redaction import Redactor
-from rp_dag_client._writer.runs import Run, Settings
+from rp_dag_client._writer.lifecycle import Lifecycle, close
+from rp_dag_client._writer.masking import Masker, Redactor
+from rp_dag_client._writer.rendering import Renderer
+from rp_dag_client._writer.runs import Run
+from rp_dag_client._writer.state import RunState, Settings
 from rp_dag_client._writer.values import freeze
 
 if TYPE_CHECKING:
     from rp_dag_client._writer.sender import Sender
-
-log = logging.getLogger("rp_dag_client")
 
 
 class Counts(NamedTuple):
@@ -78,11 +80,10 @@ class LogWriter:
         if labels is not None and not isinstance(labels, Mapping):
             raise TypeError('labels must be a mapping, such as {"release": "1.4.0"}')
         self._url, self._token, self._redact = url, token, redact
-        self._ttl, self._exit_timeout = ttl, exit_timeout
-        self._heartbeat = heartbeat
-        self._flush_on_sigterm = self._needs_handler = flush_on_sigterm
-        self._sender: Sender | None = None
-        self._start(max_entries, max_bytes)
+        self._ttl, self._heartbeat = ttl, heartbeat
+        self._backlog = self._new_backlog(max_entries, max_bytes)
+        self._lifecycle = Lifecycle(self._backlog, self._new_sender, exit_timeout, flush_on_sigterm)
+        self._start()
         is_secret = NameRule(unmasked) if mask_secrets else None
         self._settings = Settings(self._backlog, clock, is_secret, dict(labels or {}) or None)
 
@@ -114,18 +115,18 @@ class LogWriter:
         `trigger` and `event` are what fired it. `parent` is the `context` of a node, perhaps in
         another process, that delegated to it.
         """
-        self._install_handler()
-        reference = freeze(_reference(trigger))
-        return Run(
+        self._lifecycle.install_handler()
+        state = RunState(
             self._settings,
             workflow,
             params,
-            id,
-            reference,
+            run_id=id,
+            trigger=freeze(_reference(trigger)),
             labels=labels,
             event=event,
-            parent=parent,
+            parent=read_context(parent),
         )
+        return Run(state)
 
     def handler(self, level: int | str = logging.NOTSET) -> logging.Handler:
         """A handler that adds each line to the node or run, of this writer, that logged it."""
@@ -133,22 +134,23 @@ class LogWriter:
 
     def flush(self, timeout: float = 5.0) -> bool:
         """Wait until all that was logged before this call has been sent. False on a timeout."""
-        return self._sender is None or self._sender.flush().wait(timeout)
+        sender = self._lifecycle.sender
+        return sender is None or sender.flush().wait(timeout)
 
     def close(self) -> None:
-        _close([self])
+        close([self._lifecycle])
 
     @property
     def counts(self) -> Counts:
-        if sender := self._sender:
+        if sender := self._lifecycle.sender:
             return Counts(sender.committed, sender.waiting, self._backlog.dropped, sender.rejected)
         return Counts(0, 0, 0, 0)
 
-    def _start(self, max_entries: int, max_bytes: int) -> None:
-        self._backlog = Backlog(max_entries, max_bytes)
-        self._sender = self._new_sender()
-        _OPEN.add(self)
-        self._install_handler()
+    def _new_backlog(self, max_entries: int, max_bytes: int) -> Backlog:
+        return Backlog(max_entries, max_bytes)
+
+    def _start(self) -> None:
+        self._lifecycle.start()
 
     def _new_sender(self) -> "Sender":
         # Imported here, so that programs that only call the API start without redis.
@@ -159,26 +161,6 @@ class LogWriter:
         staging = Staging(self._cache_url, self._ttl)
         return Sender(self._backlog, staging, api, self._redact, self._heartbeat)
 
-    def _install_handler(self) -> None:
-        """Only the main thread can, so each run tries until it is settled."""
-        if self._needs_handler:
-            self._needs_handler = not _SIGTERM.install()
-
-    def _forget_parent(self) -> None:
-        """After a fork: the parent sends what was queued, and the child has no sender thread."""
-        self._backlog.start_afresh(self._start_in_child)
-        if self._sender:
-            self._sender.disown()
-        self._sender = None
-        self._needs_handler = self._flush_on_sigterm
-
-    def _start_in_child(self) -> None:
-        try:
-            self._sender = self._new_sender()
-        except RuntimeError:  # No thread can start while the process exits.
-            return
-        self._install_handler()
-
 
 class InMemoryLogWriter(LogWriter):
     """What `LogWriter.in_memory` gives."""
@@ -188,8 +170,41 @@ class InMemoryLogWriter(LogWriter):
         """Each run as it would be stored now, with its `nodes`, in the order that they opened."""
         return self._memory.runs(self._redact)
 
-    def _start(self, max_entries: int, max_bytes: int) -> None:
-        self._backlog = self._memory = Memory(max_entries, max_bytes)
+    def _new_backlog(self, max_entries: int, max_bytes: int) -> Backlog:
+        self._memory = _Memory(max_entries, max_bytes)
+        return self._memory
+
+    def _start(self) -> None:
+        """It has nothing to send, so it needs no thread."""
+
+
+class _Memory(Backlog):
+    """Stands for the queue and the service. It keeps each key's latest entry, as rp-dag does."""
+
+    def __init__(self, max_entries: int, max_bytes: int) -> None:
+        super().__init__(max_entries, max_bytes)
+        self._kept: dict[str, Logged] = {}
+
+    def put(self, key: str, entry: Entry, size: int, masker: Masker | None) -> None:
+        with self._lock:
+            self._opened.pop(key, None)
+            self._kept[key] = entry, masker
+
+    def runs(self, redact: Redactor | None) -> list[dict[str, Any]]:
+        self.put_again()
+        runs: dict[str, dict[str, Any]] = {}
+        nodes: dict[str, list[Any]] = {}
+        values = Renderer(redact).render(self._kept.copy()).values
+        for key, value in values.items():
+            stored = json.loads(value)
+            if key.endswith(":exec"):
+                runs[key.removesuffix(":exec")] = stored
+            else:
+                nodes.setdefault(key.rpartition(":n:")[0], []).append(stored)
+        return [
+            run | {"nodes": sorted(nodes.get(prefix, ()), key=lambda node: node["seq"])}
+            for prefix, run in runs.items()
+        ]
 
 
 def _reference(trigger: object) -> dict[str, object] | None:
@@ -199,49 +214,3 @@ def _reference(trigger: object) -> dict[str, object] | None:
         if isinstance(trigger_id, str) and isinstance(revision, int):
             return {"id": trigger_id, "revision": revision}
     return None
-
-
-_OPEN: set[LogWriter] = set()
-
-
-def _flush_at_end(writers: Sequence[LogWriter]) -> None:
-    """Side by side, so that their timeouts do not add up."""
-    began = time.monotonic()
-    flushes = [(w._exit_timeout, w._sender, w._sender.flush()) for w in writers if w._sender]
-    for timeout, sender, done in flushes:
-        if not done.wait(began + timeout - time.monotonic()) and (waiting := sender.waiting):
-            log.warning("%d entries are uncommitted; the next start sends those cached", waiting)
-
-
-def _close(writers: Sequence[LogWriter]) -> None:
-    _flush_at_end([writer for writer in writers if writer in _OPEN])
-    for writer in _OPEN.intersection(writers):
-        _OPEN.discard(writer)
-        writer._needs_handler = False
-        if writer._sender:
-            writer._sender.stop()
-    if not any(writer._flush_on_sigterm for writer in list(_OPEN)):
-        _SIGTERM.uninstall()
-
-
-def _close_all() -> None:
-    _close(list(_OPEN))
-
-
-def _before_death() -> None:
-    writers = [writer for writer in list(_OPEN) if writer._flush_on_sigterm]
-    for writer in writers:
-        writer._backlog.abandon_put()
-    _flush_at_end(writers)
-
-
-def _after_fork() -> None:
-    _SIGTERM.uninstall()  # A child that never logs dies as promptly as ever.
-    for writer in _OPEN:
-        writer._forget_parent()
-
-
-_SIGTERM = SigtermHandler(_before_death)
-at_exit(_close_all)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)

@@ -1,18 +1,16 @@
-"""The default masking, in two passes.
+"""Masking as a value is logged, and `hide`, a ready-made `redact` for what the default misses.
 
-The first runs as a value is logged: it masks by name and shape, and remembers what it masked.
-The second runs on the writer's thread, as late as it can: it masks the remembered values.
+This is the first pass: it masks by name and shape, and remembers what it masked.
+`second_pass.py` masks the remembered values, on the writer's thread and as late as it can.
 """
 
-import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
-from msgspec import Raw
-
-from rp_dag_client._shared.secrets import MASK, NameRule, SecretFinder, may_hold_secret
+from rp_dag_client._shared.secrets import MASK, NameRule, SecretFinder, is_literal, may_hold_secret
 from rp_dag_client._writer.known_secrets import (
     BETWEEN,
     KnownSecret,
@@ -24,13 +22,15 @@ from rp_dag_client._writer.known_secrets import (
 # To bound its memory, a run keeps its first secrets and its latest.
 MAX_REMEMBERED = 512
 _LONGEST_REMEMBERED = 16_384
-_SMALLEST_MASKED_NUMBER = 100_000  # A smaller one may equal a secret by chance.
+_LONGEST_CACHED_NAME = 200
 # As a value, one of these hides nothing, and masking it would hide every field of that name.
 _PLACEHOLDERS = {"password", "secret", "token", "bearer", "redacted"}
 # What follows "Bearer", each cookie's value, and each line of a key.
 _PARTS = re.compile(r"(?:^[A-Za-z]+ (?=\S+$)|(?:^|; ?)[\w.-]+=|\n)([\w+/.%~-]{12,}+=*)")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-f]{2}|.)")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
+
+Redactor = Callable[[Any], Any]
 
 
 class Masker:
@@ -68,7 +68,7 @@ class Masker:
 
     def name(self, name: str) -> str:
         """The first pass, over a name."""
-        return self.text(name) if may_hold_secret(name.encode()) else name
+        return name if is_ordinary_name(name) else self.text(name)
 
     def name_to_hand_on(self, name: str) -> str:
         """Both passes, for a name that leaves the process without the writer's thread."""
@@ -88,55 +88,14 @@ class Masker:
         self.version = object()
 
 
-class SecondPass:
-    """Masks what a masker has remembered. It belongs to the one thread that renders entries."""
+def is_ordinary_name(name: str) -> bool:
+    """True if the name surely holds no secret. Names repeat, so the answers are cached."""
+    return len(name) <= _LONGEST_CACHED_NAME and _is_ordinary(name)
 
-    def __init__(self) -> None:
-        self._secrets: KnownSecrets | None = None
-        self._version: object = None
-        self._news: list[KnownSecret] = []
 
-    def learn_from(self, masker: Masker) -> None:
-        if masker.version is self._version:
-            return
-        version, known = masker.version, masker.known()  # In this order, so that none is missed.
-        secrets = self._secrets or KnownSecrets()
-        news = [known[value] for value in known.keys() - secrets.values]
-        if len(secrets.values) + len(news) > len(known):  # The masker has forgotten some.
-            secrets = KnownSecrets(known.values())
-        else:
-            for secret in news:
-                secrets.add(secret)
-        self._news += news
-        self._secrets, self._version = secrets, version
-
-    def take_news(self) -> list[KnownSecret]:
-        """The secrets that it has learned since it was last asked."""
-        news, self._news = self._news, []
-        return news
-
-    def has_secrets(self) -> bool:
-        return self._secrets is not None
-
-    def payload(self, payload: Raw) -> Raw:
-        text = bytes(payload).decode()
-        if not (self._secrets and self._secrets.may_be_in_json(text)):
-            return payload
-        value = json.loads(text)
-        if (changed := _without(value, self._secrets)) == value:
-            return payload
-        return Raw(
-            json.dumps(changed, ensure_ascii=False, separators=(",", ":")).encode(
-                errors="backslashreplace"
-            )
-        )
-
-    def label(self, text: str) -> str:
-        return self._secrets.mask(text) if self._secrets else text
-
-    def name(self, name: str) -> str:
-        """Things are grouped by their names, so a short secret changes none."""
-        return self._secrets.mask(name, only_distinct=True) if self._secrets else name
+@lru_cache(maxsize=1024)
+def _is_ordinary(name: str) -> bool:
+    return not may_hold_secret(name.encode())
 
 
 def _decodings(secret: str) -> Iterable[str]:
@@ -158,39 +117,39 @@ def _unescaped(found: re.Match[str]) -> str:
     return chr(int(code[1:], 16)) if len(code) > 1 else _CONTROLS.get(code, code)
 
 
-def texts_in(value: Any) -> tuple[set[str], set[str]]:
-    """The texts of plain data, with the numbers that could be secrets; and its keys."""
-    texts: set[str] = set()
-    keys: set[str] = set()
-    pending = [value]
-    while pending:
-        if type(item := pending.pop()) is str:
-            texts.add(item)
-        elif type(item) is list:
-            pending += item
-        elif type(item) is dict:
-            keys.update(item)
-            pending += item.values()
-        elif type(item) is int and item >= _SMALLEST_MASKED_NUMBER:
-            texts.add(str(item))
-    return texts, keys
+def hide(*fields: str, secrets: Iterable[str | bytes] = ()) -> Redactor:
+    """Mask the fields with these names, in any case and at any depth, and `secrets` in any text.
+
+    In a name, `*` stands for any characters.
+
+    >>> hide("*iban", secrets=["s3"])({"Payee_IBAN": "x", "url": "db?key=s3"})
+    {'Payee_IBAN': '<redacted>', 'url': 'db?key=<redacted>'}
+    """
+    return Hider(fields, [secrets] if isinstance(secrets, str | bytes) else secrets)
 
 
-def _without(value: Any, secrets: KnownSecrets) -> Any:
-    texts, keys = texts_in(value)
-    new_texts, new_keys = secrets.mask_all(texts), secrets.mask_all(keys, only_distinct=True)
+class Hider:
+    def __init__(self, fields: Iterable[str], secrets: Iterable[str | bytes]) -> None:
+        names = (".*".join(map(re.escape, field.casefold().split("*"))) for field in fields)
+        self._field = re.compile("|".join(names) or "(?!)", re.DOTALL)
+        texts = (s.decode(errors="surrogateescape") if isinstance(s, bytes) else s for s in secrets)
+        self._secrets = KnownSecrets(KnownSecret(text, anywhere=True) for text in texts if text)
 
-    def replaced(item: Any) -> Any:
-        if type(item) is dict:
-            result: dict[str, Any] = {}
-            for key, member in item.items():
-                name = new_keys.get(key) or key
-                result[f"{name} #{len(result) + 1}" if name in result else name] = replaced(member)
-            return result
-        if type(item) is list:
-            return [replaced(member) for member in item]
-        if type(item) is int and item >= _SMALLEST_MASKED_NUMBER and str(item) in secrets.values:
-            return MASK
-        return new_texts.get(item, item) if type(item) is str else item
+    def __call__(self, value: Any, found: Callable[[str], None] | None = None) -> Any:
+        """`found` is told the text of each field that is masked."""
+        if isinstance(value, dict):
+            return {self.text(key): self._member(key, item, found) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self(item, found) for item in value]
+        return self.text(value) if isinstance(value, str) else value
 
-    return replaced(value)
+    def _member(self, key: str, item: Any, found: Callable[[str], None] | None) -> Any:
+        if not self._field.fullmatch(key.casefold()):
+            return self(item, found)
+        if found and isinstance(item, str) and is_literal(item):
+            found(item)
+        return MASK
+
+    def text(self, text: str) -> str:
+        """Without the secrets. Unlike a user's own function, this is safe to apply to names."""
+        return self._secrets.mask(text)

@@ -1,134 +1,125 @@
-"""Runs as context managers, which run on the workflow's own thread."""
+"""Runs and nodes as users hold them. What they log is kept in `state.py`."""
 
-import logging
-import os
-import threading
-from collections.abc import Callable, Mapping
-from copy import copy
-from itertools import count
-from time import time_ns
-from typing import Any, NamedTuple, ParamSpec, Self, TypeVar
-from weakref import WeakValueDictionary
-from zlib import crc32
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from contextlib import contextmanager
+from types import CoroutineType, TracebackType
+from typing import Any, ParamSpec, Self, TypeVar
 
 from msgspec import Raw
-from msgspec.structs import replace
 
-from rp_dag_client._shared.chains import BusEvent, cause_of, headers_for
-from rp_dag_client._shared.losses import ENDED_A_RUN
-from rp_dag_client._shared.secrets import NameRule
+from rp_dag_client._shared.chains import headers_for
 from rp_dag_client._shared.text import as_text
-from rp_dag_client._writer import ambient
-from rp_dag_client._writer.backlog import Backlog
-from rp_dag_client._writer.delegation import Parent, read_context
-from rp_dag_client._writer.entries import RunEntry, size_of
-from rp_dag_client._writer.failures import Place, failure_of
-from rp_dag_client._writer.labels import merged
-from rp_dag_client._writer.lines import Lines
-from rp_dag_client._writer.masking import Masker
-from rp_dag_client._writer.nesting import current_span, first_open, innermost, node_around, unlink
-from rp_dag_client._writer.nodes import Delegation, Node, Scope
-from rp_dag_client._writer.seqs import MAX_SEQ, Seqs
-from rp_dag_client._writer.values import ABSENT, freeze
+from rp_dag_client._writer.delegation import keep_for_children, new_run_id
+from rp_dag_client._writer.state import (
+    NodeElsewhere,
+    NodeState,
+    RunKey,
+    RunState,
+    Scope,
+    current,
+    first_open,
+    innermost,
+    living_runs,
+    node_around,
+    open_run,
+    wrapped,
+)
+from rp_dag_client._writer.values import freeze
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
-log = logging.getLogger("rp_dag_client")
-
-# By tree, so that a run delegated within this process masks what its parent does.
-_maskers: WeakValueDictionary[str, Masker] = WeakValueDictionary()
-# The latest to delegate are kept alive, since a child may start after its parent has ended.
-_delegating: dict[Masker, None] = {}
-_MAX_DELEGATING = 1000
-
 
 def current_run() -> "Run | None":
     """The innermost run that is open in this task or thread."""
-    run: Run | None = ambient.nearest_open(ambient.current.get())
-    return run
+    state = open_run(current.get())
+    return (state.handle() or Run(state)) if state else None
 
 
-def innermost_run() -> "Run | None":
-    """That of the innermost open node or run. A thread may have a node and no current run."""
-    run: Run | None = scope._run if (scope := first_open(innermost.get())) else current_run()
-    return run
+class _Block(ABC):
+    """A node or a run. Nothing here waits, so `async with` is the same as `with`."""
+
+    __slots__ = ("__weakref__", "_stated")
+
+    _stated: object
+
+    def fail(self, error: BaseException | str) -> None:
+        """Have this end as failed, without raising. An exception that ends the block wins."""
+        self._stated = "failed" if error is None else error
+
+    @abstractmethod
+    def __enter__(self) -> Self: ...
+
+    @abstractmethod
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None: ...
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(
+        self, kind: object, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.__exit__(kind, error, trace)
 
 
-def _keep_alive(masker: Masker) -> None:
-    _delegating[masker] = None
-    if len(_delegating) >= _MAX_DELEGATING * 5 // 4:
-        for oldest in list(_delegating.copy())[:-_MAX_DELEGATING]:
-            _delegating.pop(oldest, None)
+class Node(_Block):
+    """One step. Set `result` inside the block; it is read when the block ends."""
 
-
-def _new_id() -> str:
-    return f"exec-{time_ns() // 1_000_000:x}-{os.urandom(6).hex()}"
-
-
-class Settings(NamedTuple):
-    """What a writer gives to all its runs."""
-
-    backlog: Backlog
-    clock: Callable[[], int]
-    is_secret: NameRule | None
-    labels: Mapping[str, object] | None
-
-
-class Run(Scope):
-    """One execution of a workflow. Threads, tasks and forked children may share it."""
+    __slots__ = ("_child_id", "_input", "_kind", "_name", "_run", "_state", "result")
 
     def __init__(
-        self,
-        settings: Settings,
-        workflow: str,
-        params: object,
-        run_id: str | None,
-        trigger: Raw = ABSENT,
-        labels: Mapping[str, object] | None = None,
-        event: BusEvent | None = None,
-        parent: str | Parent | None = None,
+        self, run: RunState, name: str, input: Raw, kind: str = "node", child_id: str | None = None
     ) -> None:
-        link = read_context(parent)
-        self.id = as_text(run_id or (link.child_id if link else _new_id()))
-        self._settings = settings
-        self._backlog, self._clock, is_secret, default_labels = settings
-        self._prefix = f"dag:log:{self.id}:"
-        self._seqs = Seqs()
+        self.result: Any = None
         self._stated = None
-        self._around, self._is_open, self._seq = None, False, 0
-        self._lines: dict[int, Lines] = {}  # Its own, and those of its open nodes, by seq.
-        self._span_numbers = count(1)
-        self._outer: Run | None = None
-        self._has_untraced_failure = False  # A step failed with no exception to follow.
-        self._has_failed_step = self._has_failed_span = False
-        # Held while the record changes, so that a late label cannot undo the close.
-        self._lock = threading.RLock()
-        self._written: RunEntry | None = None
-        inherited = _maskers.get(link.tree) if link else None
-        self._masker = masker = (inherited or Masker(is_secret)) if is_secret else None
-        self._entry = entry = RunEntry(
-            self.id, as_text(workflow), "running", 0, None, freeze(params, masker), trigger=trigger
-        )
-        self._default_labels = defaults = merged(None, default_labels, masker)
-        entry.labels = merged(defaults, labels, masker, defaults)
-        entry.cause = None if event is None else cause_of(event)
-        self._hops: int = max((entry.cause or {}).get("hops", 0), link.hops if link else 0)
-        self._tree = link.tree if link else f"{crc32(self.id.encode()):x}"
-        if link:
-            entry.parent_execution_id, entry.parent_node = link.run_id, link.node
-        self._handle = ambient.register(self)
+        self._state: NodeState | None = None
+        self._run = run
+        self._name = name if type(name) is str and name.isascii() else as_text(name)
+        self._input = input
+        self._kind = kind
+        self._child_id = child_id
+
+    def __enter__(self) -> Self:
+        if self._state is not None:
+            self._state.is_open = False  # Each `with` is a new node, and replaces the last.
+        self._state = NodeState.open(self._run, self._name, self._kind, self._input, self._child_id)
+        innermost.set(self._state)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if self._state is not None:
+            self._state.close(self.result, error, self._stated)
+
+
+class Delegation(Node):
+    """A `sub` node whose child run is logged elsewhere."""
+
+    __slots__ = ()
 
     @property
-    def _run(self) -> Self:
-        return self  # Not stored, which would leave each run to the cycle collector.
+    def context(self) -> str:
+        """ASCII text to send along with the work, for `log.run(..., parent=context)`."""
+        assert self._child_id is not None
+        return self._run.as_parent(self._name, self._child_id).as_context()
+
+
+class Run(_Block):
+    """One execution of a workflow. Threads, tasks and forked children may share it."""
+
+    def __init__(self, state: RunState) -> None:
+        self.id = state.id
+        self._state = state
+        self._stated = None
+        state.handle = weakref.ref(self)
 
     def node(self, name: str, input: object = None) -> Node:
-        return Node(self, name, freeze(input, self._masker))
+        return Node(self._state, name, freeze(input, self._state.masker))
 
     def span(self, name: str, input: object = None) -> Node:
         """A node for a call to another system, logged as an OpenTelemetry span would be."""
-        return Node(self, name, freeze(input, self._masker), "span")
+        return Node(self._state, name, freeze(input, self._state.masker), "span")
 
     def sub(
         self,
@@ -140,133 +131,48 @@ class Run(Scope):
         labels: Mapping[str, object] | None = None,
     ) -> "ChildRun":
         """A node of this run that delegates to a new run."""
-        return ChildRun(self, name, workflow, params, id, labels)
+        parent = self._state.as_parent(as_text(name), id or new_run_id())
+        child = RunState(self._state.settings, workflow, params, labels=labels, parent=parent)
+        return ChildRun(child, Node(self._state, name, child.record.params, "sub", child.id))
 
     def delegate(self, name: str, input: object = None, *, id: str | None = None) -> Delegation:
         """A node for work done elsewhere. `id` is the id that its child run will have."""
-        if self._masker and self._masker not in _delegating:
-            _keep_alive(self._masker)
-        return Delegation(self, name, freeze(input, self._masker), "sub", as_text(id or _new_id()))
+        if masker := self._state.masker:
+            keep_for_children(masker)
+        child_id = as_text(id or new_run_id())
+        return Delegation(self._state, name, freeze(input, masker), "sub", child_id)
 
     def label(self, labels: Mapping[str, object] | None = None, /, **more: object) -> None:
         """Add or change labels. A value of None removes one."""
-        if self._seqs.inherited >= 0:
-            log.warning("Labels are not logged: only the process that opened a run can add them")
-            return
-        with self._lock:
-            for given in (labels, more):
-                self._entry.labels = merged(
-                    self._entry.labels, given, self._masker, self._default_labels
-                )
-            if self._written:
-                self._write(copy(self._written))
+        self._state.label(labels, more)
 
     def wrap(self, function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
         """The function, with this run and its open node as current in any thread or fork."""
-        return ambient.InRun(self, node_around(self), function)
+        return _InRun(self._state, node_around(self._state), function)
 
     def headers(self) -> dict[str, str]:
         """NATS headers for an event that this run publishes, to name it as the cause."""
-        return headers_for(self.id, self._hops + 1)
+        return headers_for(self.id, self._state.hops + 1)
 
     def __enter__(self) -> Self:
-        if self._written is None and self._seqs.inherited >= 0:
-            self._seqs, self._lock = Seqs(), threading.RLock()  # Made before a fork, opened after.
-        if not self._is_open:
-            if self._written:
-                unlink(self)
-            self._outer, self._around = current_run(), first_open(innermost.get())
-            self._is_open = True
-            self._label_with_trace()
-        ambient.current.set(self)
-        innermost.set(self)
-        self._entry.started_at = self._clock() // 1000 / 1000
-        if self._seqs.inherited < 0:
-            self._write(copy(self._entry))
+        self._state.open()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        self._outer, self._is_open = ambient.nearest_open(self._outer), False
-        self._around = first_open(self._around)
-        if ambient.current.get() is self:  # Not `reset`, which raises if another task ends the run.
-            ambient.current.set(self._outer)
-            innermost.set(self._around)
-        if self._seqs.inherited >= 0:
-            return
-        closed = copy(self._entry)
-        closed.status, closed.ended_at = "done", self._clock() // 1000 / 1000
-        closed.node_count = min(self._seqs.last(), MAX_SEQ)
-        is_root = closed.parent_execution_id is None
-        place = Place(self._tree, self.id, 0, closed.started_at, closed.ended_at, is_root)
-        if failure := failure_of(error, self._stated, place, self._masker):
-            closed.status = "failed"
-            closed.error, closed.stack, closed.cancelled, origin = failure
-            # With no exception to follow, rp-dag compares the errors and says how sure it is.
-            # It is not left to guess among spans, whose failures the code has often dealt with.
-            only_spans_failed = self._has_failed_span and not self._has_failed_step
-            if origin or only_spans_failed or not (error is None or self._has_untraced_failure):
-                closed.failed_seq = origin
-            if error is not None and closed.trigger is not ABSENT:
-                vars(error)[ENDED_A_RUN] = True
-        self._write(closed)
-
-    def _note_failure(self, is_span: bool, *, is_traced: bool) -> None:
-        if is_span:
-            self._has_failed_span = True
-        else:
-            self._has_failed_step = True
-            self._has_untraced_failure |= not is_traced
-
-    def _label_with_trace(self) -> None:
-        labels = self._entry.labels
-        if (span := current_span()) and span.is_valid and "traceId" not in (labels or ()):
-            trace = {"traceId": f"{span.trace_id:032x}"}
-            self._entry.labels = merged(labels, trace, None, self._default_labels)
-
-    def _as_parent(self, node: str, child_id: str) -> Parent:
-        if self._masker:
-            _maskers[self._tree] = self._masker
-            node = self._masker.name_to_hand_on(node)  # Before a context cuts it.
-        return Parent(self.id, node, child_id, self._hops, self._tree)
-
-    def _write(self, record: RunEntry) -> None:
-        with self._lock:
-            record.labels, self._written = self._entry.labels, record
-            self._put(record)
-
-    def put_again(self) -> None:
-        # Without this run's lock, which `_write` holds while it waits for the queue's.
-        if self._is_open and self._written:
-            self._put(self._written)
-
-    def _put(self, record: RunEntry) -> None:
-        record = replace(record, logs=self._lines_so_far())
-        self._backlog.put(f"{self._prefix}exec", record, size_of(record), self._masker)
+        self._state.close(error, self._stated)
 
 
 class ChildRun(Run):
     """A run and the `sub` node that waits for it. `result` becomes that node's result."""
 
-    def __init__(
-        self,
-        parent: Run,
-        name: str,
-        workflow: str,
-        params: object,
-        run_id: str | None,
-        labels: Mapping[str, object] | None = None,
-    ) -> None:
-        link = parent._as_parent(as_text(name), run_id or _new_id())
-        super().__init__(
-            parent._settings,
-            workflow,
-            params,
-            None,
-            labels=labels,
-            parent=link,
-        )
+    def __init__(self, state: RunState, node: Node) -> None:
+        super().__init__(state)
         self.result: Any = None
-        self._node = Node(parent, name, self._entry.params, "sub", self.id)
+        self._node = node
+
+    def fail(self, error: BaseException | str) -> None:
+        super().fail(error)
+        self._node.fail(error)
 
     def __enter__(self) -> Self:
         self._node.__enter__()
@@ -274,5 +180,47 @@ class ChildRun(Run):
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         super().__exit__(kind, error, trace)
-        self._node.result, self._node._stated = self.result, self._stated
+        self._node.result = self.result
         self._node.__exit__(kind, error, trace)
+
+
+class _InRun:
+    """What `Run.wrap` gives. Pickled, it finds its run in a process forked during that run."""
+
+    def __init__(
+        self, run: RunState | None, node: Scope | None, function: Callable[..., Any]
+    ) -> None:
+        self._run, self._node, self._function = run, node, function
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        with self._as_current():
+            result = self._function(*args, **kwargs)
+        return self._awaited(result) if type(result) is CoroutineType else result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        node = first_open(self._node)
+        seq = node.seq if node and node.run is self._run else 0
+        return _unpickled, (self._run and self._run.key, seq, self._function)
+
+    async def _awaited(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        with self._as_current():
+            return await coroutine
+
+    @contextmanager
+    def _as_current(self) -> Iterator[None]:
+        before = current.get(), wrapped.get(), innermost.get()
+        # Its parent is the node in which it is called, or else the one in which it was wrapped.
+        innermost.set(self._run and (node_around(self._run) or self._node or self._run))
+        current.set(self._run)
+        wrapped.set(self._run)
+        try:
+            yield
+        finally:
+            current.set(before[0])
+            wrapped.set(before[1])
+            innermost.set(before[2])
+
+
+def _unpickled(key: RunKey | None, seq: int, function: Callable[..., Any]) -> _InRun:
+    run = living_runs.get(key) if key else None
+    return _InRun(run, NodeElsewhere(run, seq, run) if run and seq else None, function)

@@ -4,10 +4,12 @@ One thread does all three in order, so a delete never removes a newer entry unde
 """
 
 import codecs
+import logging
 import random
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import Context
 from itertools import islice
 
@@ -16,12 +18,10 @@ from rp_dag_client._shared.losses import count_lost_entry
 from rp_dag_client._shared.text import cut
 from rp_dag_client._writer.backlog import BATCH_ENTRIES, MAX_KEY_LENGTH, Backlog
 from rp_dag_client._writer.entries import Logged, with_payloads
-from rp_dag_client._writer.recovery import Recovery
-from rp_dag_client._writer.redaction import Redactor
-from rp_dag_client._writer.rewrites import Rewrites
+from rp_dag_client._writer.masking import Redactor
+from rp_dag_client._writer.rendering import Renderer
 from rp_dag_client._writer.staging import JOURNAL, Staging
 from rp_dag_client._writer.values import left_out
-from rp_dag_client._writer.warning import warn
 
 # The pause between sends. A quick node is sent once, closed; a slow one soon shows as running.
 _LINGER_SECONDS = 0.1
@@ -30,6 +30,10 @@ _LONGEST_BACKOFF_SECONDS = 5.0
 _SMALLEST_BATCH = 16
 # How long to offer entries to a working cache that keeps none of them, before cutting them down.
 _PATIENCE_SECONDS = 30.0
+
+_RECOVERY_SECONDS = 60.0  # How often the journal is searched for abandoned batches.
+
+log = logging.getLogger("rp_dag_client")
 
 
 class _NotKeptError(Exception):
@@ -51,7 +55,7 @@ class _Backoff:
             step()
         except BaseException as error:  # The user's `token` function may even call `sys.exit`.
             if not self._delay:
-                warn("Cannot %s; will keep trying: %s", self._what, error)
+                _warn("Cannot %s; will keep trying: %s", self._what, error)
             self._delay = min(self._delay * 2 or 0.1, _LONGEST_BACKOFF_SECONDS)
             self.not_before = time.monotonic() + self._delay * random.uniform(0.5, 1)
             return False
@@ -75,8 +79,8 @@ class Sender:
         self._heartbeat = heartbeat or float("inf")
         self._heartbeat_at = time.monotonic() + self._heartbeat
         self._news_at = 0.0
-        self._recovery = Recovery(staging, api)
-        self._rewrites = Rewrites(redact)
+        self._recovery = _Recovery(staging, api)
+        self._renderer = Renderer(redact)
         self._unstaged: dict[str, Logged] = {}  # Taken from the backlog, not yet cached.
         self._staged: dict[str, Logged] = {}  # Cached, not yet committed.
         self._staged_bytes = 0
@@ -170,7 +174,7 @@ class Sender:
         for key in [key for key in entries if len(key) > MAX_KEY_LENGTH]:
             del self._unstaged[key]
             self._refused(key, entries.pop(key), "its run's id is too long", False)
-        values, earlier, failures = self._rewrites.render(entries)
+        values, earlier, failures = self._renderer.render(entries)
         for key, logged in earlier.items():
             self._unstaged.setdefault(key, logged)
         for key, why in failures.items():
@@ -219,6 +223,7 @@ class Sender:
         self._batches, self._staged_bytes = [], 0
         if not self._unstaged:
             self._cut_down.clear()
+            self._renderer.note_all_committed()
         if missing:
             self._shrink_batches()
             if self.committed == before:
@@ -251,4 +256,42 @@ class Sender:
         count_lost_entry()
         if self.rejected & (self.rejected - 1) == 0:  # The 1st, 2nd, 4th...
             shown = cut(key, MAX_KEY_LENGTH)
-            warn("rp-dag has refused %d entries, last %r: %s", self.rejected, shown, why)
+            _warn("rp-dag has refused %d entries, last %r: %s", self.rejected, shown, why)
+
+
+class _Recovery:
+    """Commits what other writers cached and did not live to confirm."""
+
+    def __init__(self, staging: Staging, api: Client) -> None:
+        self._staging = staging
+        self._api = api
+        self._seen: set[str] | None = None  # The journal's batches a round ago.
+        self._due_at = 0.0
+
+    def run_if_due(self) -> None:
+        if time.monotonic() < self._due_at:
+            return
+        batches = self._staging.unconfirmed()
+        for batch, writer_lives in batches.items():
+            if self._is_abandoned(batch, writer_lives):
+                self._commit(batch)
+        self._seen, self._due_at = set(batches), time.monotonic() + _RECOVERY_SECONDS
+
+    def _is_abandoned(self, batch: str, writer_lives: bool | None) -> bool:
+        if self._seen is None:
+            return not writer_lives
+        # A writer whose machine has gone can look alive, so age counts too.
+        return writer_lives is False or batch in self._seen
+
+    def _commit(self, batch: str) -> None:
+        keys = [key for key in self._staging.keys_of(batch) if len(key) <= MAX_KEY_LENGTH]
+        # A batch in a journal of format 1 can be larger than one commit may be.
+        for start in range(0, len(keys), BATCH_ENTRIES):
+            verdict = self._api.commit(keys[start : start + BATCH_ENTRIES])
+            self._staging.delete(verdict["committed"])
+        self._staging.confirm([batch])
+
+
+def _warn(message: str, *arguments: object) -> None:
+    with suppress(BaseException):  # `logging` lets the errors of filters and handlers through.
+        log.warning(message, *arguments)

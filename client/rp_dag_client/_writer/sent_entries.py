@@ -7,7 +7,8 @@ secret without reading the block. So each entry is read a fixed number of times,
 import json
 from collections import OrderedDict
 from functools import cached_property
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from rp_dag_client._shared.text import CUT
 from rp_dag_client._writer.entries import Entry
@@ -22,14 +23,14 @@ from rp_dag_client._writer.known_secrets import (
     ngrams_of,
     starts_a_word,
 )
-from rp_dag_client._writer.masking import texts_in
+from rp_dag_client._writer.second_pass import texts_in
 
 _BLOCK_BYTES = 32 * 1024
 _SEARCHES_BEFORE_A_FILTER = 8  # Making one costs more than a search, and most trees need none.
 _EDGE_LENGTH = 8  # How much of a fragment, next to its elision, a filter compares.
 
 
-class Sent(NamedTuple):
+class Sent(Struct, gc=False):
     entry: Entry
     rendered: bytes
 
@@ -129,33 +130,55 @@ class SentEntries:
 
     def __init__(self) -> None:
         self.size = 0
+        # Most trees are never searched or trimmed, so entries go into blocks only when they are.
+        self._recent: dict[str, Sent] = {}
         self._block_of: OrderedDict[str, _Block] = OrderedDict()
         self._blocks: dict[_Block, None] = {}
-        self._latest = _Block()
 
-    def add(self, key: str, sent: Sent) -> None:
-        if key in self._block_of:
+    def __contains__(self, key: str) -> bool:
+        return key in self._recent or key in self._block_of
+
+    def add(self, key: str, entry: Entry, rendered: bytes) -> None:
+        if key in self._recent:
+            self.size -= len(self._recent.pop(key).rendered)
+        elif key in self._block_of:
             self._remove(key)
-        if self._latest.is_full():
-            self._latest = _Block()
-        self._latest.add(key, sent)
-        self._block_of[key], self._blocks[self._latest] = self._latest, None
-        self.size += len(sent.rendered)
+        self._recent[key] = Sent(entry, rendered)
+        self.size += len(rendered)
 
     def holding(self, secrets: list[KnownSecret]) -> list[tuple[str, Sent]]:
         """The entries that may hold one of these secrets, whole or cut short."""
+        self._fill_blocks()
         query = _Query(secrets)
         return [(key, block.entries[key]) for block in self._blocks for key in block.search(query)]
 
-    def trim(self, max_entries: int, max_bytes: int) -> None:
-        while len(self._block_of) > max_entries or self.size > max_bytes:
-            self._remove(next(iter(self._block_of)))
+    def trim(self, max_entries: int, max_bytes: int) -> list[tuple[str, Entry]]:
+        """Removes the oldest entries past these limits, and returns them."""
+        removed = []
+        while len(self._block_of) + len(self._recent) > max_entries or self.size > max_bytes:
+            if not self._block_of:
+                self._fill_blocks()
+            key = next(iter(self._block_of))
+            removed.append((key, self._remove(key).entry))
+        return removed
 
-    def _remove(self, key: str) -> None:
+    def _fill_blocks(self) -> None:
+        block = next(reversed(self._blocks), None)
+        for key, sent in self._recent.items():
+            if block is None or block.is_full():
+                block = _Block()
+                self._blocks[block] = None
+            block.add(key, sent)
+            self._block_of[key] = block
+        self._recent = {}
+
+    def _remove(self, key: str) -> Sent:
         block = self._block_of.pop(key)
-        self.size -= len(block.remove(key).rendered)
+        sent = block.remove(key)
+        self.size -= len(sent.rendered)
         if not block.entries:
             del self._blocks[block]
+        return sent
 
 
 def _texts_of(rendered: bytes) -> set[str]:

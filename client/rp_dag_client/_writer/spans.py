@@ -6,7 +6,7 @@ import os
 import sys
 import time
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -17,11 +17,9 @@ from opentelemetry.trace import StatusCode
 
 from rp_dag_client._shared.text import as_text, cut
 from rp_dag_client._writer.entries import OWN_LOGGER
-from rp_dag_client._writer.nesting import Suspendable, open_spans
-from rp_dag_client._writer.nodes import Node
-from rp_dag_client._writer.runs import Run, innermost_run
 from rp_dag_client._writer.stacks import MAX_ERROR_LENGTH
-from rp_dag_client._writer.values import ABSENT, freeze
+from rp_dag_client._writer.state import NodeState, RunState, innermost_run, open_spans
+from rp_dag_client._writer.values import freeze
 
 log = logging.getLogger("rp_dag_client")
 
@@ -56,66 +54,70 @@ class SpanProcessor(trace.SpanProcessor):
     def _start(self, span: trace.Span) -> None:
         parent_id = span.parent.span_id if span.parent else 0
         parent = open_spans.get(parent_id)  # In a thread that was given only the trace's context.
-        run: Run | None = innermost_run() or (parent._run if parent else None)
+        run = innermost_run() or (parent.run if parent else None)
         if run is None or (span_id := span.get_span_context().span_id) in open_spans:
             return
-        if (number := next(run._span_numbers)) <= self._max_spans:
-            open_spans[span_id] = _Span(run, span, parent_id)
+        if (number := next(run.span_numbers)) <= self._max_spans:
+            open_spans[span_id] = _Span.start(run, span, parent_id)
         elif number == self._max_spans + 1:
-            run._add_line(
-                "WARNING", OWN_LOGGER, f"Spans after the first {number - 1:,} are left out"
+            run.add_line(
+                run, "WARNING", OWN_LOGGER, f"Spans after the first {number - 1:,} are left out"
             )
 
 
-class _Span(Node):
-    __slots__ = ("_handling", "_span")
+class _Span(NodeState):
+    """A span may end anywhere, so it is never set as the innermost scope."""
 
-    def __init__(self, run: Run, span: trace.Span, parent_id: int) -> None:
-        super().__init__(run, span.name, ABSENT, "span")
+    span: Callable[[], trace.Span | None] | None = None  # A weak reference.
+    handling: int = 0  # The id of an exception that was raised before this span, and is not its.
+
+    @classmethod
+    def start(cls, run: RunState, span: trace.Span, parent_id: int) -> "_Span":
+        name, input = _read(span, run)
+        node = cls.open(run, name, "span", input, None, _time(span.start_time, run), parent_id)
         span_id = span.get_span_context().span_id
-        self._span = weakref.ref(span, lambda _: _abandon(span_id))
-        self._handling = id(sys.exception())  # One that was raised before this span is not its.
-        self._name, self._input = self._read(span)
-        with Suspendable():  # A span may end anywhere, so it is not left as the innermost.
-            self.__enter__(self._time(span.start_time), parent_id)
-        run._backlog.put_again_soon(self)  # Many set their attributes just after they start.
+        node.span = weakref.ref(span, lambda _: _abandon(span_id))
+        node.handling = id(sys.exception())
+        run.backlog.put_again_soon(node)  # Many spans set their attributes just after they start.
+        return node
 
     def end(self, span: trace.ReadableSpan) -> None:
-        self._is_open = False
-        self._name, self._input = self._read(span)
+        self.is_open = False
+        self.name, self.input = _read(span, self.run)
         # A span that ends by an exception does so while that is on its way out.
-        raised = None if id(sys.exception()) == self._handling else sys.exception()
-        stack = None
+        raised = None if id(sys.exception()) == self.handling else sys.exception()
+        error = stack = None
         if span.status.status_code is StatusCode.ERROR:
             events = [event.attributes for event in span.events if event.name == "exception"]
             recorded = (events[-1] if events else None) or {}
-            self._stated = error = _error_of(span, recorded)
+            error = _error_of(span, recorded)
             if not error.startswith(type(raised).__name__):
                 raised = None
             if raised is None and (text := recorded.get("exception.stacktrace")):
-                stack = freeze(cut(as_text(text), MAX_ERROR_LENGTH), self._run._masker)
+                stack = freeze(cut(as_text(text), MAX_ERROR_LENGTH), self.run.masker)
         elif isinstance(raised, Exception):  # Any other is a cancellation, which the SDK ignores.
             raised = None
-        self.__exit__(None, raised, None, self._time(span.end_time), stack)
+        self.close(None, raised, error, _time(span.end_time, self.run), stack)
 
     def put_again(self) -> None:
         # The writer's thread changes no field, or it could undo what `end` has just read.
-        name, input = self._name, self._input
-        if self._is_open and (span := self._span()):
+        name, input = self.name, self.input
+        if self.is_open and self.span and (span := self.span()):
             with suppress(KeyError, RuntimeError):  # The workflow is changing its attributes.
-                name, input = self._read(span)
+                name, input = _read(span, self.run)
         self._put_open(name, input)
 
-    def _read(self, span: trace.ReadableSpan) -> tuple[str, Raw]:
-        return as_text(span.name), freeze(dict(span.attributes or {}) or None, self._run._masker)
 
-    def _time(self, nanoseconds: int | None) -> int:
-        """The span's own, unless the run has another clock."""
-        run: Run = self._run
-        if nanoseconds is None or run._clock is not time.time_ns:
-            return run._clock()
-        # A node from before its run would be taken for an earlier attempt's.
-        return max(nanoseconds, (round(run._entry.started_at * 1000) + 1) * 1000)
+def _read(span: trace.ReadableSpan, run: RunState) -> tuple[str, Raw]:
+    return as_text(span.name), freeze(dict(span.attributes or {}) or None, run.masker)
+
+
+def _time(nanoseconds: int | None, run: RunState) -> int:
+    """The span's own time, unless the run has another clock."""
+    if nanoseconds is None or run.clock is not time.time_ns:
+        return run.clock()
+    # A node from before its run would be taken for an earlier attempt's.
+    return max(nanoseconds, (round(run.record.started_at * 1000) + 1) * 1000)
 
 
 def _error_of(span: trace.ReadableSpan, recorded: Mapping[str, Any]) -> str:
@@ -133,7 +135,7 @@ def _error_of(span: trace.ReadableSpan, recorded: Mapping[str, Any]) -> str:
 
 def _abandon(span_id: int) -> None:
     if isinstance(node := open_spans.pop(span_id, None), _Span):
-        node.__exit__(None, asyncio.CancelledError("the span was never ended"), None)
+        node.close(None, asyncio.CancelledError("the span was never ended"), None)
 
 
 if hasattr(os, "register_at_fork"):

@@ -11,13 +11,13 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from types import CoroutineType, FunctionType, MethodType, SimpleNamespace
 from typing import Any, TypeVar, cast, overload
 
-from rp_dag_client._writer.arguments import argument_namer
-from rp_dag_client._writer.nesting import Suspendable, innermost
-from rp_dag_client._writer.nodes import Node
-from rp_dag_client._writer.runs import current_run
+from rp_dag_client._shared.secrets import is_secret_name
+from rp_dag_client._writer.runs import Node
+from rp_dag_client._writer.state import Scope, Suspendable, current, innermost, open_run
+from rp_dag_client._writer.values import freeze
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-# Given a call's arguments, its node. With no run, a stand-in that logs nothing.
+# Makes the node for a call's arguments. With no run, it makes a stand-in that logs nothing.
 _Open = Callable[[tuple[Any, ...], dict[str, Any]], AbstractContextManager[Any]]
 
 # With a secret's name after it, as in `fetch_api_key`, the step's result is that secret.
@@ -26,6 +26,10 @@ _GETTER = re.compile(r"(?i)_?(get|fetch|load|read|create|generate|issue|refresh|
 log = logging.getLogger("rp_dag_client")
 
 _has_warned = False
+
+_Namer = Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any] | None]
+
+_UNNAMED = "<not logged: one may be a secret, and a decorator hides which>"
 
 
 @overload
@@ -58,17 +62,28 @@ def _calls(function: Any, is_kind: Callable[[Any], bool]) -> bool:
     return is_kind(function) or is_kind(type(function).__call__)
 
 
+class _GetterNode(Node):
+    """The node of a step whose name may say that its result is a secret."""
+
+    __slots__ = ()
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        result, masker = self.result, self._run.masker
+        if masker and type(result) in (str, bytes):
+            result = masker.result_of(self._name, result)
+        if self._state is not None:
+            self._state.close(result, error, self._stated)
+
+
 def _node_opener(function: Any, name: str) -> _Open:
-    arguments = argument_namer(function)
-    result_name = name if _GETTER.match(name) else None
+    arguments = _argument_namer(function)
+    node_type = _GetterNode if _GETTER.match(name) else Node
 
     def open_node(args: tuple[Any, ...], kwargs: dict[str, Any]) -> AbstractContextManager[Any]:
-        if (run := current_run()) is None:
+        if (run := open_run(current.get())) is None:
             _warn_of_no_run(name)
             return nullcontext(SimpleNamespace())
-        node = run.node(name, arguments(args, kwargs))
-        node._result_name = result_name
-        return node
+        return node_type(run, name, freeze(arguments(args, kwargs), run.masker))
 
     return open_node
 
@@ -87,15 +102,15 @@ def _warn_of_no_run(name: str) -> None:
 def _plain(function: Any, open_node: _Open) -> Any:
     def call(*args: Any, **kwargs: Any) -> Any:
         scope, outside = open_node(args, kwargs), innermost.get()
-        node = scope.__enter__()
+        node, inside = scope.__enter__(), innermost.get()
         try:
             result = function(*args, **kwargs)
         except BaseException as error:
             scope.__exit__(type(error), error, None)
             raise
-        if type(result) is CoroutineType and type(node) is Node:
+        if type(result) is CoroutineType and isinstance(node, Node):
             innermost.set(outside)  # The caller may start others beside it.
-            return _ending_with(result, node)
+            return _ending_with(result, node, inside)
         node.result = result
         scope.__exit__(None, None, None)
         return result
@@ -103,14 +118,16 @@ def _plain(function: Any, open_node: _Open) -> Any:
     return call
 
 
-def _ending_with(coroutine: Coroutine[Any, Any, Any], node: Node) -> Coroutine[Any, Any, Any]:
+def _ending_with(
+    coroutine: Coroutine[Any, Any, Any], node: Node, inside: Scope | None
+) -> Coroutine[Any, Any, Any]:
     """For a plain function that returns a coroutine, as many decorators' wrappers do."""
 
     async def finish() -> Any:
         if_never_started.detach()
         try:
             with Suspendable():
-                innermost.set(node)
+                innermost.set(inside)
                 node.result = await coroutine
         except BaseException as error:
             node.__exit__(type(error), error, None)
@@ -224,3 +241,33 @@ class _CallableStep:
 
     def __mro_entries__(self, bases: object) -> tuple[Any]:
         return (self._original,)
+
+
+def _argument_namer(function: Callable[..., Any]) -> _Namer:
+    """Names a call's arguments, so that secrets are found. `Signature.bind` is too slow."""
+    parameters = _parameters(function)
+    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    names = [p.name for p in positional]
+    rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
+    receiver = names[0] if names and names[0] in ("self", "cls") else ""
+    # A decorator that supplies an argument itself may shift the others to the wrong names.
+    may_misname = hasattr(function, "__wrapped__") and any(map(is_secret_name, names))
+    required = {p.name for p in positional if p.default is p.empty} if may_misname else None
+
+    def arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any] | None:
+        named = dict(zip(names, args, strict=False), **kwargs)
+        if required and args and not required <= named.keys():
+            return {"args": _UNNAMED, **kwargs}
+        if len(args) > len(names):
+            named[rest] = args[len(names) :]
+        named.pop(receiver, None)
+        return named or None
+
+    return arguments
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):  # Many built-in functions have no signature.
+        return []

@@ -116,7 +116,7 @@ def test_what_is_staged_again_is_journalled_as_any_writer_can_recover(
                 with run.node("n"):
                     pass
         log.flush(0.5)
-        while log._sender._unstaged or len(log._backlog):
+        while log._lifecycle.sender._unstaged or len(log._backlog):
             time.sleep(0.02)
         print(flush=True)
         while True:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from random import Random
 
 from rp_dag_client import LogWriter, hide
-from rp_dag_client._writer.rewrites import MAX_ENTRIES
+from rp_dag_client._writer.rendering import MAX_ENTRIES
 from rp_dag_client._writer.staging import JOURNAL
 from tests.support import servers
 from tests.support.callers import SCRIPT

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from rp_dag_client import LogWriter
-from rp_dag_client._writer import rewrites
+from rp_dag_client._writer import rendering
 from rp_dag_client._writer.backlog import Backlog
-from rp_dag_client._writer.lines import Lines
+from rp_dag_client._writer.entries import Lines
 from tests.support.databases import on_sqlite
 
 pytestmark = on_sqlite
@@ -54,13 +54,13 @@ def test_a_fault_in_the_loop_loses_nothing_even_if_warning_of_it_fails(
 
 
 def test_an_entry_that_cannot_be_written_costs_no_other(log, logged, monkeypatch):
-    def failing(entry, *rest, render=rewrites.render):
+    def failing(entry, *rest, render=rendering.render):
         name, input = getattr(entry[0], "node", ""), bytes(getattr(entry[0], "input", b""))
         if name == "never" or (name == "bad input" and input == b'"in"'):
             raise ValueError
         return render(entry, *rest)
 
-    monkeypatch.setattr(rewrites, "render", failing)
+    monkeypatch.setattr(rendering, "render", failing)
     rows = logged.rows(log_run(log, "a", "bad input", "b", "never"))
     assert [(row["node"], row["input"]) for row in rows[:3]] == [
         ("a", "in"),

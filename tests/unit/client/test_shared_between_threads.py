@@ -7,7 +7,7 @@ import pytest
 
 from rp_dag_client import LogWriter
 from rp_dag_client._shared.secrets import NameRule
-from rp_dag_client._writer import lines, masking
+from rp_dag_client._writer import entries, masking
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_lines_are_read_while_another_thread_adds_more(interleave, count):
     with log.run("w") as run, run.node("a"):
         for n in range(count):
             logger.info("%d", n)
-        interleave(lines, lambda: logger.info("meanwhile"))
+        interleave(entries, lambda: logger.info("meanwhile"))
         shown = log.runs[0]["nodes"][0]["logs"]
     assert sum(line.get("omitted", 1) for line in shown) >= count
     assert shown[0]["message"] == "0"

@@ -11,8 +11,8 @@ from rp_dag_client._writer import sent_entries
 from rp_dag_client._writer.entries import Line, NodeEntry
 from rp_dag_client._writer.known_secrets import KnownSecret, KnownSecrets
 from rp_dag_client._writer.masking import Masker
-from rp_dag_client._writer.rewrites import Rewrites
-from rp_dag_client._writer.sent_entries import Sent, SentEntries
+from rp_dag_client._writer.rendering import Renderer
+from rp_dag_client._writer.sent_entries import SentEntries
 from rp_dag_client._writer.values import encode, freeze
 
 
@@ -41,7 +41,7 @@ class Steps:
 
     def __init__(self, line):
         self._line, self._seqs = line, count(1)
-        self._masker, self._rewrites = Masker(NameRule(())), Rewrites(None)
+        self._masker, self._renderer = Masker(NameRule(())), Renderer(None)
 
     def log(self, steps):
         for _ in range(steps // 10):
@@ -49,7 +49,7 @@ class Steps:
                 str(n): node(n, self._masker, {"access_token": token(n)}, self._line.format(n))
                 for _, n in zip(range(10), self._seqs, strict=False)
             }
-            values, earlier, _ = self._rewrites.render(batch)
+            values, earlier, _ = self._renderer.render(batch)
             assert (len(values), earlier) == (10, {})
 
 
@@ -80,22 +80,22 @@ def test_a_search_costs_the_same_among_many_secrets():
 
 def test_an_entry_costs_the_same_among_many_open_runs():
     def cost(runs):
-        rewrites, maskers = Rewrites(None), [Masker(NameRule(())) for _ in range(runs)]
-        rewrites.render({str(n): node(1, masker) for n, masker in enumerate(maskers)})
-        return calls_in(lambda: rewrites.render({"next": node(2, maskers[0])}))
+        renderer, maskers = Renderer(None), [Masker(NameRule(())) for _ in range(runs)]
+        renderer.render({str(n): node(1, masker) for n, masker in enumerate(maskers)})
+        return calls_in(lambda: renderer.render({"next": node(2, maskers[0])}))
 
     assert cost(1000) == cost(2)
 
 
 def test_an_early_entry_is_rewritten_after_many_other_secrets():
-    masker, rewrites, secret = Masker(NameRule(())), Rewrites(None), "made up/'4711-abcdef"
+    masker, renderer, secret = Masker(NameRule(())), Renderer(None), "made up/'4711-abcdef"
     quotes = [secret, secret.encode(), "made%20up%2F%274711-abcdef", "made up/...", "...1-abcdef"]
-    rewrites.render({f"quote {n}": node(n, masker, each) for n, each in enumerate(quotes)})
+    renderer.render({f"quote {n}": node(n, masker, each) for n, each in enumerate(quotes)})
     for seq in range(20):
-        rewrites.render({str(seq): node(seq, masker, {"token": token(seq), "rows": "x" * 9000})})
-    earlier = rewrites.render({"last": node(99, masker, {"password": secret})}).earlier
+        renderer.render({str(seq): node(seq, masker, {"token": token(seq), "rows": "x" * 9000})})
+    earlier = renderer.render({"last": node(99, masker, {"password": secret})}).earlier
     assert len(earlier) == len(quotes)
-    assert all(b"<redacted>" in value for value in rewrites.render(earlier).values.values())
+    assert all(b"<redacted>" in value for value in renderer.render(earlier).values.values())
 
 
 def test_filters_hide_no_entry_that_a_plain_search_finds(monkeypatch):
@@ -109,7 +109,7 @@ def test_filters_hide_no_entry_that_a_plain_search_finds(monkeypatch):
         gap = chance.choice(["...", CUT])
         quote = chance.choice([form, form[:at] + gap, gap + form[-at:]])
         texts[key] = chance.choice(["", "x", "x "]) + quote + chance.choice(["", "x", " x"])
-        sent.add(key, Sent(None, encode(texts[key])))
+        sent.add(key, None, encode(texts[key]))
         new = [KnownSecret(chance.choice(secrets))]
         expected = {key for key, text in texts.items() if KnownSecrets(new).mask(text) != text}
         assert {key for key, _ in sent.holding(new)} == expected

@@ -52,7 +52,8 @@ _URL_WITH_USER = re.compile(rb'://(?:[^" @:]++|:(?!//))*+(?:@| <cut>)')
 
 def _from_rarest(hint: bytes) -> bytes:
     """A pattern that starts at the hint's rarest character, so that most text is skipped."""
-    rarest = max(hint, key=b"etaoinsrhldcumfpgwybv-kxjqz/@".find)
+    # Hexadecimal digits count as common, since logged values are full of ids and hashes.
+    rarest = max(hint, key=b"eacdfbtoinsrhlumpgwyv-kxjqz/@".find)
     return b"%s(?<=%s)" % (re.escape(hint[hint.index(rarest) :]), re.escape(hint))
 
 
