@@ -60,7 +60,7 @@ class _ProjectorThread(threading.Thread):
     def is_stuck(self) -> bool:
         if self.is_alive() and time.monotonic() - self._step_began < _STUCK_AFTER_SECONDS:
             return False
-        frame = sys._current_frames().get(self.ident or 0)
+        frame = sys._current_frames().get(self.ident or 0)  # noqa: SLF001
         frames = traceback.extract_stack(frame) if frame else []
         stack = [f"{each.filename}:{each.lineno} {each.name}" for each in frames]
         log.error("The projector is stuck", extra={"fields": {"stack": stack}})

@@ -36,7 +36,7 @@ class CachedTree:
         self.tree = Tree(runs or load_runs(session, load_descendants(session, [root_id])), root_id)
         self.version = version
         self.memory = _BYTES_A_NODE * len(self.tree.rows) + _BYTES_A_RUN * len(self.tree.runs)
-        self._failures: Mapping[RunHead, RunFailures] = older._failures if older and runs else {}
+        self._failures: Mapping[RunHead, RunFailures] = older._failures if older and runs else {}  # noqa: SLF001
         self._findings: Findings | None = None
         self._shown: ShownRows | None = None
 

@@ -33,7 +33,7 @@ class PrimaryPipeline(Pipeline):
         for host in conninfo_attempts(given | {"target_session_attrs": "any"}):
             try:
                 connection = super().connect(**host, **own)  # type: ignore[arg-type]
-                connection._close_unless(question, timeout_from_conninfo(given))
+                connection._close_unless(question, timeout_from_conninfo(given))  # noqa: SLF001
             except psycopg.Error as error:
                 causes.append(str(error).partition("\n")[0])
             else:
