@@ -9,7 +9,7 @@ from api.middleware import query_warnings
 from api.middleware.access_control import AccessControl
 from api.middleware.concurrency import ConcurrencyLimits
 from api.middleware.monitoring import Monitoring
-from api.middleware.raw_paths import RawPaths
+from api.requests import RawPaths
 from api.routes import (
     executions,
     history,

@@ -1,8 +1,9 @@
-"""Reading requests: the body, If-Match, and who sent it."""
+"""Reading requests: the path, the body, If-Match, and who sent it."""
 
 import re
 from codecs import BOM_UTF8
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
+from urllib.parse import unquote_to_bytes
 
 import falcon
 import msgspec
@@ -76,3 +77,22 @@ def expected(req: falcon.Request) -> Expected:
         return None
     tags = filter(None, map(_TAG.fullmatch, req.if_match))
     return [tag["version"] if tag["hash"] else int(tag["revision"]) for tag in tags]
+
+
+class RawPaths:
+    """Middleware that routes on the path as it was sent, so an id may hold an encoded slash."""
+
+    def process_request(self, req: falcon.Request, resp: falcon.Response) -> None:
+        target = req.env.get("RAW_URI", "")
+        if target.startswith("/"):
+            req.path = target.partition("?")[0]
+
+    def process_resource(
+        self, req: falcon.Request, resp: falcon.Response, resource: object, params: dict[str, Any]
+    ) -> None:
+        for name, segment in params.items():
+            # Clients drop the segments "." and ".." even if escaped, so such ids come after a ";".
+            segment = segment[1:] if segment in (";.", ";..") else segment
+            params[name] = unquote_to_bytes(segment.encode("latin-1", "replace")).decode(
+                errors="replace"
+            )

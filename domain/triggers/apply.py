@@ -1,16 +1,22 @@
 """Making the set agree with a list of wanted triggers, from a file or from a past revision."""
 
+from collections.abc import Iterator, Mapping
+
+import msgspec
 from ulid import ULID
 
-from domain.errors import InvalidError, quoted
+from domain.errors import InvalidError, NotFoundError, quoted
+from domain.triggers.catalogue import TriggerWarning
+from domain.triggers.changes import Change
 from domain.triggers.names import NameIndex, plain_name
-from domain.triggers.trigger import Trigger, TriggerFields
-from domain.triggers.trigger_set import EditMetadata, TriggerSet
+from domain.triggers.ports import TriggerStream
+from domain.triggers.trigger import Trigger, TriggerFields, editable_fields
+from domain.triggers.trigger_set import EditMetadata, TriggerSet, deleted_triggers
 from domain.triggers.wanted import TriggerSpec, Wanted, prefixing_errors
 
 
 def apply_wanted(wanted: Wanted, draft: TriggerSet, metadata: EditMetadata) -> list[Trigger]:
-    """Edit the draft. Gives the wanted triggers as they then stand."""
+    """Edit the draft, and return the wanted triggers as they then stand."""
     specs = _match_to_ids(draft, wanted)
     if wanted.prune:
         for trigger in list(draft.triggers.values()):
@@ -22,7 +28,44 @@ def apply_wanted(wanted: Wanted, draft: TriggerSet, metadata: EditMetadata) -> l
     return [draft.get(trigger_id) for trigger_id in specs]
 
 
-def whose(trigger: Trigger) -> str:
+class PlanWarning(TriggerWarning, frozen=True, rename="camel"):
+    trigger_id: str
+    name: str
+
+
+class Plan(msgspec.Struct, rename="camel", omit_defaults=True):
+    """What an apply or a restore did, or would do."""
+
+    items: list[Change]
+    revision: int  # The stream's revision after the changes, or before them in a dry run.
+    etag: str  # That revision's version, for If-Match.
+    dry_run: bool
+    # These say which runtimes the plan concerns, and which scripts need one.
+    scripts: list[str]
+    enabled_scripts: list[str]
+    warnings: list[PlanWarning] = msgspec.field(default_factory=list)
+
+
+def duplicate_warnings(
+    listed: list[Trigger], before: Mapping[str, Trigger], after: Mapping[str, Trigger]
+) -> Iterator[PlanWarning]:
+    """A file whose owner was added or changed makes its triggers anew, and both would fire."""
+
+    def likeness(trigger: Trigger) -> tuple[str, str, str]:
+        return plain_name(trigger.name), trigger.topic, trigger.script
+
+    ids = {trigger.id for trigger in listed}
+    others = {likeness(t): t for t in after.values() if t.id not in ids and t.enabled}
+    for new in (trigger for trigger in listed if trigger.id not in before):
+        if (other := others.get(likeness(new))) and other.owner != new.owner:
+            message = (
+                f"Trigger {other.id}, with {_whose(other)}, has the same name, topic and script, "
+                "so both fire. To have one, apply with --take-over or delete the other"
+            )
+            yield PlanWarning("duplicate", message, new.id, new.name)
+
+
+def _whose(trigger: Trigger) -> str:
     return f"the owner {quoted(trigger.owner)}" if trigger.owner else "no owner"
 
 
@@ -60,9 +103,32 @@ def _match_to_ids(draft: TriggerSet, wanted: Wanted) -> dict[str, TriggerSpec]:
             known = draft.triggers.get(trigger_id)
             if known and not (wanted.covers(known) or wanted.take_over):
                 raise InvalidError(
-                    f"that trigger has {whose(known)}. To take it over, change its owner, "
+                    f"that trigger has {_whose(known)}. To take it over, change its owner, "
                     "or apply with --take-over (takeOver=true)",
                     "id",
                 )
         specs[trigger_id] = spec
     return specs
+
+
+def wanted_by_restore(
+    stream: TriggerStream, revision: int | None, trigger_id: str | None, owner: str | None
+) -> tuple[int, Wanted]:
+    """The revision, and the triggers as they stood at it. A deleted trigger needs no revision."""
+    if trigger_id and owner:
+        raise InvalidError("Give trigger or owner, not both", "owner")
+    if revision is None:
+        deleted = deleted_triggers(stream.last_of_each_trigger(stream.head()))
+        revision = next((t.revision for t in deleted if t.id == trigger_id), None)
+    if revision is None:
+        raise InvalidError("to is required, unless trigger names one that is deleted", "to")
+    past = TriggerSet.from_latest(stream.last_of_each_trigger(revision)).triggers
+    if trigger_id and trigger_id not in past:
+        raise NotFoundError(f"No trigger had the id {quoted(trigger_id)} at revision {revision}")
+    triggers = [past[trigger_id]] if trigger_id else past.values()
+    specs = [
+        TriggerSpec(quoted(trigger.name), trigger.id, editable_fields(trigger))
+        for trigger in triggers
+        if owner in (None, trigger.owner)
+    ]
+    return revision, Wanted(specs, prune=not trigger_id, owner=owner, every_owner=owner is None)

@@ -12,13 +12,17 @@ from ulid import ULID
 
 from domain.errors import ConflictError, InvalidError, StaleError, UnavailableError, quoted
 from domain.times import Clock, from_ms
-from domain.triggers.apply import apply_wanted
+from domain.triggers.apply import (
+    Plan,
+    PlanWarning,
+    apply_wanted,
+    duplicate_warnings,
+    wanted_by_restore,
+)
 from domain.triggers.catalogue import TriggerWarning
 from domain.triggers.chain import EditType
 from domain.triggers.changes import differences
-from domain.triggers.plan import Plan, PlanWarning, duplicate_warnings
 from domain.triggers.ports import TriggerStream
-from domain.triggers.restore import wanted_by_restore
 from domain.triggers.secrets import refuse_new_secrets
 from domain.triggers.trigger import (
     MAX_TEXT_LENGTH,

@@ -1,14 +1,37 @@
 """gunicorn's master process, which here keeps one projector beside its workers."""
 
 import logging
+import os
+import select
 import signal
 from typing import Any
 
 from gunicorn.arbiter import Arbiter
-
-from infra.server.projector_process import ProjectorProcess
+from gunicorn.workers.base import Worker
 
 log = logging.getLogger(__name__)
+
+
+class ProjectorProcess(Worker):
+    """The projector has its own process, so that it shares no GIL with requests.
+
+    gunicorn takes it for a worker, and so ends it if it freezes and stops it with the others.
+    """
+
+    app: Any
+
+    def load_wsgi(self) -> None:
+        for listener in self.sockets:
+            listener.close()
+        self._is_stuck = self.app.load_projector()
+
+    def run(self) -> None:
+        # A thread cannot be ended from outside, so a stuck one ends its process.
+        while self.alive and os.getppid() == self.ppid and not self._is_stuck():
+            self.notify()
+            # Each signal writes to this pipe.
+            if select.select([self.PIPE[0]], [], [], 1)[0]:
+                os.read(self.PIPE[0], 64)
 
 
 class Master(Arbiter):
