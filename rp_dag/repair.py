@@ -3,9 +3,6 @@
 from contextlib import closing
 from typing import cast
 
-import psycopg
-
-from domain.errors import SetupError
 from domain.times import from_ms, now_ms
 from domain.triggers.changes import Change, differences
 from domain.triggers.repair import Repair, plan_repair
@@ -32,8 +29,5 @@ def repair_history(url: str, actor: str, dry_run: bool) -> tuple[Repair, list[Ch
         repair = plan_repair(report.fault, last_good, store.scan(report.revision, head), metadata)
         events = cast(list[TriggerSet.Edited], repair.triggers.collect_events())
         if not dry_run:
-            try:
-                store.set_aside(report.fault, head, events, metadata)
-            except psycopg.errors.InsufficientPrivilege:
-                raise SetupError("A repair needs the role that owns rp-dag's tables") from None
+            store.set_aside(report.fault, head, events, metadata)
         return repair, differences(last_good.triggers, repair.triggers.triggers)

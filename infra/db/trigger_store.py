@@ -5,8 +5,9 @@ import time
 from collections.abc import Iterator, Sequence
 
 from eventsourcing.persistence import IntegrityError
+from psycopg.errors import InsufficientPrivilege
 
-from domain.errors import ConflictError
+from domain.errors import ConflictError, SetupError
 from domain.text import column_text
 from domain.times import to_ms
 from domain.triggers.trigger_set import EditMetadata, TriggerSet
@@ -61,14 +62,17 @@ class TriggerStore(TriggerEvents):
             {damaged}
         """
         note = {"at_ms": to_ms(by.at), "actor": column_text(by.actor), "fault": fault.message}
-        with self._database.session(Access.WRITE) as session:
-            session.rows(_ALLOW_DELETES[session.dialect])
-            if head_revision(session) != head:
-                raise ConflictError("The triggers were edited meanwhile; run the repair again")
-            session.rows(copy, first=fault.revision, **note)
-            session.rows(f"DELETE {damaged}", first=fault.revision)
-            session.rows(_REFUSE_DELETES[session.dialect])
-            _insert(session, events, None)
+        try:
+            with self._database.session(Access.WRITE) as session:
+                session.rows(_ALLOW_DELETES[session.dialect])
+                if head_revision(session) != head:
+                    raise ConflictError("The triggers were edited meanwhile; run the repair again")
+                session.rows(copy, first=fault.revision, **note)
+                session.rows(f"DELETE {damaged}", first=fault.revision)
+                session.rows(_REFUSE_DELETES[session.dialect])
+                _insert(session, events, None)
+        except InsufficientPrivilege:
+            raise SetupError("A repair needs the role that owns rp-dag's tables") from None
 
     def mark_announced(self, revision: int) -> None:
         """The mark moves back only when it is past the end of the stream."""

@@ -98,7 +98,8 @@ class SqliteDatabase:
 
     def check_writable(self) -> None:
         with self.session(Access.WRITE) as session:
-            session.rows("write_obstacles")
+            # This changes nothing, but it fails on a file that is read-only.
+            session.rows("UPDATE run_counts SET kept = kept WHERE false")
 
     def vacuum(self) -> bool:
         if time.monotonic() < self._vacuum_rests_until:
