@@ -250,7 +250,8 @@ CREATE TABLE summaries (
     -- Searches read this and `text`, which are decoded and case-folded.
     error text COLLATE "C",
     text text COLLATE "C" NOT NULL,
-    counted text NOT NULL DEFAULT '[]',  -- JSON: what each attempt has added to `counts`.
+    -- JSON: what each attempt has added to `counts`.
+    contributions text NOT NULL DEFAULT '[]',
     -- 1 if summarising failed or took too long.
     set_aside integer NOT NULL DEFAULT 0,
     publisher_id text COLLATE "C",       -- The run that published the event which fired this one.

@@ -252,7 +252,7 @@ CREATE TABLE summaries (
     error TEXT,
     text TEXT NOT NULL,
     -- JSON: what each attempt has added to `counts`.
-    counted TEXT NOT NULL DEFAULT '[]',
+    contributions TEXT NOT NULL DEFAULT '[]',
     -- 1 if summarising failed or took too long.
     set_aside INTEGER NOT NULL DEFAULT 0,
     publisher_id TEXT,               -- The run that published the event which fired this one.
