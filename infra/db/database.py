@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from functools import cache
 from importlib.resources import files
 
 from domain.errors import SetupError, UnavailableError
@@ -23,11 +22,6 @@ class DiskError(UnavailableError):
     """The database's disk is full, or failing."""
 
 
-def query_text(dialect: str, sql: str) -> str:
-    """The SQL itself, or that of a query in `sql/` with this name."""
-    return _queries(dialect).get(sql, sql)
-
-
 def migrations_table_is_misnamed(tables: Collection[str]) -> bool:
     """Whether `schema_migrations` is ours, from before schema 8, and not another program's."""
     return "rp_dag_migrations" not in tables and {"trigger_events", "run_counts"} <= set(tables)
@@ -43,17 +37,3 @@ def pending_migrations(dialect: str, applied: int) -> list[tuple[int, str]]:
             f"knows {latest}) and was left untouched"
         )
     return [(number, script) for number, script in known if number > applied]
-
-
-@cache
-def _queries(dialect: str) -> dict[str, str]:
-    queries: dict[str, str] = {}
-    for folder in (files("infra.db") / "sql", files("infra.db") / "sql" / dialect):
-        for file in folder.iterdir():
-            if file.name.endswith(".sql"):
-                for block in file.read_text("utf-8").split("-- name: ")[1:]:
-                    name, _, text = block.partition("\n")
-                    if name in queries:
-                        raise ValueError(f"Two queries are named {name}; one is in {file.name}")
-                    queries[name] = re.sub(r"--.*", "", text).strip()
-    return queries

@@ -10,7 +10,7 @@ import psycopg
 import pytest
 
 from domain.errors import SetupError
-from infra.db import connect, database
+from infra.db import connect
 from infra.db.database import DuplicateError
 from projections.runs.stats import Stats
 from projections.sql import Access
@@ -84,12 +84,6 @@ def test_postgres_must_store_utf8(postgres):
         connect.migrate(postgres.new_database("ENCODING 'LATIN1' TEMPLATE template0"))
 
 
-@pytest.fixture
-def replace_query(database_url, monkeypatch):
-    dialect = "postgresql" if connect.is_postgres(database_url) else "sqlite"
-    return lambda name, text: monkeypatch.setitem(database._queries(dialect), name, text)
-
-
 @on_both
 @pytest.mark.parametrize(
     "mistake",
@@ -100,18 +94,15 @@ def replace_query(database_url, monkeypatch):
         "UPDATE trigger_events SET actor = 'x'",
     ],
 )
-def test_a_mistake_in_our_sql_is_a_logged_500(
-    api, replace_query, mistake, caplog, database_url, monkeypatch
-):
+def test_a_mistake_in_our_sql_is_a_logged_500(api, mistake, caplog, database_url, monkeypatch):
     api.create()
-    replace_query("mistake", mistake)
 
     def count_runs(stats):
         with (
             closing(connect.open_database(database_url)) as db,
             db.session(Access.WRITE) as session,
         ):
-            session.rows("mistake")
+            session.rows(mistake)
 
     monkeypatch.setattr(Stats, "overview", count_runs)
     assert falcon.testing.simulate_get(api.app, "/v1/stats", host="localhost").status_code == 500
@@ -120,15 +111,14 @@ def test_a_mistake_in_our_sql_is_a_logged_500(
 
 
 @on_both
-def test_only_a_taken_key_is_a_duplicate(database_url, sql, replace_query):
+def test_only_a_taken_key_is_a_duplicate(database_url, sql):
     connect.migrate(database_url)
     sql("CREATE TABLE t (id bigint PRIMARY KEY, n bigint UNIQUE CHECK (n > 0))")
-    replace_query("insert", "INSERT INTO t ROWS(bigint, bigint)")
     with closing(connect.open_database(database_url)) as opened:
 
         def insert(*row):
             with opened.session(Access.WRITE) as session:
-                session.start("insert", [row])()
+                session.start("INSERT INTO t ROWS(bigint, bigint)", [row])()
 
         insert(1, 1)
         for row in [(1, 2), (2, 1)]:
@@ -138,11 +128,10 @@ def test_only_a_taken_key_is_a_duplicate(database_url, sql, replace_query):
             insert(2, 0)
 
 
-def test_casts_and_quoted_colons_survive_translation(postgres, monkeypatch):
+def test_casts_and_quoted_colons_survive_translation(postgres):
     text = "SELECT :n::int + 1, '12:30 :n'::text, :text::text"
-    monkeypatch.setitem(database._queries("postgresql"), "casts", text)
     with (
         closing(connect.open_database(postgres.url())) as opened,
         opened.session(Access.READ) as session,
     ):
-        assert session.rows("casts", n=1, text="a") == [(2, "12:30 :n", "a")]
+        assert session.rows(text, n=1, text="a") == [(2, "12:30 :n", "a")]

@@ -7,7 +7,7 @@ import psycopg
 import pytest
 
 from domain.errors import SetupError, UnavailableError
-from infra.db import connect, database
+from infra.db import connect
 from projections.sql import Access
 from tests.support.cli import Cli
 from tests.support.databases import on_postgres
@@ -37,10 +37,7 @@ def test_replicas_work_through_few_backends(postgres, database_url, serve):
         assert apis[1].get("/v1/stats/workflows")["items"][0]["total"] >= len(load.committed)
 
 
-def test_nothing_outlives_a_transaction_not_even_of_migrations(
-    postgres, database_url, sql, monkeypatch
-):
-    monkeypatch.setitem(database._queries("postgresql"), "limit", "SHOW statement_timeout")
+def test_nothing_outlives_a_transaction_not_even_of_migrations(postgres, database_url, sql):
     with pgbouncer(postgres, database_url, "transaction") as url, ExitStack() as stack:
         with ThreadPoolExecutor(6) as threads:
             list(threads.map(connect.migrate, [url] * 6))
@@ -48,7 +45,7 @@ def test_nothing_outlives_a_transaction_not_even_of_migrations(
         opened = stack.enter_context(closing(connect.open_database(url)))
         for access in Access:
             with opened.session(access) as session:
-                assert session.rows("limit") == [("5s",)]
+                assert session.rows("SHOW statement_timeout") == [("5s",)]
         for _ in range(3):  # Each holds a transaction open, so that every backend is asked.
             assert stack.enter_context(psycopg.connect(url)).execute(LEFT_BEHIND).fetchall() == []
 

@@ -11,7 +11,7 @@ import msgspec
 import psycopg
 from psycopg_pool import ConnectionPool
 
-from infra.db.database import IN_LIST, JOINED, ROWS, TIMEOUT_SECONDS, query_text
+from infra.db.database import IN_LIST, JOINED, ROWS, TIMEOUT_SECONDS
 from infra.db.drivers.pipeline import Binary, Pipeline, Statement
 from projections.sql import Access, Dialect, Row
 
@@ -133,12 +133,12 @@ class PostgresSession:
 
 
 def _with_parameters(sql: str, parameters: Mapping[str, object], prepare: bool) -> Statement:
-    text, names = _translate(query_text("postgresql", sql))
+    text, names = _translate(sql)
     return Statement(text, [_literal(parameters[name]) for name in names], prepare)
 
 
 def _on_rows(sql: str, rows: Sequence[Row]) -> Statement:
-    text, _ = _translate(query_text("postgresql", sql))
+    text, _ = _translate(sql)
     return Statement(text, [_column(column) for column in zip(*rows, strict=True)])
 
 

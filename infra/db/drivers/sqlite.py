@@ -24,7 +24,6 @@ from infra.db.database import (
     TIMEOUT_SECONDS,
     DiskError,
     DuplicateError,
-    query_text,
 )
 from projections.sql import Access, Dialect, Row
 
@@ -218,7 +217,7 @@ class _Session:
         for name, value in parameters.items():
             if isinstance(value, list):
                 parameters[name] = msgspec.json.encode(value).decode()
-        statement = _translate(query_text("sqlite", sql), 0)
+        statement = _translate(sql, 0)
         return self._connection.execute(statement, parameters).fetchall()
 
     rows_unprepared = rows  # SQLite plans a statement again where its values matter.
@@ -235,13 +234,13 @@ class _Session:
         _roll_back(self._connection)
 
     def _execute(self, sql: str, rows: Sequence[Row]) -> Iterator[list[Row]]:
-        text, start = query_text("sqlite", sql), 0
+        start = 0
         while left := len(rows) - start:
             # Powers of two, so that a few prepared statements serve every batch size.
             count = min(1 << (left.bit_length() - 1), _MAX_ROWS_A_STATEMENT)
             values = list(chain.from_iterable(rows[start : start + count]))
             try:
-                yield self._connection.execute(_translate(text, count), values).fetchall()
+                yield self._connection.execute(_translate(sql, count), values).fetchall()
             except apsw.ConstraintError as error:
                 if str(error) == _REVISION_TAKEN:
                     raise DuplicateError from error
