@@ -365,8 +365,9 @@ CREATE INDEX fingerprints_by_start ON fingerprints (start_second, digest);
 -- Its one row holds the projector's own state.
 CREATE TABLE projector (
     id integer PRIMARY KEY,
-    -- A fencing token. Each write raises it, so a stale writer fails.
-    turn bigint NOT NULL,
+    fencing_token bigint NOT NULL,       -- Each write raises it, so a stale projector fails.
+    -- 1 from a change in how error patterns are made until projections/regrouping.py has run.
+    regroup_due integer NOT NULL DEFAULT 0,
     journal_due integer NOT NULL,        -- 1 while erased text may be left in SQLite's files.
     pruned_through float8 NOT NULL,      -- Every tree that was heard from after this time is kept.
     live_pruned_at float8 NOT NULL,      -- When live work last passed its ceiling, or 0 for never.
