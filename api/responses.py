@@ -24,7 +24,7 @@ class LargeBody(Iterator[bytes]):
 
 
 class _ReadyBody(LargeBody):
-    """Lets go of each chunk as it is sent."""
+    """A body that is whole in memory, and frees each chunk once it is sent."""
 
     def __init__(self, parts: list[bytes]) -> None:
         # `parts` is emptied on the way, so that the body is never in memory twice.

@@ -74,7 +74,7 @@ class Caller:
             raise ForbiddenError(f"This needs {wanted}, which the token does not grant")
 
 
-# The caller where no key is configured.
+# With no key configured, every request comes from this caller.
 ANYONE = Caller("anonymous", frozenset(RIGHTS))
 
 
@@ -98,7 +98,7 @@ def has_scope(claim: object, scope: str) -> bool:
 
 
 def claim_at(claims: object, path: str) -> object:
-    """Dots lead into nested objects, but a name may hold dots too, as a URL does."""
+    """The claim at a dotted path. A claim's own name may hold dots too, as a URL does."""
     if not isinstance(claims, dict):
         return None
     if path in claims:
@@ -127,7 +127,7 @@ def rights_in(perm: object) -> frozenset[Right]:
 
 
 def _grants(perm: object) -> Iterator[tuple[str, str, str]]:
-    """(service, method, modes), in lower case."""
+    """Each grant in the claim, as its service, method and modes in lower case."""
     for listed in perm if isinstance(perm, list) else ():
         if isinstance(listed, str) and (match := _LISTED_GRANT.fullmatch(listed.strip().lower())):
             yield match[1], match[2], "rw" if match[3] is None else match[3]

@@ -12,7 +12,7 @@ from math import ceil, log
 
 Histogram = int
 
-BUCKETS = 1400  # The last is for about 35 years, and more.
+BUCKETS = 1400  # The last bucket holds every duration from about 35 years up.
 
 _GROWTH = 1.02
 _BITS = 64
@@ -36,12 +36,12 @@ def holding(bucket: int, times: int = 1) -> Histogram:
 
 
 def is_valid(histogram: Histogram) -> bool:
-    """False once more was taken from a bucket than it held."""
+    """A histogram is invalid if more was subtracted from a bucket than the bucket held."""
     return histogram >= 0 and not histogram & _SIGN_BITS
 
 
 def counts_of(histogram: Histogram) -> tuple[int, ...]:
-    """By bucket."""
+    """The number of durations in each bucket."""
     data = _as_bytes(histogram)
     return struct.unpack(f"<{len(data) // 8}Q", data)
 
@@ -55,7 +55,7 @@ def median(histogram: Histogram) -> float | None:
 
 
 def percentile(histogram: Histogram, percent: int) -> float | None:
-    """By nearest rank."""
+    """The percentile in milliseconds, by the nearest-rank method."""
     totals = list(accumulate(counts_of(histogram)))
     if not totals:
         return None

@@ -88,7 +88,7 @@ def exact_value(text: msgspec.Raw) -> Any:
     """The value, with each fraction as the text that spelt it, so that no number is rounded."""
     try:
         return decode(bytes(text), _SPELT_NUMBERS)
-    except msgspec.ValidationError:  # A whole number of thousands of digits.
+    except msgspec.ValidationError:  # It holds an integer of thousands of digits.
         return bytes(text).decode()
 
 
@@ -126,7 +126,7 @@ def _meaning(text: msgspec.Raw) -> Any:
 
 
 def _number(spelling: str) -> tuple[Decimal | str]:
-    # In a tuple, because Python holds 1 equal to True.
+    # A number is wrapped in a tuple, because Python holds 1 equal to True.
     try:
         return (Decimal(spelling),)
     except ArithmeticError:

@@ -17,13 +17,13 @@ from domain import histogram
 HOURS_COMPARED = 14 * 24
 
 _LEAST_CHANGE = log(1.3)
-_LEAST_SCORE = 5.0  # Standard errors. It is high because every hour is tried as the change.
-_SLOW_CALL = log(1.5)  # Over the usual for its hour of the day.
-_LEAST_SLOW_SHARE = 0.15  # Beyond the share of slow calls before.
+_LEAST_SCORE = 5.0  # In standard errors. It is high because every hour is tried as the change.
+_SLOW_CALL = log(1.5)  # A call is slow if it takes this much longer than usual for its hour.
+_LEAST_SLOW_SHARE = 0.15  # The share of slow calls must rise by at least this much.
 _LEAST_EVIDENCE = 9.0  # The log of a likelihood ratio: about one in 50,000.
-_FEWEST_HOURS = 3  # With calls in them, on each side of the change.
+_FEWEST_HOURS = 3  # Each side of the change needs this many hours that have calls.
 _FEWEST_LATEST_CALLS = 12
-# An hour's calls share that hour's luck, so more than this many tell little more.
+# Calls in one hour run under the same conditions, so an hour counts for at most this many calls.
 _MOST_WEIGHT = 30
 # A few milliseconds are added, so that a step of 1 ms that takes 2 is not twice as slow.
 _LOGS = [log(histogram.milliseconds_of(bucket) + 5) for bucket in range(histogram.BUCKETS)]
@@ -38,7 +38,7 @@ class _Hour(NamedTuple):
 
 
 def slower_since(durations: Mapping[int, histogram.Histogram]) -> int | None:
-    """Given a step's durations by hour: the first hour of a slowdown that still lasts."""
+    """The first hour of a slowdown that still lasts, given a step's durations by hour."""
     first = max(durations, default=0) - HOURS_COMPARED
     hours = [_hour(*item) for item in sorted(durations.items()) if item[1] and item[0] > first]
     score, change, split = max(_changes(hours), default=(0.0, 0.0, 0))
@@ -114,7 +114,7 @@ def _excess(hours: Sequence[_Hour], usual: Mapping[int, float]) -> float:
 def _has_more_slow_calls(
     before: Sequence[_Hour], after: Sequence[_Hour], usual: Mapping[int, float]
 ) -> bool:
-    """So that among few calls, one or two very slow ones are no slowdown."""
+    """Whether slow calls became clearly more common. One or two outliers are no slowdown."""
 
     def slow_calls(hours: Sequence[_Hour]) -> tuple[int, int]:
         slow = sum(

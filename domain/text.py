@@ -3,14 +3,14 @@
 import re
 from unicodedata import normalize
 
-# Short enough for a PostgreSQL index entry.
+# A name of this length still fits in an entry of a PostgreSQL index.
 NAME_COLUMN_LENGTH = 400
 
 # Accents, Hebrew and Arabic vowel points, and invisible characters. Other marks are letters.
 _IGNORED = re.compile(
     "[\u0300-\u036f\u05b0-\u05bd\u05c1\u05c2\u064b-\u065f\xad\u200b-\u200f\ufe0f\ufeff]"
 )
-# What Unicode does not decompose, though people type it plainly.
+# Unicode does not decompose these characters, but people type plain ones in their place.
 _LOOK_ALIKES = str.maketrans(
     dict(zip("\u0131øłđħ\u2018\u2019\u2010\x00", "ioldh''-\ufffd", strict=True))
     | {"æ": "ae", "œ": "oe"}
@@ -28,7 +28,7 @@ def folded(text: str) -> str:
     """The form in which text is searched: without case or accents, in any alphabet."""
     if text.isascii():
         return text.lower().replace("\x00", "\ufffd")
-    # A character at a time: `normalize` takes quadratic time on a long run of marks.
+    # Each character is folded alone, since `normalize` is quadratic on a long run of marks.
     return _SYLLABLES.sub(lambda parts: normalize("NFC", parts[0]), text.translate(_FOLDED))
 
 
@@ -36,7 +36,7 @@ class _FoldedCharacters(dict[int, str]):
     def __missing__(self, code: int) -> str:
         plain = _IGNORED.sub("", normalize("NFKD", normalize("NFKD", chr(code)).casefold()))
         plain = plain.translate(_LOOK_ALIKES)
-        if code <= 0xFFFF:  # Which bounds the table.
+        if code <= 0xFFFF:  # Rarer characters are not cached, so that the table stays small.
             self[code] = plain
         return plain
 

@@ -69,7 +69,7 @@ def duration_text(milliseconds: float | None, gap: str = "") -> str:
 
 
 def read_instant(text: str, now: float, field: str, zone: tzinfo | None = UTC) -> int:
-    """The epoch milliseconds that a person meant. `zone` None is this machine's.
+    """The epoch milliseconds that a person meant. With no `zone`, this machine's is used.
 
     A day with no time means its start or, where the field is `until`, its last millisecond.
     """
@@ -89,7 +89,7 @@ def read_instant(text: str, now: float, field: str, zone: tzinfo | None = UTC) -
         if field.lstrip("-") == "until" and _DAY.fullmatch(typed):
             if moment.date() == date.max:
                 return LAST_MS
-            # From the next midnight, since the hour before it may come twice.
+            # Count back from the next midnight, since the hour before it may come twice.
             return max(read_instant(str(moment.date() + timedelta(1)), now, "", zone) - 1, 0)
         milliseconds = to_ms(
             moment if moment.tzinfo else moment.replace(tzinfo=zone).astimezone(UTC)

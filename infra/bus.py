@@ -32,7 +32,7 @@ def check_bus_urls(urls: list[str]) -> None:
 
 
 class Bus:
-    """Does its own reconnecting: nats-py's would buffer messages and report them as sent."""
+    """The bus reconnects by itself, since nats-py would report buffered messages as sent."""
 
     def __init__(self, urls: list[str], events: TriggerStore) -> None:
         self.connected = False

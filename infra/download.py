@@ -13,7 +13,7 @@ from urllib.request import AbstractHTTPHandler, OpenerDirector, ProxyHandler, Re
 
 
 def download(url: str, seconds: float, max_bytes: int) -> bytes:
-    """Uses the environment's proxy, and follows no redirect."""
+    """Fetch the URL through the environment's proxy, if any. Redirects are not followed."""
     deadline = time.monotonic() + seconds
     request = Request(url, headers={"User-Agent": "rp-dag"})  # Some firewalls refuse urllib's own.
     try:
@@ -54,7 +54,7 @@ class _DeadlineHandler(AbstractHTTPHandler):
     https_open = http_open
 
     def _response(self, sock: socket.socket, *arguments: Any, **options: Any) -> HTTPResponse:
-        # A duplicate, since TLS takes over a proxy's socket and urllib closes its own early.
+        # The socket is duplicated, since TLS takes over a proxy's and urllib closes its own early.
         duplicate = self._stack.enter_context(socket.fromfd(sock.fileno(), sock.family, sock.type))
         timer = threading.Timer(self._deadline - time.monotonic(), _shut_down, [duplicate])
         timer.start()

@@ -55,7 +55,7 @@ class LocalServer:
                 stdin=subprocess.DEVNULL,
                 stdout=output if self.log else None,
                 stderr=output if self.log else None,
-                # So that Ctrl-C reaches only the parent, which stops the servers in order.
+                # Ctrl-C must reach only the parent, which stops the servers in order.
                 start_new_session=True,
                 preexec_fn=self._end_with_parent,
                 **self._options,

@@ -19,7 +19,7 @@ PUBLIC_ALGORITHMS = ("EdDSA", "ES256", "RS256")
 
 _FETCH_TIMEOUT_SECONDS = 5
 _MAX_ANSWER_BYTES = 2**20
-# Between fetches that unknown key ids cause, and between tries while the provider fails.
+# Fetches for unknown key ids, and retries while the provider fails, are at least this far apart.
 _COOLDOWN_SECONDS = 5
 _CALLER_WAIT_SECONDS = 2
 
@@ -45,7 +45,7 @@ class ProviderKeys:
         self._answered.set()
 
     def start(self) -> None:
-        """Fetches now, so that a worker with no call yet knows the keys when an outage begins."""
+        """Fetch at once, so that even an idle worker has the keys when an outage begins."""
         self._requests.put(threading.Event())
         threading.Thread(target=self._follow, name="provider-keys", daemon=True).start()
 
@@ -89,7 +89,7 @@ class ProviderKeys:
         if not isinstance(published, list):
             raise ValueError('its answer has no "keys"; use the provider\'s jwks_uri')
         if published != self._published:
-            # In this order: whoever reads the new version must get the new keys.
+            # The keys are set first, so that whoever reads the new version gets the new keys.
             self._keys, self._published = _signing_keys(published), published
             self.version += 1
             if not self._keys:

@@ -45,7 +45,7 @@ class Tokens:
         named = environ.get("ACCESS_JWT_ACTOR_CLAIM", "").split(",")
         self._actor_claims = [*filter(None, map(str.strip, named)), "sub"]
         self.required = bool(self._secret or self._keys or self._provider)
-        # Cached, since a runtime sends the same token with every commit.
+        # Results are cached, since a runtime sends the same token with every commit.
         self._verified = lru_cache(maxsize=1024)(self._verify)
         if self._secret:
             _check_secret(self._secret)
@@ -82,7 +82,7 @@ class Tokens:
                 token,
                 key,
                 [algorithm],
-                # Not iat: an issuer whose clock is a second ahead must not lock everyone out.
+                # `iat` is not checked, or an issuer whose clock is ahead would lock everyone out.
                 {"require": ["exp"], "verify_aud": False, "verify_sub": False, "verify_iat": False},
                 issuer=self._issuer,
                 leeway=_CLOCK_SKEW_SECONDS,

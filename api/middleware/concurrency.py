@@ -70,12 +70,12 @@ class ConcurrencyLimits:
                 self._admit_if_large(resp)
         finally:
             limit.leave(req.context.get("outage"))
-        if pause := req.context.get("pause"):  # With its slot free, so that it delays no other.
+        if pause := req.context.get("pause"):  # The slot is free, so this delays nobody else.
             time.sleep(pause)
 
     def _admit_if_large(self, resp: falcon.Response) -> None:
         if resp.data:
             send_in_chunks(resp, [resp.data])
         if isinstance(body := resp.stream, LargeBody):
-            resp.stream = None  # In case it is refused.
+            resp.stream = None  # If the body is refused, the error must not carry it.
             resp.stream = self._unsent.admit(body)

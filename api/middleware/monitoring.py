@@ -28,7 +28,7 @@ _VERBS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 _SCRAPE_WAIT_SECONDS = 0.5
 _MOST_PROBLEM_SERIES = 200
-# By name: the member of `retention` in /v1/stats, what to divide it by, and its help.
+# Each gauge has a member of `retention` in /v1/stats, a divisor for it, and a help text.
 _RETENTION_GAUGES = {
     "runs_kept": ("keptRuns", 1, "Runs in the log."),
     "runs_limit": ("maxRuns", 1, "RP_DAG_MAX_RUNS."),
@@ -62,7 +62,7 @@ class Monitoring:
         req.context.id = given if _PLAIN_ID.fullmatch(given) else os.urandom(8).hex()
         req.context.began = time.perf_counter()
         resp.set_headers({"X-Request-ID": req.context.id, "X-Content-Type-Options": "nosniff"})
-        resp.cache_control = ["no-store"]  # Or erased text would live on in a browser's cache.
+        resp.cache_control = ["no-store"]  # This keeps erased text out of browsers' caches.
 
     def process_response(
         self, req: falcon.Request, resp: falcon.Response, resource: object, succeeded: bool

@@ -12,7 +12,7 @@ MAX_UNSENT_BYTES = 64 * 1024 * 1024
 
 # A client that takes longer than this over one chunk gives way when another needs the room.
 _STALLED_SECONDS = 1
-# Short, because the request keeps its concurrency slot while it waits.
+# The wait is short, because the request keeps its concurrency slot while it waits.
 _LONGEST_WAIT_SECONDS = 3
 _CHECK_SECONDS = 0.05
 

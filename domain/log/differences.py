@@ -14,7 +14,7 @@ from domain import jsontext
 _DEEPEST = 32  # Below this, values are compared as text.
 _SHOWN_LENGTH = 200
 _LEAST_RATIO = 1.5
-_LEAST_SHARE = 0.05  # Of the longer run.
+_LEAST_SHARE = 0.05  # A change in time counts from this share of the longer run.
 _LEAST_MS = 20
 _MOSTLY = 0.8
 
@@ -64,7 +64,7 @@ def _cut(text: str, skipped: int = 0) -> str:
 
 
 class Kind(NamedTuple):
-    """Steps line up by this, so instance ids, order and retries do not put them out of step."""
+    """The key by which two runs' steps are paired. It ignores instance ids, order and retries."""
 
     workflow: str | None  # None in the run itself, and otherwise that of the run below it.
     node: str
@@ -77,7 +77,7 @@ class Calls:
     above: Kind | None  # What the first of them ran inside, or under.
     example: tuple[str, int, str]  # Run id, seq, name: the last to fail, or else the longest.
     states: Counter[str] = field(default_factory=Counter)
-    ms: float = 0.0  # Of those that ended.
+    ms: float = 0.0  # The total time of the nodes that have ended.
 
 
 Change = Literal["ended", "added", "missing", "time", "calls"]
@@ -87,7 +87,7 @@ _ORDER: tuple[Change, ...] = ("ended", "added", "missing", "time", "calls")
 def step_differences(
     own: Mapping[Kind, Calls], other: Mapping[Kind, Calls], longer_run_ms: float
 ) -> list[tuple[Kind, Change]]:
-    """The most telling first. What merely follows from another difference is left out."""
+    """The differences, most telling first, without those that only follow from another."""
     least_ms = max(longer_run_ms * _LEAST_SHARE, _LEAST_MS)
     kinds = {**other, **own}
     changes = {kind: _change(own.get(kind), other.get(kind), least_ms) for kind in kinds}

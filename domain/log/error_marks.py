@@ -27,11 +27,11 @@ class ErrorMarks:
         self._store = store
 
     def resolve(self, group_id: str, mark: Mark) -> None:
-        """It covers every failure so far, also one that a runtime's fast clock puts after now."""
+        """Resolve every failure so far, even one that a runtime's fast clock dates after now."""
         self._store.put(group_id, "resolved", mark, max(mark.at, self._last_seen(group_id)))
 
     def mute(self, group_id: str, mark: Mark, milliseconds: int | None) -> int:
-        """Gives the time at which the mute ends."""
+        """Mute the group, and return the time at which the mute ends."""
         if not milliseconds or milliseconds > MAX_MUTE_MS:
             raise InvalidError("for must be a duration of up to a year, such as 2h or 7d", "for")
         self._last_seen(group_id)

@@ -14,7 +14,7 @@ MemberState = Literal[
     "erased",  # It has no entries left, and its id is blocked for a day.
 ]
 
-BYTES_A_SLICE = 1024 * 1024  # Of deleting, in one transaction, since commits wait for it.
+BYTES_A_SLICE = 1024 * 1024  # One transaction deletes only this much, since commits wait for it.
 _BYTES_A_ROW = 500  # What a row costs beyond its bytes.
 NODES_A_SLICE = BYTES_A_SLICE // _BYTES_A_ROW
 

@@ -68,7 +68,7 @@ class Outcome(msgspec.Struct, rename="camel", gc=False):
 
     @property
     def cancelled(self) -> bool:
-        """Counts only beside `failed`."""
+        """Whether the entry says it was cancelled. That matters only if it also failed."""
         return self.raw_cancelled == jsontext.TRUE
 
     @property

@@ -22,7 +22,7 @@ class EntryCache(Protocol):
 
 
 class Stored(NamedTuple):
-    opened: int = 0  # Runs that the batch brought. The others are known only if it brought some.
+    opened: int = 0  # New runs in the batch. If there are none, the other fields are 0 too.
     kept: int = 0
     unjudged: int = 0  # Runs that have arrived since retention's last pass.
 
@@ -36,7 +36,7 @@ class StoredTree(NamedTuple):
     """Runs that parent and child links join: a row of the `trees` table."""
 
     id: str
-    runs: int  # Those whose record is stored.
+    runs: int  # Only runs whose record is stored are counted.
     pinned: bool
 
 

@@ -14,7 +14,7 @@ from domain.times import DAY_MS
 OPENS_BETWEEN_PASSES = 100
 SAMPLES_LAST_MS = 30 * DAY_MS
 
-_FIRST_FAILURES = 5  # The trees of each error group that come before the even share.
+_FIRST_FAILURES = 5  # Each error group keeps this many trees before room is shared out evenly.
 _NEVER_PACED = 10  # A commit that opens fewer runs than this is no flood.
 _LONGEST_PAUSE_SECONDS = 2.0
 
@@ -30,9 +30,9 @@ class Tree(NamedTuple):
 
     heard_at: float
     id: str
-    runs: int  # Also those of which only nodes have arrived.
+    runs: int  # This includes runs of which only nodes have arrived.
     size: int = 0  # In bytes, if there is a limit on those.
-    running: int = 0  # How many of its runs are.
+    running: int = 0  # How many of its runs are running.
     pinned: bool = False
     kinds: Collection[Kind] = ()
 
@@ -59,7 +59,7 @@ class Limits:
 
     @property
     def flood_from(self) -> int:
-        """So many runs may arrive between two passes before those who send them are slowed."""
+        """How many runs may arrive between two passes before their commits are slowed."""
         return max(self.cap // 10, 5 * OPENS_BETWEEN_PASSES)
 
     def is_live(self, tree: Tree, now: float) -> bool:
@@ -72,7 +72,7 @@ class Limits:
         return ceil(room * (1 - self.sample_share))
 
     def pause_after(self, opened: int, kept: int, unjudged: int) -> float:
-        """Seconds to hold back the answer to a commit that opened so many runs.
+        """Seconds to hold back the answer to a commit that opened `opened` runs.
 
         Replicas can open runs faster than one projector prunes them. `unjudged` runs have
         arrived since its last pass.
@@ -89,8 +89,8 @@ _SIZE: Weight = attrgetter("size")
 
 
 class Plan(NamedTuple):
-    kept: set[str]  # Trees' ids.
-    to_trim: dict[str, int]  # For some of those: how many of their finished runs go.
+    kept: set[str]  # The ids of the trees that stay.
+    to_trim: dict[str, int]  # How many finished runs to prune from a tree that stays.
 
 
 def plan(trees: Collection[Tree], limits: Limits, now: float) -> Plan:
@@ -98,7 +98,7 @@ def plan(trees: Collection[Tree], limits: Limits, now: float) -> Plan:
     live = [tree for tree in trees if limits.is_live(tree, now) and not tree.pinned]
     to_trim, excess = {}, sum(map(_RUNS, live)) - limits.ceiling
     if excess > 0:
-        excess += limits.cap  # Room to grow, so that the next pass has nothing to trim.
+        excess += limits.cap  # Trim extra, so that the next pass has nothing to trim.
         for tree in sorted(live, key=lambda tree: (tree.running - tree.runs, tree.id)):
             if (runs := min(excess, tree.runs - tree.running)) > 0:
                 to_trim[tree.id], excess = runs, excess - runs
@@ -165,7 +165,7 @@ def trees_to_keep(trees: Iterable[Tree], limits: Limits, now: float) -> set[str]
 
 
 def _up_to_ceiling(trees: Iterable[Tree], ceiling: int) -> Iterator[Tree]:
-    """The first tree stays at any size: it is the one that somebody is watching."""
+    """The trees that fit. The first stays at any size, since somebody may be watching it."""
     used = 0
     for tree in trees:
         if not used or used + tree.runs <= ceiling:
@@ -174,7 +174,7 @@ def _up_to_ceiling(trees: Iterable[Tree], ceiling: int) -> Iterator[Tree]:
 
 
 def _very_large(newest_first: list[Tree], spared_runs: int, limits: Limits) -> list[Tree]:
-    """Trees too large for the room for the newest. Each stays until newer runs fill that room."""
+    """Trees that overflow the newest trees' share. Each stays until newer runs fill that share."""
 
     def room_for_newest(exempt_runs: int) -> int:
         return limits.for_newest(limits.room_beside(spared_runs + exempt_runs))
@@ -201,8 +201,9 @@ def _fill(
 def _samples(share: int, newest_first: list[Tree], weight: Weight) -> list[Tree]:
     """Max-min sharing: the kind that would then hold least takes its next tree.
 
-    A flood of new names makes more kinds than there is room for. So each kind's first small tree,
-    and an error group's first few, come before that, and there the kinds kept longest go first.
+    A flood of new names makes more kinds than there is room for. So before any sharing, each kind
+    gets one small tree and each error group gets a few. If even those do not fit, the kinds that
+    have been kept longest are served first.
     """
     waiting: defaultdict[Kind, list[Tree]] = defaultdict(list)
     for tree in reversed(newest_first):
@@ -211,7 +212,7 @@ def _samples(share: int, newest_first: list[Tree], weight: Weight) -> list[Tree]
     oldest = {kind: own[0].heard_at for kind, own in waiting.items()}
 
     def turn(kind: Kind, trees: int, held: int) -> tuple[int, bool, float, Kind, int, int]:
-        """The least is served first. It ends with the arguments, for whoever serves it."""
+        """A kind's entry in the heap: its priority, lowest first, and then these arguments."""
         size = weight(waiting[kind][-1])
         comes_first = trees < (_FIRST_FAILURES if kind.failed else 1) and size <= share // 10
         is_new_error = kind.failed and not trees

@@ -38,7 +38,7 @@ def read_words(query: str) -> tuple[str, ...]:
 
 
 def run_text(run_id: str, run: RunDetails, labels: list[str]) -> str:
-    """A value on each line, so that no word is found across two."""
+    """The text to search for a run. Each value has its own line, so no match spans two."""
     error = _values(_start_of(run.error), MAX_VALUE_LENGTH, MAX_VALUE_LENGTH)
     params = _values(memoryview(run.params), MAX_VALUE_LENGTH, MAX_PARAMS_LENGTH)
     return folded("\n".join([run_id, run.workflow[:MAX_VALUE_LENGTH], *labels, *error, *params]))

@@ -49,7 +49,7 @@ class Plan(msgspec.Struct, rename="camel", omit_defaults=True):
 def duplicate_warnings(
     listed: list[Trigger], before: Mapping[str, Trigger], after: Mapping[str, Trigger]
 ) -> Iterator[PlanWarning]:
-    """A file whose owner was added or changed makes its triggers anew, and both would fire."""
+    """If a file's owner changes, applying it copies its triggers, and both copies would fire."""
 
     def likeness(trigger: Trigger) -> tuple[str, str, str]:
         return plain_name(trigger.name), trigger.topic, trigger.script

@@ -53,7 +53,7 @@ class Author:
 
 
 class TriggerEditor:
-    """With `strict`, an edit is refused if a trigger that it names would have warnings."""
+    """Makes edits. With `strict`, it refuses one that would leave its triggers with warnings."""
 
     def __init__(
         self,
@@ -164,7 +164,7 @@ class TriggerEditor:
         expected: Expected = None,
         strict: bool = False,
     ) -> tuple[Plan, int]:
-        """Put one trigger, one owner's or all back as they stood. Also gives the revision used."""
+        """Restore one trigger, one owner's or all. Return the plan and the revision restored."""
         revision, wanted = wanted_by_restore(self._stream, revision, trigger_id, owner)
         author = replace(author, reason=author.reason or f"Restored to revision {revision}")
         plan = self.apply(wanted, author, dry_run, expected, strict, from_history=True)

@@ -27,7 +27,7 @@ class TriggerStream(Protocol):
         """
 
     def attempts(self) -> Iterator[None]:
-        """Yields once for each try at an append, with a pause between, until time runs out."""
+        """Yield once for each try at an append, pausing in between, until time runs out."""
 
     def created_by_request(self, request_key: str) -> Trigger | None: ...
 

@@ -12,7 +12,7 @@ from domain.triggers.verification import Fault
 @dataclass
 class Repair:
     fault: Fault
-    triggers: TriggerSet  # As the repair leaves them, with the new events pending.
+    triggers: TriggerSet  # The repaired set, whose new events are not stored yet.
     # Revisions that are set aside: those whose edit is made again, and those that cannot be.
     redone: list[int] = field(default_factory=list)
     not_redone: list[int] = field(default_factory=list)
@@ -21,7 +21,7 @@ class Repair:
 def plan_repair(
     fault: Fault, last_good: TriggerSet, rest: Iterable[StoredEdit], metadata: EditMetadata
 ) -> Repair:
-    """Make again, on top of the last good revision, each later edit that matches its own hash."""
+    """Redo each later edit that still matches its hash, on top of the last good revision."""
     repair = Repair(fault, draft := last_good.copy())
     for stored in rest:
         if not (event := stored.event) or not stored.matches_hash:

@@ -27,7 +27,7 @@ class FailedFirings(msgspec.Struct, frozen=True, rename="camel"):
 
 
 class RuntimeReport(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
-    """None is for what the runtime did not say. A `revision` of None: it holds no triggers yet."""
+    """A field that the runtime left out is None. With no `revision`, it holds no triggers yet."""
 
     revision: _Count | None
     hash: Annotated[str, msgspec.Meta(max_length=64)] | None = None
@@ -78,7 +78,7 @@ def shortened(report: RuntimeReport) -> RuntimeReport:
             trigger_id[:MAX_LISTED_LENGTH]: replace(each, error=each.error[:MAX_LISTED_LENGTH])
             for trigger_id, each in latest
         }
-    # All of the scripts or none: with a part, the rest would seem to have no runtime.
+    # Keep all of the scripts or none, since any that were cut would seem to have no runtime.
     scripts_fit = len(msgspec.json.encode(report.scripts)) <= MAX_SCRIPTS_BYTES
     return replace(
         report,
@@ -92,7 +92,7 @@ def shortened(report: RuntimeReport) -> RuntimeReport:
 
 
 def on_service_clock(report: RuntimeReport, now: int) -> RuntimeReport:
-    """Its times, corrected by as much as the runtime's clock is off. None is later than `now`."""
+    """The report with its times corrected for the runtime's clock, and capped at `now`."""
     offset = 0 if report.sent_at is None else now - report.sent_at
 
     def corrected(at: int) -> int:

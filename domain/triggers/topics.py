@@ -7,7 +7,7 @@ from domain.errors import InvalidError, quoted
 CHANGES_TOPIC = "dag.triggers.changed"
 MAX_TOPIC_BYTES = 255
 
-# NATS keeps topics that start so for itself, and runtimes fire only on a pattern that names them.
+# NATS reserves topics with these prefixes. Only a pattern that names the prefix fires on them.
 _RESERVED = ("$", "_INBOX.")
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]")
 

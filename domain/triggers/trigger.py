@@ -43,7 +43,7 @@ class Expect(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Trigger(msgspec.Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
-    """Absent fields are not encoded, so events and ETags from before a field keep their bytes."""
+    """Absent fields are not encoded, so adding a field changes no stored event and no ETag."""
 
     id: str
     name: str

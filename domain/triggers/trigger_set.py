@@ -194,5 +194,5 @@ class TriggerSet(Aggregate):
 
 
 def deleted_triggers(last_events: Sequence[TriggerSet.Edited]) -> list[Trigger]:
-    """Given each trigger's last event: those that are gone, each as it last stood."""
+    """The deleted triggers as they last stood, given the last event of every trigger."""
     return [old for event in last_events if not event.after and (old := event.old_trigger())]

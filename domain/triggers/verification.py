@@ -19,12 +19,12 @@ class Fault(msgspec.Struct):
 
 class Report(msgspec.Struct, rename="camel"):
     verified: bool
-    revision: int  # The last good one.
+    revision: int  # The last revision that is intact.
     head: str
     triggers: int
     kept_head_revision: int | None
     fault: Fault | None
-    set_aside: int | None = None  # Events that repairs took out. An export does not say.
+    set_aside: int | None = None  # How many events repairs took out. None for an export.
 
 
 class _Damage(msgspec.Struct):

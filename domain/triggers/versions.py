@@ -28,7 +28,7 @@ def stream_version(state: TriggerSet) -> str:
 
 
 def mismatch(expected: Expected, revision: int, version: str) -> str | None:
-    """Where things stand, in words, if that is not what the caller expects."""
+    """A description of the current version, or None if the caller expects that version."""
     if expected is None or revision in expected or version in expected:
         return None
     if any(str(other).startswith(f"{revision}-") for other in expected):

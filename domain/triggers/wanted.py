@@ -28,13 +28,17 @@ class TriggerSpec(NamedTuple):
 
 @dataclass(frozen=True)
 class Wanted:
-    """It covers the triggers of `owner`, where None is those with no owner, or `every_owner`'s."""
+    """The triggers that should exist, within a scope.
+
+    The scope is the triggers of `owner`, or those with no owner if that is None. With
+    `every_owner`, it is all triggers.
+    """
 
     specs: list[TriggerSpec]
     prune: bool
     owner: str | None = None
     every_owner: bool = False
-    take_over: bool = False  # A spec may name a trigger that is not covered.
+    take_over: bool = False  # If true, a spec may name a trigger outside the scope.
 
     def covers(self, trigger: Trigger) -> bool:
         return self.every_owner or trigger.owner == self.owner

@@ -13,7 +13,7 @@ REMEMBERED_FOR_SECONDS = 5.0
 
 
 class DiskWatch:
-    """A database that is not writable after its disk refuses a write, until a commit works."""
+    """Wraps a database, and reports it as not writable for a while after its disk refuses."""
 
     def __init__(self, database: Database) -> None:
         self._database = database

@@ -56,7 +56,7 @@ class Master(Arbiter):
         log.warning("SIGUSR2 is ignored. To upgrade rp-dag, stop it and start the new release")
 
     def _workers(self) -> list[Any]:
-        """Oldest first."""
+        """The workers that serve requests, oldest first."""
         return [each for each in self.WORKERS.values() if not isinstance(each, ProjectorProcess)]
 
     def _start_projector(self) -> None:

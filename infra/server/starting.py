@@ -12,7 +12,8 @@ from gunicorn import util
 
 from infra.server.raw_answers import answer, problem
 
-# Until then callers wait in the port's backlog, so a quick start fails none that never retries.
+# For this long, callers wait in the port's backlog. So a quick start fails no request, which
+# matters because some runtimes never retry.
 _PATIENCE_SECONDS = 3.0
 _ALIVE = answer(HTTPStatus.OK, "application/json", {"status": "starting"})
 _MIGRATING = problem(
@@ -25,7 +26,7 @@ _MIGRATING = problem(
 
 @contextmanager
 def answering_meanwhile(listener: socket.socket) -> Iterator[None]:
-    """All is a 503 but `/healthz`, or a liveness probe would end each attempt to migrate."""
+    """Answer 503 to all but `/healthz`, so that a liveness probe does not end the migration."""
     done = threading.Event()
     thread = threading.Thread(target=_accept, args=(listener, done), name="starting")
     thread.start()

@@ -41,7 +41,7 @@ from projections.tree.payloads import bare_run
 from projections.tree.silence import Silence, facts_of_silent
 from projections.tree.whole import MAX_WHOLE_BYTES
 
-# For a read that lacks only error groups while the projector is behind.
+# A read waits only this long for the projector if error groups are all that it would lack.
 _BRIEF_WAIT_SECONDS = 0.5
 
 
@@ -93,8 +93,8 @@ class Runs:
             if in_nodes:
                 resumed = {place.id: place.progress} if place and place.progress else {}
                 unfinished = self._listed(session, RunQuery(ids=list(resumed) if before else []), 2)
-                # No filter can match these. They come first, so that one whose record arrives
-                # between two pages is not passed over.
+                # No filter can match a run without a record. Such runs come first, so that one
+                # whose record arrives between two pages is not passed over.
                 strays = _without_record(session, place) if rest == RunQuery() else ()
                 found = search.matches(chain(strays, unfinished, found), resumed)
             listed = list(islice(found, request.limit + 1))
@@ -116,7 +116,7 @@ class Runs:
             return self._count(session, RunQuery(statuses=frozenset(["silent"])))
 
     def facts_of(self, run_ids: list[str]) -> dict[str, Facts]:
-        """Those that are kept, each with what says that it is silent."""
+        """The facts about silence for each of these runs that is still kept."""
         with self._database.session() as session:
             listed = self._listed(session, RunQuery(ids=run_ids), len(run_ids) + 1)
             return {run.id: facts for run, facts in listed}
@@ -210,8 +210,8 @@ def error_groups_of(session: Session, run_ids: list[str]) -> dict[str, str]:
 
 
 def caused_by_tree(session: Session, run_id: str) -> list[tuple[str, str, str | None]]:
-    """(run, its publisher, that one's parent) of the runs that this run's tree has fired."""
-    # The run is named apart, since a publisher that is not kept has no tree.
+    """The runs that this run's tree has fired, each with its publisher and that one's parent."""
+    # The run itself is added separately, since a publisher that is not kept has no tree.
     sql = """
         WITH publishers (id) AS (
             SELECT run_id FROM members WHERE run_id <> :run_id AND tree_id = (

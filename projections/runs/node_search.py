@@ -20,7 +20,7 @@ from projections.tree.loading import SeqRange, load_nodes, load_replaced
 
 SECONDS_A_REQUEST = 1.0
 _RUNS_AT_ONCE = 100
-_NODES_AT_ONCE = 500  # Of each run.
+_NODES_AT_ONCE = 500  # This many nodes of each run are loaded at a time.
 # A large entry is searched a slice at a time. The overlap holds the longest word, however escaped.
 _SLICE_BYTES = 256 * 1024
 _OVERLAP_BYTES = 32 * 1024
@@ -37,11 +37,11 @@ _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
 
 class Progress(NamedTuple):
-    """Where the search of one run goes on."""
+    """How far the search of one run has come, so that the next request can resume it."""
 
     missing: list[_Count]  # The positions of the words that are still to be found.
     entry: _Count = RUN_RECORD  # A seq. Earlier attempts' entries are numbered on from MAX_SEQ.
-    offset: _Count = 0  # Into that entry's text.
+    offset: _Count = 0  # The position in that entry's text.
     first_match: tuple[_Count, str] | None = None  # A node's seq and name.
 
     def fits(self, words: Sequence[str]) -> bool:
@@ -88,7 +88,7 @@ class NodeSearch:
                     return
 
     def _steps(self, entries: Iterable[tuple[int, bytes]], start: Progress) -> Iterator[Progress]:
-        """The progress after each step. None takes long, whatever the run holds."""
+        """Yield the progress after each step. Every step is short, whatever the run holds."""
         missing, first_match = start.missing, start.first_match
         for number, entry in entries:
             text = _users_part(entry)
@@ -104,7 +104,7 @@ class NodeSearch:
     def _entries(
         self, run: RunHead, record: bytes, nodes: list[Node], earlier: list[Node], start: Progress
     ) -> Iterator[tuple[int, bytes]]:
-        """Each with its number. An empty one stands for a stretch that holds none of the words.
+        """The run's entries, numbered. An empty one stands for a stretch with none of the words.
 
         `nodes` are the first that are to be searched. The rest are loaded as they are reached.
         """

@@ -15,13 +15,13 @@ Preview = dict[str, str]
 
 
 def candidates(run: RunDetails) -> Preview:
-    """Its labels or, without any, the first values in its params, each by its path."""
+    """The run's labels or, if it has none, the first values in its params, by their paths."""
     values = run.labels.items() or _leaves(jsontext.exact_value(run.params), "")
     return {_short(path): _short(value) for path, value in islice(values, _CANDIDATES)}
 
 
 def choose(runs: Sequence[tuple[str, Preview]]) -> list[Preview]:
-    """Given each run's workflow and candidates: those that vary most within its workflow."""
+    """For each run, pick the candidates that vary most among the runs of its workflow."""
     seen = defaultdict(set)
     for workflow, preview in runs:
         for path, value in preview.items():
@@ -46,5 +46,5 @@ def _leaves(value: object, path: str) -> Iterator[tuple[str, str]]:
 
 
 def _short(text: str) -> str:
-    """Paths and ids differ most at their ends, so the middle goes."""
+    """Cut out the middle of a long text, since paths and ids differ most at their ends."""
     return text if len(text) <= _LONGEST else f"{text[:20]}…{text[21 - _LONGEST :]}"

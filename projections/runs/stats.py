@@ -23,7 +23,7 @@ class Kept(NamedTuple):
 
     opened: int  # Runs ever stored.
     runs: int
-    unjudged: int  # Those that have arrived since retention's last pass.
+    unjudged: int  # Runs that have arrived since retention's last pass.
     oldest_started_at: float | None
     pruned_through: float  # Every tree that was heard from later is kept.
     live_pruned_at: float

@@ -16,7 +16,7 @@ class Announcement(msgspec.Struct, frozen=True, rename="camel", omit_defaults=Tr
     rewound: bool = False
 
     def encode(self, max_bytes: int) -> bytes:
-        """As JSON, without the ids if they do not fit: the revision alone prompts a fetch."""
+        """Encode it as JSON. If the ids do not fit, the revision alone will prompt a fetch."""
         whole = msgspec.json.encode(self)
         if len(whole) <= max_bytes:
             return whole
@@ -41,7 +41,7 @@ class RewindWatch:
         self._revision, self._hash = 0, FIRST_PREVIOUS_HASH
 
     def check(self, announced: int) -> Announcement | None:
-        """What to announce if the stream no longer holds the last check's head, or `announced`."""
+        """An announcement, if the stream has lost `announced` or the head of the last check."""
         head = self._events.head()
         # Read first, so that a loss in the middle of this check shows in the next one.
         head_hash = self._events.hash_at(head) or ""

@@ -92,7 +92,7 @@ class History:
         return Point(self._events.revision_at(instant), _iso(instant))
 
     def point(self, text: str | None, field: str) -> Point:
-        """A revision or a time. The latest revision for None."""
+        """Read the text as a revision or a time. None means the latest revision."""
         if text is None or re.fullmatch("[0-9]{1,12}", text.strip()):
             return self.at_revision(None if text is None else int(text))
         return self.at_time(text, field)

@@ -25,7 +25,10 @@ _DISABLED = MissReason("disabled", "It is disabled")
 def explain(
     topic: str, triggers: Iterable[ShownTrigger], deleted: Iterable[ShownTrigger], today: bool
 ) -> tuple[list[ShownTrigger], list[Miss]]:
-    """The triggers that fire, and the misses. Only `today`'s catalogue is known."""
+    """The triggers that fire, and those that narrowly miss.
+
+    Past catalogues are not stored, so a missing workflow is a reason only if `today` is true.
+    """
     fires, misses = [], []
     for trigger, gone in [*((t, False) for t in triggers), *((t, True) for t in deleted)]:
         reasons = []

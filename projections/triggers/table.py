@@ -38,7 +38,7 @@ class TriggerTable:
         return known
 
     def _caught_up(self, known: TriggerSet) -> TriggerSet | None:
-        """None where the set has to be loaded afresh."""
+        """The set with the newer events applied, or None if it has to be loaded afresh."""
         try:
             news = self._events.after(known.version, known.head_hash, _MAX_CATCH_UP)
         except HistoryDamagedError:

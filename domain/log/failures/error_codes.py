@@ -12,7 +12,7 @@ MASK = "<*>"
 MAX_CODES = 4
 
 _GAP = r"""["']? ?(?:[:=\uff1a]|is |was |of )? ?[(\[]?"""
-_STARTS_CLAUSE = r"(?<![^\W\d] )(?<![\w./-])"  # So not the 404 of "order 404".
+_STARTS_CLAUSE = r"(?<![^\W\d] )(?<![\w./-])"  # This rules out "order 404".
 _BEFORE_ANY_CODE = (
     r"(?:exit|return|status|response|error|http)[ _-]?(?:code|status|value)|status|rc|errorlevel"
     r"|exit(?:ed|s)?(?: with)?(?: code)?|with code|non-?zero code|(?:by|with|on|received) signal"
@@ -69,7 +69,7 @@ def codes_in(text: str) -> list[str]:
 
 
 def with_codes(pattern: str, codes: Sequence[str]) -> str:
-    """Each code in its place or, where masking took the place too, at the end."""
+    """Put each code back in its place, or at the end if masking has removed that place."""
     # "Not Found" already says 404.
     codes = [code for code in codes if code not in _PHRASES or _PHRASES[code] not in pattern]
     codes = list(dict.fromkeys(codes))[:MAX_CODES]

@@ -12,7 +12,7 @@ from domain.log.failures.error_pattern import pattern_of
 from domain.log.failures.error_text import ErrorText
 from domain.text import column_text
 
-_MAX_NAME_LENGTH = 1000  # What is read of a node's name.
+_MAX_NAME_LENGTH = 1000  # Only this much of a node's name is read.
 _STANDARDS = ("iso", "rfc", "rsa", "cp", "win", "windows", "ieee", "fips", "poly", "curve")
 _NOT_A_STANDARD = "".join(f"(?<!(?<![a-z]){name})" for name in _STANDARDS)
 _INSTANCE = re.compile(
@@ -34,7 +34,7 @@ class ErrorGroup(NamedTuple):
 
     @property
     def id(self) -> str:
-        """The same on every replica, and for as long as the masking stays the same."""
+        """The id is the same on every replica, and changes only if the masking rules do."""
         return sha256(msgspec.json.encode(self)).hexdigest()[:16]
 
     def without_codes(self) -> "ErrorGroup":

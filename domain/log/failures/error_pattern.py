@@ -10,8 +10,8 @@ from domain.log.failures.error_codes import MASK, codes_in, with_codes
 from domain.log.failures.error_text import MAX_ERROR_LENGTH
 from domain.log.failures.library_errors import restore_names, without_library_data
 
-MAX_PATTERN_LENGTH = 500  # Before its codes are put back.
-HEAD_LENGTH, TAIL_LENGTH = 3000, 1000  # What is read of a longer text.
+MAX_PATTERN_LENGTH = 500  # A pattern is cut to this before its codes are put back.
+HEAD_LENGTH, TAIL_LENGTH = 3000, 1000  # Only these two ends of a longer text are read.
 
 _M = "\x00"  # Stands for MASK until the end: one character that no cleaned text holds.
 _REDACTED = "<redacted>"  # What the client logs in place of a secret.
@@ -141,7 +141,7 @@ _CLAUSE_END = re.compile(r"(?=[;,] )")
 
 
 def pattern_of(text: str, code: str = "") -> str:
-    """The same for any two texts that differ only in what the rules take for a value.
+    """The text with its values masked, so that errors which differ only in values match.
 
     `code` is a status or exit code that came with the text.
     """

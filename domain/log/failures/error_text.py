@@ -92,7 +92,7 @@ class ErrorText(NamedTuple):
 
 
 def read_error(error: Raw) -> ErrorText | None:
-    """None for an error that is absent or says nothing."""
+    """What the error says, or None if it is absent or empty."""
     value, kind, code, scanned = error, "", "", 0
     while _starts(value, b"{") and (scanned := scanned + len(value)) <= _MAX_BYTES_SCANNED:
         members = jsontext.decode(cast(bytes, value), _ERROR_OBJECT)  # Any buffer will do.
