@@ -1,15 +1,12 @@
 """Why a run failed, or where it is now: the path from its root to one node."""
 
-from itertools import islice, takewhile
-
 import msgspec
 
 from domain import jsontext
 from domain.log.log_lines import last_lines
 from domain.log.optional_fields import OUTCOME, Outcome
 from domain.log.tree.run import Node, RunHead
-from domain.log.tree.tree import Tree
-from domain.log.tree.why import Ending, find_ending
+from domain.log.tree.why import find_ending, sources_of
 from projections.sql import Session
 from projections.tree.annotated import annotated_rows, annotated_runs
 from projections.tree.entries import StoredEntries, array_of, fetch_records
@@ -18,15 +15,13 @@ from projections.tree.reader import TreeReader
 
 LAST_LINES = 20
 
-_ENCLOSING_NODES_READ = 8  # For an error, a stack or lines that the innermost node lacks.
-
 
 def why(reader: TreeReader, run_id: str) -> dict[str, object]:
     with reader.open(run_id) as (session, cached):
         facts, root = reader.facts(session, cached), cached.tree.root.head
         ending = find_ending(facts.findings, reader.silence.clock())
         path = annotated_rows(session, facts, cached.tree.path_to(ending.node), payloads=False)
-        entries = _entries_from_cause_up(session, cached.tree, ending)
+        entries = _read_outcomes(session, sources_of(cached.tree, ending))
         errors = (entry.error for entry in entries.values() if entry.error != jsontext.NULL)
         return {
             "execution": msgspec.Raw(next(annotated_runs(session, facts, [root], payloads=False))),
@@ -42,19 +37,15 @@ def why(reader: TreeReader, run_id: str) -> dict[str, object]:
         }
 
 
-def _entries_from_cause_up(
-    session: Session, tree: Tree, ending: Ending
+def _read_outcomes(
+    session: Session, sources: list[Node | RunHead]
 ) -> dict[Node | RunHead, Outcome]:
-    """The node's child run, the node, those around it, its run and the root, as far as stored."""
-    own = tree.runs[ending.node.run_id].head if ending.node else tree.root.head
-    around = takewhile(lambda node: node.run_id == own.id, tree.upwards(ending.node))
-    nodes = list(islice(around, 1 + _ENCLOSING_NODES_READ))
-    entries: list[tuple[Node | RunHead, bytes]] = [
-        *fetch_records(session, [ending.child] if ending.child else []),
-        *zip(nodes, StoredEntries(session).nodes(nodes), strict=True),
-        *fetch_records(session, dict.fromkeys([own, tree.root.head])),
-    ]
-    return {source: jsontext.decode(entry, OUTCOME) for source, entry in entries}
+    """In the order given, without the runs whose record is lost."""
+    nodes = [source for source in sources if isinstance(source, Node)]
+    runs = [source for source in sources if isinstance(source, RunHead)]
+    stored = dict[Node | RunHead, bytes](fetch_records(session, runs))
+    stored.update(zip(nodes, StoredEntries(session).nodes(nodes), strict=True))
+    return {each: jsontext.decode(stored[each], OUTCOME) for each in sources if each in stored}
 
 
 def _nearest_lines(entries: dict[Node | RunHead, Outcome]) -> dict[str, object]:

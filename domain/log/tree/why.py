@@ -1,7 +1,7 @@
 """The node that explains a run: the one that ended it, or the one that it is waiting for."""
 
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from domain.log.tree.cause import Basis, least_sure
@@ -10,6 +10,8 @@ from domain.log.tree.links import is_handed_off
 from domain.log.tree.run import Node, RunHead
 from domain.log.tree.silence import stuck_node
 from domain.log.tree.tree import Tree
+
+_ENCLOSING_NODES_READ = 8  # For an error, a stack or lines that the innermost node lacks.
 
 
 class Ending(NamedTuple):
@@ -28,6 +30,17 @@ def find_ending(findings: Findings, now: float) -> Ending:
         return _cause(findings, child)
     ending = _work_in_hand(findings, now)
     return ending if ending.node or root.status == "running" else _deepest_failure(findings)
+
+
+def sources_of(tree: Tree, ending: Ending) -> list[Node | RunHead]:
+    """Where to look for an error, a stack or log lines, the nearest first.
+
+    These are the node's child run, the node, the nodes around it, its run and the root.
+    """
+    own = tree.runs[ending.node.run_id].head if ending.node else tree.root.head
+    around = takewhile(lambda node: node.run_id == own.id, tree.upwards(ending.node))
+    below = [ending.child] if ending.child else []
+    return [*below, *islice(around, 1 + _ENCLOSING_NODES_READ), own, tree.root.head]
 
 
 def _cause(findings: Findings, failed: RunHead) -> Ending:

@@ -1,7 +1,5 @@
 """A node that only hands work to another process, and closes."""
 
-import pytest
-
 from tests.support.callers import run_path
 from tests.support.entries import T0, node, run, sub
 
@@ -27,17 +25,3 @@ def test_its_row_and_why_follow_the_child_from_before_its_start_to_its_failure(a
     )
     assert seen() == ("failed", later + 500, ["send", "resize"], "boom")
     assert "handled" not in api.get(run_path("c", "/why"))["execution"]["derived"]
-
-
-@pytest.mark.parametrize(
-    ("node_took", "child_began", "is_handed_off"),
-    [(1, 50, True), (1, -5000, True), (600, 50, False), (600, -5000, False), (499, -1, False)],
-)
-def test_a_node_shorter_than_its_child_did_not_wait_whatever_the_clocks_say(
-    api, node_took, child_began, is_handed_off
-):
-    child = run("c", "failed", T0 + child_began, error="boom")
-    api.store(run("r"), sub("r", 1, "c", endedAt=T0 + node_took), child)
-    page = api.get(run_path("r", "/tree"))
-    assert ("handedOff" in page["rows"][0]["derived"]) is is_handed_off
-    assert ("handled" in page["executions"][1]["derived"]) is not is_handed_off

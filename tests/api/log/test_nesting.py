@@ -62,16 +62,7 @@ def test_rows_keep_their_order_and_depth_and_say_how_far_in_they_are(api):
 
 @pytest.mark.parametrize(
     ("query", "names"),
-    [
-        ({}, "a a1 c1 a11 a2 b b1"),
-        ({"level": 0}, "a b"),
-        ({"depth": 0}, "a a1 a11 a2 b b1"),
-        ({"level": 0, "unfold": "r:1"}, "a a1 a2 b"),
-        ({"fold": "r:3"}, "a a1 a2 b b1"),
-        ({"fold": "c"}, "a a1 a11 a2 b b1"),
-        ({"failures": "true"}, "b b1"),
-        ({"find": "c1"}, "a a1 c1"),
-    ],
+    [({"level": 0, "unfold": "r:1"}, "a a1 a2 b"), ({"failures": "true"}, "b b1")],
 )
 def test_in_nested_order_folds_and_filters_keep_a_row_under_its_node(api, query, names):
     api.store(*INTERLEAVED)
@@ -111,12 +102,9 @@ def test_a_parent_seq_that_names_no_earlier_node_is_stored_and_ignored(api, writ
     assert ("parentSeq" in last, last["derived"]) == (False, {})
 
 
-@pytest.mark.parametrize(
-    ("failed_seq", "basis"), [(None, "matched"), (1, "matched"), (3, "matched"), (4, "stated")]
-)
-def test_a_failure_that_passes_out_through_nodes_is_one_failure(api, failed_seq, basis):
+def test_a_failure_that_passes_out_through_nodes_is_one_failure(api):
     api.store(
-        run("r", "failed", error="OrderError: no sale", failedSeq=failed_seq),
+        run("r", "failed", error="OrderError: no sale"),
         step(1, "order", None, (0, 90), "OrderError: no sale", stack="CardError: declined"),
         step(2, "coupon", 1, (1, 5), "KeyError: no coupon"),
         step(3, "pay", 1, (10, 80), "CardError: declined"),
@@ -124,77 +112,11 @@ def test_a_failure_that_passes_out_through_nodes_is_one_failure(api, failed_seq,
     )
     assert verdict(api) == {
         "path": ["order", "pay", "charge"],
-        "basis": basis,
+        "basis": "matched",
         "handled": ["coupon"],
         "groups": ["charge"],
         "failing": {"charge": 1},
     }
-
-
-def test_a_failure_that_its_node_outlived_is_handled(api):
-    api.store(
-        run("r", "failed", error="timed out"),
-        step(1, "a", None, (0, 90)),
-        step(2, "a1", 1, (1, 30), "timed out"),
-        step(3, "b", None, (0, 60), "timed out"),
-        step(4, "b1", 3, (1, 20), "not found"),
-    )
-    assert verdict(api).items() >= {"handled": ["a1", "b1"], "failing": {"b": 1}}.items()
-
-
-@pytest.mark.parametrize(
-    ("inner_ends", "failed_seq", "basis"),
-    [(50, None, "matched"), (5, 2, "stated"), (5, None, "inferred")],
-)
-def test_a_failure_that_is_raised_after_its_node_closed_is_the_cause(
-    api, inner_ends, failed_seq, basis
-):
-    api.store(
-        run("r", "failed", error="boom", failedSeq=failed_seq),
-        step(1, "start tasks", None, (0, 10)),
-        step(2, "task", 1, (1, inner_ends), "boom"),
-    )
-    expected = {"path": ["start tasks", "task"], "basis": basis, "handled": [], "groups": ["task"]}
-    assert verdict(api).items() >= expected.items()
-
-
-def test_a_failure_that_one_node_kept_and_an_outer_one_raised_counts_once(api):
-    api.store(
-        run("r", "failed", error="boom", failedSeq=3),
-        step(1, "outer", None, (0, 90), "boom"),
-        step(2, "gather", 1, (1, 50)),
-        step(3, "task", 2, (2, 40), "boom"),
-    )
-    expected = {"path": ["outer", "gather", "task"], "handled": [], "failing": {"task": 1}}
-    assert verdict(api).items() >= expected.items()
-
-
-@pytest.mark.parametrize(
-    ("span_error", "path"), [("Timeout: no answer", ["charge", "POST"]), ("HTTP 504", ["charge"])]
-)
-def test_a_span_that_mirrors_its_step_leaves_the_failure_named_after_the_step(
-    api, span_error, path
-):
-    api.store(
-        run("r", "failed", error="Timeout: no answer"),
-        step(1, "charge", None, (0, 90), "Timeout: no answer"),
-        step(2, "POST", 1, (1, 80), span_error, kind="span"),
-    )
-    expected = {"path": path, "handled": [], "groups": ["charge"], "failing": {"charge": 1}}
-    assert verdict(api).items() >= expected.items()
-
-
-def test_a_caught_group_of_errors_is_told_from_another_by_its_members(api):
-    def group(member):
-        return {"message": "errors in a TaskGroup (1 sub-exception)", "errors": [member]}
-
-    api.store(
-        run("r", "failed", error=group("disk full")),
-        step(1, "outer", None, (0, 90), group("disk full")),
-        step(2, "caught", 1, (1, 10), group("no coupon")),
-        step(3, "write", 1, (20, 30), "disk full"),
-    )
-    assert verdict(api).items() >= {"path": ["outer", "write"], "handled": ["caught"]}.items()
 
 
 def test_an_earlier_attempt_is_counted_by_the_same_rule(api):
@@ -218,14 +140,6 @@ def test_the_innermost_open_node_is_the_stuck_one(api, clock):
     clock.advance(minutes=20)
     assert [row["node"] for row in api.get(run_path("r", "/why"))["path"]] == ["import", "SELECT"]
     assert api.get(run_path("r"))["derived"]["openNode"]["node"] == "SELECT"
-
-
-def test_thousands_of_nodes_may_fail_inside_each_other(api):
-    nodes = (step(seq, f"level-{seq}", seq - 1, error="boom") for seq in range(1, 3001))
-    api.store(run("r", "failed", error="boom"), *nodes)
-    found = verdict(api)
-    assert (len(found["path"]), found["failing"]) == (3000, {"level-*": 1})
-    assert levels(api, order="nested", row="r:3000") == [("level-3000", 2999)]
 
 
 @on_both

@@ -1,7 +1,5 @@
 """Holes, silence, children in flight and the way to the cause."""
 
-import pytest
-
 from tests.support.callers import run_path
 from tests.support.entries import T0, chain, node, places, run, sub
 
@@ -19,39 +17,20 @@ def why(api, run_id="r"):
     )
 
 
-@pytest.mark.parametrize(
-    ("entries", "code", "facts"),
-    [
-        ([run("r"), node("r", 1), node("r", 4)], "gap", {"gap": 2}),
-        ([run("r", nodeCount=3), node("r", 1)], "lost_tail", {"lostTail": 2}),
-        ([run("r"), node("r", 1, "running")], "unclosed", {"unclosed": True}),
-        (
-            [run("r"), sub("r", 1, "c", endedAt=T0 + 5000)],
-            "child_missing",
-            {"childMissing": True, "rowsBelow": 0},
-        ),
-        ([run("r"), sub("r", 1, "c"), node("c", 1)], "record_lost", {}),
-        ([run("r"), sub("r", 1, "r")], "cycle", {"cycle": True}),
-        ([run("r"), sub("r", 1, "c"), run("c"), sub("c", 1, "r")], "cycle", {"cycle": True}),
-        ([run("r"), node("r", 1, endedAt=T0 - 50_000)], "clock_skew", {"clockSkew": True}),
-        ([run("r"), node("r", 1), run("c", parentExecutionId="r")], "child_detached", {}),
-    ],
-)
-def test_a_hole_is_marked_and_makes_the_tree_incomplete(api, entries, code, facts):
-    api.store(*entries)
+def test_every_kind_of_hole_is_listed_and_its_row_is_otherwise_as_stored(api):
+    api.store(run("r", nodeCount=8), node("r", 2, "running"), node("r", 3, endedAt=T0 - 50_000))
+    api.store(sub("r", 4, "absent", endedAt=T0 + 5000), sub("r", 5, "lost"), node("lost", 1))
+    api.store(sub("r", 6, "r"), sub("r", 7, "lost"), run("c", parentExecutionId="r"))
     page = tree(api)
-    assert (page["derived"]["verdict"], page["derived"]["holeCounts"]) == ("incomplete", {code: 1})
-    assert page["rows"][-1].pop("derived") == facts
-    assert page["rows"][-1] == api.tree("r")["rows"][-1]
-
-
-def test_a_child_named_twice_is_no_hole(api):
-    api.store(run("r", nodeCount=2), sub("r", 1, "c"), sub("r", 2, "c"), run("c"), node("c", 1))
-    page = tree(api)
-    assert (page["derived"]["verdict"], page["rows"][-1]["derived"]) == (
-        "complete",
-        {"repeated": True},
+    codes = "gap unclosed clock_skew child_missing record_lost cycle lost_tail child_detached"
+    assert page["derived"]["verdict"] == "incomplete"
+    assert page["derived"]["holeCounts"] == dict.fromkeys(codes.split(), 1)
+    facts = [row.pop("derived") for row in page["rows"]]
+    assert (facts[0], facts[-1]) == (
+        {"gap": 1, "unclosed": True},
+        {"repeated": True, "lostTail": 1},
     )
+    assert page["rows"] == api.tree("r")["rows"]
 
 
 def test_a_dead_workers_run_goes_silent_until_its_close_arrives(api, clock):
@@ -80,15 +59,12 @@ def test_a_dead_workers_run_goes_silent_until_its_close_arrives(api, clock):
     assert tree(api)["derived"]["verdict"] == "complete"
 
 
-def test_why_names_the_stuck_node_while_others_come_and_go(api, clock):
+def test_a_silent_run_names_its_stuck_node_and_not_the_oldest_or_the_latest(api, clock):
     api.store(run("r", "running"), node("r", 1, "running", node="wrapper"))
     api.store(node("r", 2, "running", T0 + 1000, node="stuck"))
-    for seq in (3, 4, 5):
-        clock.advance(minutes=10)
-        api.store(node("r", seq, "running", started := clock.now))
-        assert why(api) == ("running", [("r", 2)], None)
-        api.store(node("r", seq, started=started))
-    api.store(node("r", 6, "running", clock.now))
+    clock.advance(minutes=30)
+    api.store(node("r", 3, "running", clock.now))
+    assert why(api) == ("running", [("r", 2)], None)
     clock.advance(minutes=16)
     assert why(api) == ("silent", [("r", 2)], None)
     assert api.get(run_path("r"))["derived"]["openNode"] == {"seq": 2, "node": "stuck"}

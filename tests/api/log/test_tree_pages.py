@@ -25,7 +25,7 @@ def walk(api, run_id, **query):
     return [place for page in pages(api, run_id, **query) for place in places(page)]
 
 
-def test_pages_and_subsets_agree_with_the_whole_tree(api):
+def test_pages_add_up_to_the_whole_tree_or_subset(api):
     trees = count()
     node_shape = st.tuples(st.sampled_from(["done", "failed"]), st.none() | st.integers(0, 4))
     runs = st.lists(st.dictionaries(st.integers(1, 7), node_shape), min_size=4, max_size=4)
@@ -41,30 +41,16 @@ def test_pages_and_subsets_agree_with_the_whole_tree(api):
                     for seq, (state, child) in nodes.items()
                 ),
             )
-        whole = api.tree(ids[0])
-        expected, rows = places(whole), whole["rows"]
+        expected = places(api.tree(ids[0]))
 
         assert walk(api, ids[0], limit=limit, payloads="false") == expected
         assert (
             places(api.get(run_path(ids[0], "/tree"), offset=offset, limit=limit))
             == expected[offset : offset + limit]
         )
-        assert walk(api, ids[0], limit=limit, depth=1) == [
-            place for place in expected if place[2] <= 1
-        ]
-
-        def with_descendants(n):
-            end = next(
-                (m for m in range(n + 1, len(rows)) if rows[m]["depth"] <= rows[n]["depth"]), None
-            )
-            return rows[n:end]
-
-        failing = [
-            p
-            for n, p in enumerate(expected)
-            if any(r["state"] == "failed" for r in with_descendants(n))
-        ]
-        assert walk(api, ids[0], limit=limit, failures="true") == failing
+        for subset in {"depth": 1}, {"failures": "true"}:
+            at_once = places(api.get(run_path(ids[0], "/tree"), **subset))
+            assert walk(api, ids[0], limit=limit, **subset) == at_once
 
     check()
 

@@ -45,13 +45,6 @@ def test_depth_and_execution_id_win_over_the_entrys_own(api):
     assert (row["depth"], row["executionId"], row["custom"]) == (0, "r", [1])
 
 
-def test_a_run_is_expanded_once_so_cycles_end(api):
-    api.store(
-        run("a"), run("b"), sub("a", 1, "b"), sub("b", 1, "a"), sub("a", 2, "a"), sub("a", 3, "b")
-    )
-    assert places(api.tree("a")) == [("a", 1, 0), ("b", 1, 1), ("a", 2, 0), ("a", 3, 0)]
-
-
 def test_a_chain_of_5000_runs_has_the_right_depths(start):
     api = start(max_runs=10_000)
     api.store(*chain(5000))

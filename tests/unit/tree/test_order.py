@@ -54,3 +54,9 @@ def test_any_links_give_a_depth_first_walk(children):
                 yield from walk(child, depth + 1)
 
     assert places_in(log.tree("r0")) == list(walk(0, 0))
+
+
+def test_cycles_end_whichever_node_closes_them():
+    calls = sub("a", 1, "b"), sub("b", 1, "a"), sub("a", 2, "a"), sub("a", 3, "b")
+    tree = Log(run("a"), run("b"), *calls).tree("a")
+    assert places_in(tree) == [("a", 1, 0), ("b", 1, 1), ("a", 2, 0), ("a", 3, 0)]

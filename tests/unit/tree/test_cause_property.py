@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given, settings
 
-from tests.support.callers import run_path
 from tests.support.entries import T0, node, run
+from tests.support.trees import Log
 from tests.support.workflows import Interpreter, origins, programs
 
 _IDS = itertools.count()
@@ -90,7 +90,7 @@ class NestingInterpreter(Interpreter):
 
 @pytest.mark.parametrize("interpreter", [Interpreter, NestingInterpreter])
 @pytest.mark.parametrize("describe", [as_text, as_object, without_members])
-def test_why_ends_on_the_node_that_raised_or_says_that_it_is_inferred(api, describe, interpreter):
+def test_why_ends_on_the_node_that_raised_or_says_that_it_is_inferred(describe, interpreter):
     @settings(max_examples=80)
     @given(programs)
     def check(program):
@@ -103,20 +103,15 @@ def test_why_ends_on_the_node_that_raised_or_says_that_it_is_inferred(api, descr
             truth, in_a_group = origins(error), "TaskGroup" in without_members(error)
         else:
             return
-        api.store(*entries)
-        answer = api.get(run_path(root.id, "/why"))
-        last = answer["path"] and answer["path"][-1]
-        named = (
-            api.get(run_path(last["executionId"], f"/nodes/{last['seq']}"))["result"]
-            if last
-            else None
-        )
+        log = Log(*entries)
+        path, basis, _ = log.why(root.id)
+        named = log.entry(log.tree(root.id).row(*path[-1]))["result"] if path else None
 
         is_knowable = None not in truth and not (in_a_group and describe is without_members)
         ends_in_a_run = any(str(origin).startswith("child") for origin in truth)
         if is_knowable and not ends_in_a_run:
-            assert (named in truth, answer["basis"]) == (True, "matched")
-        elif answer["basis"] == "matched":
+            assert (named in truth, basis) == (True, "matched")
+        elif basis == "matched":
             assert named in truth
 
     check()
