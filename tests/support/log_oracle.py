@@ -25,6 +25,37 @@ class Run:
     def seqs(self):
         return sorted(self.entries.keys() - {RECORD})
 
+    @property
+    def node_count(self):
+        return (self.record or {}).get("nodeCount")
+
+    @property
+    def attempt_start(self):
+        """It is 0 unless something shows that the id was used before."""
+        has_extra_nodes = self.node_count is not None and max(self.entries) > self.node_count
+        return max(self.starts) if len(self.starts) > 1 or has_extra_nodes else 0
+
+    def is_left_over(self, seq):
+        may_be_old = len(self.starts) > 1 or seq > (self.node_count or 0)
+        return may_be_old and self.entries[seq]["startedAt"] < self.attempt_start
+
+    def facts(self):
+        """By seq, some of what its own tree derives about a row. What is absent is 0."""
+        facts, last = {}, 0
+        for seq in self.seqs:
+            is_old, outer = self.is_left_over(seq), self.entries[seq].get("parentSeq")
+            is_inside = outer in facts and self.is_left_over(outer) == is_old
+            facts[seq] = {
+                "earlierAttempt": is_old,
+                "level": facts[outer]["level"] + 1 if is_inside else 0,
+                "gap": 0 if is_old else seq - last - 1,
+                "lostTail": 0,
+            }
+            last = last if is_old else seq
+        if last:
+            facts[last]["lostTail"] = max((self.node_count or 0) - last, 0)
+        return facts
+
 
 @dataclass(eq=False)
 class Tree:
@@ -177,10 +208,9 @@ class LogOracle:
     def _child_by_name(self, run_id, seq, unnamed):
         """The run that names this node as its `parentNode`, if both are of the latest attempt."""
         run, node = self.runs[run_id], self.runs[run_id].entries[seq]
-        attempt_start = max(run.starts) if len(run.starts) > 1 else 0
         for child_id, record in self.records(unnamed).items():
             under = self.runs[child_id].links[RECORD], record.get("parentNode")
             began = min(node["startedAt"], record["startedAt"])
-            if under == (run_id, node["node"]) and began >= attempt_start:
+            if under == (run_id, node["node"]) and began >= run.attempt_start:
                 return child_id
         return None

@@ -17,6 +17,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from infra.db import log_store
 from rp_dag.settings import Settings
 from tests.support.callers import run_path
 from tests.support.entries import T0, node, run
@@ -49,6 +50,7 @@ class Step(NamedTuple):
     child: "Attempt | None"
     # Which entries state the link: "both", "node", "child", or "closing node" and the child.
     named_by: str
+    is_nested: bool  # It ran inside the step before it.
 
 
 class Attempt(NamedTuple):
@@ -58,6 +60,7 @@ class Attempt(NamedTuple):
     payload: int
     clock_hours: int  # How far the runtime's clock is off.
     steps: list[Step]
+    states_node_count: bool = False
 
 
 ids = st.sampled_from(IDS)
@@ -68,9 +71,10 @@ payloads = st.sampled_from([0] * 12 + [5000] * 10 + [400_000])
 
 def attempts(children, most_steps):
     named_by = st.sampled_from(["both", "node", "child", "closing node"])
-    steps = st.lists(st.builds(Step, endings, payloads, children, named_by), max_size=most_steps)
+    step = st.builds(Step, endings, payloads, children, named_by, st.booleans())
+    workflows, steps = st.sampled_from(WORKFLOWS), st.lists(step, max_size=most_steps)
     clocks = st.sampled_from([0] * 7 + [-48, 24, 24 * 365])
-    return st.builds(Attempt, ids, st.sampled_from(WORKFLOWS), endings, payloads, clocks, steps)
+    return st.builds(Attempt, ids, workflows, endings, payloads, clocks, steps, st.booleans())
 
 
 grandchildren = attempts(st.none(), most_steps=1)
@@ -93,7 +97,8 @@ def entries_of(attempt, now, ticks, **parent):
     yield run(attempt.id, "running", started, **fields)
     for seq, step in enumerate(attempt.steps, 1):
         began = read_clock()
-        opening = closing = {"node": f"step-{began}", "input": "i" * step.payload}
+        inside = {"parentSeq": seq - 1} if step.is_nested else {}
+        opening = closing = {"node": f"step-{began}", "input": "i" * step.payload, **inside}
         if step.child:
             link = {"kind": "sub", "childExecutionId": step.child.id}
             opening = opening | (link if step.named_by in ("both", "node") else {"kind": "sub"})
@@ -107,6 +112,7 @@ def entries_of(attempt, now, ticks, **parent):
         if step.state != "running":
             yield node(attempt.id, seq, step.state, began, **closing, **ending(step.state))
     if attempt.status != "running":
+        fields |= {"nodeCount": len(attempt.steps)} if attempt.states_node_count else {}
         yield run(attempt.id, attempt.status, started, **fields, **ending(attempt.status))
 
 
@@ -314,6 +320,9 @@ class Log(RuleBasedStateMachine):
                     rows = answers["/v1/executions/{id}/tree"].json["rows"]
                     entries = [{k: v for k, v in row.items() if k != "derived"} for row in rows]
                     assert entries == self.oracle.rows(run_id)
+                    own = {row["seq"]: row["derived"] for row in rows if not row["depth"]}
+                    for seq, facts in self.oracle.runs[run_id].facts().items():
+                        assert {name: own[seq].get(name, 0) for name in facts} == facts
                     assert ("pin" in answers["/v1/executions/{id}"].json["derived"]) == tree.pinned
 
     def read(self, template, run_id=None):
@@ -369,6 +378,7 @@ class Log(RuleBasedStateMachine):
 @pytest.fixture
 def search(request, cache_server, cache, monkeypatch):
     ignore_real_time(monkeypatch)
+    monkeypatch.setattr(log_store, "FOLLOWED_FROM_ENTRIES", 0)  # Small trees load only changes too.
 
     def run_examples(database, examples, steps, log_reads_a_step):
         databases = request.getfixturevalue(f"{database}_databases")

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.entries import T0, chain, node, run
+from domain.log.tree.failures import find_failures
+from tests.support.entries import T0, chain, node, run, sub
 from tests.support.trees import Log, marked, step
 
 DECLINED = "card declined"
@@ -126,3 +127,15 @@ def test_the_last_node_of_a_chain_5000_deep_is_found():
     log = Log(*chain(5000), node("c4999", 1, "failed", error="deep"))
     path, _, error = log.why("c0")
     assert (len(path), error) == (5000, "deep")
+
+
+def test_an_earlier_answer_is_dropped_once_the_runs_child_hangs_elsewhere():
+    log = Log(run("top"), sub("top", 1, "r"), failed(), node("r", 1, "running", node="pay"))
+    log.store(child("c", DECLINED, parentNode="pay"))
+    known = log.facts("top").findings.failures.by_run
+    assert known[log.run("r").head].passed_up_from.id == "c"
+
+    log.store(sub("top", 2, "c"))
+    tree = log.tree("top")
+    found = find_failures(tree.current_runs, tree.children, log, known)
+    assert found[log.run("r").head].passed_up_from is None

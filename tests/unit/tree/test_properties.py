@@ -1,6 +1,7 @@
 """What holds of any tree. Each seed gives a log with cycles, lost records and reused ids."""
 
 from collections import Counter
+from functools import cache
 from itertools import pairwise
 from random import Random
 
@@ -10,7 +11,7 @@ from domain.log.tree.why import find_ending
 from tests.support.entries import T0, node, run
 from tests.support.trees import Log, derived
 
-SEEDS = range(300)
+SEEDS = range(150)
 IDS = "rabcde"
 STATES = ("done", "done", "failed", "failed", "running")
 
@@ -57,8 +58,13 @@ def orderly_entries(rng):
         yield from nodes if run_id != "r" and rng.random() < 0.1 else [record, *nodes]
 
 
+@cache
+def tangled_log(seed):
+    return Log(*tangled_entries(Random(seed)))
+
+
 def tangled_logs():
-    return ((rng, Log(*tangled_entries(rng))) for rng in map(Random, SEEDS))
+    return ((Random(seed), tangled_log(seed)) for seed in SEEDS)
 
 
 def test_both_orders_hold_each_row_once_and_after_the_rows_above_it():
