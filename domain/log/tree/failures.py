@@ -52,6 +52,7 @@ class RunFailures:
     workflow: str  # These three are known only of a run that failed.
     cancelled: bool
     error: ErrorText | None
+    has_children: bool
     failed_nodes: list[Node] = field(default_factory=list)  # Without those that were cancelled.
     cancelled_nodes: set[Node] = field(default_factory=set)
     cause: Cause = NO_NODE
@@ -82,13 +83,14 @@ def find_failures(
     """For those of the runs in which something failed.
 
     `known` is an earlier answer. It still holds for an unchanged run, unless that depends on its
-    children: then the run failed, and they may have changed.
+    children: then the run failed, and they may have changed, come or gone.
     """
     found, suspects = {}, {}
     for run in runs:
         head = run.head
-        if known and head in known and not (head.may_have_failed and head in children):
-            found[head] = known[head]
+        old = known.get(head) if known else None
+        if old and not (head.may_have_failed and (old.has_children or head in children)):
+            found[head] = old
         elif (run.unusual and run.in_state("failed")) or head.status == "failed":
             suspects[run] = _suspects(run, children.get(head, {}))
 
@@ -125,7 +127,7 @@ def _failures_of(
     entries: Entries,
 ) -> RunFailures:
     record = records.get(run.head, _NO_RECORD)
-    found = RunFailures(run, record.workflow, record.cancelled, record.error)
+    found = RunFailures(run, record.workflow, record.cancelled, record.error, bool(children))
     has_cause = run.head.may_have_failed and not record.cancelled
     failures, enclosing = dict[int, Failure](), Enclosing(run.enclosing if has_cause else {})
     for node, entry in suspects:
