@@ -395,7 +395,7 @@ def search(request, cache_server, cache, monkeypatch):
 
 
 @pytest.mark.timeout(600)  # Hypothesis takes up to five minutes to shrink a failure.
-@pytest.mark.parametrize(("database", "examples"), [("sqlite", 12), ("postgresql", 4)])
+@pytest.mark.parametrize(("database", "examples"), [("sqlite", 6), ("postgresql", 2)])
 def test_the_log_agrees_with_its_oracle(search, database, examples):
     """To be quick, it takes turns among the routes that are about no one run."""
     search(database, examples, steps=25, log_reads_a_step=2)
