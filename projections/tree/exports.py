@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, starmap
+from operator import itemgetter
 from typing import TypeVar
 
 import msgspec
 
 from domain.batching import batches
+from domain.errors import unknown_run
 from domain.log.tree.facts import TreeFacts
 from domain.log.tree.run import Node, RunHead
 from projections.sql import SEPARATOR, Database, Session
@@ -20,7 +22,7 @@ from projections.tree.entries import (
     record_batches,
     stretch_batches,
 )
-from projections.tree.loading import ancestors_of, version_of
+from projections.tree.loading import ancestors_of, load_nodes
 from projections.tree.reader import TreeReader
 
 T = TypeVar("T")
@@ -37,11 +39,12 @@ class _Export:
 
     def as_json(self) -> Iterator[bytes]:
         def runs(heads: list[RunHead]) -> list[bytes]:
-            return self._read(partial(annotated_runs, facts=self._facts, runs=heads, payloads=True))
+            read = partial(annotated_runs, facts=self._facts, runs=heads, payloads=True)
+            return self._read(read, heads)
 
         def rows(nodes: list[Node]) -> Iterator[bytes]:
             read = partial(annotated_rows, facts=self._facts, nodes=nodes, payloads=True)
-            return (items for _, items in self._read(read))
+            return (items for _, items in self._read(read, nodes))
 
         yield b'{"execution":%b,"rows":[' % runs([self._tree.root.head])[0]
         yield from _commas(chain.from_iterable(map(rows, self._row_batches())))
@@ -61,12 +64,13 @@ class _Export:
 
     def _spans(self) -> Iterator[bytes]:
         root_id = self._tree.root.head.id
-        ancestors = self._read(partial(ancestors_of, run_id=root_id))
+        ancestors = self._read(partial(ancestors_of, run_id=root_id), [])
         trace = otlp.Trace(self._facts.findings, ancestors[0].id if ancestors else root_id)
         for heads in self._run_batches():
-            yield from starmap(trace.run_span, self._read(partial(fetch_records, runs=heads)))
+            records = self._read(partial(fetch_records, runs=heads), heads)
+            yield from starmap(trace.run_span, records)
         for nodes in self._row_batches():
-            for stretch, entries in self._read(partial(fetch_stretches, nodes=nodes)):
+            for stretch, entries in self._read(partial(fetch_stretches, nodes=nodes), nodes):
                 for node, entry in zip(stretch, entries.split(SEPARATOR), strict=True):
                     yield trace.node_span(node, entry + b"}")
 
@@ -74,11 +78,29 @@ class _Export:
         return record_batches(place.run.head for place in self._tree.places.values())
 
     def _row_batches(self) -> Iterator[list[Node]]:
-        return (list(chain(*batch)) for batch in stretch_batches(self._tree.rows))
+        for batch in stretch_batches(self._tree.rows):
+            nodes = list(chain(*batch))
+            # A node that was open may since have closed, with a result of any size.
+            if opened := [(n.run_id, n.seq, n.seq) for n in nodes if n.state == "running"]:
+                with self._database.session() as session:
+                    latest = chain(*load_nodes(session, opened).values())
+                sizes = {(node.run_id, node.seq): node.size for node in latest}
+                sized = ((node, sizes.get((node.run_id, node.seq), node.size)) for node in nodes)
+                for part in batches(sized, itemgetter(1), BATCH_BYTES):
+                    yield [node for node, _ in part]
+            else:
+                yield nodes
 
-    def _read(self, read: Callable[[Session], Iterable[T]]) -> list[T]:
+    def _read(
+        self, read: Callable[[Session], Iterable[T]], of: Iterable[Node | RunHead]
+    ) -> list[T]:
+        """Raises once one of the runs has gone, so that no export lacks rows that it counts."""
+        ids = {self._tree.root.head.id, *(x.run_id if isinstance(x, Node) else x.id for x in of)}
+        sql = "SELECT run_id, state FROM members WHERE run_id IN :ids"
         with self._database.session() as session:
-            version_of(session, self._tree.root.head.id)  # It raises once the tree has gone.
+            states = dict[str, str](session.rows(sql, ids=list(ids)))
+            if gone := [run_id for run_id in ids if states.get(run_id) != "kept"]:
+                raise unknown_run(min(gone))
             return list(read(session))
 
 
