@@ -60,7 +60,7 @@ class Attempt(NamedTuple):
     payload: int
     clock_hours: int  # How far the runtime's clock is off.
     steps: list[Step]
-    states_node_count: bool = False
+    lost_nodes: int | None = None  # At its end. None if its record has no `nodeCount`.
 
 
 ids = st.sampled_from(IDS)
@@ -74,7 +74,8 @@ def attempts(children, most_steps):
     step = st.builds(Step, endings, payloads, children, named_by, st.booleans())
     workflows, steps = st.sampled_from(WORKFLOWS), st.lists(step, max_size=most_steps)
     clocks = st.sampled_from([0] * 7 + [-48, 24, 24 * 365])
-    return st.builds(Attempt, ids, workflows, endings, payloads, clocks, steps, st.booleans())
+    lost_nodes = st.sampled_from([None, 0, 1])
+    return st.builds(Attempt, ids, workflows, endings, payloads, clocks, steps, lost_nodes)
 
 
 grandchildren = attempts(st.none(), most_steps=1)
@@ -112,7 +113,8 @@ def entries_of(attempt, now, ticks, **parent):
         if step.state != "running":
             yield node(attempt.id, seq, step.state, began, **closing, **ending(step.state))
     if attempt.status != "running":
-        fields |= {"nodeCount": len(attempt.steps)} if attempt.states_node_count else {}
+        if attempt.lost_nodes is not None:
+            fields["nodeCount"] = len(attempt.steps) + attempt.lost_nodes
         yield run(attempt.id, attempt.status, started, **fields, **ending(attempt.status))
 
 
