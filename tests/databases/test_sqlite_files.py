@@ -49,7 +49,7 @@ def test_the_wal_levels_off_under_readers_that_overlap(start, database_url, wal)
         with closing(connect.open_database(database_url)) as database:
             while not done.is_set():
                 with database.session(Access.READ) as session:
-                    session.rows("counts_by_workflow")
+                    session.rows("SELECT count(*) FROM runs")
                     time.sleep(0.05)  # As long as the stats of a full store take.
 
     with ThreadPoolExecutor(6) as threads:

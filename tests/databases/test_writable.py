@@ -174,7 +174,7 @@ def test_a_read_only_sqlite_file(tmp_path):
     with opened(f"sqlite:///{path}") as database:
         assert "readonly" in obstacle(database)
         with database.session(Access.READ) as session:
-            assert session.rows("member_total") == [(0,)]
+            assert session.rows("SELECT count(*) FROM members") == [(0,)]
         set_write_version(2)
         assert obstacle(database) is None
         assert (tmp_path / "test.db-wal").stat().st_size == 0
