@@ -129,7 +129,7 @@ def _token_from(function: Callable[[], object]) -> str:
     try:
         token = function()
     except (Exception, SystemExit) as error:
-        # Only its type, since this message is logged and the error's own may quote a secret.
+        # The message names only the type, since the error's own text may quote a secret.
         raise ApiError(f"The token function raised {type(error).__name__}") from error
     if not isinstance(token, str):
         raise ApiError(f"The token function returned {type(token).__name__}, not text")

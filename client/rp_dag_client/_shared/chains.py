@@ -35,7 +35,7 @@ def headers_for(run_id: str, hops: int) -> dict[str, str]:
 
 def cause_of(event: BusEvent) -> dict[str, Any] | None:
     topic, headers = getattr(event, "topic", None), getattr(event, "headers", None)
-    if not isinstance(topic, str):  # Not an event; logging never raises into a workflow.
+    if not isinstance(topic, str):  # It is not an event, and logging never raises into a workflow.
         return None
     cause: dict[str, Any] = {"topic": as_text(topic)}
     if run_id := unquote(_header(headers, EXECUTION_ID_HEADER)):

@@ -2,10 +2,10 @@
 
 import os
 
-# Set on an exception that ended a triggered run, which then shows it: the firing itself worked.
+# This attribute marks an exception that ended a triggered run: the firing itself worked.
 ENDED_A_RUN = "_rp_dag_ended_a_run"
 
-_lost = 0  # No lock, since signal handlers and finalisers log too.
+_lost = 0  # The count has no lock, since signal handlers and finalisers log too.
 
 
 def lost_entries() -> int:

@@ -15,5 +15,5 @@ def cut(text: str, length: int) -> str:
 
 
 def type_name(value: object) -> str:
-    # Not its repr, which can block, raise or hold a secret.
+    # Its repr is avoided, since that can block, raise or hold a secret.
     return f"<{type(value).__name__}>"

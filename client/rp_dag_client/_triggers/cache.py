@@ -180,7 +180,7 @@ class TriggerCache:
         self._thread = threading.Thread(target=self._work, name="rp-dag triggers", daemon=True)
 
     def _subscriptions(self, bus_urls: list[str]) -> "Subscriptions":
-        # Imported here, so that programs that only call the API start without nats.
+        # The import is late, so that programs that only call the API start without nats.
         from rp_dag_client._triggers.subscriptions import Subscriptions
 
         apart = self._queue is not None and self._scripts is not None

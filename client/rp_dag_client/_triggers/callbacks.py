@@ -129,7 +129,7 @@ class Callbacks:
         self, trigger: Trigger, event: Event, call: Callable[[], Awaitable[object]]
     ) -> None:
         if self._loop is None:
-            # Not the bus's loop, where a coroutine that blocks would hold up edits too.
+            # It has its own loop: on the bus's, a coroutine that blocks would hold up edits.
             self._loop, self._owns_loop = asyncio.new_event_loop(), True
             name = "rp-dag trigger loop"
             threading.Thread(target=_run, args=[self._loop], name=name, daemon=True).start()

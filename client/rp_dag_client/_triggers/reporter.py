@@ -78,7 +78,7 @@ class Reporter:
             report = self._look() | {"refreshSeconds": self._period}
             if (report != sent or time.monotonic() >= due) and self._send(report):
                 sent, due = report, time.monotonic() + self._period
-        # On this thread, so that no report that is under way can list the runtime again.
+        # This runs on the same thread, so no report under way can list the runtime again.
         with suppress(ApiError):
             self._api.forget_runtime(self._name)
         self._api.close()

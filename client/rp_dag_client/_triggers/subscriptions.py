@@ -101,7 +101,7 @@ class Subscriptions:
             await asyncio.sleep(began + _RETRY_SECONDS / len(self._servers) - clock())
 
     async def _keep_in_step(self) -> None:
-        queue = self._queue or secrets.token_hex()  # Without one, a group of this cache alone.
+        queue = self._queue or secrets.token_hex()  # A cache with no queue is alone in its group.
         self._routes = self._routes.without(self._routes.former)
         while not self._leaving:
             routes, on_answer = self._routes, self._on_answer

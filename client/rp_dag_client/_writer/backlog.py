@@ -59,7 +59,7 @@ class Backlog:
         """Empty, with new locks, as the child of a fork needs it."""
         self._on_first_put = on_first_put
         self.dropped = 0
-        # Released to wake the sender. Not an Event, whose set() can deadlock in a signal handler.
+        # Releasing this lock wakes the sender. An Event's set() can deadlock in a signal handler.
         self._asleep = threading.Lock()
         self._asleep.acquire()
         self._open_runs: dict[str, Logged] = {}
@@ -72,7 +72,7 @@ class Backlog:
         self._large: defaultdict[int, OrderedDict[str, None]] = defaultdict(OrderedDict)
         # A put calls `_send_or_shed` only from these sizes on. The first put always does.
         self._check_at_entries = self._check_at_bytes = 0
-        # Re-entrant: a signal handler or a finaliser can close a node in the middle of a put.
+        # The lock is re-entrant, since a signal handler or finaliser can close a node mid-put.
         self._lock = threading.RLock()
 
     def __len__(self) -> int:
@@ -109,7 +109,7 @@ class Backlog:
     def put_again(self) -> None:
         self._put_opened()
         for _ in range(len(self._changed)):
-            # Locked, so that one that is found open cannot have its closing entry queued first.
+            # The lock keeps a scope's closing entry from being queued before this open one.
             with self._lock:
                 if self._changed and (scope := self._changed.popleft()()):
                     _put_again(scope)

@@ -50,7 +50,8 @@ def is_plain(value: Any, budget: Budget) -> bool:
         else:
             return True
     items, characters, depth = budget.items, budget.characters, MAX_DEPTH
-    is_record = type(value) is dict and len(value) <= _FEW  # Spare it a level.
+    # The walk starts from a small dict's fields, which saves a round.
+    is_record = type(value) is dict and len(value) <= _FEW
     level = [*value, *value.values()] if is_record else [value]
     while depth := depth - 1:
         inner: list[Any] = []
@@ -105,7 +106,7 @@ class Description:
             self._path.discard(id(value))
 
     def _compound(self, value: Any, kind: type) -> Any:
-        # Through the built-in type's own methods, which a subclass cannot make lazy.
+        # These use the built-in type's own methods, which a subclass cannot make lazy.
         if issubclass(kind, dict):
             return self._mapping(dict.items(value), dict.__len__(value))
         if issubclass(kind, bytes | bytearray | memoryview):
@@ -120,7 +121,7 @@ class Description:
             shown, withheld = objects.read(value)
         except Exception as error:
             return f"<not logged: reading a {kind.__name__} raised {type(error).__name__}>"
-        self._items -= 3 + len(withheld) // 4  # About what reading it cost.
+        self._items -= 3 + len(withheld) // 4  # This is about what reading the object cost.
         for name, item in withheld.items():
             if (
                 type(item) in (str, bytes)

@@ -10,7 +10,8 @@ from rp_dag_client._writer.stacks import Stack
 from rp_dag_client._writer.state import innermost_run, node_around
 from rp_dag_client._writer.values import freeze
 
-_LEVELS = ("DEBUG", "DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")  # By tens.
+# The index is the level's number divided by ten.
+_LEVELS = ("DEBUG", "DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 _MAX_LOGGER_LENGTH = 200
 
 
@@ -41,7 +42,7 @@ class LineHandler(logging.Handler):
             if error is not None and masker:
                 learn_quoted_secrets(error, masker)
             if masker and (data := containers_in(record.args)):
-                freeze(data, masker)  # To learn its secrets.
+                freeze(data, masker)  # Freezing it makes the masker learn its secrets.
             if self.formatter:
                 return self.formatter.format(record)
             text = record.getMessage()

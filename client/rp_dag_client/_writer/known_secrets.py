@@ -120,7 +120,7 @@ class KnownSecrets:
         self._by_ngram: dict[str, list[KnownSecret]] = {}
         self._ngram_lengths: set[int] = set()
         self._starts, self._distinct_starts = _Prefixes(), _Prefixes()
-        self._distinct_ends = _Prefixes()  # Written backwards.
+        self._distinct_ends = _Prefixes()  # These are written backwards.
         for secret in secrets:
             self.add(secret)
 

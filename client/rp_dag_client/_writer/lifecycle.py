@@ -67,7 +67,8 @@ def _at_exit(callback: Callable[[], None]) -> None:
     """Like atexit, but also in multiprocessing's children, most of which skip atexit."""
 
     def register(function: Callable[[], None]) -> None:
-        multiprocessing_util.Finalize(None, function, exitpriority=-100)  # After the others.
+        # This priority runs it after the other finalisers.
+        multiprocessing_util.Finalize(None, function, exitpriority=-100)
 
     atexit.register(callback)
     register(callback)
@@ -121,7 +122,7 @@ def _spawner_if_in_event_loop() -> Callable[..., object] | None:
     for package, hubs in (("gevent", "gevent.hub"), ("eventlet", "eventlet.hubs")):
         if (library := sys.modules.get(package)) and hubs in sys.modules:
             running = sys.modules["greenlet"].getcurrent()
-            if running.parent is not None:  # Else it is the main greenlet, and there may be no hub.
+            if running.parent is not None:  # The main greenlet has no parent, and may have no hub.
                 hub = sys.modules[hubs].get_hub()
                 if running is getattr(hub, "greenlet", hub):
                     spawn: Callable[..., object] = library.spawn

@@ -153,7 +153,7 @@ class LogWriter:
         self._lifecycle.start()
 
     def _new_sender(self) -> "Sender":
-        # Imported here, so that programs that only call the API start without redis.
+        # The import is late, so that programs that only call the API start without redis.
         from rp_dag_client._writer.sender import Sender
         from rp_dag_client._writer.staging import Staging
 

@@ -39,7 +39,7 @@ class Masker:
     def __init__(self, is_secret: NameRule) -> None:
         self.is_secret = is_secret
         self._known: dict[str, KnownSecret] = {}
-        self.version: object = None  # Replaced whenever it has learned a secret.
+        self.version: object = None  # The version is replaced whenever the masker learns a secret.
 
     def data(self, value: Any) -> Any:
         """The first pass, over plain data."""
@@ -82,7 +82,7 @@ class Masker:
     def _add(self, secret: KnownSecret) -> None:
         self._known[secret.value] = secret
         if len(self._known) >= MAX_REMEMBERED * 5 // 4:
-            # In place, or a secret that another thread adds meanwhile would be lost.
+            # The dict changes in place, or a secret that another thread adds would be lost.
             for value in list(self.known())[MAX_REMEMBERED // 2 : -MAX_REMEMBERED // 2]:
                 self._known.pop(value, None)
         self.version = object()

@@ -60,7 +60,7 @@ def _iso(base: Any, value: Any) -> Any:
     return base.isoformat(value)
 
 
-# By package and class name, so that no library is imported. Each is given that class and the value.
+# The keys are names, so no library is imported. A reader is given that class and the value.
 _CONVERSIONS: dict[str, Callable[[Any, Any], Any]] = {
     "builtins.str": lambda base, value: base.__getitem__(value, slice(_MAX_TEXT_LENGTH)),
     "builtins.int": lambda base, value: base.__int__(value),

@@ -43,7 +43,7 @@ class Renderer:
     def __init__(self, redact: Redactor | None) -> None:
         self._redact = redact
         self._trees: WeakKeyDictionary[Masker, _Tree] = WeakKeyDictionary()
-        self._no_secrets = SecondPass()  # For entries that are logged with masking off.
+        self._no_secrets = SecondPass()  # This one serves entries that are logged with masking off.
         self._bytes_since_trim = 0
         self._trimmed: list[tuple[_Tree, str]] = []  # Ended entries that quote a secret.
 

@@ -33,7 +33,8 @@ class SecondPass:
     def learn_from(self, masker: Masker) -> None:
         if masker.version is self._version:
             return
-        version, known = masker.version, masker.known()  # In this order, so that none is missed.
+        # The version is read first, so that no secret is missed.
+        version, known = masker.version, masker.known()
         secrets = self._secrets or KnownSecrets()
         news = [known[value] for value in known.keys() - secrets.values]
         if len(secrets.values) + len(news) > len(known):  # The masker has forgotten some.

@@ -94,7 +94,7 @@ class Sender:
         self._stopping = False
         # Load it now: a fork while the thread imports it would leave the child unable to connect.
         codecs.lookup("idna")
-        # In an empty context, so that its own requests and lines belong to no run and no trace.
+        # The thread has an empty context, so its requests and lines belong to no run or trace.
         threading.Thread(
             target=Context().run, args=[self._work], name="rp-dag log writer", daemon=True
         ).start()
@@ -118,7 +118,8 @@ class Sender:
         self._staging.unsubscribe()
 
     def _work(self) -> None:
-        self._backlog.wait(_LINGER_SECONDS)  # Or a forked worker's quick run would go half done.
+        # Without this pause, a forked worker's quick run would be sent half done.
+        self._backlog.wait(_LINGER_SECONDS)
         rounds = _Backoff("send the log")
         while not self._stopping:
             if not rounds.run(self._send_round):
@@ -132,7 +133,8 @@ class Sender:
             self._news_at = time.monotonic() + _NEWS_SECONDS
             self._backlog.put_again()
         delivered = self._deliver(len(self._backlog))
-        if not self._staged:  # Even if the cache is full: a dead writer may have filled it.
+        # Recovery runs even if the cache is full, since a dead writer may have filled it.
+        if not self._staged:
             self._recovering.run(self._recovery.run_if_due)
         if delivered or not self.waiting:
             for _ in range(flushes):
@@ -154,7 +156,7 @@ class Sender:
                 self._unstaged = self._backlog.take()
                 due = due - len(self._unstaged) if self._unstaged else 0
             cached = bool(self._unstaged) and self._caching.run(self._stage)
-            # Also when caching failed: only a commit makes room in a full cache.
+            # It commits even when caching failed, since only a commit makes room in a full cache.
             before = self.committed
             answered = self._committing.run(self._commit)
             if answered and due <= 0 and not self._unstaged:

@@ -185,6 +185,6 @@ def _texts_of(rendered: bytes) -> set[str]:
     """All that the second pass would search."""
     try:
         texts, keys = texts_in(json.loads(rendered))
-    except (ValueError, RecursionError):  # Such as a number that is too long for Python to read.
+    except (ValueError, RecursionError):  # A number may be too long for Python to read.
         texts, keys = {rendered.decode(errors="replace")}, set()
     return {*texts, *keys, *decoded(texts | keys)}

@@ -20,7 +20,7 @@ class Seqs:
 
     def __init__(self) -> None:
         self.numbers: Iterator[int] = count(1)
-        self.inherited = -1  # So that even 0, the run's own record, is this process's.
+        self.inherited = -1  # With -1, even the run's own record (seq 0) belongs to this process.
         self._file: _FileCounter | None = None
 
     def last(self) -> int:

@@ -53,7 +53,8 @@ class SpanProcessor(trace.SpanProcessor):
 
     def _start(self, span: trace.Span) -> None:
         parent_id = span.parent.span_id if span.parent else 0
-        parent = open_spans.get(parent_id)  # In a thread that was given only the trace's context.
+        # A thread that was given only the trace's context finds its run through the parent.
+        parent = open_spans.get(parent_id)
         run = innermost_run() or (parent.run if parent else None)
         if run is None or (span_id := span.get_span_context().span_id) in open_spans:
             return
@@ -122,7 +123,8 @@ def _time(nanoseconds: int | None, run: RunState) -> int:
 
 def _error_of(span: trace.ReadableSpan, recorded: Mapping[str, Any]) -> str:
     if kind := recorded.get("exception.type"):
-        name = as_text(kind).rpartition(".")[2]  # Without its module, as a step's error has it.
+        # The module is left out, as it is in a step's error.
+        name = as_text(kind).rpartition(".")[2]
         return f"{name}: {recorded.get('exception.message', '')}".removesuffix(": ")
     attributes = span.attributes or {}
     status = attributes.get("http.response.status_code") or attributes.get("http.status_code")

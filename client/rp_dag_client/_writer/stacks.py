@@ -7,7 +7,7 @@ from rp_dag_client._shared.text import CUT, as_text, cut
 
 MAX_ERROR_LENGTH = 64_000
 
-_MAX_MESSAGE_LENGTH = 8_000  # Of each exception in a stack.
+_MAX_MESSAGE_LENGTH = 8_000  # This limit is for each exception in a stack.
 _MAX_EXCEPTIONS = 50
 _OUTER_FRAMES, _INNER_FRAMES = 20, 80
 

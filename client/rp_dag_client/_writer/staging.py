@@ -60,7 +60,7 @@ class Staging:
     def put(self, batch: str, entries: Mapping[str, bytes]) -> set[str]:
         """Cache the entries. Returns the keys for which there was no room, perhaps JOURNAL too."""
         ttl = b"%d" % self._ttl
-        # On its own, so that a refusal means a full cache. Valkey reads ahead in a pipeline, and
+        # The journal goes alone, so a refusal means a full cache. Valkey reads ahead, and
         # counts a large entry against its memory before it runs the commands in front of it.
         keys = msgspec.json.encode(list(entries))
         noted, _ = self._execute([("HSET", JOURNAL, batch, keys), ("EXPIRE", JOURNAL, ttl)])
@@ -154,7 +154,7 @@ class Staging:
         self.unsubscribe()
         self._subscribed_on = self._journal_server()
         pool = self._subscribed_on.connection_pool
-        # Outside the pool, which would count every attempt against its limit.
+        # The connection is made outside the pool, which would count every attempt.
         self._subscription = pool.connection_class(**pool.connection_kwargs)
         try:
             self._subscription.send_command("SUBSCRIBE", f"{_OWNER_CHANNEL}{self._owner}")
@@ -183,7 +183,7 @@ class Staging:
         return replies
 
     def _exchange(self, commands: Sequence[Any]) -> list[Any]:
-        # Not a redis-py pipeline, whose Python work for each command would slow the workflows.
+        # A redis-py pipeline does more Python work for each command, which would slow workflows.
         connection, replies = self._connection, []
         if _is_broken(connection):
             connection.disconnect()

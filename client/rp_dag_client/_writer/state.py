@@ -44,7 +44,7 @@ innermost: ContextVar["Scope | None"] = ContextVar("rp_dag_innermost", default=N
 current: ContextVar["RunState | None"] = ContextVar("rp_dag_run", default=None)
 # The run that `Run.wrap` has made current. It stays current even after it has ended.
 wrapped: ContextVar["RunState | None"] = ContextVar("rp_dag_wrapped", default=None)
-# By span id. OpenTelemetry keeps a chain of its own, so a span is never set as `innermost`.
+# The keys are span ids. OpenTelemetry keeps its own chain, so a span is never `innermost`.
 open_spans: dict[int, "NodeState"] = {}
 living_runs: WeakValueDictionary[RunKey, "RunState"] = WeakValueDictionary()
 

@@ -38,7 +38,8 @@ def freeze(value: Any, masker: Masker | None = None) -> Raw:
             return Raw(encode(masker.data(value)) if masker and may_hold_secret(text) else text)
     except TooLargeError:
         return _described(value, masker, may_cut=True)
-    except Exception:  # Such as a tuple for a key, which a description copes with.
+    except Exception:
+        # A description copes with what the encoder refuses, such as a tuple for a key.
         pass
     return _described(value, masker, may_cut=False)
 
