@@ -41,6 +41,7 @@ def routes(service: Service, monitoring: Monitoring) -> dict[str, Resource]:
         "/v1/triggers/match": triggers.Match(service, GET=(access.READ_TRIGGERS,)),
         "/v1/triggers/apply": triggers.Apply(service, POST=applying),
         "/v1/triggers/restore": history.Restore(service, POST=(access.READ_HISTORY,)),
+        "/v1/triggers/rollout": runtimes.Rollout(service, POST=(access.READ_TRIGGERS,)),
         "/v1/runtimes": runtimes.Runtimes(service, GET=(access.READ_TRIGGERS,)),
         "/v1/runtimes/{name}": runtimes.Runtime(
             service, PUT=(access.COMMIT,), DELETE=(access.COMMIT, access.UPDATE)

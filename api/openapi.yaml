@@ -136,6 +136,38 @@ paths:
         "200":
           description: The changes.
           content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}
+  /v1/triggers/rollout:
+    post:
+      operationId: getRollout
+      tags: [triggers]
+      summary: Whether an edit is live on the runtimes that it concerns
+      description: This is a read. It takes a body because an edit may name more scripts than a URL can hold.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                revision: {type: [integer, "null"], minimum: 0, description: "The edit's revision; the latest by default."}
+                scripts: {type: array, items: {type: string}, description: "The scripts before and after the edit. With none, it concerns every runtime."}
+                enabledScripts: {type: array, items: {type: string}, description: The scripts that some runtime must be able to run.}
+      responses:
+        <<: *edit
+        "200":
+          description: The verdict.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [revision, state, message, lacking, troubled, partial]
+                properties:
+                  revision: {type: integer}
+                  state: {enum: [live, waiting, unserved, unknown], description: "It is unserved if no runtime can run an enabled script, and unknown if no runtime is listed."}
+                  message: {type: string}
+                  lacking: {type: array, items: {$ref: "#/components/schemas/Runtime"}, description: The runtimes that it concerns and that do not hold it.}
+                  troubled: {type: array, items: {$ref: "#/components/schemas/Runtime"}, description: The runtimes that hold it and may not be firing.}
+                  partial: {type: boolean, description: "The list of runtimes was full, so some may be missing."}
   /v1/runtimes:
     get:
       operationId: getRuntimes
@@ -911,7 +943,17 @@ components:
         name: {type: string}
         owner: {type: string}
         changes: {$ref: "#/components/schemas/FieldChanges"}
-    FieldChanges: {type: array, items: {type: object, required: [field, before, after]}}
+    FieldChanges:
+      type: array
+      items:
+        type: object
+        required: [field, before, after]
+        properties:
+          members:
+            type: array
+            description: "Where both sides are objects, the innermost members that differ. Each side is JSON text, or null where the member is absent."
+            items: {type: object, required: [path, before, after], properties: {path: {type: string}, before: {type: [string, "null"]}, after: {type: [string, "null"]}}}
+          unchangedKeys: {type: integer, description: How many keys of the two objects hold the same value. Absent if none does.}
     Changes:
       type: array
       items:
@@ -1009,6 +1051,10 @@ components:
           type: array
           description: Why it is not current.
           items: {type: object, required: [code, message], properties: {code: {enum: [unheard, not_loaded, diverged, old_revision, bus_down, denied, left_out, mixed_queue]}, message: {type: string}}}
+        losses:
+          type: array
+          description: What it did not fire or log, in words. Absent if there is nothing.
+          items: {type: object, required: [message], properties: {message: {type: string}, lastAt: {type: integer}}}
         truncated: {const: true, description: A list or map was cut.}
     State: {enum: [running, done, failed]}
     Run:
@@ -1087,6 +1133,11 @@ components:
       description: Computed when read. A fact that does not apply is absent.
       additionalProperties: false
       properties:
+        shownState: {enum: [unclosed, silent, cancelled], description: The state to show in place of the stored one.}
+        marks:
+          type: array
+          description: The facts that a person should see beside the row, in words and in order. An `aside` explains the row and is no sign of trouble.
+          items: {type: object, required: [code, message], properties: {code: {type: string}, message: {type: string}, aside: {const: true}}}
         rowsBelow: {type: integer, description: The rows of the child run that is expanded here.}
         level: {type: integer, description: "How many rows are above it, enclosing nodes included. Absent when that is its depth."}
         rowsInside: {type: integer, description: "The nodes that ran inside it, at any level, with the rows of their child runs."}
@@ -1127,6 +1178,7 @@ components:
       type: object
       description: Computed when read. A fact that does not apply is absent.
       properties:
+        shownState: {enum: [silent, cancelled, waiting], description: "The state to show in place of `status`. Only work that was handed off can be waiting."}
         silent: {const: true}
         lastHeardAt: {type: integer}
         handled: {const: true, description: "It failed, and that is not what ended the run above it."}

@@ -20,6 +20,9 @@ TRUE = msgspec.Raw(b"true")
 
 Fields = dict[str, msgspec.Raw]
 
+_ABSENT = msgspec.Raw()
+_DEEPEST_COMPARED = 32  # Below this, values are compared as text.
+_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"')
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _SURROGATE_ESCAPES = re.compile(
@@ -28,6 +31,7 @@ _SURROGATE_ESCAPES = re.compile(
 _NOT_AN_ESCAPE = re.compile(r"\\(?![/bfnrt]|u[0-9a-fA-F]{4})")
 _LENIENT = json.JSONDecoder(strict=False)
 _FIELDS = msgspec.json.Decoder(Fields)
+_ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
 _TEXT = msgspec.json.Decoder(str)
 _SPELT_NUMBERS = msgspec.json.Decoder(float_hook=str)
 
@@ -114,6 +118,42 @@ def unescaped(text: str) -> str:
 def compact(text: bytes | msgspec.Raw) -> msgspec.Raw:
     """The same JSON on one line; numbers, escapes and key order stay as written."""
     return msgspec.Raw(msgspec.json.format(bytes(text), indent=-1))
+
+
+def for_people(text: msgspec.Raw) -> str:
+    """The same JSON on one line, with no needless escapes. Numbers stay as written."""
+    plain = _STRING.sub(lambda match: msgspec.json.encode(decode(match[0], _TEXT)), bytes(text))
+    return msgspec.json.format(plain, indent=0).decode()
+
+
+def differing(
+    path: str, left: msgspec.Raw, right: msgspec.Raw, into_resized_lists: bool, depth: int = 0
+) -> Iterator[tuple[str, msgspec.Raw, msgspec.Raw]]:
+    """The innermost members that differ, each with its path. An absent member is empty.
+
+    Numbers compare as written. Lists of unequal length differ whole, unless `into_resized_lists`.
+    """
+    if left == right:
+        return
+    shape = bytes(memoryview(left)[:1]) + bytes(memoryview(right)[:1])
+    if shape in (b"{{", b"[[") and depth < _DEEPEST_COMPARED:
+        ours, theirs = _parts(left), _parts(right)
+        if shape == b"{{" or into_resized_lists or len(ours) == len(theirs):
+            for name in ours | theirs:
+                pair = ours.get(name, _ABSENT), theirs.get(name, _ABSENT)
+                yield from differing(path + name, *pair, into_resized_lists, depth + 1)
+            return
+    if shape != b'""' or readable(left) != readable(right):
+        yield path, left, right
+
+
+def _parts(value: msgspec.Raw) -> Fields:
+    if (text := bytes(value)).startswith(b"["):
+        return {f"[{n}]": item for n, item in enumerate(decode(text, _ITEMS))}
+    return {
+        f".{name}" if name.isidentifier() else f"[{msgspec.json.encode(name).decode()}]": member
+        for name, member in decode(text, _FIELDS).items()
+    }
 
 
 def same_value(left: msgspec.Raw, right: msgspec.Raw) -> bool:

@@ -7,6 +7,7 @@ from domain import jsontext
 from domain.errors import HistoryDamagedError
 from domain.log.entries import TriggerReference
 from domain.log.tree.facts import Facts
+from domain.log.tree.marks import with_shown_state
 from domain.times import to_ms
 from domain.triggers.trigger import TRIGGER
 from projections.counts.model import trigger_key
@@ -56,7 +57,9 @@ def last_firings(table: TriggerTable, database: Database, runs: Runs) -> list[Fa
             "status": "failed" if outcome == "cancelled" else outcome,
             "kept": run_id in kept,
         }
-        | ({"cancelled": True} if outcome == "cancelled" else {})
-        | ({"silent": True} if "silent" in kept.get(run_id, ()) else {})
+        | with_shown_state(
+            ({"cancelled": True} if outcome == "cancelled" else {})
+            | ({"silent": True} if "silent" in kept.get(run_id, ()) else {})
+        )
         for key, started_at, run_id, outcome in latest
     ]

@@ -66,7 +66,7 @@ def open_app(
             announce, probes["bus"] = bus.announce, bus.check
 
         silence = Silence(clock, settings.silent_after_ms)
-        runtimes = Runtimes(database, events, clock)
+        runtimes = Runtimes(database, events, table, clock)
         runs = Runs(database, lag, silence)
         read, write = (
             partial(open_tree_store, database, a) for a in (Access.READ, Access.WRITE_LOG_ALONE)

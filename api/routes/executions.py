@@ -15,6 +15,7 @@ from domain.errors import InvalidError
 from domain.log.commit import CommitResult
 from domain.log.entries import RUN
 from domain.log.ports import Mark
+from domain.log.tree.marks import with_shown_state
 from domain.parameters import Param, whole_number
 from domain.text import folded
 from projections.firings import trigger_edit_of
@@ -98,7 +99,7 @@ class Execution(Resource):
         if access.READ_HISTORY in requests.caller(req).rights:
             run = jsontext.decode(record, RUN)
             facts |= trigger_edit_of(run.trigger, run.started_at, self.service.history)
-        send_read(req, resp, with_derived(record, facts))
+        send_read(req, resp, with_derived(record, with_shown_state(facts)))
 
     @takes(ErasureQuery)
     def on_delete(

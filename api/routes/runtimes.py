@@ -4,16 +4,28 @@ import falcon
 import msgspec
 
 from api import requests
-from api.responses import send_read
-from api.service import Resource
+from api.responses import send, send_read
+from api.service import RequestKind, Resource
+from domain.triggers.rollout import SavedEdit
 from domain.triggers.runtime_report import RuntimeReport
 
 _REPORT = msgspec.json.Decoder(RuntimeReport)
+_EDIT = msgspec.json.Decoder(SavedEdit)
 
 
 class Runtimes(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
         send_read(req, resp, self.service.runtimes.listed())
+
+
+class Rollout(Resource):
+    """This read is a POST, since an edit may name more scripts than a URL can hold."""
+
+    def kind_of(self, verb: str) -> RequestKind:
+        return "reads"
+
+    def on_post(self, req: falcon.Request, resp: falcon.Response) -> None:
+        send(resp, self.service.runtimes.rollout(requests.body_as(req, _EDIT)))
 
 
 class Runtime(Resource):

@@ -11,16 +11,11 @@ from msgspec import Raw
 
 from domain import jsontext
 
-_DEEPEST = 32  # Below this, values are compared as text.
 _SHOWN_LENGTH = 200
 _LEAST_RATIO = 1.5
 _LEAST_SHARE = 0.05  # A change in time counts from this share of the longer run.
 _LEAST_MS = 20
 _MOSTLY = 0.8
-
-_ABSENT = Raw()
-_MEMBERS = msgspec.json.Decoder(jsontext.Fields)
-_ITEMS = msgspec.json.Decoder(list[Raw])
 
 
 class ValueDifference(msgspec.Struct):
@@ -31,31 +26,15 @@ class ValueDifference(msgspec.Struct):
     other: str | None
 
 
-def value_differences(path: str, own: Raw, other: Raw, depth: int = 0) -> Iterator[ValueDifference]:
+def value_differences(path: str, own: Raw, other: Raw) -> Iterator[ValueDifference]:
     """Numbers compare as written. Spacing, escapes and the order of members do not count."""
-    if own == other:
-        return
-    shape = bytes(memoryview(own)[:1]) + bytes(memoryview(other)[:1]) if depth < _DEEPEST else b""
-    if shape in (b"{{", b"[["):
-        ours, theirs = _parts(own), _parts(other)
-        for name in ours | theirs:
-            pair = ours.get(name, _ABSENT), theirs.get(name, _ABSENT)
-            yield from value_differences(path + name, *pair, depth + 1)
-    elif shape != b'""' or jsontext.readable(own) != jsontext.readable(other):
-        left, right = (bytes(value).decode() for value in (own, other))
+    for inner_path, *values in jsontext.differing(path, own, other, into_resized_lists=True):
+        left, right = (bytes(value).decode() for value in values)
         skipped = 0
         if max(len(left), len(right)) > _SHOWN_LENGTH:
             skipped = max(len(commonprefix([left, right])) - 20, 0)  # noqa: RUF071
-        yield ValueDifference(_cut(path), _cut(left, skipped) or None, _cut(right, skipped) or None)
-
-
-def _parts(value: Raw) -> dict[str, Raw]:
-    if (text := bytes(value)).startswith(b"["):
-        return {f"[{n}]": item for n, item in enumerate(jsontext.decode(text, _ITEMS))}
-    return {
-        f".{name}" if name.isidentifier() else f"[{msgspec.json.encode(name).decode()}]": member
-        for name, member in jsontext.decode(text, _MEMBERS).items()
-    }
+        shown = (_cut(text, skipped) or None for text in (left, right))
+        yield ValueDifference(_cut(inner_path), *shown)
 
 
 def _cut(text: str, skipped: int = 0) -> str:

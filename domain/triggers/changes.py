@@ -4,14 +4,26 @@ from collections.abc import Mapping
 
 import msgspec
 
+from domain import jsontext
 from domain.triggers.chain import EditType
 from domain.triggers.trigger import EDITABLE_FIELDS, NO_PARAMS, Trigger, changed_fields
 
 
-class FieldChange(msgspec.Struct, frozen=True):
+class MemberChange(msgspec.Struct, frozen=True):
+    """Each side is JSON text, or None where the member is absent."""
+
+    path: str
+    before: str | None
+    after: str | None
+
+
+class FieldChange(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     field: str
     before: object
     after: object
+    # Where both sides are objects, these say what differs inside them.
+    members: list[MemberChange] = []
+    unchanged_keys: int = 0
 
 
 class Change(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -22,13 +34,27 @@ class Change(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     owner: str | None = None
 
 
+def field_change(field: str, before: object, after: object) -> FieldChange:
+    old, new = (msgspec.Raw(msgspec.json.encode(value)) for value in (before, after))
+    if not all(bytes(value).startswith(b"{") for value in (old, new)):
+        return FieldChange(field, before, after)
+    members = [
+        MemberChange(path, *(jsontext.for_people(value) if value else None for value in pair))
+        for path, *pair in jsontext.differing(field, old, new, into_resized_lists=False)
+        if not jsontext.same_value(*pair)
+    ]
+    had, has = (jsontext.fields_of(value, field) for value in (old, new))
+    unchanged = sum(jsontext.same_value(had[key], has[key]) for key in had.keys() & has)
+    return FieldChange(field, before, after, members, unchanged)
+
+
 def field_changes(before: Trigger | None, after: Trigger | None) -> list[FieldChange]:
     def value(trigger: Trigger | None, field: str) -> object:
         found = getattr(trigger, field, None)
         return None if found == NO_PARAMS else found
 
     fields = changed_fields(before, after) if before and after else EDITABLE_FIELDS
-    changes = (FieldChange(field, value(before, field), value(after, field)) for field in fields)
+    changes = (field_change(field, value(before, field), value(after, field)) for field in fields)
     return [change for change in changes if (change.before, change.after) != (None, None)]
 
 

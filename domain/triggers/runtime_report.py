@@ -2,17 +2,20 @@
 
 import heapq
 import re
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec.structs import replace
 
-from domain.errors import InvalidError
+from domain.errors import InvalidError, counted
 
 MAX_NAME_LENGTH = 200
 MAX_LISTED = 50
 MAX_LISTED_LENGTH = 256
 MAX_SCRIPTS_BYTES = 32 * 1024
+
+State = Literal["current", "behind", "unheard"]
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 _NAME = re.compile(f"[^\x00-\x1f\x7f]{{1,{MAX_NAME_LENGTH}}}")
@@ -47,6 +50,46 @@ class RuntimeReport(msgspec.Struct, frozen=True, rename="camel", omit_defaults=T
     last_dropped_entry_at: _Count | None = None
     last_disconnected_at: _Count | None = None
     sent_at: _Count | None = None
+
+
+class Reason(msgspec.Struct, frozen=True):
+    code: str
+    message: str
+
+
+class Loss(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
+    message: str
+    last_at: int | None = None
+
+
+class ShownRuntime(RuntimeReport, frozen=True, kw_only=True):
+    """A report, with what the service makes of it."""
+
+    name: str
+    state: State
+    last_heard_at: int
+    reasons: list[Reason]
+    losses: list[Loss] = []
+    truncated: bool = False
+
+
+def losses(report: RuntimeReport, truncated: bool, names: Mapping[str, str]) -> Iterator[Loss]:
+    """What a runtime did not fire or log. `names` has the triggers' names by their ids."""
+    for trigger_id, failed in (report.failed_firings or {}).items():
+        firings = f"{counted(failed.count, 'firing')} of {names.get(trigger_id, trigger_id)}"
+        yield Loss(f"{firings} failed with {failed.error}", failed.last_at)
+    if held_back := report.held_back:
+        each = (f"{counted(n, 'event')} of {names.get(id_, id_)}" for id_, n in held_back.items())
+        yield Loss(f"held back {', '.join(each)}", report.last_held_back_at)
+    if events := report.dropped_events:
+        yield Loss(f"dropped {counted(events, 'event')}", report.last_dropped_event_at)
+    if times := report.disconnections:
+        yield Loss(f"lost the bus {counted(times, 'time')}", report.last_disconnected_at)
+    if entries := report.dropped_entries:
+        noun = "entry" if entries == 1 else "entries"
+        yield Loss(f"dropped {entries:,} log {noun}", report.last_dropped_entry_at)
+    if truncated:
+        yield Loss("its report was cut")
 
 
 def can_run(report: RuntimeReport, script: str) -> bool:

@@ -5,11 +5,10 @@ from contextlib import suppress
 
 from domain.errors import HistoryDamagedError, quoted
 from domain.times import to_ms
-from domain.triggers.runtime_report import can_run
+from domain.triggers.runtime_report import ShownRuntime, can_run
 from domain.triggers.trigger import Trigger
 from projections.problems.problem import Kind, Problem, command, owners_of
 from projections.triggers.events import TriggerEvents
-from projections.triggers.runtimes import ShownRuntime
 
 _CATCH_UP_MS = 10_000  # Beyond its own time between refreshes.
 _LOSS_LISTED_FOR_MS = 900_000

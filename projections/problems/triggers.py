@@ -7,7 +7,7 @@ from datetime import datetime
 from domain.errors import HistoryDamagedError, quoted
 from domain.text import column_text
 from domain.times import duration_text, to_ms
-from domain.triggers.runtime_report import can_run
+from domain.triggers.runtime_report import ShownRuntime, can_run
 from domain.triggers.trigger import Trigger
 from projections.counts.model import trigger_key, workflow_key
 from projections.counts.table import is_counted
@@ -15,7 +15,6 @@ from projections.counts.workflows import LastRun, last_runs
 from projections.problems.problem import LISTED_FOR_MS, Kind, Problem, command, owners_of
 from projections.sql import Session
 from projections.triggers.events import HistoryFilter, TriggerEvents
-from projections.triggers.runtimes import ShownRuntime
 
 _EDITS_SEARCHED = 200
 _LONGEST_GRACE_MS = 60_000

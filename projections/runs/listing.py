@@ -12,6 +12,7 @@ from domain.errors import InvalidError, NotFoundError, quoted, unknown_run
 from domain.log.keys import MAX_SEQ, is_execution_id
 from domain.log.optional_fields import OUTCOME, RUN_DETAILS
 from domain.log.tree.facts import Facts
+from domain.log.tree.marks import with_shown_state
 from domain.log.tree.run import RunHead, earlier_attempts
 from domain.parameters import Cursor, Param, Payloads
 from domain.text import column_text
@@ -241,7 +242,7 @@ def _items(session: Session, listed: dict[RunHead, Facts], payloads: bool) -> li
     for own, preview in zip(facts, previews.choose(candidates), strict=False):
         if preview:
             own["preview"] = preview
-    return list(map(with_derived, records, facts))
+    return list(map(with_derived, records, map(with_shown_state, facts)))
 
 
 def _failure_facts(run: RunHead, record: bytes, groups: dict[str, str]) -> Facts:

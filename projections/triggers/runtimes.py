@@ -2,35 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Literal, get_args
+from typing import get_args
 
 import msgspec
 
+from domain.errors import HistoryDamagedError
 from domain.times import Clock
+from domain.triggers.rollout import Rollout, SavedEdit, rollout
 from domain.triggers.runtime_registry import EXPIRY_MS, StoredReport
-from domain.triggers.runtime_report import RuntimeReport
+from domain.triggers.runtime_report import Reason, RuntimeReport, ShownRuntime, State, losses
 from projections.sql import Database, Session
 from projections.triggers.events import TriggerEvents
+from projections.triggers.table import TriggerTable
 
 _REPORT = msgspec.json.Decoder(RuntimeReport)
 _MISSED_REFRESHES = 3
 _LEAST_SILENCE_MS = 60_000
 
-State = Literal["current", "behind", "unheard"]
 STATES: tuple[State, ...] = get_args(State)
-
-
-class Reason(msgspec.Struct, frozen=True):
-    code: str
-    message: str
-
-
-class ShownRuntime(RuntimeReport, frozen=True, kw_only=True):
-    name: str
-    state: State
-    last_heard_at: int
-    reasons: list[Reason]
-    truncated: bool = False
 
 
 class RuntimeList(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -40,9 +29,12 @@ class RuntimeList(msgspec.Struct, rename="camel", omit_defaults=True):
 
 
 class Runtimes:
-    def __init__(self, database: Database, events: TriggerEvents, clock: Clock) -> None:
+    def __init__(
+        self, database: Database, events: TriggerEvents, table: TriggerTable, clock: Clock
+    ) -> None:
         self._database = database
         self._events = events
+        self._table = table
         self._clock = clock
 
     def listed(self) -> RuntimeList:
@@ -53,8 +45,22 @@ class Runtimes:
         # Read after the reports, so that an edit in between puts no runtime ahead of the stream.
         head, hash_at = self._events.head(), cache(self._events.hash_at)
         mixed = _mixed_queues([stored for stored in reports if not _is_unheard(stored, now)])
-        items = [_shown(stored, now, head, hash_at, mixed) for stored in reports]
+        names = self._trigger_names(reports)
+        items = [_shown(stored, now, head, hash_at, mixed, names) for stored in reports]
         return RuntimeList(items, head, turned_away_at)
+
+    def rollout(self, edit: SavedEdit) -> Rollout:
+        listed = self.listed()
+        return rollout(edit, listed.revision, listed.items, listed.turned_away_at is not None)
+
+    def _trigger_names(self, reports: list[StoredReport]) -> dict[str, str]:
+        if not any(each.report.failed_firings or each.report.held_back for each in reports):
+            return {}
+        try:
+            triggers = self._table.latest().triggers.values()
+        except HistoryDamagedError:
+            return {}  # The runtimes are still listed, and their losses name triggers by id.
+        return {t.id: f"{t.owner}/{t.name}" if t.owner else t.name for t in triggers}
 
 
 def _reports_since(session: Session, since: int) -> list[StoredReport]:
@@ -75,7 +81,12 @@ def _last_refusal_since(session: Session, since: int) -> int | None:
 
 
 def _shown(
-    stored: StoredReport, now: int, head: int, hash_at: Callable[[int], str | None], mixed: set[str]
+    stored: StoredReport,
+    now: int,
+    head: int,
+    hash_at: Callable[[int], str | None],
+    mixed: set[str],
+    names: dict[str, str],
 ) -> ShownRuntime:
     report = stored.report
     reasons = list(_reasons_behind(report, head, hash_at))
@@ -92,6 +103,7 @@ def _shown(
         state=state,
         last_heard_at=stored.heard_at,
         reasons=reasons,
+        losses=list(losses(report, stored.truncated, names)),
         truncated=stored.truncated,
     )
 

@@ -8,14 +8,12 @@ from typing import Any
 
 import msgspec
 
-from domain import jsontext
 from rp_dag.cli.options import full_name
 from rp_dag.cli.output import brief, line, note, when
 from rp_dag_client import Document
 
 MARKS = {"created": ("+", "green"), "updated": ("~", "yellow"), "deleted": ("-", "red")}
 
-_ABSENT = object()
 _CONTEXT = 15  # Characters kept before the first difference in two long values.
 
 
@@ -51,45 +49,23 @@ def edit_summary(edit: dict[str, Any]) -> str:
     return "; ".join(facts) + (f" ({brief(edit['reason'])})" if edit["reason"] else "")
 
 
-def _change_lines(change: dict[str, Any], kind: str, width: int) -> list[str]:
-    field = change["field"]
-    before, after = (_ABSENT if v is None else v for v in (change["before"], change["after"]))
+def _change_lines(change: dict[str, Any], kind: str, width: int) -> Iterator[str]:
     if kind == "created":
-        return [f"{field}: {brief(_shown(after, nested=False), width)}"]
-    lines = []
-    for path, old, new in _differing(field, before, after):
-        old_text, new_text = (_shown(value, nested=path != field) for value in (old, new))
-        if max(len(old_text), len(new_text)) > width:
-            skipped = len(commonprefix([old_text, new_text])) - _CONTEXT  # noqa: RUF071
+        yield f"{change['field']}: {brief(_shown(change['after']), width)}"
+        return
+    for member in change.get("members") or [change | {"path": change["field"]}]:
+        old, new = _shown(member["before"]), _shown(member["after"])
+        if max(len(old), len(new)) > width:
+            skipped = len(commonprefix([old, new])) - _CONTEXT  # noqa: RUF071
             if skipped > 0:
-                old_text, new_text = f"…{old_text[skipped:]}", f"…{new_text[skipped:]}"
-        lines.append(f"{path}: {brief(old_text, width)} → {brief(new_text, width)}")
-    # Unless they came through `exact_json`, rounding may have made two numbers equal.
-    return lines or [f"{field}: a number changed in its far digits"]
+                old, new = f"…{old[skipped:]}", f"…{new[skipped:]}"
+        yield f"{member['path']}: {brief(old, width)} → {brief(new, width)}"
 
 
-def _differing(path: str, old: Any, new: Any) -> Iterator[tuple[str, Any, Any]]:
-    """The innermost members that differ, each with its path and both values."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in old | new:
-            step = f".{key}" if key.isidentifier() else f"[{_shown(key, nested=True)}]"
-            yield from _differing(path + step, old.get(key, _ABSENT), new.get(key, _ABSENT))
-    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        for index, pair in enumerate(zip(old, new, strict=True)):
-            yield from _differing(f"{path}[{index}]", *pair)
-    elif _ABSENT in (old, new) or not jsontext.same_value(_raw(old), _raw(new)):
-        yield path, old, new
-
-
-def _raw(value: object) -> msgspec.Raw:
-    return msgspec.Raw(msgspec.json.encode(value))
-
-
-def _shown(value: object, nested: bool) -> str:
-    """Inside params, text is quoted so that "1" and 1 look different."""
-    if value is _ABSENT:
+def _shown(value: object) -> str:
+    if value is None:
         return "none"
-    return value if isinstance(value, str) and not nested else json_text(value)
+    return value if isinstance(value, str) else json_text(value)
 
 
 def print_changes(items: list[dict[str, Any]]) -> None:

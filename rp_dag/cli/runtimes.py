@@ -5,10 +5,9 @@ from typing import Any
 import click
 import msgspec
 
-from domain.errors import counted
 from rp_dag.cli.options import Session, completing, with_session
 from rp_dag.cli.output import Part, brief, line, note, table, when, write_json
-from rp_dag_client import Client, Document
+from rp_dag_client import Client
 
 # The manual promises this order to scripts, so a new column goes last.
 _HEADERS = ("NAME", "STATE", "REVISION", "BUS", "LAST HEARD", "WHY", "NOT FIRED OR LOGGED", "RUNS")
@@ -26,7 +25,8 @@ def list_runtimes(session: Session) -> None:
     """List the runtimes heard from in the last hour: current, behind or unheard."""
     if not session.printed_json(answer := session.api.runtimes()):
         table(_HEADERS, map(_row, answer["items"]), "No runtime is listed.")
-    note_if_incomplete(answer)
+    if turned_away_at := answer.get("turnedAwayAt"):
+        note(f"Warning: Runtimes may be missing, as the list was full at {when(turned_away_at)}.")
 
 
 @runtimes.command()
@@ -53,11 +53,6 @@ def reasons_of(runtime: dict[str, Any]) -> str:
     return "; ".join(reason["message"] for reason in runtime["reasons"])
 
 
-def note_if_incomplete(answer: Document) -> None:
-    if turned_away_at := answer.get("turnedAwayAt"):
-        note(f"Warning: Runtimes may be missing, as the list was full at {when(turned_away_at)}.")
-
-
 def _row(runtime: dict[str, Any]) -> list[Part]:
     return [
         runtime["name"],
@@ -66,33 +61,10 @@ def _row(runtime: dict[str, Any]) -> list[Part]:
         runtime.get("bus", ""),
         when(runtime["lastHeardAt"]),
         reasons_of(runtime),
-        (_losses(runtime), "yellow"),
+        ("; ".join(map(_loss, runtime.get("losses", ()))), "yellow"),
         brief(", ".join(runtime["scripts"]) or "nothing") if "scripts" in runtime else "",
     ]
 
 
-def _losses(runtime: dict[str, Any]) -> str:
-    parts = [
-        f"{counted(failed['count'], 'firing')} of {trigger_id} failed with {failed['error']}"
-        + _last(failed["lastAt"])
-        for trigger_id, failed in runtime.get("failedFirings", {}).items()
-    ]
-    if held_back := runtime.get("heldBack"):
-        each = (f"{counted(n, 'event')} of {trigger_id}" for trigger_id, n in held_back.items())
-        parts.append(f"held back {', '.join(each)}{_last(runtime.get('lastHeldBackAt'))}")
-    if events := runtime.get("droppedEvents"):
-        last = _last(runtime.get("lastDroppedEventAt"))
-        parts.append(f"dropped {counted(events, 'event')}{last}")
-    if times := runtime.get("disconnections"):
-        last = _last(runtime.get("lastDisconnectedAt"))
-        parts.append(f"lost the bus {counted(times, 'time')}{last}")
-    if entries := runtime.get("droppedEntries"):
-        last = _last(runtime.get("lastDroppedEntryAt"))
-        parts.append(f"dropped {entries:,} log {'entry' if entries == 1 else 'entries'}{last}")
-    if runtime.get("truncated"):
-        parts.append("its report was cut")
-    return "; ".join(parts)
-
-
-def _last(at: int | None) -> str:
-    return "" if at is None else f" (last {when(at)})"
+def _loss(loss: dict[str, Any]) -> str:
+    return str(loss["message"]) + (f" (last {when(loss['lastAt'])})" if "lastAt" in loss else "")

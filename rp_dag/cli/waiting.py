@@ -4,20 +4,14 @@ import time
 from typing import Any, NamedTuple, Self
 
 import click
-import msgspec
 
-from domain.errors import counted, quoted
 from domain.times import duration_ms
-from domain.triggers.runtime_report import RuntimeReport, can_run
 from rp_dag.cli.options import Session
 from rp_dag.cli.output import note
-from rp_dag.cli.runtimes import note_if_incomplete, reasons_of
+from rp_dag.cli.runtimes import reasons_of
 from rp_dag_client import ApiError, Document
 
 _POLL_SECONDS = 0.2
-
-
-Runtime = dict[str, Any]
 
 
 class Edit(NamedTuple):
@@ -66,72 +60,32 @@ def wait_for_runtimes(session: Session, wait: float | None, edit: Edit) -> None:
     if wait is None:
         return
     try:
-        answer, edit = _poll(session, time.monotonic() + wait, edit)
+        rollout = _poll(session, time.monotonic() + wait, edit)
     except ApiError as error:
         raise click.ClickException(
             f"The edit is saved, but the runtimes cannot be listed: {error}"
         ) from None
-    note_if_incomplete(answer)
-    if not answer["items"]:
-        raise click.ClickException(
-            "The edit is saved, but no runtime is listed, so none is known to have it"
-        )
-    concerned, lacking, unserved = _progress(answer["items"], edit)
-    for runtime in lacking:
+    for runtime in rollout["lacking"]:
         note(f"{runtime['name']} ({runtime['state']}): {reasons_of(runtime)}")
-    if unserved:
-        scripts = ", ".join(map(quoted, unserved))
-        raise click.ClickException(f"The edit is saved, but no listed runtime can run {scripts}")
-    if lacking:
-        raise click.ClickException(
-            f"The edit is saved, but {len(lacking):,} of {counted(len(concerned), 'runtime')} "
-            f"did not report revision {edit.revision} in time"
-        )
-    if not concerned:
-        note("No listed runtime can run its scripts, so there is none to wait for.")
-        return
-    which = "" if len(concerned) == len(answer["items"]) else " that can run it"
-    note(f"Revision {edit.revision} has reached every listed runtime{which} ({len(concerned):,}).")
-    for runtime in concerned:
-        if _codes(runtime) - {"old_revision"}:
-            note(f"Warning: {runtime['name']} has the edit, but {reasons_of(runtime)}.")
+    message = rollout["message"]
+    if rollout["state"] != "live":
+        raise click.ClickException(f"The edit is saved, but {message[0].lower()}{message[1:]}")
+    note(message)
+    for runtime in rollout["troubled"]:
+        note(f"Warning: {runtime['name']} has the edit, but {reasons_of(runtime)}.")
 
 
-def _poll(session: Session, deadline: float, edit: Edit) -> tuple[Document, Edit]:
-    """The list once the edit is live or the list is empty, or as it is at the deadline."""
+def _poll(session: Session, deadline: float, edit: Edit) -> Document:
+    """The verdict once the edit is live or no runtime is listed, or as it is at the deadline."""
     while True:
         try:
-            answer = session.api.runtimes()
+            rollout = session.api.rollout(*edit)
         except ApiError as error:
             is_outage = error.status is None or error.status >= 500
             if not is_outage or time.monotonic() >= deadline:
                 raise
         else:
-            if edit.revision is None:
-                edit = edit._replace(revision=answer["revision"])
-            _, lacking, unserved = _progress(answer["items"], edit)
-            if time.monotonic() >= deadline or not (answer["items"] and (lacking or unserved)):
-                return answer, edit
+            if rollout["state"] in ("live", "unknown") or time.monotonic() >= deadline:
+                return rollout
+            edit = edit._replace(revision=rollout["revision"])
         time.sleep(_POLL_SECONDS)
-
-
-def _progress(listed: list[Runtime], edit: Edit) -> tuple[list[Runtime], list[Runtime], list[str]]:
-    """The runtimes that the edit concerns, those that lack it, and the scripts that none runs."""
-    reports = [msgspec.convert(runtime, RuntimeReport) for runtime in listed]
-    concerned = [
-        runtime
-        for runtime, report in zip(listed, reports, strict=True)
-        if not edit.scripts or any(can_run(report, script) for script in edit.scripts)
-    ]
-    unserved = [s for s in edit.enabled_scripts if not any(can_run(r, s) for r in reports)]
-    return concerned, [r for r in concerned if not _has(r, edit.revision or 0)], unserved
-
-
-def _has(runtime: Runtime, revision: int) -> bool:
-    # A higher number from a history that was lost does not include this edit.
-    held = runtime["revision"]
-    return held is not None and held >= revision and "diverged" not in _codes(runtime)
-
-
-def _codes(runtime: Runtime) -> set[str]:
-    return {reason["code"] for reason in runtime["reasons"]}

@@ -71,7 +71,7 @@ def test_every_edit_waits_until_the_runtime_reports_it(cli, client):
             client.report_runtime("r", {"revision": revision})
             result = waiting.result()
             assert (result.returncode, bool(json.loads(result.out))) == (0, True), result.err
-            assert f"Revision {revision} has reached" in result.err
+            assert f"Revision {revision} is live" in result.err
 
 
 @on_both

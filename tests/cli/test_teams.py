@@ -83,14 +83,14 @@ def test_a_wait_is_for_the_runtimes_that_can_run_the_script(api, cli):
     assert (code, f"no listed runtime can run '{SCRIPT}'" in said) == (1, True)
     report("ours", 0, scripts=[SCRIPT])
     code, said = waited("apply", "-")
-    assert (code, "1 of 1 runtime did not" in said) == (1, True)
+    assert (code, "1 of 1 runtime has yet to" in said) == (1, True)
     report("ours", 1, scripts=[SCRIPT])
     assert waited("apply", "-")[0] == waited("enable", "nightly")[0] == 0
     assert cli("runtimes", "list").splitlines()[0].endswith(f"\t{SCRIPT}")
 
     # The runtime that has to stop firing counts too.
     code, said = waited("update", "nightly", "--script", "theirs.js")
-    assert (code, "2 of 2 runtimes did not" in said) == (1, True)
+    assert (code, "2 of 2 runtimes have yet to" in said) == (1, True)
 
     api.update(api.get("/v1/triggers")["items"][0], script="nobodys.js")
     code, said = waited("disable", "nightly")

@@ -122,7 +122,7 @@ def test_a_switch_takes_a_reason_and_is_followed_until_it_is_live(api, page):
     page.get_by_role("button", name="Switch off").dblclick()
     expect(page.get_by_text("It is disabled")).to_be_visible()
     status = page.locator(".edit-status")
-    expect(status).to_contain_text("Waiting for 2 of 2 runtimes to take revision 2: one, two")
+    expect(status).to_contain_text("2 of 2 runtimes have yet to take revision 2: one, two")
     for name in ("one", "two"):
         api.ok("PUT", f"/v1/runtimes/{name}", {"revision": 2, "bus": "up"})
     expect(status).to_have_text(

@@ -24,7 +24,7 @@ import { openTriggerForm } from "./trigger-form.js";
 
 /**
  * @typedef {{triggerId: string, lastFiredAt: number, executionId: string, status: string,
- *   kept: boolean, silent?: true, cancelled?: true}} Firing
+ *   kept: boolean, shownState?: string}} Firing
  * @typedef {Record<"open" | "edit" | "flip", (trigger: Trigger) => unknown>} Actions
  */
 
@@ -152,7 +152,7 @@ function row(trigger, fired, { open, edit, flip }) {
 /** @param {Firing | undefined} firing */
 function lastRun(firing) {
   if (!firing) return h("span", { class: "quiet" }, "None recorded");
-  const state = (firing.silent && "silent") || (firing.cancelled && "cancelled") || firing.status;
+  const state = firing.shownState ?? firing.status;
   const when = firing.kept
     ? link(runUrl(firing.executionId), time(firing.lastFiredAt))
     : h("span", {}, time(firing.lastFiredAt), h("span", { class: "quiet" }, ", no longer kept"));

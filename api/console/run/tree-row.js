@@ -1,59 +1,32 @@
 // One row of the tree, with its bar in the waterfall.
 
-/** @import {Row} from "../shared/types.js" */
-/** @import {TreeRow} from "./tree-source.js" */
+/** @import {Notice, Row} from "../shared/types.js" */
 /** @import {TimeAxis} from "./time-axis.js" */
 import { h } from "../shared/dom.js";
-import { counted, duration, elapsed, SYMBOLS, stateOf } from "../shared/format.js";
+import { duration, elapsed, SYMBOLS, stateOf } from "../shared/format.js";
 import { levelOf, rowsUnder, workOf } from "./tree-source.js";
 
 const DEEPEST_INDENT = 12;
 
-/** @type {Record<string, string>} */
-const MARKS = {
-  unclosed: "never closed",
-  silent: "silent",
-  clockSkew: "ends before it starts",
-  cycle: "cycle",
-  repeated: "child shown above",
-  childMissing: "child not started, or missing",
-  recordLost: "child's record lost",
-};
-
-/** @type {Record<string, string>} These explain a row, and are no fault of the log. */
-const NOTES = {
-  handled: "handled",
-  cancelled: "cancelled",
-  earlierAttempt: "earlier attempt",
-  handedOff: "handed off",
-};
+/** @type {Record<string, string>} These point to where the nodes are missing. */
+const ARROWS = { gap: "↑ ", lostTail: "↓ " };
 
 /**
- * @param {TreeRow} row
+ * @param {Row} row
  * @param {boolean} showsAllBelow Whether the rows under it are there to show their own holes.
  */
 export function marksOf(row, showsAllBelow = false) {
-  const { derived, childFacts: child = {} } = row;
-  const state = stateOf(workOf(row));
-  const marks = Object.keys(MARKS).flatMap((fact) => (derived[fact] ? [MARKS[fact]] : []));
-  if (derived.gap) marks.unshift(`↑ ${counted(derived.gap, "node")} missing`);
-  if (derived.lostTail) marks.push(`↓ ${counted(derived.lostTail, "node")} missing`);
-  if (child.lostTail && !derived.rowsBelow && !derived.repeated && !derived.cycle)
-    marks.push(`child lost its ${counted(child.lostTail, "node")}`);
-  if (child.silent && !derived.silent) marks.push("child silent");
-  if (child.clockSkew) marks.push("child ends before it starts");
-  if (derived.holesBelow && derived.rowsBelow && !showsAllBelow) marks.push("holes below");
-  if (derived.failedBelow && state !== "failed") marks.push("failure below");
-  const notes = Object.keys(NOTES).flatMap((fact) => (derived[fact] ? [NOTES[fact]] : []));
-  if (child.cancelled && state !== "cancelled") notes.push("child cancelled");
-  return [
-    ...marks.map((text) => h("span", { class: "mark", title: text }, text)),
-    ...notes.map((text) => h("span", { class: "mark aside", title: text }, text)),
-  ];
+  /** @type {(Notice & {aside?: boolean})[]} */
+  const marks = row.derived.marks ?? [];
+  return marks
+    .filter(({ code }) => !(showsAllBelow && code === "holesBelow"))
+    .map(({ code, message, aside }) =>
+      h("span", { class: aside ? "mark aside" : "mark", title: message }, ARROWS[code], message),
+    );
 }
 
 /**
- * @param {TreeRow} row
+ * @param {Row} row
  * @param {{isOpen: boolean | null, isFiltered: boolean, holdsSelection: boolean}} how
  * `isOpen` is null for a row with nothing to fold.
  * @param {TimeAxis} axis

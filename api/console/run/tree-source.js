@@ -4,8 +4,7 @@
 import { ApiError, get, runPath, send } from "../shared/api.js";
 
 /**
- * @typedef {Row & {childFacts?: Record<string, any>, childStatus?: string}} TreeRow With its
- *   child run's `derived` and status.
+ * @typedef {Row & {childStatus?: string}} TreeRow A row with the status of its child run.
  * @typedef {{executionId: string, seq: number}} NodeId
  * @typedef {Omit<TreePage, "rows"> & {rows: TreeRow[], executions: Run[],
  *   anchor?: {offset: number, ancestors: NodeId[]}}} Page
@@ -31,8 +30,7 @@ export const rowsUnder = ({ derived }) => (derived.rowsBelow ?? 0) + (derived.ro
  */
 export function workOf(row) {
   const child = row.derived.handedOff;
-  if (!child) return row;
-  return child.status ? child : { ...child, status: "waiting", startedAt: row.startedAt };
+  return child ? { ...child, startedAt: child.startedAt ?? row.startedAt } : row;
 }
 
 export class TreeSource {
@@ -79,7 +77,7 @@ export class TreeSource {
    */
   async locate(key) {
     const query = { payloads: false, row: key, before: 0, limit: 1 };
-    const page = await get(this.path, query).then(withChildFacts, nullIfNoSuchRow);
+    const page = await get(this.path, query).then(withChildStatus, nullIfNoSuchRow);
     return page && { row: page.rows[0], ancestors: page.anchor?.ancestors ?? [] };
   }
 
@@ -103,17 +101,14 @@ export class TreeSource {
     const query = { payloads: false, ...shape, ...filters, ...where };
     // In the body, since a URL has room for only a few hundred ids.
     const body = { [this.#folded ? "unfold" : "fold"]: [...this.#flipped] };
-    return withChildFacts(await send("POST", this.path, query, { body }));
+    return withChildStatus(await send("POST", this.path, query, { body }));
   }
 }
 
 /** @param {Page} page */
-function withChildFacts(page) {
+function withChildStatus(page) {
   const runs = new Map(page.executions.map((run) => [run.id, run]));
-  for (const row of page.rows) {
-    const child = runs.get(childOf(row));
-    Object.assign(row, { childFacts: child?.derived, childStatus: child?.status });
-  }
+  for (const row of page.rows) row.childStatus = runs.get(childOf(row))?.status;
   return page;
 }
 

@@ -40,12 +40,8 @@ export function duration(ms) {
 }
 
 /** @param {Row | Run} entry */
-export function stateOf(entry) {
-  if (entry.derived.unclosed) return "unclosed";
-  if (entry.derived.silent) return "silent";
-  if (entry.derived.cancelled) return "cancelled";
-  return "seq" in entry ? entry.state : entry.status;
-}
+export const stateOf = (entry) =>
+  entry.derived.shownState ?? ("seq" in entry ? entry.state : entry.status);
 
 /**
  * The timer runs only while there is reason to think that the work does.

@@ -7,7 +7,8 @@
  *   revision: number, warnings?: Notice[]}} Trigger
  * @typedef {{name: string, script: string, brief?: string, description?: string,
  *   parameters?: {required?: string[], properties?: Record<string, any>}}} Workflow
- * @typedef {{field: string, before: unknown, after: unknown}} FieldChange
+ * @typedef {{field: string, before: unknown, after: unknown, unchangedKeys?: number,
+ *   members?: {path: string, before: string | null, after: string | null}[]}} FieldChange
  * @typedef {{type: string, triggerId: string, name: string, owner?: string,
  *   changes: FieldChange[]}} Change
  * @typedef {Change & {revision: number, at: string, actor: string, reason: string | null}} Edit

@@ -3,7 +3,8 @@
 /** @import {Child} from "../shared/dom.js" */
 /** @import {Trigger} from "../shared/types.js" */
 /** @import {Conflict, Outcome, Saved} from "./saving.js" */
-import { differences, fieldChanges, fullName } from "../shared/changes.js";
+import { changedFields } from "./merge.js";
+import { FIELDS, fieldChanges, fullName } from "../shared/changes.js";
 import { closeButton, field, h } from "../shared/dom.js";
 import { FormDialog, reasonInput } from "../shared/form-dialog.js";
 import { code } from "../shared/format.js";
@@ -98,11 +99,18 @@ export function conflictNotice({ before, current, edits, ownSaved }, ...advice) 
   const editors = edits.map(({ actor, reason }) => (reason ? `${actor} (${reason})` : actor));
   const who = new Intl.ListFormat("en").format(new Set(editors)) || "Someone";
   const own = ownSaved ? "Your earlier attempt was saved, and this one" : "Your edit";
+  // Someone who may not read the history is shown the fields that differ, each as a whole.
+  const changed = changedFields(before, current);
+  const wholeFields = FIELDS.filter((field) => field in changed).map((field) => ({
+    field,
+    before: before[field],
+    after: current[field],
+  }));
   return h(
     "div",
     { class: "notice stack" },
     h("p", {}, `${who} changed this trigger while you were looking at it. ${own} is not saved.`),
-    fieldChanges(differences(before, current)),
+    fieldChanges(edits.length ? edits.flatMap(({ changes }) => changes) : wholeFields),
     advice.map((text) => text && h("p", {}, text)),
   );
 }

@@ -2,7 +2,7 @@
 
 /** @import {Notice, Trigger} from "../shared/types.js" */
 /** @import {Saved} from "./saving.js" */
-import { get } from "../shared/api.js";
+import { get, send } from "../shared/api.js";
 import { fullName } from "../shared/changes.js";
 import { h, table } from "../shared/dom.js";
 import { counted, time } from "../shared/format.js";
@@ -11,18 +11,15 @@ import { redraw } from "../shared/redraw.js";
 import { warningsOf } from "./details.js";
 
 /**
- * @typedef {{count: number, error: string, lastAt: number}} FailedFirings
+ * @typedef {{message: string, lastAt?: number}} Loss
  * @typedef {{name: string, state: "current" | "behind" | "unheard", revision: number | null,
- *   lastHeardAt: number, reasons: Notice[], failedFirings?: Record<string, FailedFirings>,
- *   heldBack?: Record<string, number>, droppedEvents?: number, droppedEntries?: number,
- *   lastHeldBackAt?: number, lastDroppedEventAt?: number, lastDroppedEntryAt?: number,
- *   disconnections?: number, lastDisconnectedAt?: number,
- *   truncated?: boolean, scripts?: string[]}} Runtime
+ *   lastHeardAt: number, reasons: Notice[], losses?: Loss[], scripts?: string[]}} Runtime
  * @typedef {{items: Runtime[], revision: number, turnedAwayAt?: number}} RuntimeList
+ * @typedef {{revision: number, state: string, message: string, troubled: Runtime[],
+ *   partial: boolean}} Rollout
  */
 
 const TONES = { current: "done", behind: "silent", unheard: "failed" };
-const MOST_NAMES = 5;
 
 /** @param {AbortSignal} signal */
 export function runtimesPanel(signal) {
@@ -30,23 +27,32 @@ export function runtimesPanel(signal) {
   const editStatus = h("div", { role: "status", class: "edit-status" });
   /** @type {Saved | null} */
   let edit = null;
-  /** @type {number | undefined} The answer to a delete has none, so the next list's stands in. */
+  /** @type {number | undefined} A delete answers with no revision, so the latest one stands in. */
   let revision;
-  /** @type {Map<string, Trigger>} */
-  let byId = new Map();
-  /** @param {string} id */
-  const nameOf = (id) => fullName(byId.get(id) ?? { name: id });
 
-  /** @param {RuntimeList} list */
-  function draw(list) {
-    if (edit) {
-      revision ??= list.revision;
-      redraw(editStatus, editNotice(edit, ...progress(edit, revision, list)));
-    }
-    return [summary(list), list.items.length > 0 && runtimeTable(list.items, nameOf)];
+  async function load() {
+    const asked = edit;
+    /** @type {[RuntimeList, Rollout | null]} */
+    const [list, rollout] = await Promise.all([
+      get("v1/runtimes"),
+      asked && rolloutOf(asked, revision),
+    ]);
+    return { list, asked, rollout };
   }
 
-  const live = new Live({ place, signal, every: 2000, load: () => get("v1/runtimes"), draw });
+  /** @param {Awaited<ReturnType<typeof load>>} loaded */
+  function draw({ list, asked, rollout }) {
+    if (edit && edit === asked && rollout) {
+      const { state, message, troubled, partial } = rollout;
+      const isSure = state === "live" && !troubled.length && !partial;
+      const advice = state === "live" && troubled.length ? " See Runtimes." : "";
+      revision = rollout.revision;
+      redraw(editStatus, editNotice(edit, isSure, message + advice));
+    }
+    return [summary(list), list.items.length > 0 && runtimeTable(list.items)];
+  }
+
+  const live = new Live({ place, signal, every: 2000, load, draw });
 
   /** @param {Saved} saved */
   function follow(saved) {
@@ -58,9 +64,8 @@ export function runtimesPanel(signal) {
 
   /** @param {Trigger[]} triggers The notice goes once the trigger is not as the edit left it. */
   function noteTriggers(triggers) {
-    byId = new Map(triggers.map((trigger) => [trigger.id, trigger]));
-    if (!edit || byId.get(edit.trigger.id)?.revision === (edit.isGone ? undefined : revision))
-      return;
+    const current = triggers.find(({ id }) => id === edit?.trigger.id);
+    if (!edit || current?.revision === (edit.isGone ? undefined : revision)) return;
     edit = null;
     redraw(editStatus);
   }
@@ -78,51 +83,13 @@ function editNotice({ verb, trigger, isGone }, isLive, text) {
 }
 
 /**
- * Judged as `--wait` does on the command line.
  * @param {Saved} edit
- * @param {number} revision
- * @param {RuntimeList} list
- * @returns {[boolean, string]} Whether it is live with nothing in doubt, and that in words.
+ * @param {number | undefined} revision
  */
-function progress({ trigger, formerScript, isGone }, revision, { items: listed, turnedAwayAt }) {
-  if (!listed.length) return [false, "No runtime is listed, so none is known to have it."];
-  const { script, enabled } = trigger;
-  if (enabled && !isGone && !listed.some((runtime) => canRun(runtime, script)))
-    return [false, `No listed runtime can run ${script}.`];
-  const items = listed.filter(
-    (each) => canRun(each, script) || canRun(each, formerScript ?? script),
-  );
-  if (!items.length) return [true, "No listed runtime can run it, so there is none to wait for."];
-  const lacking = items.filter((runtime) => !holds(runtime, revision));
-  if (lacking.length) {
-    const share = `${lacking.length} of ${counted(items.length, "runtime")}`;
-    return [false, `Waiting for ${share} to take revision ${revision}: ${names(lacking)}.`];
-  }
-  const troubled = items.filter(({ reasons }) => reasons.some((r) => r.code !== "old_revision"));
-  const doubts = [
-    troubled.length ? ` But ${names(troubled)} may not be firing: see Runtimes.` : "",
-    turnedAwayAt ? " The list is full, so some runtimes may be missing." : "",
-  ].join("");
-  const count = items.length.toLocaleString();
-  const which = items.length < listed.length ? " that can run it" : "";
-  return [
-    !doubts,
-    `Revision ${revision} is live on every listed runtime${which} (${count}).${doubts}`,
-  ];
-}
-
-/** @type {(runtime: Runtime, script: string) => boolean} */
-const canRun = ({ scripts }, script) => scripts?.includes(script) ?? true;
-
-/** @type {(runtime: Runtime, revision: number) => boolean} */
-const holds = ({ revision: held, reasons }, revision) =>
-  held != null && held >= revision && !reasons.some(({ code }) => code === "diverged");
-
-/** @param {Runtime[]} runtimes */
-function names(runtimes) {
-  const first = runtimes.slice(0, MOST_NAMES).map(({ name }) => name);
-  const more = runtimes.length - first.length;
-  return first.join(", ") + (more ? ` and ${more.toLocaleString()} more` : "");
+function rolloutOf({ trigger: { script, enabled }, formerScript = script, isGone }, revision) {
+  const enabledScripts = enabled && !isGone ? [script] : [];
+  const body = { revision, scripts: [formerScript, script], enabledScripts };
+  return send("POST", "v1/triggers/rollout", {}, { body });
 }
 
 /** @param {RuntimeList} list */
@@ -137,13 +104,13 @@ function summary({ items, revision, turnedAwayAt }) {
   return h("p", {}, `${text} ${limit}`);
 }
 
-/** @type {(runtimes: Runtime[], nameOf: (triggerId: string) => string) => HTMLElement} */
-function runtimeTable(runtimes, nameOf) {
+/** @param {Runtime[]} runtimes */
+function runtimeTable(runtimes) {
   const isCurrent = (/** @type {Runtime} */ { state }) => Number(state === "current");
   const rows = runtimes
     .toSorted((one, other) => isCurrent(one) - isCurrent(other))
     .map((runtime) => {
-      const { name, state, revision, lastHeardAt, reasons } = runtime;
+      const { name, state, revision, lastHeardAt, reasons, losses = [] } = runtime;
       const cells = [
         h("span", { class: `badge ${TONES[state]}` }, state),
         name,
@@ -151,7 +118,7 @@ function runtimeTable(runtimes, nameOf) {
         revision ?? "None",
         time(lastHeardAt),
         reasons.map(({ message }) => message).join("; "),
-        losses(runtime, nameOf),
+        losses.map(lossLine),
       ];
       return { key: name, cells };
     });
@@ -179,29 +146,8 @@ function scriptsOf({ scripts }) {
   );
 }
 
-/**
- * @param {Runtime} runtime
- * @param {(triggerId: string) => string} nameOf
- */
-function losses(runtime, nameOf) {
-  const { failedFirings = {}, heldBack = {}, droppedEvents, droppedEntries } = runtime;
-  const held = Object.entries(heldBack).map(
-    ([id, count]) => `${counted(count, "event")} of ${nameOf(id)}`,
-  );
-  const entries = `${droppedEntries?.toLocaleString()} log ${droppedEntries === 1 ? "entry" : "entries"}`;
-  return [
-    ...Object.entries(failedFirings).map(([id, { count, error, lastAt }]) =>
-      loss(`${counted(count, "firing")} of ${nameOf(id)} failed with ${error}`, lastAt),
-    ),
-    held.length > 0 && loss(`Held back ${held.join(", ")}`, runtime.lastHeldBackAt),
-    !!droppedEvents &&
-      loss(`Dropped ${counted(droppedEvents, "event")}`, runtime.lastDroppedEventAt),
-    !!runtime.disconnections &&
-      loss(`Lost the bus ${counted(runtime.disconnections, "time")}`, runtime.lastDisconnectedAt),
-    !!droppedEntries && loss(`Dropped ${entries}`, runtime.lastDroppedEntryAt),
-    !!runtime.truncated && loss("Its report was cut"),
-  ];
+/** @param {Loss} loss */
+function lossLine({ message, lastAt }) {
+  const sentence = message[0].toUpperCase() + message.slice(1);
+  return h("div", {}, sentence, lastAt !== undefined && [", last ", time(lastAt)]);
 }
-
-/** @type {(text: string, lastAt?: number) => HTMLElement} */
-const loss = (text, lastAt) => h("div", {}, text, lastAt != null && [", last ", time(lastAt)]);

@@ -115,6 +115,16 @@ class Client:
         """Which revision of the triggers each runtime holds."""
         return self._get("/v1/runtimes")
 
+    def rollout(
+        self,
+        revision: int | None = None,
+        scripts: Sequence[str] = (),
+        enabled_scripts: Sequence[str] = (),
+    ) -> Document:
+        """Whether an edit is live on the runtimes that can run its scripts."""
+        edit = {"revision": revision, "scripts": scripts, "enabledScripts": enabled_scripts}
+        return self._http.call("POST", "/v1/triggers/rollout", body=edit)
+
     def report_runtime(self, name: str, report: Mapping[str, Any]) -> None:
         """Say which triggers a runtime holds. It replaces the last report of that name."""
         self._http.call("PUT", _path("/v1/runtimes", name), body=dict(report))

@@ -9,6 +9,7 @@ from domain.log.tree.failures import RunFailures
 from domain.log.tree.handled import LinkedFailures
 from domain.log.tree.holes import Hole, find_holes, run_shown_for
 from domain.log.tree.links import is_handed_off
+from domain.log.tree.marks import with_marks, with_shown_state
 from domain.log.tree.run import Node, RunHead
 from domain.log.tree.silence import last_heard, silent_facts
 from domain.log.tree.tree import Tree
@@ -16,6 +17,8 @@ from domain.log.tree.tree import Tree
 LISTED_HOLES = 100
 
 Facts = dict[str, object]
+
+_WAITING = {"shownState": "waiting"}
 
 
 class Findings:
@@ -142,8 +145,8 @@ class TreeFacts:
     @property
     def outcome(self) -> str | None:
         """The root's status, or else that it is silent or was cancelled."""
-        facts = self.of_run(self.tree.root.head.id)
-        return next(filter(facts.get, ("silent", "cancelled")), self.tree.root.head.status)
+        root = self.tree.root.head
+        return str(self.of_run(root.id).get("shownState", "")) or root.status
 
     def of_tree(self) -> Facts:
         message = "Nothing has been heard from the run for a while"
@@ -157,7 +160,9 @@ class TreeFacts:
 
     def of_run(self, run_id: str) -> Facts:
         facts = self.findings.on_runs.get(run_id, {})
-        return facts | silent_facts(self.silent[run_id]) if run_id in self.silent else facts
+        if run_id in self.silent:
+            facts = facts | silent_facts(self.silent[run_id])
+        return facts and with_shown_state(facts)
 
     def of_rows(self, nodes: Sequence[Node]) -> dict[Node, Facts]:
         """For some rows of one run. Most rows have no facts, and are left out."""
@@ -179,7 +184,7 @@ class TreeFacts:
             facts |= silent_facts(self.silent[node.run_id])
         if child := tree.child_at(node):
             facts |= self._of_call(node, child)
-        return facts
+        return with_marks(facts, node.state, self.of_run(child.id) if child else {})
 
     def _of_call(self, node: Node, child: RunHead) -> Facts:
         facts: Facts = {} if node.child_id else {"childExecutionId": child.id}
@@ -192,7 +197,7 @@ class TreeFacts:
                     "status": child.status,
                     "startedAt": child.started_at,
                     "endedAt": child.ended_at,
-                    "derived": self.of_run(child.id),
+                    "derived": self.of_run(child.id) | ({} if child.status else _WAITING),
                 }
         return facts
 

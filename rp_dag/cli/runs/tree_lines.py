@@ -20,28 +20,20 @@ _SYMBOLS = {
     "unclosed": "?",
     "waiting": "…",
 }
-_REMARKS = {
-    "handled": "handled",
-    "earlierAttempt": "left from an earlier attempt",
-    "clockSkew": "ends before it starts",
-    "cycle": "cycle: delegates to a run that it is part of",
-    "repeated": "its child run is shown above",
-    "childMissing": "its child run has not started, or is missing",
-    "recordLost": "its child run's own record is lost",
-}
+# A line shows these marks in other ways: as its state, its arrow, or the lines around it.
+_SHOWN_OTHERWISE = {"gap", "lostTail", "unclosed", "silent", "cancelled", "handedOff", "holesBelow"}
 _VERDICT_STYLES = {"complete": "green", "in_flight": "cyan", "incomplete": "yellow"}
 
 
 def work_of(row: dict[str, Any]) -> dict[str, Any]:
     """The row or, if its node only handed work on, the child run that does the work."""
-    child = row["derived"].get("handedOff")
-    return child | {"status": child["status"] or "waiting"} if child else row
+    work: dict[str, Any] = row["derived"].get("handedOff", row)
+    return work
 
 
 def state_of(entry: dict[str, Any]) -> str:
-    facts = entry.get("derived", {})
-    overrides = (fact for fact in ("unclosed", "silent", "cancelled") if facts.get(fact))
-    return str(next(overrides, entry["state"] if "seq" in entry else entry["status"]))
+    stored = entry["state"] if "seq" in entry else entry["status"]
+    return str(entry.get("derived", {}).get("shownState", stored))
 
 
 def style_of(entry: dict[str, Any]) -> str:
@@ -82,13 +74,12 @@ def row_lines(row: dict[str, Any], also: str = "") -> Iterator[Line]:
     facts, work = row["derived"], work_of(row)
     state, level = state_of(work), level_of(row)
     indent = "  " * min(level, _DEEPEST_INDENT) + (f"[{level}] " if level > _DEEPEST_INDENT else "")
-    if "gap" in facts:
-        yield [indent, (f"… {counted(facts['gap'], 'node')} missing", "yellow")]
-    remarks = [text for fact, text in _REMARKS.items() if fact in facts]
+    marks = {mark["code"]: mark["message"] for mark in facts.get("marks", ())}
+    if "gap" in marks:
+        yield [indent, (f"… {marks['gap']}", "yellow")]
+    remarks = [text for code, text in marks.items() if code not in _SHOWN_OTHERWISE]
     if heard_at := work["derived"].get("lastHeardAt"):
         remarks.append(f"last heard {when(heard_at)}")
-    if facts.get("failedBelow") and state != "failed":
-        remarks.append("something failed below")
     child_id = row.get("childExecutionId") or facts.get("childExecutionId")
     name = f" {brief(row['node'], 200)}"
     padding = " " * max(_NAME_COLUMN - len(f"{indent}{name} #{row['seq']}"), 1)
@@ -107,8 +98,8 @@ def row_lines(row: dict[str, Any], also: str = "") -> Iterator[Line]:
         f"{elapsed(work):>8}",
         *((f"  {text}", style) for text, style in notes if text),
     ]
-    if "lostTail" in facts:
-        yield [indent, (f"… {counted(facts['lostTail'], 'later node')} missing", "yellow")]
+    if "lostTail" in marks:
+        yield [indent, (f"… {marks['lostTail']}", "yellow")]
 
 
 def page_lines(page: dict[str, Any], max_level: int | None) -> Iterator[Line]:

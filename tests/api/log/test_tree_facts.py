@@ -26,8 +26,10 @@ def test_every_kind_of_hole_is_listed_and_its_row_is_otherwise_as_stored(api):
     assert page["derived"]["verdict"] == "incomplete"
     assert page["derived"]["holeCounts"] == dict.fromkeys(codes.split(), 1)
     facts = [row.pop("derived") for row in page["rows"]]
+    marks = [[mark["code"] for mark in own.pop("marks", ())] for own in facts]
+    assert (marks[0], marks[-1]) == (["gap", "unclosed"], ["repeated", "lostTail"])
     assert (facts[0], facts[-1]) == (
-        {"gap": 1, "unclosed": True},
+        {"gap": 1, "unclosed": True, "shownState": "unclosed"},
         {"repeated": True, "lostTail": 1},
     )
     assert page["rows"] == api.tree("r")["rows"]
