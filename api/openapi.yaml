@@ -559,6 +559,17 @@ paths:
                   totalCount: {type: integer}
                   behind: {$ref: "#/components/schemas/Behind"}
 
+  /v1/times:
+    get:
+      operationId: getTimes
+      tags: [operations]
+      summary: The instants that typed times stand for
+      description: Use it to fix a period such as the last hour for several requests. A period that ends before it starts is a 400.
+      responses:
+        <<: *read
+        "200":
+          description: Each time in epoch milliseconds, or null if it was not given.
+          content: {application/json: {schema: {type: object, required: [since, until, at], properties: {since: &instant {type: [integer, "null"]}, until: *instant, at: *instant}}}}
   /v1/me:
     get:
       operationId: getMe

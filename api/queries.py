@@ -4,13 +4,14 @@ import inspect
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 from functools import wraps
-from typing import Any, get_args, get_type_hints
+from typing import Any, cast, get_args, get_type_hints
 
 import falcon
 
 from domain.errors import InvalidError, quoted
-from domain.parameters import MAX_NUMBER, Param, whole_number
+from domain.parameters import MAX_NUMBER, TIMEZONE, Param, whole_number
 from domain.times import duration_ms, read_instant
 
 Handler = Callable[..., Any]
@@ -34,21 +35,21 @@ class Parameter:
         choices = _FLAG if self.kind is bool else self.declared.choices
         return choices if isinstance(choices, Mapping) else {word: word for word in choices}
 
-    def read(self, req: falcon.Request, now: float) -> object:
+    def read(self, req: falcon.Request, now: float, zone: tzinfo) -> object:
         declared = self.declared
         if declared.repeatable and (texts := req.get_param_as_list(self.name)):
             if declared.parse:
                 return declared.parse(texts)
-            return frozenset(self._value(text, now) for text in sorted(texts))
+            return frozenset(self._value(text, now, zone) for text in sorted(texts))
         text = req.get_param(self.name)
         is_free_text = self.kind is str and not declared.choices and not declared.keeps_blank
         if text or (text is not None and not is_free_text):
-            return self._value(text, now)
+            return self._value(text, now, zone)
         if self.default is inspect.Parameter.empty:
             raise InvalidError(f"{self.name} is required", self.name)
         return self.default
 
-    def _value(self, text: str, now: float) -> object:
+    def _value(self, text: str, now: float, zone: tzinfo) -> object:
         name, declared = self.name, self.declared
         if choices := self.choices:
             if text not in choices:
@@ -58,7 +59,7 @@ class Parameter:
         if self.kind is int:
             return whole_number(text, name, declared.least, declared.most)
         if declared.format == "time":
-            return read_instant(text, now, name)
+            return read_instant(text, now, name, zone)
         if declared.format == "duration":
             return _duration(text, name)
         return declared.parse(text) if declared.parse else text
@@ -88,19 +89,28 @@ class Parameter:
         return {key: value for key, value in members.items() if value}
 
 
+_TIMEZONE = Parameter("timezone", "timezone", TIMEZONE, str, UTC)
+
+
 def takes(*queries: type) -> Callable[[Handler], Handler]:
     """Give a handler an instance of each query class, read from the request.
 
     They follow its positional arguments. The first of those is a resource or the service.
+    A handler that takes a time also takes the zone in which it is read.
     """
     declared = [(query, _parameters(query)) for query in queries]
     by_name = {p.name: p for _, parameters in declared for p in parameters}
+    if has_times := any(p.declared.format == "time" for p in by_name.values()):
+        by_name["timezone"] = _TIMEZONE
 
     def decorate(handler: Handler) -> Handler:
         @wraps(handler)
         def reading(owner: Any, req: falcon.Request, *arguments: object, **path: str) -> object:
             req.context.parameters, now = by_name, owner.clock()
-            values = (query(**{p.field: p.read(req, now) for p in ps}) for query, ps in declared)
+            zone = cast(tzinfo, _TIMEZONE.read(req, now, UTC)) if has_times else UTC
+            values = (
+                query(**{p.field: p.read(req, now, zone) for p in ps}) for query, ps in declared
+            )
             return handler(owner, req, *arguments, *values, **path)
 
         vars(reading)["parameters"] = by_name

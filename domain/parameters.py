@@ -9,6 +9,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Annotated, Any, Literal
 
 from domain.errors import InvalidError, quoted
+from domain.times import read_zone
 
 MAX_NUMBER = 2**53
 
@@ -41,6 +42,11 @@ class Param:
 
 SINCE = Param("The earliest time, inclusive.", format="time")
 UNTIL = Param("The latest time, inclusive. A day with no time means its end.", format="time")
+TIMEZONE = Param(
+    "The zone of a time that names none. It is UTC by default.",
+    parse=read_zone,
+    schema={"examples": ["Asia/Tokyo"]},
+)
 
 Since = Annotated[int | None, SINCE]
 Until = Annotated[int | None, UNTIL]

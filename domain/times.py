@@ -4,6 +4,8 @@ import re
 import time
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
 
 from domain.errors import InvalidError, quoted
 
@@ -24,6 +26,7 @@ _UNIT_MS = {word: size for size, words in _UNITS.items() for word in words.split
 _AMOUNT = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,6})?) ?([a-z]+) ?")
 _DAY = re.compile("[0-9W-]{7,10}")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_zone_names = cache(available_timezones)
 
 
 def now_ms() -> float:
@@ -72,31 +75,52 @@ def read_instant(text: str, now: float, field: str, zone: tzinfo | None = UTC) -
     """The epoch milliseconds that a person meant. With no `zone`, this machine's is used.
 
     A day with no time means its start or, where the field is `until`, its last millisecond.
+    A time with no day is today's.
     """
-    typed = text.strip()
-    days_ago = {"today": 0, "yesterday": 1}.get(typed.lower())
-    ago = 0 if typed.lower() == "now" else duration_ms(typed.removeprefix("-").removesuffix(" ago"))
+    typed = " ".join(text.lower().split())
+    ago = 0 if typed == "now" else duration_ms(typed.removeprefix("-").removesuffix("ago"))
+    if ago is not None:
+        return max(int(now) - ago, 0)
+    if re.fullmatch("[0-9]{13}", typed):
+        return int(typed)
     try:
-        if ago is not None:
-            return max(int(now) - ago, 0)
-        if re.fullmatch("[0-9]{13}", typed):
-            return int(typed)
-        if days_ago is not None:
-            typed = str(from_ms(now).astimezone(zone).date() - timedelta(days=days_ago))
-        # An unescaped + reaches a query as a space.
-        typed = re.sub(r"(:[0-9.]+) +\+?([0-9]{2}:?[0-9]{2})$", r"\1+\2", typed.upper())
-        moment = datetime.fromisoformat(re.sub(r" ?UTC$", "Z", typed))
-        if field.lstrip("-") == "until" and _DAY.fullmatch(typed):
+        typed = _as_iso(typed, from_ms(now).astimezone(zone).date())
+        moment = datetime.fromisoformat(typed)
+        is_day = _DAY.fullmatch(typed)
+        if is_day and field.lstrip("-") == "until":
             if moment.date() == date.max:
                 return LAST_MS
             # Count back from the next midnight, since the hour before it may come twice.
             return max(read_instant(str(moment.date() + timedelta(1)), now, "", zone) - 1, 0)
-        milliseconds = to_ms(
-            moment if moment.tzinfo else moment.replace(tzinfo=zone).astimezone(UTC)
-        )
-        return min(max(milliseconds, 0), LAST_MS)
+        meant = moment if moment.tzinfo else moment.replace(tzinfo=zone).astimezone(UTC)
+        if not (is_day or moment.tzinfo) and meant.astimezone(zone).time() != moment.time():
+            why = f"There is no {moment:%H:%M} on {moment.date()}, when the clocks go forward"
+            raise InvalidError(f"{field}: {why}", field)
+        return min(max(to_ms(meant), 0), LAST_MS)
     except (ValueError, OverflowError):
-        examples = "2026-09-01, 2026-09-01T10:00+02:00, yesterday or 2h"
-        raise InvalidError(
-            f"{field} must be a time such as {examples}, not {quoted(text)}", field
-        ) from None
+        examples = "2026-09-01, 2026-09-01 8:20, 2026-09-01T10:00+02:00, yesterday or 2h"
+        message = f"{field} must be a time such as {examples}, not {quoted(text)}"
+        if re.fullmatch("[0-9]{4}-[0-9]{2}-[0-9]{2}", typed):
+            message = f"{field}: There is no date {typed}"
+        raise InvalidError(message, field) from None
+
+
+def _as_iso(typed: str, today: date) -> str:
+    """Rewrites the looser spellings of a day, a time and an offset as ISO 8601."""
+    if re.match("[0-9]{1,2}:", typed):
+        typed = f"today {typed}"
+    typed = typed.replace("today", str(today)).replace("yesterday", str(today - timedelta(1)))
+    typed = re.sub(" ?(utc|z)$", "z", typed).upper()
+    # Each lone digit gains a zero, except for the day of a week, as in 2026-W36-2.
+    typed = re.sub(r"(?<!W[0-9]{2}-)(?<=[-+ T])([0-9])(?=[-: T]|$)", r"0\1", typed)
+    # An unescaped + reaches a query as a space.
+    return re.sub(r"(:[0-9.]+) ([0-9]{2}:?[0-9]{2})$", r"\1+\2", typed.replace(" +", "+"))
+
+
+def read_zone(name: str) -> ZoneInfo:
+    """Only listed names pass, since ZoneInfo takes any other for a path and fails in many ways."""
+    key = name.replace(" ", "+")  # An unescaped + reaches a query as a space.
+    if key not in _zone_names():
+        message = f"timezone must be a name such as Europe/Berlin, not {quoted(name)}"
+        raise InvalidError(message, "timezone")
+    return ZoneInfo(key)

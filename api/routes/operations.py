@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import cache, cached_property
 from importlib.resources import files
+from typing import Annotated
 
 import falcon
 import msgspec
@@ -11,9 +12,11 @@ from ruamel.yaml import YAML
 
 from api import requests
 from api.middleware.monitoring import Monitoring
-from api.queries import parameters_of
+from api.queries import parameters_of, takes
 from api.responses import send, send_read
 from api.service import Needs, Resource, Service, UnlimitedResource
+from domain.errors import InvalidError
+from domain.parameters import Param, Since, Until
 
 
 class Health(UnlimitedResource):
@@ -40,6 +43,20 @@ class Metrics(UnlimitedResource):
 
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
         resp.content_type, resp.data = CONTENT_TYPE_PLAIN_0_0_4, self._monitoring.exposition()
+
+
+class TypedTimes(msgspec.Struct):
+    since: Since = None
+    until: Until = None
+    at: Annotated[int | None, Param("Any other time.", format="time")] = None
+
+
+class Times(UnlimitedResource):
+    @takes(TypedTimes)
+    def on_get(self, req: falcon.Request, resp: falcon.Response, times: TypedTimes) -> None:
+        if times.since is not None and times.until is not None and times.since > times.until:
+            raise InvalidError("The period ends before it starts", "until")
+        send_read(req, resp, times)
 
 
 class Me(UnlimitedResource):

@@ -1,8 +1,7 @@
 """REST: figures about runs, and groups of errors."""
 
-from functools import cache
+from datetime import UTC, tzinfo
 from typing import Annotated, NamedTuple, get_args
-from zoneinfo import ZoneInfo, available_timezones
 
 import falcon
 import msgspec
@@ -12,15 +11,7 @@ from api.queries import takes
 from api.responses import send_read
 from api.service import Resource
 from domain import access
-from domain.errors import InvalidError, quoted
-from domain.parameters import (
-    SINCE,
-    UNTIL,
-    Param,
-    Since,
-    Until,
-)
-from domain.times import read_instant
+from domain.parameters import TIMEZONE, Param, Since, Until
 from projections.counts.activity import Step, activity
 from projections.counts.errors import error_groups
 from projections.counts.model import MAX_GROUPS
@@ -40,17 +31,8 @@ class StepsQuery(msgspec.Struct):
 
 
 class ActivityQuery(msgspec.Struct):
-    # These two stay text until the zone is known.
-    since: Annotated[str | None, Param(SINCE.description)] = None
-    until: Annotated[str | None, Param(UNTIL.description)] = None
     workflow: Annotated[str | None, Param()] = None
-    timezone: Annotated[
-        str,
-        Param(
-            "Also the zone of a since or until that names none.",
-            schema={"examples": ["Asia/Tokyo"]},
-        ),
-    ] = "UTC"
+    timezone: Annotated[tzinfo, TIMEZONE] = UTC
     step: Annotated[
         Step | None, Param("By default, hours for up to two days.", choices=get_args(Step))
     ] = None
@@ -103,13 +85,11 @@ class StepStats(Resource):
 
 
 class Activity(Resource):
-    @takes(ActivityQuery)
-    def on_get(self, req: falcon.Request, resp: falcon.Response, query: ActivityQuery) -> None:
-        now, zone = self.clock(), _zone(query.timezone)
-        period = Period(
-            read_instant(query.since, now, "since", zone) if query.since else None,
-            read_instant(query.until, now, "until", zone) if query.until else None,
-        )
+    @takes(ActivityQuery, Period)
+    def on_get(
+        self, req: falcon.Request, resp: falcon.Response, query: ActivityQuery, period: Period
+    ) -> None:
+        now, zone = self.clock(), query.timezone
         behind = self.service.lag.wait()
         with self.service.database.session() as session:
             send_read(
@@ -135,15 +115,3 @@ class Errors(Resource):
                 )
                 group.trigger_edit = edit.get("triggerEdit")
         send_read(req, resp, {"items": groups} | about | behind)
-
-
-_zone_names = cache(available_timezones)
-
-
-def _zone(name: str) -> ZoneInfo:
-    """Only listed names pass, since ZoneInfo takes any other for a path and fails in many ways."""
-    key = name.replace(" ", "+")  # An unescaped + reaches a query as a space.
-    if key not in _zone_names():
-        message = f"timezone must be a name such as Europe/Berlin, not {quoted(name)}"
-        raise InvalidError(message, "timezone")
-    return ZoneInfo(key)

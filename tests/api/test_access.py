@@ -107,7 +107,7 @@ def test_a_deployer_applies_and_waits_and_reaches_no_run(start):
     assert api.get("/v1/runtimes")["revision"] == 3
     allowed = answers(api, api.headers).keys() - forbidden(api, api.headers)
     others = {call for call in allowed if not re.search("trigger|runtime|workflow", call.lower())}
-    assert {call.split()[1] for call in others} <= OPEN_ROUTES | {"/v1/me"}
+    assert {call.split()[1] for call in others} <= OPEN_ROUTES | {"/v1/me", "/v1/times"}
     assert not allowed & (COMMITS | {"GET /v1/stats/triggers", "GET /v1/stats/workflows"})
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import re
-from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect
@@ -46,9 +45,8 @@ def test_edits_are_marked_filtered_exported_and_checked(api, page):
 def test_times_are_local_and_strict(api, browser):
     with browser.new_context(timezone_id="Asia/Tokyo") as context:
         page = context.new_page()
-        page.clock.set_fixed_time(datetime(2026, 3, 10, 20, tzinfo=UTC))
         with page.expect_request(re.compile(r"v1/history\?")) as asked:
-            page.goto(f"{api.url}/#/history?since=yesterday&until=yesterday")
+            page.goto(f"{api.url}/#/history?since=2026-3-10&until=2026-3-10")
         period = "since=2026-03-09T15:00:00.000Z&until=2026-03-10T14:59:59.999Z"
         assert period in asked.value.url.replace("%3A", ":")
         page.get_by_label("Period").select_option("From and to…")

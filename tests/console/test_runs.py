@@ -1,7 +1,7 @@
 """The Runs page: search, filters, periods, the chart and the live list."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -114,32 +114,9 @@ def test_periods_and_the_chart_are_in_the_browsers_zone(api, page):
 
     hour = f"{today - timedelta(days=1):%Y-%m-%d} 01"
     expect(page.locator(".chart-caption")).to_contain_text(f"{hour}:00 to {hour}:59:59.999")
+    page.expected = ["400"]
     type_into(page, "From", "2026-11-31")
     expect(page.locator(".run-list")).to_contain_text("There is no date 2026-11-31")
-
-
-@pytest.mark.parametrize("zone", ["Asia/Tokyo", "Europe/Berlin"])
-def test_typed_times_are_read_or_refused(api, page, zone):
-    set_zone(page, zone)
-    page.goto(f"{api.url}/#/runs")
-    now = datetime(2026, 3, 30, 0, 30, tzinfo=ZoneInfo(zone))
-    page.clock.set_fixed_time(now)
-    read = """async (text) => {
-        const { readTime } = await import("./console/shared/period.js");
-        try { return readTime(text) } catch (error) { return error.message }
-    }"""
-    for text, moment in {
-        "Yesterday ": now.replace(day=29, minute=0),
-        "1h30m": now.astimezone(UTC) - timedelta(minutes=90),
-        "2 days ago": now.astimezone(UTC) - timedelta(days=2),
-        "2026-12-25 8:20": now.replace(month=12, day=25, hour=8, minute=20),
-        "2026-12-25T08:20:01.5-03:30": datetime(2026, 12, 25, 11, 50, 1, 500_000, UTC),
-    }.items():
-        assert page.evaluate(read, text) == ms(moment), text
-    for text in ("2026-11-31", "2026-13-01", "2026-12-25 24:00", "2 months", "12"):
-        assert re.search("There is no|is not a time", page.evaluate(read, text)), text
-    skipped_hour = page.evaluate(read, "2026-03-29 2:30")
-    assert isinstance(skipped_hour, str) == (zone == "Europe/Berlin")
 
 
 def test_rows_change_under_the_pointer_and_keep_selection_and_focus(api, page):

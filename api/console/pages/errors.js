@@ -37,7 +37,8 @@ export async function errorsPage({ query, signal }) {
     place,
     signal,
     every: 5000,
-    load: () => get("v1/errors", { limit: FIRST_GROUPS, ...filters.forApi(), trend: true }),
+    load: async () =>
+      get("v1/errors", { limit: FIRST_GROUPS, ...(await filters.forApi()), trend: true }),
     draw: (groups) => [partialNote(groups), ...groupList(groups, filters, () => live.refresh())],
   });
   filters.watch(() => live.restart());

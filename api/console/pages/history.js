@@ -1,6 +1,6 @@
 // The history of triggers: its edits, the set at a past time, and two points compared.
 
-import { Filters, filterForm, instant } from "../run-list/filters.js";
+import { Filters, filterForm, instant, readTimes } from "../run-list/filters.js";
 /** @import {Edit, Query, Trigger, Visit} from "../shared/types.js" */
 import { periodPicker } from "../run-list/period-picker.js";
 import { download, get } from "../shared/api.js";
@@ -44,7 +44,7 @@ export function historyPage({ query, signal }) {
   filters.watch(() => results.restart());
 
   const exportCsv = async () =>
-    download("v1/history", { ...editQuery(filters), format: "csv" }, "history.csv");
+    download("v1/history", { ...(await editQuery(filters)), format: "csv" }, "history.csv");
   const exportChain = () => download("v1/history/export", {}, "history.jsonl");
   const exports = h(
     "div",
@@ -105,15 +105,17 @@ async function everyTrigger() {
 }
 
 /** @param {string} typed */
-const isRevision = (typed) => /^\d{1,11}$/.test(typed);
+const isRevision = (typed) => /^\d{1,12}$/.test(typed);
 
-/** @type {(filters: Filters, name: string) => string | null} */
-const revisionOrInstant = (filters, name) =>
-  isRevision(filters.get(name)) ? filters.get(name) : instant(filters.moment(name));
+/** @type {(filters: Filters, name: string) => Promise<string | null>} */
+async function revisionOrInstant(filters, name) {
+  const at = filters.get(name);
+  return !at || isRevision(at) ? at : instant((await readTimes({ at })).at);
+}
 
 /** @param {Filters} filters */
-function editQuery(filters) {
-  const { trigger, actor, since, until } = filters.forApi();
+async function editQuery(filters) {
+  const { trigger, actor, since, until } = await filters.forApi();
   return { trigger, actor, since, until };
 }
 
@@ -123,16 +125,12 @@ function editQuery(filters) {
  */
 async function edits(filters) {
   const [cursor, revision] = ["cursor", "revision"].map(filters.get);
-  const page = await get("v1/history", {
-    ...editQuery(filters),
-    cursor,
-    order: "newest",
-    limit: 50,
-  });
+  const query = await editQuery(filters);
+  const page = await get("v1/history", { ...query, cursor, order: "newest", limit: 50 });
   /** @type {Edit[]} */
   const linked =
     +revision > 0
-      ? (await get("v1/history", { ...editQuery(filters), after: +revision - 1, limit: 1 })).items
+      ? (await get("v1/history", { ...query, after: +revision - 1, limit: 1 })).items
       : [];
   const older = filters.url({ cursor: page.nextCursor, revision: "" });
   const content = [
@@ -195,7 +193,9 @@ async function past(filters) {
   const point = filters.get("point");
   const advice = "Type a revision, an age such as 2h, or a date and time.";
   if (!point) return { content: [emptyState("Choose a moment", advice)] };
-  const query = { [isRevision(point) ? "revision" : "at"]: revisionOrInstant(filters, "point") };
+  const query = {
+    [isRevision(point) ? "revision" : "at"]: await revisionOrInstant(filters, "point"),
+  };
   /** @type {{items: Trigger[], revision: number, at?: string}} */
   const answer = await get("v1/triggers", query);
   const rows = answer.items.map(({ id, name, owner, enabled, topic, script, params, expect }) => ({
@@ -229,7 +229,10 @@ async function past(filters) {
 async function compare(filters) {
   const advice = "Each is a revision, an age such as 2h, or a date and time.";
   if (!filters.get("from")) return { content: [emptyState("Choose two moments", advice)] };
-  const query = { from: revisionOrInstant(filters, "from"), to: revisionOrInstant(filters, "to") };
+  const query = {
+    from: await revisionOrInstant(filters, "from"),
+    to: await revisionOrInstant(filters, "to"),
+  };
   const answer = await get("v1/history/diff", query);
   const content = [
     h("h2", {}, "From ", pointText(answer.from), " to ", pointText(answer.to)),

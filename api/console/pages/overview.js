@@ -4,7 +4,7 @@
 /** @import {Completeness, Figures} from "../shared/types.js" */
 /** @import {Filters} from "../run-list/filters.js" */
 import { barsOf, chart } from "../run-list/chart.js";
-import { instant } from "../run-list/filters.js";
+import { instant, timezone } from "../run-list/filters.js";
 import { partialNote, typedTime } from "../run-list/period-picker.js";
 import { retentionNote } from "../run-list/retention.js";
 import { get } from "../shared/api.js";
@@ -20,13 +20,13 @@ import { Live } from "../shared/live.js";
  */
 export function overview(place, filters, signal) {
   async function load() {
-    const period = filters.period();
+    const period = await filters.period();
     /** @type {Activity} */
     const activity = await get("v1/stats/activity", {
       since: instant(period.since),
       until: instant(period.until),
       workflow: filters.get("workflow"),
-      timezone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+      timezone: timezone(),
     });
     const bars = barsOf(activity, period);
     // The chart's hours or days are whole, so the ranking asks for just those.

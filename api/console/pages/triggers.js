@@ -70,7 +70,7 @@ export async function triggersPage({ id, query, signal }) {
       return draw(all, actions);
     },
   });
-  // The runtimes come second: they name triggers, and stand below them.
+  // The runtimes come second: they stand below the triggers, which would push them out of view.
   list
     .restart()
     .then(runtimes.start)

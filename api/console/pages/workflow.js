@@ -32,7 +32,7 @@ export function workflowPage({ id: workflow, query, signal }) {
   const place = h("div", { class: "stack" });
 
   async function load() {
-    const { since, until } = filters.period();
+    const { since, until } = await filters.period();
     const period = { since: instant(since), until: instant(until) };
     /** @type {[Completeness & {items: Step[], pointMs: number, resolutionMs: number}, {items: Figures[]}]} */
     const [steps, all] = await Promise.all([

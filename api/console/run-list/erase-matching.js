@@ -114,7 +114,7 @@ async function open(filters, onErased) {
 
   try {
     // Read once, so that a period such as the last hour does not move after the count.
-    const query = { ...filters.forApi(), in: filters.get("q") && filters.get("in") };
+    const query = { ...(await filters.forApi()), in: filters.get("q") && filters.get("in") };
     const found = await goThrough(
       { ...query, dryRun: true },
       (soFar) => `Counting… ${size(soFar)}`,

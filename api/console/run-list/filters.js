@@ -1,13 +1,12 @@
 // A page's filters. The address holds them, and each is shown by a control or a removable chip.
 
-import { ApiError, can, get } from "../shared/api.js";
+import { can, get } from "../shared/api.js";
 import { fullName } from "../shared/changes.js";
 import { button, field, h } from "../shared/dom.js";
 /** @import {Figures, Query, Trigger, Workflow} from "../shared/types.js" */
 import { counted } from "../shared/format.js";
 import { link, remember } from "../shared/links.js";
 import { Live } from "../shared/live.js";
-import { readTime } from "../shared/period.js";
 import { redraw } from "../shared/redraw.js";
 
 /** @typedef {Record<string, string | string[]>} Changes An empty value removes the filter. */
@@ -92,30 +91,17 @@ export class Filters {
     listener();
   }
 
-  /**
-   * A typed time in epoch milliseconds. One that cannot be read is refused as the service would.
-   * @param {string} name
-   */
-  moment(name) {
-    try {
-      return this.get(name) ? readTime(this.get(name), { end: name === "until" }) : null;
-    } catch (error) {
-      throw new ApiError(400, { detail: /** @type {Error} */ (error).message });
-    }
+  /** Gives the typed period in epoch milliseconds. */
+  async period() {
+    const [since, until] = [this.get("since"), this.get("until")];
+    return since || until ? readTimes({ since, until }) : { since: null, until: null };
   }
 
-  period() {
-    const [since, until] = [this.moment("since"), this.moment("until")];
-    if (since !== null && until !== null && since > until)
-      throw new ApiError(400, { detail: "The period ends before it starts" });
-    return { since, until };
-  }
-
-  /** @returns {Query} */
-  forApi() {
+  /** @returns {Promise<Query>} */
+  async forApi() {
     const values = Object.fromEntries(this.names().map((name) => [name, this.all(name)]));
-    const { since, until } = this.period();
     const typed = { q: this.get("q").trim(), error: this.get("error").trim() };
+    const { since, until } = await this.period();
     return { ...values, ...typed, since: instant(since), until: instant(until) };
   }
 
@@ -213,6 +199,15 @@ export class Filters {
     return button(h("span", {}, text), remove, attributes);
   }
 }
+
+export const timezone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+/**
+ * Asks the service what typed times mean in the browser's zone.
+ * @param {{since?: string, until?: string, at?: string}} typed
+ * @returns {Promise<Record<"since" | "until" | "at", number | null>>}
+ */
+export const readTimes = (typed) => get("v1/times", { ...typed, timezone: timezone() });
 
 /** @param {number | null} ms */
 export const instant = (ms) => (ms === null ? null : new Date(ms).toISOString());

@@ -163,7 +163,7 @@ export class RunList {
  * @returns {Promise<Page>}
  */
 async function listed(filters) {
-  const query = { ...filters.forApi(), in: null, payloads: false, count: true };
+  const query = { ...(await filters.forApi()), in: null, payloads: false, count: true };
   const [page, cancelled] = await Promise.all([
     get("v1/executions", query),
     filters.all("status").join() === "failed" &&

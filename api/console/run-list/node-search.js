@@ -48,8 +48,9 @@ export class NodeSearch {
   async #step() {
     const [before, began] = [this.#partial, Date.now()];
     const cursor = before?.nextCursor ?? this.#filters.get("cursor");
+    const query = await this.#filters.forApi();
     /** @type {Page} */
-    const part = await get("v1/executions", { ...this.#filters.forApi(), payloads: false, cursor });
+    const part = await get("v1/executions", { ...query, payloads: false, cursor });
     const page = { ...part, items: [...(before?.items ?? []), ...part.items] };
     this.#spentMs = (before ? this.#spentMs : 0) + Date.now() - began;
     this.#partial = isUnfinished(page) ? page : null;

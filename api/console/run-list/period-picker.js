@@ -2,8 +2,7 @@
 
 /** @import {Filters} from "./filters.js" */
 import { field, h } from "../shared/dom.js";
-import { counted, time } from "../shared/format.js";
-import { exactTime, readTime } from "../shared/period.js";
+import { counted, exactTime, time } from "../shared/format.js";
 
 const PRESETS = [
   { title: "Any time", since: "", until: "" },
@@ -53,14 +52,14 @@ export function periodPicker(filters) {
 }
 
 /**
- * The shortest way to type a moment, which `readTime` reads back exactly.
+ * The shortest way to type a moment, which the service reads back exactly.
  * @param {number} ms
- * @param {{end?: boolean}} options
+ * @param {{end?: boolean}} options As the end of a period, a day means its last millisecond.
  */
-export function typedTime(ms, options = {}) {
-  const exact = exactTime(ms);
-  const shorter = [10, 16].map((length) => exact.slice(0, length));
-  return shorter.find((text) => readTime(text, options) === ms) ?? exact;
+export function typedTime(ms, { end = false } = {}) {
+  const text = exactTime(ms).replace(/:00\.000$/, "");
+  const isWholeDay = (end ? exactTime(ms + 1) : exactTime(ms)).endsWith(" 00:00:00.000");
+  return isWholeDay ? text.slice(0, 10) : text;
 }
 
 /**

@@ -3,7 +3,6 @@
 /** @import {Row, Run} from "./types.js" */
 import { h } from "./dom.js";
 import { entriesOf, isObject, jsonText } from "./json.js";
-import { exactTime } from "./period.js";
 
 /** @type {Record<string, string>} */
 export const SYMBOLS = {
@@ -17,7 +16,19 @@ export const SYMBOLS = {
 };
 
 /**
- * Local, and in a form that every time field reads back as the same instant.
+ * Writes a moment in the browser's zone, to the millisecond.
+ * @param {number} ms A whole number.
+ */
+export function exactTime(ms) {
+  const date = new Date(ms);
+  const shifted = new Date(ms - date.getTimezoneOffset() * 60_000).toISOString().slice(0, -1);
+  // When the clocks go back, an hour has no local name of its own.
+  const isExact = new Date(shifted).getTime() === ms;
+  return (isExact ? shifted : date.toISOString()).replace("T", " ");
+}
+
+/**
+ * Shows a local time, in a form that every time field reads back as the same instant.
  * @param {number | string} moment
  */
 export function time(moment) {

@@ -1,13 +1,13 @@
 // Switching a trigger on or off, deleting one, and telling of a conflict.
 
-/** @import {Child} from "../shared/dom.js" */
-/** @import {Trigger} from "../shared/types.js" */
-/** @import {Conflict, Outcome, Saved} from "./saving.js" */
-import { changedFields } from "./merge.js";
 import { FIELDS, fieldChanges, fullName } from "../shared/changes.js";
 import { closeButton, field, h } from "../shared/dom.js";
 import { FormDialog, reasonInput } from "../shared/form-dialog.js";
 import { code } from "../shared/format.js";
+/** @import {Child} from "../shared/dom.js" */
+/** @import {Trigger} from "../shared/types.js" */
+/** @import {Conflict, Outcome, Saved} from "./saving.js" */
+import { changedFields } from "./merge.js";
 import { TriggerWriter } from "./saving.js";
 
 /**
