@@ -64,7 +64,7 @@ function route() {
   };
   /** @param {Awaited<ReturnType<typeof open>>} content */
   const draw = (content) => {
-    // Not redrawn: a page holds on to its own elements.
+    // The content is replaced, not redrawn, since a page holds on to its own elements.
     fill(part("main"), content);
     if (!me.subject) part("main").querySelector("input")?.focus();
     return undefined;
@@ -85,7 +85,7 @@ async function open(signal) {
   return page({ id, query, signal });
 }
 
-/** Signs in with the token held, if any. Gives null on success, and throws on an outage. */
+/** Signs in with the token held, if any. It gives null on success, and throws on an outage. */
 async function whyNotSignedIn() {
   if (!hasToken() && (await get("healthz")).accessControl) return "";
   try {

@@ -1,4 +1,4 @@
-// Above the list of runs: the chart, and the workflows that fail most in the same period.
+// Above the list of runs: the chart, the workflows that fail most, and what the log keeps.
 
 /** @import {Activity} from "../run-list/chart.js" */
 /** @import {Completeness, Figures} from "../shared/types.js" */
@@ -6,12 +6,20 @@
 import { barsOf, chart } from "../run-list/chart.js";
 import { instant, timezone } from "../run-list/filters.js";
 import { partialNote, typedTime } from "../run-list/period-picker.js";
-import { retentionNote } from "../run-list/retention.js";
 import { get } from "../shared/api.js";
 import { h } from "../shared/dom.js";
-import { path, stillKept } from "../shared/format.js";
+import { counted, duration, path, size, stillKept, time } from "../shared/format.js";
 import { link, pageUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
+
+/**
+ * @typedef {{keptRuns: number, maxRuns: number, oldestHeardAt: number | null,
+ *   maxAgeMs: number | null, keptBytes: number | null, maxBytes: number | null,
+ *   countsBytes: number, completeSince: number | null, livePrunedAt: number | null}} Retention
+ */
+
+const DAY_MS = 86_400_000;
+const FEWER = "Counts include earlier runs that were pruned, so a list may hold fewer.";
 
 /**
  * @param {HTMLElement} place
@@ -73,7 +81,7 @@ function ranking(figures, chosen, period) {
     .slice(0, 4)
     .map((own) => {
       const { workflow, done, failed, cancelled, keptFailed } = own;
-      // Those that are kept are not told apart from cancelled ones.
+      // The count of kept failures does not tell them apart from cancelled ones.
       const kept = cancelled && keptFailed < failed ? "some pruned" : stillKept(keptFailed, failed);
       const share = `${failures(own).toLocaleString()} of ${(done + failed).toLocaleString()}`;
       return h(
@@ -95,3 +103,30 @@ function ranking(figures, chosen, period) {
     partialNote(figures),
   );
 }
+
+/** @param {Retention} retention */
+function retentionNote(retention) {
+  const { keptRuns, maxRuns, keptBytes, maxBytes, oldestHeardAt, maxAgeMs, livePrunedAt } =
+    retention;
+  const { countsBytes, completeSince } = retention;
+  const oldest = Math.max(0, Date.now() - (oldestHeardAt ?? Date.now()));
+  const limits = [
+    `${keptRuns.toLocaleString()} of ${counted(maxRuns, "run")}`,
+    maxBytes && `about ${size(keptBytes ?? 0)} of ${size(maxBytes)}`,
+    maxAgeMs && `an age of ${age(oldest)} out of ${age(maxAgeMs)}`,
+  ];
+  const live = "Live work passed ten times the cap, and some was pruned on ";
+  return h(
+    "div",
+    { class: "retention" },
+    h("p", { class: "quiet" }, `Kept against the limits: ${limits.filter(Boolean).join(", ")}.`),
+    countsBytes > 0 &&
+      h("p", { class: "quiet" }, `The counts take about ${size(countsBytes)} beside the runs.`),
+    completeSince !== null &&
+      h("p", { class: "quiet" }, "Every run since ", time(completeSince), " is kept. ", FEWER),
+    livePrunedAt !== null && h("p", { class: "warning" }, live, time(livePrunedAt), "."),
+  );
+}
+
+/** @param {number} ms */
+const age = (ms) => (ms >= 2 * DAY_MS ? `${+(ms / DAY_MS).toFixed(1)} days` : duration(ms));

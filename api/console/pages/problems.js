@@ -89,7 +89,7 @@ function problemLine(problem, refresh) {
 }
 
 /**
- * Where to look next, among the pages that the token may read.
+ * Gives where to look next, among the pages that the token may read.
  * @param {Problem} problem
  */
 function linksOf({ kind, workflow, errorGroup, executionId, triggerId, runtime, node }) {

@@ -12,7 +12,7 @@ const OUTDATED = "The triggers have changed since this preview. Close it and loo
 /**
  * @param {string} label
  * @param {number} revision
- * @param {string} [trigger] Only this one.
+ * @param {string} [trigger] If it is given, only this trigger is restored.
  * @param {string} [spokenLabel]
  */
 export function restoreButton(label, revision, trigger, spokenLabel) {
@@ -33,7 +33,7 @@ function ask(target, { items, etag, warnings = [] }) {
 
   /** @param {string} reason */
   async function act(reason) {
-    // With the preview's etag, so that what happens is what was shown.
+    // The request carries the preview's etag, so that what happens is what was shown.
     await send("POST", RESTORE, { ...target, reason }, { etag }).catch((error) => {
       throw error.status === 412 ? new ApiError(412, { detail: OUTDATED }) : error;
     });
@@ -47,7 +47,7 @@ function ask(target, { items, etag, warnings = [] }) {
   const doubts = warnings.map(({ name, message }) =>
     h("p", { class: "warning" }, `⚠ ${name}: ${message}`),
   );
-  // It takes the focus, and scrolls by itself: the counts and the buttons stay in view.
+  // The frame takes the focus and scrolls by itself, so the counts and the buttons stay in view.
   const frame = { class: "preview", tabindex: 0, role: "region", "aria-label": "Changes" };
   const content = [
     h("p", { class: "quiet" }, "These changes would be added as new events. No history is erased."),

@@ -1,7 +1,7 @@
 // The Runs page: the search and filters, the chart, and the list.
 
 /** @import {Visit} from "../shared/types.js" */
-import { eraseMatchingButton } from "../run-list/erase-matching.js";
+import { eraseMatchingButton } from "../run-list/erasing.js";
 import { Filters, filterForm, triggerOptions, workflowOptions } from "../run-list/filters.js";
 import { RunList } from "../run-list/list.js";
 import { periodPicker } from "../run-list/period-picker.js";

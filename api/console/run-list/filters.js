@@ -219,7 +219,7 @@ export function filterForm(...controls) {
 }
 
 /**
- * How many there are and, where only the first are listed, the way to the rest.
+ * Says how many items there are and, where only the first are listed, links to the rest.
  * @param {{items: unknown[], totalCount: number}} list
  * @param {string} noun
  * @param {Filters} filters

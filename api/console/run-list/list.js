@@ -173,7 +173,7 @@ async function listed(filters) {
 }
 
 /**
- * Where nothing is found, pruning may be why.
+ * Where nothing is found, pruning may be why, so this adds since when every run is kept.
  * @param {Answer} answer
  * @returns {Promise<Answer>}
  */

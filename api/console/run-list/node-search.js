@@ -29,7 +29,7 @@ export class NodeSearch {
   }
 
   /**
-   * Takes a step, if one is due. Gives the last finished search or, before any, the partial one.
+   * Takes a step, if one is due. It gives the last finished search, or else the partial one.
    * @returns {Promise<Page>}
    */
   async next() {

@@ -4,7 +4,7 @@
 import { ApiError, get, runPath } from "../shared/api.js";
 
 /**
- * The same runs as they are now. One that `fresh` lacks is asked for by id, and may be gone.
+ * Gives the same runs as they are now. One that `fresh` lacks is asked for by id, and may be gone.
  * @param {Run[]} runs
  * @param {Run[]} fresh
  */

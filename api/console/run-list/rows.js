@@ -76,7 +76,7 @@ function cells(run, filters) {
 }
 
 /**
- * What tells the run from the others. A label is a link to the runs that share it.
+ * Shows what tells the run from the others. A label is a link to the runs that share it.
  * @param {Run} run
  * @param {Filters} filters
  */

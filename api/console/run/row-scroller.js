@@ -43,7 +43,7 @@ export class RowScroller {
   }
 
   set top(index) {
-    // Setting it stops a smooth scroll, even if nothing changes.
+    // Setting the position stops a smooth scroll, even if nothing changes.
     if (index !== this.top)
       this.element.scrollTop = Math.round((index * ROW_HEIGHT) / this.#stretch);
   }

@@ -1,7 +1,7 @@
 // What can be done with a run's whole tree: export it, pin it or erase it.
 
+import { causedRuns } from "../run-list/erasing.js";
 import { can, download, erase, runPath, send } from "../shared/api.js";
-import { causedRuns } from "../shared/caused-runs.js";
 import { button, h, tell } from "../shared/dom.js";
 /** @import {Erasure, Run} from "../shared/types.js" */
 import { afterDryRun, askToAct } from "../shared/form-dialog.js";

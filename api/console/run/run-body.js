@@ -43,7 +43,7 @@ export function runBody({ id, query, signal }, first) {
   });
   /** @type {Inspected | null} */
   let inspected = null;
-  /** @type {string | undefined | null} Null until the inspector has been asked for anything. */
+  /** @type {string | undefined | null} This is null until the inspector has been asked for anything. */
   let askedKey = null;
   const details = new Live({ place: inspector, signal, every: 1000, load, draw });
 

@@ -37,7 +37,7 @@ export class TimeAxis {
   }
 
   /**
-   * As a fraction of the visible axis.
+   * Gives a moment's place as a fraction of the visible axis.
    * @param {number} moment
    */
   position(moment) {
@@ -94,7 +94,7 @@ export class TimeAxis {
 }
 
 /**
- * Exact to `step`, so that no two ticks read the same.
+ * A label is exact to `step`, so that no two ticks read the same.
  * @param {number} offset Milliseconds since the run began.
  * @param {number} step
  */

@@ -20,7 +20,7 @@ export const childOf = (row) => row.childExecutionId || row.derived.childExecuti
 /** @param {Row} row How many rows are above it: enclosing nodes, and those that lead to its run. */
 export const levelOf = (row) => row.derived.level ?? row.depth;
 
-/** @param {Row} row Its child run's rows, and those inside it. */
+/** @param {Row} row The count is of its child run's rows and those inside it. */
 export const rowsUnder = ({ derived }) => (derived.rowsBelow ?? 0) + (derived.rowsInside ?? 0);
 
 /**
@@ -71,7 +71,7 @@ export class TreeSource {
   }
 
   /**
-   * A row and those that lead to it, whatever is folded or filtered. Null if the tree lacks it.
+   * Finds a row and those that lead to it, whatever is folded or filtered, or else gives null.
    * @param {string} key
    * @returns {Promise<Located | null>}
    */
@@ -82,7 +82,7 @@ export class TreeSource {
   }
 
   /**
-   * Rows on both sides of one. That is the row with `key` if the tree has it, and then the
+   * Fetches rows on both sides of one. That is the row with `key` if the tree has it, and then the
    * answer's `anchor` says where it is now; otherwise it is the row numbered `index`.
    * @param {{key?: string, index: number}} middle
    * @param {number} reach How many rows on each side.
@@ -99,7 +99,7 @@ export class TreeSource {
     const filters = { failures: this.failures || null, find: this.find };
     const shape = { order: "nested", level: this.#folded ? 0 : null };
     const query = { payloads: false, ...shape, ...filters, ...where };
-    // In the body, since a URL has room for only a few hundred ids.
+    // The folds go in the body, since a URL has room for only a few hundred ids.
     const body = { [this.#folded ? "unfold" : "fold"]: [...this.#flipped] };
     return withChildStatus(await send("POST", this.path, query, { body }));
   }

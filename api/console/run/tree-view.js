@@ -17,15 +17,15 @@ export class TreeView {
   selectedKey;
   /** @type {Map<string, number> | null} While it is highlighted: each row's own time on it. */
   criticalPath = null;
-  /** Called when the filters are cleared to show a row. */
+  /** This is called when the filters are cleared to show a row. */
   onUnfilter = () => {};
   /** @type {TreeRow | undefined} */
   #selected;
   /** @type {Set<string>} The keys of the rows that lead to the selected one. */
   #ancestors = new Set();
-  /** Rows to move by, once those around the selection have arrived. */
+  /** The selection moves by this many rows, once those around it have arrived. */
   #steps = 0;
-  /** Before the last change of size: how many rows fitted, and the width in pixels. */
+  /** These are the rows that fitted and the width in pixels, before the last change of size. */
   #size = { height: 0, width: 0 };
   #scroller = new RowScroller();
   element = this.#scroller.element;
@@ -47,7 +47,7 @@ export class TreeView {
       render: () => this.render(),
     });
     this.element.addEventListener("scroll", () => this.update());
-    // Not click: a live update may move the row between the press and the release.
+    // A click would be too late: a live update may move the row between the press and the release.
     this.element.addEventListener("mousedown", (event) => this.#pressed(event));
     new ResizeObserver(() => signal.aborted || this.#resized()).observe(this.element);
   }

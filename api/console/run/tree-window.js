@@ -10,7 +10,7 @@ import { keyOf } from "./tree-source.js";
 const ROWS_BEYOND_VIEW = 100;
 
 /**
- * Somewhere to go. `find` says where, and `arrive` is given that row's number in the new rows,
+ * A destination's `find` says where to go, and `arrive` is given that row's number in the new rows,
  * or the next row's if it is hidden.
  * @typedef {{key?: string, index: number}} Position
  * @typedef {{find: () => Position | Promise<Position>, arrive: (index: number) => void}} Goal

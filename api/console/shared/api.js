@@ -1,20 +1,21 @@
 // Calls to the REST API, and who is making them.
 
+import { h } from "./dom.js";
+import { size } from "./format.js";
 /** @import {Query} from "./types.js" */
 import { HeldReplies } from "./held-replies.js";
 import { jsonText, parseAnswer } from "./json.js";
-import { withProgress } from "./progress.js";
 
 const TOKEN = "rp-dag token";
 const TIMEOUT_MS = 8000;
 const LONG_TIMEOUT_MS = 300_000;
 
-/** @type {{commits: number, ms: number} | undefined} From the last answer that lacked commits. */
+/** @type {{commits: number, ms: number} | undefined} This is from the last answer that lacked commits. */
 export let lastLag;
 
 let held = new HeldReplies();
 
-/** A read that is under way then puts its reply among the old ones, which nothing keeps. */
+/** The store is replaced, not emptied, so that a read under way puts its reply in the old one. */
 function forgetReplies() {
   held = new HeldReplies();
 }
@@ -60,7 +61,7 @@ let askForToken = async () => {};
 /** @type {Promise<void> | null} Every refused request waits on the one question. */
 let asking = null;
 
-/** @param {typeof askForToken} ask Called when the token of someone signed in is refused. */
+/** @param {typeof askForToken} ask It is called when the token of someone signed in is refused. */
 export function onTokenRefused(ask) {
   askForToken = ask;
 }
@@ -91,7 +92,7 @@ function answerOf({ response, body }) {
 
 /**
  * @param {Response} response
- * @param {Options["onBytes"]} onBytes Told how many have come so far.
+ * @param {Options["onBytes"]} onBytes It is told how many bytes have come so far.
  */
 function bodyOf(response, onBytes) {
   if (!onBytes || !response.body) return response.arrayBuffer();
@@ -107,7 +108,7 @@ function bodyOf(response, onBytes) {
 }
 
 /**
- * One request, read to its end within the timeout.
+ * Makes one request, and reads it to its end within the timeout.
  * @param {string} url
  * @param {Options} options
  * @param {string | null} token
@@ -217,15 +218,19 @@ export async function send(method, path, query, { body, revision, etag, key } = 
 }
 
 /**
- * Not a plain link, which could not carry the token.
+ * Saves an answer as a file, and shows how much has come. A plain link could not carry the token.
  * @param {string} path
  * @param {Query} query
  * @param {string} name
  */
 export async function download(path, query, name) {
-  const { body } = await withProgress(name, (onBytes) =>
-    request(path + queryString(query), { timeout: LONG_TIMEOUT_MS, onBytes }),
-  );
+  const soFar = h("span");
+  const notice = h("span", { class: "download" }, `Exporting ${name}… `, soFar);
+  document.getElementById("downloads")?.append(notice);
+  const { body } = await request(path + queryString(query), {
+    timeout: LONG_TIMEOUT_MS,
+    onBytes: (count) => soFar.replaceChildren(size(count)),
+  }).finally(() => notice.remove());
   const href = URL.createObjectURL(new Blob([body]));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);

@@ -7,7 +7,7 @@ import { asText, counted } from "./format.js";
 /** @type {(keyof Trigger)[]} */
 export const FIELDS = ["name", "topic", "script", "params", "enabled", "owner", "expect"];
 
-/** @param {{name: string, owner?: string | null}} trigger Or a change to one. */
+/** @param {{name: string, owner?: string | null}} trigger It may also be a change to one. */
 export const fullName = ({ name, owner }) => (owner ? `${owner}/${name}` : name);
 
 /**

@@ -28,7 +28,7 @@ export class FormDialog {
   }
 
   /**
-   * Locks the form meanwhile, so that it is sent once and still shows what was sent.
+   * The form is locked meanwhile, so that it is sent once and still shows what was sent.
    * @template T
    * @param {() => Promise<T>} request
    */
@@ -43,7 +43,7 @@ export class FormDialog {
   }
 
   /**
-   * Takes the focus, so that a second Enter does not answer what has not been read.
+   * The message takes the focus, so that a second Enter does not answer what has not been read.
    * @param {HTMLElement} message
    */
   tell(message) {

@@ -78,7 +78,7 @@ export function asText(value, indent = 0) {
 }
 
 /**
- * What an error says. Runtimes often log an object, whose whole text is for the inspector.
+ * Gives what an error says. Runtimes often log an object, whose whole text is for the inspector.
  * @param {unknown} error
  * @returns {string}
  */
@@ -92,7 +92,7 @@ export function errorSentence(error) {
 }
 
 /**
- * Each label as name=value, by its name. A null, an array or an object is no label.
+ * Maps each label's name to name=value. A null, an array or an object is no label.
  * @param {Run} run
  */
 export function labelsOf({ labels }) {
@@ -110,7 +110,7 @@ export const counted = (count, noun) =>
   `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
 /**
- * For a count that links to a list, which holds only the runs that are kept.
+ * Qualifies a count that links to a list, since the list holds only the runs that are kept.
  * @param {number} kept
  * @param {number} count
  */
@@ -125,7 +125,7 @@ export const size = (bytes) =>
 export const percent = (rate) => (rate == null ? "–" : `${(rate * 100).toFixed(1)}%`);
 
 /**
- * A path on one line. Where it does not fit it loses its start, as paths differ at their end.
+ * Shows a path on one line. Where it does not fit it loses its start, as paths differ at their end.
  * @param {string} text
  */
 export const path = (text) =>

@@ -7,7 +7,7 @@ const MOST_REPLIES = 200;
 const MOST_BYTES = 16_000_000;
 
 export class HeldReplies {
-  /** @type {Map<string, Reply>} The least recently used first. */
+  /** @type {Map<string, Reply>} The least recently used comes first. */
   #byUrl = new Map();
   #bytes = 0;
 

@@ -8,7 +8,7 @@ const writtenOrder = new WeakMap();
 
 const STRING_OR_KEY = /"([^"\\]*(?:\\.[^"\\]*)*")(\s*:)?/g;
 
-/** Where an answer holds a user's value. Nothing below one of these is rp-dag's own. */
+/** These members of an answer hold users' values. Nothing below one of these is rp-dag's own. */
 const USERS_MEMBERS =
   /^(params|parameters|input|result|error|runError|stack|labels|preview|before|after)$/;
 /** A run or a node may have any member, so there it is rp-dag's own that are listed. */
@@ -41,7 +41,7 @@ function keysOf(object) {
 }
 
 /**
- * Members in their written order, then any that were added since.
+ * Gives the members in their written order, then any that were added since.
  * @param {Record<string, any>} object
  * @returns {[string, any][]}
  */

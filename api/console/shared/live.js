@@ -53,7 +53,7 @@ export class Live {
     return this.refresh();
   }
 
-  /** Asks the same question again, now. Never rejects on a failed request. */
+  /** Asks the same question again, now. It never rejects on a failed request. */
   async refresh() {
     const { place, signal, every, load, draw } = this.#options;
     const own = ++this.#loads;

@@ -4,7 +4,7 @@
 import { h, takeListeners } from "./dom.js";
 
 /**
- * Makes `place` look like `children`, changing only what differs. So focus, scroll positions,
+ * Makes `place` look like `children`, changing only what differs. Focus, scroll positions,
  * selected text, typed values and open <details> all stay.
  *
  * An element with a data-key is matched by it, and any other by its tag and position. The new
@@ -27,7 +27,7 @@ function updateChildren(shown, wanted) {
     const old = spare.get(identity(fresh))?.shift();
     return old ? update(old, fresh) : fresh;
   });
-  // First, so that the nodes that stay need not move: a moved node loses focus.
+  // Removal comes first, so that the nodes that stay need not move: a moved node loses focus.
   for (const unused of [...spare.values()].flat()) unused.remove();
   let next = shown.firstChild;
   for (const node of nodes) {

@@ -25,7 +25,7 @@ export const isWithdrawn = (error) =>
   error instanceof ApiError && [403, 404, 410].includes(error.status);
 
 /**
- * The message of a refusal. Anything else is a bug, and is thrown on.
+ * Gives the message of a refusal. Anything else is a bug, and is thrown on.
  * @param {unknown} error
  */
 export function messageOf(error) {

@@ -11,7 +11,7 @@ import { changedFields, sameFields } from "./merge.js";
  * `trigger` is as the edit left it or, if it is gone, as it last was.
  * @typedef {{before: Fields, current: Trigger, edits: Edit[], ownSaved: boolean}} Conflict
  * `edits` are those of other people. `ownSaved` says that an unanswered edit came before them.
- * @typedef {{saved?: Saved, conflict?: Conflict}} Outcome With neither, nothing differed.
+ * @typedef {{saved?: Saved, conflict?: Conflict}} Outcome If it has neither, nothing differed.
  */
 
 /** @param {string} id */
@@ -162,7 +162,7 @@ function isOwnEdit(edit, base, sent) {
 }
 
 /**
- * Empty if the token may not read the history.
+ * Gives the edits between two versions, or none if the token may not read the history.
  * @param {Trigger} base
  * @param {Trigger} current
  */

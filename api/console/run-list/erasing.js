@@ -1,12 +1,12 @@
-// Erasing the trees of all runs that match the filters: a dry run first, then a page at a time.
+// Erasing the runs that match the filters, and saying what an erasure leaves behind.
 
 import { erase } from "../shared/api.js";
-import { causedRuns } from "../shared/caused-runs.js";
 import { button, closeButton, field, fill, h, openDialog } from "../shared/dom.js";
 /** @import {Erasure, Query} from "../shared/types.js" */
 /** @import {Filters} from "./filters.js" */
 import { reasonInput } from "../shared/form-dialog.js";
-import { counted } from "../shared/format.js";
+import { code, counted } from "../shared/format.js";
+import { link, runUrl } from "../shared/links.js";
 import { messageOf, showFailure } from "../shared/states.js";
 
 const PAGE_SIZE = 100;
@@ -41,7 +41,7 @@ async function open(filters, onErased) {
    * @param {(trees: Erasure[]) => string} progress
    */
   async function goThrough(query, progress) {
-    /** @type {Map<string, Erasure>} By root, since a tree can come on several pages. */
+    /** @type {Map<string, Erasure>} The key is the root, since a tree can come on several pages. */
     const trees = new Map();
     let cursor = null;
     do {
@@ -113,7 +113,7 @@ async function open(filters, onErased) {
   }
 
   try {
-    // Read once, so that a period such as the last hour does not move after the count.
+    // The filters are read once, so that a period such as the last hour does not move after the count.
     const query = { ...(await filters.forApi()), in: filters.get("q") && filters.get("in") };
     const found = await goThrough(
       { ...query, dryRun: true },
@@ -144,4 +144,26 @@ function skipped(verb, trees) {
     pinned ? "" : " of which only a child run matches",
   );
   return [...byReason].map(([why, own]) => h("p", {}, `${verb} ${size(own)}${why}.`));
+}
+
+/**
+ * Lists the runs that the erased trees caused, which may hold the same text.
+ * @param {Erasure[]} trees
+ */
+export function causedRuns(trees) {
+  const gone = new Set(trees.flatMap(({ id, rootId }) => [id, rootId]));
+  const ids = [...new Set(trees.flatMap(({ caused }) => caused))].filter((id) => !gone.has(id));
+  const unlisted = trees.reduce((sum, tree) => sum + tree.causedRuns - tree.caused.length, 0);
+  if (!ids.length && !unlisted) return null;
+  return h(
+    "div",
+    { class: "notice" },
+    h("p", {}, "These runs were caused by it and stay. Their params may hold the same text."),
+    h(
+      "ul",
+      { class: "preview" },
+      ids.map((id) => h("li", {}, link(runUrl(id), code(id)))),
+      unlisted > 0 && h("li", {}, `And up to ${unlisted.toLocaleString()} more.`),
+    ),
+  );
 }
