@@ -51,8 +51,10 @@ export function runBody({ id, query, signal }, first) {
   async function load() {
     const located = view.selectedKey && (await source.locate(view.selectedKey));
     if (!located) return null;
-    const { row } = located;
-    const failedChildId = row.childStatus === "failed" && childOf(row);
+    const { row, runs } = located;
+    const failedChildId = runs.find(
+      (run) => run.id === childOf(row) && run.status === "failed",
+    )?.id;
     // Payloads may be large, so they are fetched again only when the node may have changed.
     // A running node gains log lines, which its row does not show.
     const progress = row.state === "running" ? overview.version : row.endedAt;

@@ -4,11 +4,9 @@
 import { ApiError, get, runPath, send } from "../shared/api.js";
 
 /**
- * @typedef {Row & {childStatus?: string}} TreeRow A row with the status of its child run.
  * @typedef {{executionId: string, seq: number}} NodeId
- * @typedef {Omit<TreePage, "rows"> & {rows: TreeRow[], executions: Run[],
- *   anchor?: {offset: number, ancestors: NodeId[]}}} Page
- * @typedef {{row: TreeRow, ancestors: NodeId[]}} Located
+ * @typedef {TreePage & {executions: Run[], anchor?: {offset: number, ancestors: NodeId[]}}} Page
+ * @typedef {{row: Row, ancestors: NodeId[], runs: Run[]}} Located
  */
 
 /** @param {{executionId: string, seq: number | null}} row */
@@ -77,8 +75,8 @@ export class TreeSource {
    */
   async locate(key) {
     const query = { payloads: false, row: key, before: 0, limit: 1 };
-    const page = await get(this.path, query).then(withChildStatus, nullIfNoSuchRow);
-    return page && { row: page.rows[0], ancestors: page.anchor?.ancestors ?? [] };
+    const page = await get(this.path, query).catch(nullIfNoSuchRow);
+    return page && { row: page.rows[0], ancestors: page.anchor.ancestors, runs: page.executions };
   }
 
   /**
@@ -94,22 +92,18 @@ export class TreeSource {
     return page || this.#page({ offset: Math.max(index - reach, 0), limit });
   }
 
-  /** @param {Query} where */
-  async #page(where) {
+  /**
+   * @param {Query} where
+   * @returns {Promise<Page>}
+   */
+  #page(where) {
     const filters = { failures: this.failures || null, find: this.find };
     const shape = { order: "nested", level: this.#folded ? 0 : null };
     const query = { payloads: false, ...shape, ...filters, ...where };
     // The folds go in the body, since a URL has room for only a few hundred ids.
     const body = { [this.#folded ? "unfold" : "fold"]: [...this.#flipped] };
-    return withChildStatus(await send("POST", this.path, query, { body }));
+    return send("POST", this.path, query, { body });
   }
-}
-
-/** @param {Page} page */
-function withChildStatus(page) {
-  const runs = new Map(page.executions.map((run) => [run.id, run]));
-  for (const row of page.rows) row.childStatus = runs.get(childOf(row))?.status;
-  return page;
 }
 
 /** @param {unknown} error */

@@ -1,6 +1,7 @@
 // The tree: its selection, its folds and filters, and its rows on screen.
 
-/** @import {Located, TreeRow, TreeSource} from "./tree-source.js" */
+/** @import {Row} from "../shared/types.js" */
+/** @import {Located, TreeSource} from "./tree-source.js" */
 import { h } from "../shared/dom.js";
 import { duration, elapsed } from "../shared/format.js";
 import { RowScroller } from "./row-scroller.js";
@@ -19,7 +20,7 @@ export class TreeView {
   criticalPath = null;
   /** This is called when the filters are cleared to show a row. */
   onUnfilter = () => {};
-  /** @type {TreeRow | undefined} */
+  /** @type {Row | undefined} */
   #selected;
   /** @type {Set<string>} The keys of the rows that lead to the selected one. */
   #ancestors = new Set();
@@ -188,7 +189,7 @@ export class TreeView {
   }
 
   /**
-   * @param {TreeRow} row
+   * @param {Row} row
    * @param {boolean} open
    */
   setOpen(row, open) {
@@ -253,7 +254,7 @@ export class TreeView {
     this.select(keyOf(row));
   }
 
-  /** @param {TreeRow} row */
+  /** @param {Row} row */
   #isOpen(row) {
     return rowsUnder(row) ? this.source.isOpen(keyOf(row)) : null;
   }

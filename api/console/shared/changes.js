@@ -1,19 +1,14 @@
 // Changes to triggers, before and after.
 
-/** @import {Change, FieldChange, Trigger} from "./types.js" */
+/** @import {Child} from "./dom.js" */
+/** @import {Change, FieldChange} from "./types.js" */
 import { factList, h } from "./dom.js";
 import { asText, counted } from "./format.js";
-
-/** @type {(keyof Trigger)[]} */
-export const FIELDS = ["name", "topic", "script", "params", "enabled", "owner", "expect"];
 
 /** @param {{name: string, owner?: string | null}} trigger It may also be a change to one. */
 export const fullName = ({ name, owner }) => (owner ? `${owner}/${name}` : name);
 
-/**
- * @param {unknown} before
- * @param {unknown} after
- */
+/** @type {(before: unknown, after: unknown) => Child[]} */
 const oldAndNew = (before, after) => [
   before != null && h("del", {}, asText(before)),
   before != null && after != null && " → ",

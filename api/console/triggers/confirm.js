@@ -1,6 +1,6 @@
 // Switching a trigger on or off, deleting one, and telling of a conflict.
 
-import { FIELDS, fieldChanges, fullName } from "../shared/changes.js";
+import { fieldChanges, fullName } from "../shared/changes.js";
 import { closeButton, field, h } from "../shared/dom.js";
 import { FormDialog, reasonInput } from "../shared/form-dialog.js";
 import { code } from "../shared/format.js";
@@ -100,12 +100,9 @@ export function conflictNotice({ before, current, edits, ownSaved }, ...advice) 
   const who = new Intl.ListFormat("en").format(new Set(editors)) || "Someone";
   const own = ownSaved ? "Your earlier attempt was saved, and this one" : "Your edit";
   // Someone who may not read the history is shown the fields that differ, each as a whole.
-  const changed = changedFields(before, current);
-  const wholeFields = FIELDS.filter((field) => field in changed).map((field) => ({
-    field,
-    before: before[field],
-    after: current[field],
-  }));
+  const wholeFields = Object.entries(changedFields(before, current)).map(([field, after]) => {
+    return { field, before: Reflect.get(before, field), after };
+  });
   return h(
     "div",
     { class: "notice stack" },

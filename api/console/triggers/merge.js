@@ -1,10 +1,12 @@
 // Comparing and merging the editable fields of a trigger.
 
 /** @import {Trigger} from "../shared/types.js" */
-import { FIELDS } from "../shared/changes.js";
 import { entriesOf, isObject, jsonText, objectOf } from "../shared/json.js";
 
 /** @typedef {Partial<Trigger>} Fields */
+
+/** @type {(keyof Trigger)[]} */
+const FIELDS = ["name", "topic", "script", "params", "enabled", "owner", "expect"];
 
 /**
  * The fields of `after` that differ from `before`, as the body of an update.
