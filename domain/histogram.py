@@ -21,9 +21,10 @@ _SIGN_BITS = sum(1 << (_BITS * (bucket + 1) - 1) for bucket in range(BUCKETS))
 
 def bucket_of(milliseconds: float) -> int:
     """Bucket 0 is for what rounds to no time, and bucket 1 for about a millisecond."""
-    if milliseconds < 0.5:
-        return 0
-    return min(max(round(log(milliseconds, _GROWTH)), 0) + 1, BUCKETS - 1)
+    if milliseconds <= 1:
+        return 0 if milliseconds < 0.5 else 1
+    bucket = round(log(milliseconds, _GROWTH)) + 1
+    return bucket if bucket < BUCKETS else BUCKETS - 1
 
 
 def milliseconds_of(bucket: int) -> float:

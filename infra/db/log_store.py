@@ -36,6 +36,10 @@ _UPSERT_MEMBERS = """
         largest_entry = greatest(members.largest_entry, excluded.largest_entry)
     RETURNING run_id, tree_id, record_commits, state
 """
+_INSERT_NODES = """
+    INSERT INTO nodes (run_id, seq, name, state, started_at, ended_at, parent_seq, child_id, entry)
+    ROWS(text, integer, text, text, float8, float8, integer, text, bytea)
+"""
 # These two rewrite within one attempt, and a replayed 'running' entry does not reopen what has
 # ended. domain/log/attempts.py decides what becomes of the entries that they pass over.
 _UPSERT_RUNS = """
@@ -52,9 +56,8 @@ _UPSERT_RUNS = """
     WHERE excluded.started_at = runs.started_at
         AND (excluded.status <> 'running' OR runs.status = 'running')
 """
-_UPSERT_NODES = """
-    INSERT INTO nodes (run_id, seq, name, state, started_at, ended_at, parent_seq, child_id, entry)
-    ROWS(text, integer, text, text, float8, float8, integer, text, bytea)
+_UPSERT_NODES = f"""
+    {_INSERT_NODES}
     ON CONFLICT (run_id, seq) DO UPDATE SET
         name = excluded.name, state = excluded.state, ended_at = excluded.ended_at,
         parent_seq = excluded.parent_seq, child_id = excluded.child_id, entry = excluded.entry
@@ -159,7 +162,6 @@ def _store(session: Session, batch: Batch, heard_at: float, alone: bool) -> Stor
     ]
     stored_members = session.start(_UPSERT_MEMBERS, rows)
     runs_written = session.start_writing(_UPSERT_RUNS, batch.runs)
-    nodes_written = session.start_writing(_UPSERT_NODES, batch.nodes)
     only_nodes = [i for i, m in batch.members.items() if m.last_seq and not m.has_record]
     pending = "\n".join(run.id for run in batch.runs), "\n".join(only_nodes), heard_at
     session.start(_ADD_PENDING, [pending])
@@ -167,6 +169,13 @@ def _store(session: Session, batch: Batch, heard_at: float, alone: bool) -> Stor
     members = [merging.StoredMember(*row[:3]) for row in stored_members() if row[3] == "kept"]
     if len(members) < len(rows):
         return None
+    # A run that had no row in `members` has no nodes either. PostgreSQL stores a node with a
+    # fifth less work if it need not look for a conflict.
+    new = {run_id for run_id, tree_id, _ in members if tree_id == proposed[run_id]}
+    session.start(_INSERT_NODES, [node for node in batch.nodes if node[0] in new])
+    upserted = [node for node in batch.nodes if node[0] not in new]
+    nodes_written = session.start_writing(_UPSERT_NODES, upserted)
+
     joined = merging.joinings(proposed, members)
     merged = merging.merged_trees(joined)
     if merged and not alone:
@@ -178,7 +187,7 @@ def _store(session: Session, batch: Batch, heard_at: float, alone: bool) -> Stor
     stamp, growth = new_stamp(), placement.growth
     trees = [(i, growth[i].runs, growth[i].entries, stamp) for i in sorted(growth)]
     versions = session.start(_UPSERT_TREES, trees)
-    if runs_written() + nodes_written() < len(batch.runs) + len(batch.nodes):
+    if runs_written() + nodes_written() < len(batch.runs) + len(upserted):
         _store_other_attempts(session, batch)
     for tree_id, version in versions():
         if version >= FOLLOWED_FROM_ENTRIES and (entries := growth[tree_id].entries):

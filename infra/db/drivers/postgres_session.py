@@ -168,8 +168,9 @@ def _translate(text: str) -> tuple[bytes, list[str]]:
     """The statement, and the names of its parameters in order."""
 
     def unnest(types: str) -> str:
-        arrays = (f"${number}::{kind}[]" for number, kind in enumerate(types.split(", "), 1))
-        return f"SELECT * FROM unnest({', '.join(arrays)})"
+        # In FROM, unnest would first copy each array into a table: 15% of the time to store nodes.
+        kinds = enumerate(types.split(", "), 1)
+        return "SELECT " + ", ".join(f"unnest(${number}::{kind}[])" for number, kind in kinds)
 
     text = IN_LIST.sub(r"= ANY(:\1)", text)
     names = list(dict.fromkeys(filter(None, _PARAMETER.findall(text))))

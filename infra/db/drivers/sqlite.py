@@ -51,6 +51,8 @@ _WRITER_SETTINGS = """
     PRAGMA busy_timeout = 0;
     PRAGMA cache_size = -32000;
     PRAGMA temp_store = MEMORY;
+    -- A checkpoint syncs twice and copies the same index pages each time, so it is done at 16 MB.
+    PRAGMA wal_autocheckpoint = 4000;
 """
 
 
