@@ -6,8 +6,8 @@ from api.queries import parameters_of
 from api.routes.executions import Executions
 from rp_dag.cli.runs.listing import list_runs
 
-# The command sets these itself, from its words, --in-nodes and its paging.
-SET_BY_THE_COMMAND = {"q", "in", "cursor", "payloads"}
+# The command sets these itself, from its words, --in-nodes, its paging and the local zone.
+SET_BY_THE_COMMAND = {"q", "in", "cursor", "payloads", "timezone"}
 
 
 def test_runs_list_has_an_option_for_each_filter_with_the_same_choices():

@@ -28,7 +28,6 @@ _DEAD_SECONDS = 30
 _PING_SECONDS = 10
 
 
-@dataclass
 class BusServers:
     """The servers of a cluster, taken in turn: those given, and those that a member named."""
 
@@ -62,6 +61,7 @@ class BusServers:
             self._turns.setdefault(url, name if _is_address(_host(url)) else None)
 
 
+@dataclass
 class _NumberedMsg(Msg):
     number: int = field(default_factory=itertools.count().__next__)
 

@@ -91,6 +91,11 @@ def test_a_report_is_shown_whole_until_it_is_replaced_or_forgotten(api, clock, n
     [item] = api.get("/v1/runtimes")["items"]
     assert before < item.pop("lastHeardAt") < clock.now
     assert item.pop("reasons")[0]["code"] == "denied"
+    assert [loss["message"] for loss in item.pop("losses")] == [
+        "2 firings of T failed with KeyError",
+        "held back 2 events of T",
+        "dropped 7 log entries",
+    ]
     assert item == members | {"name": name, "state": "behind"}
 
     report(api, name)

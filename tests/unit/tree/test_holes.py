@@ -11,7 +11,11 @@ from tests.support.trees import Log, derived
     [
         ([run("r"), node("r", 1), node("r", 4)], "gap", {"gap": 2}),
         ([run("r", nodeCount=3), node("r", 1)], "lost_tail", {"lostTail": 2}),
-        ([run("r"), node("r", 1, "running")], "unclosed", {"unclosed": True}),
+        (
+            [run("r"), node("r", 1, "running")],
+            "unclosed",
+            {"unclosed": True, "shownState": "unclosed"},
+        ),
         (
             [run("r"), sub("r", 1, "c", endedAt=T0 + 5000)],
             "child_missing",
@@ -27,10 +31,14 @@ from tests.support.trees import Log, derived
 def test_a_hole_is_marked_and_makes_the_tree_incomplete(entries, code, facts):
     found = Log(*entries).facts("r")
     assert (found.verdict, found.of_tree()["holeCounts"]) == ("incomplete", {code: 1})
-    assert derived(found, found.tree.rows[-1]) == facts
+    last = derived(found, found.tree.rows[-1])
+    assert [mark.code for mark in last.pop("marks", ())] == list(facts)[:1]
+    assert last == facts
 
 
 def test_a_child_named_twice_is_no_hole():
     log = Log(run("r", nodeCount=2), sub("r", 1, "c"), sub("r", 2, "c"), run("c"), node("c", 1))
     facts = log.facts("r")
-    assert (facts.verdict, derived(facts, facts.tree.rows[-1])) == ("complete", {"repeated": True})
+    last = derived(facts, facts.tree.rows[-1])
+    assert [mark.message for mark in last.pop("marks")] == ["child shown above"]
+    assert (facts.verdict, last) == ("complete", {"repeated": True})
