@@ -27,7 +27,7 @@ class Attempt(NamedTuple):
     duration: float | None
     group: ErrorGroup | None = None
     began_here: bool = False
-    handled: bool = False
+    handled: bool = False  # A run above it handled its failure, or another try followed.
     failing_nodes: tuple[tuple[str, int], ...] = ()  # Each kind, with how many ended the run.
     # These come from its own record, since another workflow may use the same id later.
     workflow: str = ""
@@ -37,6 +37,10 @@ class Attempt(NamedTuple):
     trigger_behind: str | None = None
     steps: Collection[Increment] = ()
     is_replay: bool = False  # It was counted before, and then pruned.
+    retried: bool = False  # It is handled because another try followed.
+    # It failed and is not handled, but its parent or its own next attempt is still running.
+    may_be_retried: bool = False
+    heard_at: float = 0.0  # When the service last heard of it, by the service's own clock.
 
 
 def attempt_of(
@@ -51,7 +55,8 @@ def attempt_of(
     is_timed = head.status != "running" and head.ended_at == end and not start <= latest < end
     counted_start, counted_end = (at if at <= latest else head.heard_at for at in (start, end))
     outcome = "cancelled" if failures and failures.cancelled else head.status or ""
-    attempt = Attempt(start, outcome, counted_start, counted_end, end - start if is_timed else None)
+    duration = end - start if is_timed else None
+    attempt = Attempt(start, outcome, counted_start, counted_end, duration, heard_at=head.heard_at)
     if outcome != "failed" or not failures:
         return attempt
     unhandled = () if handled else failures.cause.unhandled
