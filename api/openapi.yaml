@@ -1432,7 +1432,7 @@ components:
       required: [kind, workflow, owners, since, message, next]
       additionalProperties: false
       properties:
-        kind: {enum: [projector_behind, retention_behind, live_work_large, overdue, overrunning, error_returned, new_error, failed_firings, trigger_unserved, runtime_behind, runtime_unheard, run_silent, dropped_entries, dropped_events, step_slower, runs_set_aside]}
+        kind: {enum: [projector_behind, retention_behind, live_work_large, failing, overdue, overrunning, error_returned, new_error, failed_firings, trigger_unserved, clock_wrong, runtime_behind, runtime_unheard, run_silent, dropped_entries, dropped_events, step_slower, runs_set_aside]}
         workflow: {type: [string, "null"]}
         owners: {type: array, items: {type: string}, description: Of the triggers that it concerns.}
         since: {type: [integer, "null"], description: "Epoch milliseconds. For losses and failed firings it is the latest. Null where it is not known."}

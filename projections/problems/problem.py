@@ -13,12 +13,14 @@ Kind = Literal[
     "projector_behind",
     "retention_behind",
     "live_work_large",
+    "failing",
     "overdue",
     "overrunning",
     "error_returned",
     "new_error",
     "failed_firings",
     "trigger_unserved",
+    "clock_wrong",
     "runtime_behind",
     "runtime_unheard",
     "run_silent",
@@ -41,6 +43,7 @@ class Problem:
     workflow: str | None = None
     owners: frozenset[str] = frozenset()
     about: dict[str, str] = field(default_factory=dict)  # The ids that it concerns, for links.
+    weight: float = 0  # Within a kind, the heavier is listed first.
 
 
 def command(words: str, argument: str | None = None) -> str:
