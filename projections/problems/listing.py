@@ -10,9 +10,10 @@ from domain.triggers.trigger import Trigger
 from projections.counts.errors import runs_set_aside
 from projections.problems.errors import add_patterns, error_problems
 from projections.problems.problem import Kind, Problem, owners_of
-from projections.problems.runs import running_problems, slow_step_problems
+from projections.problems.runs import running_problems
 from projections.problems.runtimes import runtime_problems
 from projections.problems.service import service_problems
+from projections.problems.slow_steps import slow_step_problems
 from projections.problems.triggers import trigger_problems
 from projections.projector.lag import Lag
 from projections.runs.stats import read_kept

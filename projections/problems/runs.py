@@ -1,4 +1,4 @@
-"""Runs that take longer than their trigger expects, runs gone silent, and steps that got slower."""
+"""Runs that take longer than their trigger expects, and runs gone silent."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,15 +7,11 @@ from typing import NamedTuple
 from domain.errors import counted, quoted
 from domain.log.retention import Limits
 from domain.text import column_text
-from domain.times import DAY_MS, duration_text
+from domain.times import duration_text
 from domain.triggers.trigger import Trigger
-from projections.counts.model import workflow_of
-from projections.counts.steps import slowest_steps
 from projections.problems.problem import LISTED_FOR_MS, Problem, command, owners_of
 from projections.sql import Session
 from projections.tree.silence import Silence, silent_among
-
-_SLOWER_LISTED_FOR_MS = 7 * DAY_MS
 
 
 class RunningRun(NamedTuple):
@@ -79,21 +75,6 @@ def running_problems(
         )
         look = command("runs why", first.id)
         yield Problem("run_silent", heard[first.id], message, look, workflow, about=about)
-
-
-def slow_step_problems(session: Session, now: float) -> Iterator[Problem]:
-    for key, step in slowest_steps(session).items():
-        if step.since > now - _SLOWER_LISTED_FOR_MS:
-            workflow, which = workflow_of(key), "" if step.is_median else " in its slower calls"
-            message = (
-                f"The step {quoted(step.node)} of {workflow} now takes "
-                f"{duration_text(step.after_ms)}{which}, "
-                f"and took {duration_text(step.before_ms)} before"
-            )
-            look = command("steps", workflow)
-            yield Problem(
-                "step_slower", step.since, message, look, workflow, about={"node": step.node}
-            )
 
 
 def _live_work_problems(oldest_first: list[RunningRun], limits: Limits) -> Iterator[Problem]:

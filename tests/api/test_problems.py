@@ -4,8 +4,7 @@ import pytest
 
 from tests.support.callers import SCRIPT
 from tests.support.databases import on_both
-from tests.support.entries import T0, node, run, sub
-from tests.support.servers import wait_for
+from tests.support.entries import T0, run, sub
 
 MINUTE, HOUR = 60_000, 3_600_000
 
@@ -162,27 +161,6 @@ def test_a_run_that_hangs_is_one_problem_until_it_ends(api, clock):
     api.update(trigger, expect=None)
     assert problems(api) == ["run_silent"]
     api.store(fired("r", trigger, began), run("child", started=began, parentExecutionId="r"))
-    assert problems(api) == []
-
-
-def test_a_step_that_got_slower(api, clock):
-    first = T0 - T0 % HOUR + HOUR
-    clock.advance(hours=101)
-    for n in range(0, 400, 100):
-        api.store(
-            *(
-                entry
-                for n in range(n, n + 100)
-                for at, took in [(first + n * HOUR // 4, (400 + n % 9) * (1 + (n >= 360)))]
-                for entry in (
-                    run(f"r{n}", started=at),
-                    node(f"r{n}", 1, started=at, endedAt=at + took),
-                )
-            )
-        )
-    wait_for(lambda: clock.advance(1) or problems(api))
-    assert problems(api, "kind", "since") == [("step_slower", first + 90 * HOUR)]
-    clock.advance(hours=7 * 24)
     assert problems(api) == []
 
 
