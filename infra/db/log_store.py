@@ -27,10 +27,14 @@ FOLLOWED_FROM_ENTRIES = 1000
 _FOLLOWED_FOR_ENTRIES = 20_000
 
 _UPSERT_MEMBERS = """
-    INSERT INTO members (run_id, tree_id, heard_at, record_commits, last_seq, largest_entry)
-    ROWS(text, text, float8, bigint, integer, integer)
+    INSERT INTO members (
+        run_id, tree_id, heard_at, first_heard_at, record_commits, last_seq, largest_entry
+    )
+    ROWS(text, text, float8, float8, bigint, integer, integer)
     ON CONFLICT (run_id) DO UPDATE SET
         heard_at = greatest(members.heard_at, excluded.heard_at),
+        first_heard_at = CASE WHEN members.record_commits = 0
+            THEN excluded.first_heard_at ELSE members.first_heard_at END,
         record_commits = members.record_commits + excluded.record_commits,
         last_seq = greatest(members.last_seq, excluded.last_seq),
         largest_entry = greatest(members.largest_entry, excluded.largest_entry)
@@ -113,6 +117,10 @@ _COPY_TO_EARLIER_ENTRIES = """
     FROM wanted CROSS JOIN nodes
     WHERE nodes.run_id = wanted.run_id AND nodes.seq = wanted.seq AND state <> 'running'
 """
+_RESET_FIRST_HEARD = """
+    WITH restarted (id, at) AS (ROWS(text, float8))
+    UPDATE members SET first_heard_at = restarted.at FROM restarted WHERE run_id = restarted.id
+"""
 _DELETE_RUNS_AT = """
     WITH wanted (run_id, seq) AS (ROWS(text, integer))
     DELETE FROM runs WHERE id IN (SELECT run_id FROM wanted WHERE seq = 0)
@@ -154,6 +162,7 @@ def _store(session: Session, batch: Batch, heard_at: float, alone: bool) -> Stor
             i,
             proposed[i],
             heard_at if m.entries else 0.0,
+            heard_at if m.has_record else 0.0,
             int(m.has_record),
             m.last_seq,
             m.largest_entry,
@@ -188,7 +197,7 @@ def _store(session: Session, batch: Batch, heard_at: float, alone: bool) -> Stor
     trees = [(i, growth[i].runs, growth[i].entries, stamp) for i in sorted(growth)]
     versions = session.start(_UPSERT_TREES, trees)
     if runs_written() + nodes_written() < len(batch.runs) + len(upserted):
-        _store_other_attempts(session, batch)
+        _store_other_attempts(session, batch, heard_at)
     for tree_id, version in versions():
         if version >= FOLLOWED_FROM_ENTRIES and (entries := growth[tree_id].entries):
             run_ids = [run_id for run_id, own in placement.tree_of.items() if own == tree_id]
@@ -217,7 +226,7 @@ def _delete_absorbed(session: Session, survivors: dict[str, str]) -> None:
         session.rows("DELETE FROM tree_changes WHERE tree_id IN :ids", ids=list(survivors))
 
 
-def _store_other_attempts(session: Session, batch: Batch) -> None:
+def _store_other_attempts(session: Session, batch: Batch, heard_at: float) -> None:
     """The upserts pass over an entry whose start differs from the stored one's."""
     starts = session.start(_STORED_STARTS, [entry[:2] for entry in entries_of(batch)])()
     found = other_attempts(batch, {(run_id, seq): start for run_id, seq, start in starts})
@@ -226,7 +235,9 @@ def _store_other_attempts(session: Session, batch: Batch) -> None:
         for query in (_COPY_TO_EARLIER_ENTRIES, _DELETE_RUNS_AT, _DELETE_NODES_AT):
             session.start(query, found.replaced)
         replaced = set(found.replaced)
-        session.start(_UPSERT_RUNS, [r for r in batch.runs if (r.id, RUN_RECORD) in replaced])
+        restarted = [run for run in batch.runs if (run.id, RUN_RECORD) in replaced]
+        session.start(_UPSERT_RUNS, restarted)
+        session.start(_RESET_FIRST_HEARD, [(run.id, heard_at) for run in restarted])
         session.start(_UPSERT_NODES, [node for node in batch.nodes if node[:2] in replaced])
     if found.reused_ids:
         session.rows("UPDATE runs SET reused = 1 WHERE id IN :ids", ids=found.reused_ids)

@@ -15,7 +15,7 @@ from domain.log.tree.run import Node, Run, RunHead, earlier_attempts
 from projections.sql import Session
 
 # A RunHead's fields, from `members` and `runs`.
-HEAD_COLUMNS = """run_id, heard_at, last_seq, largest_entry, pruned_children,
+HEAD_COLUMNS = """run_id, heard_at, first_heard_at, last_seq, largest_entry, pruned_children,
     workflow, status, started_at, ended_at, parent_id, parent_node, node_count, reused"""
 NODE_COLUMNS = "run_id, seq, name, state, started_at, ended_at, parent_seq, child_id, length(entry)"
 

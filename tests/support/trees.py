@@ -107,7 +107,8 @@ class Log:
                 for earlier in before
                 if earlier.status != "running"
             )
-        head = RunHead(run_id, self._heard_at.get(run_id, 0), max(nodes, default=0), 0, 0, *fields)
+        heard_at = self._heard_at.get(run_id, 0)
+        head = RunHead(run_id, heard_at, heard_at, max(nodes, default=0), 0, 0, *fields)
         rows = list(nodes.values())
         return Run(head, rows, earlier_attempts(head, replaced + rows))
 

@@ -34,7 +34,8 @@ class RunHead(msgspec.Struct, frozen=True, eq=False, gc=False):
     """A run without its nodes. The fields from `workflow` on are None if its record is lost."""
 
     id: str
-    heard_at: float
+    heard_at: float  # When its latest entry came. This and the next are by rp-dag's clock.
+    first_heard_at: float  # When the record of its latest attempt first came, or 0 if none has.
     last_seq: int
     largest_entry: int
     pruned_children: int

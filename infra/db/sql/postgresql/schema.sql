@@ -159,7 +159,9 @@ CREATE TABLE members (
     last_seq integer NOT NULL,
     largest_entry integer NOT NULL,      -- In bytes, so that a reader can bound what it fetches.
     -- Child runs that were pruned while the tree ran.
-    pruned_children integer NOT NULL DEFAULT 0
+    pruned_children integer NOT NULL DEFAULT 0,
+    -- When the record of its latest attempt first came, by rp-dag's clock, or 0 if none has.
+    first_heard_at float8 NOT NULL DEFAULT 0
 ) WITH (fillfactor = 70);
 CREATE INDEX members_by_tree ON members (tree_id);
 CREATE INDEX members_hidden ON members (run_id) WHERE state IN ('pruning', 'erasing');

@@ -162,7 +162,9 @@ CREATE TABLE members (
     last_seq INTEGER NOT NULL,
     largest_entry INTEGER NOT NULL,  -- In bytes, so that a reader can bound what it fetches.
     -- Child runs that were pruned while the tree ran.
-    pruned_children INTEGER NOT NULL DEFAULT 0
+    pruned_children INTEGER NOT NULL DEFAULT 0,
+    -- When the record of its latest attempt first came, by rp-dag's clock, or 0 if none has.
+    first_heard_at REAL NOT NULL DEFAULT 0
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX members_by_tree ON members (tree_id);
 CREATE INDEX members_hidden ON members (run_id) WHERE state IN ('pruning', 'erasing');
