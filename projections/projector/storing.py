@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from domain.log.attempts import EARLIER_ATTEMPTS_KEPT
 from domain.log.failures.error_groups import ErrorGroup
-from domain.text import column_text
 from domain.times import LAST_MS
 from projections.counts import model
 from projections.counts.contributions import (
@@ -31,7 +30,6 @@ from projections.counts.model import (
     Counts,
     RowKey,
     Series,
-    trigger_key,
     workflow_key,
 )
 from projections.counts.table import (
@@ -39,7 +37,6 @@ from projections.counts.table import (
     counts_at,
     row_changes,
 )
-from projections.counts.workflows import LastRun
 from projections.projector.attempt import increments_of
 from projections.projector.fencing import FencedDatabase
 from projections.projector.fingerprints import (
@@ -47,6 +44,7 @@ from projections.projector.fingerprints import (
     add_fingerprints,
     fingerprints_of,
 )
+from projections.projector.last_runs import add_last_runs, last_runs_of
 from projections.projector.summaries import Summary
 from projections.sql import Row, Session
 
@@ -84,7 +82,7 @@ def store_summaries(
     rows = [_summary_row(s, after[s.run_id][:_ATTEMPTS_KEPT]) for s in summaries]
     labels = [(label, s.attempts[0].start, s.run_id) for s in summaries for label in s.labels]
     failures = [row for summary in summaries for row in _failure_rows(summary)]
-    ended, last_runs = _ended(summaries, before, has_metric), _last_runs(summaries, has_metric)
+    ended, last_runs = _ended(summaries, before, has_metric), last_runs_of(summaries, has_metric)
 
     with database.write() as session:
         _delete_summaries(session, list(before))
@@ -94,7 +92,7 @@ def store_summaries(
         _delete_empty_groups(session, [group.id for group in groups if group.failures <= 0])
         _note_returns(session, failures)
         _add_to_workflows(session, ended, now)
-        _add_last_runs(session, last_runs)
+        add_last_runs(session, last_runs)
         add_fingerprints(session, fingerprints_of(oldest), now)
         for run_id in oldest:
             sql = "DELETE FROM earlier_entries WHERE run_id = :run_id AND started_at < :before"
@@ -250,27 +248,6 @@ def _add_to_workflows(
             touched_at = excluded.touched_at
     """
     session.start(sql, [(key, int(metric), *totals, float(now)) for key, metric, totals in ended])
-
-
-def _last_runs(summaries: Iterable[Summary], admitted: Collection[str]) -> list[LastRun]:
-    runs = []
-    for summary in summaries:
-        for attempt in summary.attempts:
-            key = workflow_key(attempt.workflow)
-            if attempt.trigger or key in admitted:
-                key = trigger_key(column_text(attempt.trigger.id)) if attempt.trigger else key
-                runs.append(LastRun(key, attempt.counted_start, summary.run_id, attempt.outcome))
-    return list({run.key: run for run in sorted(runs)}.values())
-
-
-def _add_last_runs(session: Session, runs: list[LastRun]) -> None:
-    sql = """
-        INSERT INTO last_runs (key, started_at, run_id, outcome) ROWS(text, float8, text, text)
-        ON CONFLICT (key) DO UPDATE SET
-            started_at = excluded.started_at, run_id = excluded.run_id, outcome = excluded.outcome
-        WHERE (excluded.started_at, excluded.run_id) >= (last_runs.started_at, last_runs.run_id)
-    """
-    session.start(sql, runs)
 
 
 def _group_totals(
