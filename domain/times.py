@@ -117,10 +117,10 @@ def _as_iso(typed: str, today: date) -> str:
     return re.sub(r"(:[0-9.]+) ([0-9]{2}:?[0-9]{2})$", r"\1+\2", typed.replace(" +", "+"))
 
 
-def read_zone(name: str) -> ZoneInfo:
+def read_zone(name: str, field: str = "timezone") -> ZoneInfo:
     """Only listed names pass, since ZoneInfo takes any other for a path and fails in many ways."""
     key = name.replace(" ", "+")  # An unescaped + reaches a query as a space.
     if key not in _zone_names():
-        message = f"timezone must be a name such as Europe/Berlin, not {quoted(name)}"
-        raise InvalidError(message, "timezone")
+        message = f"{field} must be a name such as Europe/Berlin, not {quoted(name)}"
+        raise InvalidError(message, field)
     return ZoneInfo(key)

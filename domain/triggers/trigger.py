@@ -8,8 +8,8 @@ import msgspec
 
 from domain import jsontext
 from domain.errors import InvalidError, quoted
-from domain.times import DAY_MS, duration_ms
 from domain.triggers.names import check_owner
+from domain.triggers.schedule import Expect, read_expect
 from domain.triggers.topics import check_pattern
 
 MAX_TRIGGERS = 10_000
@@ -20,26 +20,6 @@ NO_PARAMS = msgspec.Raw()
 REQUIRED_FIELDS = ("name", "topic", "script")
 EDITABLE_FIELDS = (*REQUIRED_FIELDS, "params", "enabled", "owner", "expect")
 READ_ONLY_FIELDS = ("id", "createdAt", "updatedAt", "revision", "warnings")
-
-_MAX_EXPECTED_DAYS = 3650
-
-
-class Expect(msgspec.Struct, frozen=True, omit_defaults=True):
-    """How often a trigger's runs should start, and how soon each should end.
-
-    Each duration is kept as it was typed, so that files and history show `1d` as `1d`.
-    """
-
-    every: str | None = None
-    within: str | None = None
-
-    @property
-    def every_ms(self) -> int | None:
-        return duration_ms(self.every) if self.every else None
-
-    @property
-    def within_ms(self) -> int | None:
-        return duration_ms(self.within) if self.within else None
 
 
 class Trigger(msgspec.Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
@@ -148,27 +128,3 @@ def _params(text: msgspec.Raw) -> msgspec.Raw:
         raise InvalidError(f"params is larger than {MAX_PARAMS_BYTES // 1024} KiB", "params")
     refuse_repeated_keys(bytes(params), "params")
     return params
-
-
-def read_expect(text: msgspec.Raw) -> Expect | None:
-    """A null, or an object that expects nothing, is read as None."""
-    if text == jsontext.NULL:
-        return None
-    if not bytes(text).startswith(b"{"):
-        raise InvalidError('expect must be an object such as {"every": "1d"}', "expect")
-    durations = {}
-    for name, value in jsontext.fields_of(text, "expect").items():
-        if name not in Expect.__struct_fields__:
-            raise InvalidError(f"expect has every and within, not {quoted(name)}", "expect")
-        if value != jsontext.NULL:
-            durations[name] = _duration(jsontext.readable(value).strip(), f"expect.{name}")
-    return Expect(**durations) if durations else None
-
-
-def _duration(text: str, field: str) -> str:
-    if (length := duration_ms(text)) is None:
-        message = f"{field} must be a duration such as 90s, 15m or 1d, not {quoted(text)}"
-        raise InvalidError(message, field)
-    if not 0 < length <= _MAX_EXPECTED_DAYS * DAY_MS:
-        raise InvalidError(f"{field} must be more than 0 and at most {_MAX_EXPECTED_DAYS}d", field)
-    return text

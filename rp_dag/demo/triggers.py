@@ -7,7 +7,8 @@ import msgspec
 from domain.times import DAY_MS, now_ms
 from domain.triggers.catalogue import Catalogue
 from domain.triggers.editing import Author, TriggerEditor
-from domain.triggers.trigger import NO_PARAMS, Expect, TriggerFields
+from domain.triggers.schedule import Expect
+from domain.triggers.trigger import NO_PARAMS, TriggerFields
 from infra.db.connect import open_database
 from infra.db.trigger_store import TriggerStore
 from projections.triggers.table import TriggerTable

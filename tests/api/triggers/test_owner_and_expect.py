@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from domain.triggers.trigger import Expect
+from domain.triggers.schedule import Expect
 from tests.support.callers import SCRIPT
 
 NEW = {"owner": "billing", "expect": {"every": "1d", "within": "1h 30m"}}
