@@ -240,6 +240,15 @@ CREATE TABLE error_marks (
     PRIMARY KEY (group_id, kind)
 );
 
+-- Which problems were snoozed. Each new snooze deletes those that have ended.
+CREATE TABLE snoozes (
+    problem_id text COLLATE "C" PRIMARY KEY,
+    actor text NOT NULL,
+    at_ms bigint NOT NULL,
+    reason text,
+    until_ms bigint NOT NULL
+);
+
 
 -- What the projector writes about each kept run
 --

@@ -241,6 +241,15 @@ CREATE TABLE error_marks (
     PRIMARY KEY (group_id, kind)
 ) STRICT, WITHOUT ROWID;
 
+-- Which problems were snoozed. Each new snooze deletes those that have ended.
+CREATE TABLE snoozes (
+    problem_id TEXT PRIMARY KEY,
+    actor TEXT NOT NULL,
+    at_ms INTEGER NOT NULL,
+    reason TEXT,
+    until_ms INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
 
 -- What the projector writes about each kept run
 --
