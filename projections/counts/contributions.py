@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from domain import histogram
+from domain.log.results import Result
 from projections.counts.model import (
     ALL_WORKFLOWS,
     HOUR_SPAN,
@@ -39,6 +40,7 @@ class Contribution(NamedTuple):
     outcome: str
     key: str  # ALL_WORKFLOWS if its workflow has no counts of its own.
     increments: list[Increment]
+    result: tuple[str, Result] | None = None  # With the workflow in whose history it stands.
 
 
 ByRun = Mapping[str, list[Contribution]]

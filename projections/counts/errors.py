@@ -31,6 +31,11 @@ class GroupTotal(NamedTuple):
     first_trigger: str | None  # As JSON.
     failures: int
 
+    @property
+    def first_trigger_id(self) -> str | None:
+        trigger = self.first_trigger
+        return msgspec.json.decode(trigger, type=TriggerReference).id if trigger else None
+
 
 class ErrorMark(NamedTuple):
     group_id: str
@@ -130,6 +135,14 @@ def groups_seen(session: Session, since: float, until: float) -> list[GroupTotal
         WHERE last_seen_at >= :since AND first_seen_at <= :until
     """
     return list(map(GroupTotal._make, session.rows(sql, since=since, until=until)))
+
+
+def groups_with_ids(session: Session, group_ids: Collection[str]) -> list[GroupTotal]:
+    sql = """
+        SELECT id, workflow, first_seen_at, last_seen_at, first_trigger, failures FROM error_groups
+        WHERE id IN :ids
+    """
+    return list(map(GroupTotal._make, session.rows(sql, ids=list(group_ids)) if group_ids else ()))
 
 
 def latest_failures(session: Session, group_ids: Collection[str]) -> list[KeptFailure]:

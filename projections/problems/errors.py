@@ -1,53 +1,84 @@
-"""Errors that are new, or that have come back after they were resolved."""
+"""What the failures say: workflows that are failing, and errors that are new or have come back."""
 
-from collections.abc import Iterator
-
-import msgspec
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from domain.errors import quoted
-from domain.log.entries import TriggerReference
 from domain.times import LAST_MS
-from projections.counts.errors import counts_by_group, error_marks, groups_seen, latest_failures
-from projections.counts.model import QUARTER_MS, Counts
-from projections.problems.problem import LISTED_FOR_MS, Problem, command
+from domain.triggers.trigger import Trigger
+from projections.counts.errors import (
+    ErrorMark,
+    GroupTotal,
+    error_marks,
+    groups_seen,
+    latest_failures,
+)
+from projections.problems.failing import failing_problems, read_health
+from projections.problems.problem import LISTED_FOR_MS, Kind, Problem, command
 from projections.sql import Session
+from projections.triggers.events import TriggerEvents
 
 
-def error_problems(session: Session, now: float) -> Iterator[Problem]:
+class _News(NamedTuple):
+    """Why an error group would be listed, if it has a failure that counts after `after`."""
+
+    kind: Kind
+    since: float
+    message: str
+    after: float
+
+
+def error_problems(
+    session: Session, events: TriggerEvents, triggers: Sequence[Trigger], now: float
+) -> Iterator[Problem]:
     """Their messages lack the error's text, which `add_patterns` adds for those who may read it."""
-    since = int(now) - LISTED_FOR_MS
-    if not (groups := groups_seen(session, since, LAST_MS)):
-        return
-    # From a whole quarter of an hour, so that no kept run needs to be read.
-    counts = counts_by_group(session, since - since % QUARTER_MS, LAST_MS)
     marks = {(mark.group_id, mark.kind): mark for mark in error_marks(session)}
-    for group in groups:
+    candidates = []
+    for group in groups_seen(session, now - LISTED_FOR_MS, LAST_MS):
         muted, resolved = marks.get((group.id, "muted")), marks.get((group.id, "resolved"))
-        failures = counts.get(group.id, Counts())
-        if (muted and muted.until > now) or failures.failed <= failures.handled:
-            continue
-        about = {"errorGroup": group.id}
-        if group.first_trigger:
-            about["triggerId"] = msgspec.json.decode(group.first_trigger, type=TriggerReference).id
-        look = command("runs list --error-group", group.id)
-        if resolved and resolved.returned_at:
-            message = f"An error that {quoted(resolved.by)} resolved is back in {group.workflow}"
-            yield Problem(
-                "error_returned", resolved.returned_at, message, look, group.workflow, about=about
-            )
-        elif not resolved and group.first_seen_at >= since:
-            times = {1: "once", 2: "twice"}.get(failures.failed, f"{failures.failed:,} times")
-            message = f"{group.workflow} has failed {times} with a new error"
-            yield Problem(
-                "new_error", group.first_seen_at, message, look, group.workflow, about=about
-            )
+        if news := _news(group, muted, resolved, now):
+            candidates.append((group, news))
+    workflows = {group.workflow for group, _ in candidates}
+    health = read_health(session, workflows, marks.values(), triggers, now)
+    yield from failing_problems(session, events, health, triggers)
+    for group, news in candidates:
+        if group.workflow in health and health[group.workflow].is_news(group.id, news.after):
+            about = {"errorGroup": group.id}
+            if trigger_id := group.first_trigger_id:
+                about["triggerId"] = trigger_id
+            look = command("runs list --error-group", group.id)
+            yield Problem(news.kind, news.since, news.message, look, group.workflow, about=about)
+
+
+def _news(
+    group: GroupTotal, muted: ErrorMark | None, resolved: ErrorMark | None, now: float
+) -> _News | None:
+    if muted and muted.until > now:
+        return None
+    if resolved:
+        message = f"An error that {quoted(resolved.by)} resolved is back in {group.workflow}"
+        back_at = resolved.returned_at
+        return _News("error_returned", back_at, message, resolved.at) if back_at else None
+    if group.first_seen_at >= now - LISTED_FOR_MS:
+        times = {1: "once", 2: "twice"}.get(group.failures, f"{group.failures:,} times")
+        message = f"{group.workflow} has failed {times} with a new error"
+        return _News("new_error", group.first_seen_at, message, 0)
+    if muted and muted.until >= now - LISTED_FOR_MS:
+        message = f"An error that {quoted(muted.by)} muted goes on in {group.workflow}"
+        return _News("error_returned", muted.until, message, muted.until)
+    return None
 
 
 def add_patterns(session: Session, problems: list[Problem]) -> None:
-    by_group = {p.about["errorGroup"]: p for p in problems if "errorGroup" in p.about}
-    latest = sorted(latest_failures(session, by_group), key=lambda row: row.start)
-    for group_id, (_, run_id, _, node, pattern) in {row.group_id: row for row in latest}.items():
-        problem = by_group[group_id]
-        where = f", at the step {quoted(node)}" if node else ""
-        problem.message += where + (f": {pattern}" if pattern else "")
-        problem.about["executionId"] = run_id
+    with_errors = [problem for problem in problems if "errorGroup" in problem.about]
+    kept = latest_failures(session, {problem.about["errorGroup"] for problem in with_errors})
+    latest = {row.group_id: row for row in sorted(kept, key=lambda row: row.start)}
+    for problem in with_errors:
+        if failure := latest.get(problem.about["errorGroup"]):
+            where = f" at the step {quoted(failure.node)}" if failure.node else ""
+            if problem.kind != "failing":
+                problem.message += f",{where}" if where else ""
+            elif where or failure.pattern:
+                problem.message += f". The main error is{where}"
+            problem.message += f": {failure.pattern}" if failure.pattern else ""
+            problem.about["executionId"] = failure.run_id

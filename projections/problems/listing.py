@@ -47,7 +47,7 @@ class Problems:
         with self.database.session() as session:
             found = list(running_problems(session, triggers, self.silence, self.limits, now))
             kept = read_kept(session)
-            found += error_problems(session, now)
+            found += error_problems(session, self.events, triggers, now)
             found += slow_step_problems(session, now)
             found += trigger_problems(
                 session, self.events, triggers, runtimes, now, now - behind["ms"]

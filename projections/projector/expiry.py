@@ -19,6 +19,7 @@ from projections.counts.model import (
     QUARTER_MS,
     RowKey,
 )
+from projections.counts.results import expire_histories
 from projections.counts.table import (
     RowChanges,
     counts_at,
@@ -65,6 +66,7 @@ def expire(database: FencedDatabase, now: float) -> Iterator[None]:
         yield
     with database.write() as session:
         _expire_groups_and_workflows(session, before, now)
+        expire_histories(session, now)
     with database.write(lock_out_commits=True) as session:
         _expire_erasures(session, now)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from domain.log.attempts import EARLIER_ATTEMPTS_KEPT
 from domain.log.failures.error_groups import ErrorGroup
+from domain.log.results import OTHER_ERRORS, Result, time_of_result
 from domain.times import LAST_MS
 from projections.counts import model
 from projections.counts.contributions import (
@@ -32,12 +33,13 @@ from projections.counts.model import (
     Series,
     workflow_key,
 )
+from projections.counts.results import HistoryChanges, WorkflowResult, history_changes
 from projections.counts.table import (
     RowChanges,
     counts_at,
     row_changes,
 )
-from projections.projector.attempt import increments_of
+from projections.projector.attempt import Attempt, increments_of
 from projections.projector.fencing import FencedDatabase
 from projections.projector.fingerprints import (
     Fingerprint,
@@ -45,6 +47,7 @@ from projections.projector.fingerprints import (
     fingerprints_of,
 )
 from projections.projector.last_runs import add_last_runs, last_runs_of
+from projections.projector.returns import find_returns
 from projections.projector.summaries import Summary
 from projections.sql import Row, Session
 
@@ -72,13 +75,17 @@ def store_summaries(
         before = load_contributions(session, [summary.run_id for summary in summaries])
         keys = {workflow_key(attempt.workflow) for s in summaries for attempt in s.attempts}
         has_metric = _admit_workflows(session, keys)
-        after = {summary.run_id: _contributions(summary, has_metric) for summary in summaries}
+        after = {
+            s.run_id: _contributions(s, before.get(s.run_id, []), has_metric) for s in summaries
+        }
         _limit_names(session, attempts_in(after))
         oldest = {i: own[_ATTEMPTS_KEPT:] for i, own in after.items() if own[_ATTEMPTS_KEPT:]}
         taken = chain(attempts_in(before), _taken_on_deletion(oldest))
         changes = difference(attempts_in(after), taken)
         counts = row_changes(session, changes, now)
         groups = _group_totals(session, summaries, changes)
+        histories = history_changes(session, _results_in_order(summaries, after), _results(before))
+        returns = find_returns(session, (a for summary in summaries for a in summary.attempts))
     rows = [_summary_row(s, after[s.run_id][:_ATTEMPTS_KEPT]) for s in summaries]
     labels = [(label, s.attempts[0].start, s.run_id) for s in summaries for label in s.labels]
     failures = [row for summary in summaries for row in _failure_rows(summary)]
@@ -90,7 +97,8 @@ def store_summaries(
         counts.write(session)
         add_to_groups(session, groups, now)
         _delete_empty_groups(session, [group.id for group in groups if group.failures <= 0])
-        _note_returns(session, failures)
+        histories.write(session)
+        returns.write(session)
         _add_to_workflows(session, ended, now)
         add_last_runs(session, last_runs)
         add_fingerprints(session, fingerprints_of(oldest), now)
@@ -105,11 +113,13 @@ class SummaryRemoval(NamedTuple):
 
     run_ids: list[str]
     counts: RowChanges
+    histories: HistoryChanges
     fingerprints: list[Fingerprint]
 
     def write(self, session: Session, now: float) -> None:
         _delete_summaries(session, self.run_ids)
         self.counts.write(session)
+        self.histories.write(session)
         add_fingerprints(session, self.fingerprints, now)
 
 
@@ -118,7 +128,8 @@ def summary_removal(
 ) -> SummaryRemoval:
     runs = load_contributions(session, run_ids)
     counts = row_changes(session, difference((), _taken_on_deletion(runs, erased)), now)
-    return SummaryRemoval(list(runs), counts, fingerprints_of(runs))
+    histories = history_changes(session, (), _results({i: runs[i] for i in erased if i in runs}))
+    return SummaryRemoval(list(runs), counts, histories, fingerprints_of(runs))
 
 
 def _taken_on_deletion(runs: ByRun, erased: Collection[str] = ()) -> Iterator[Contribution]:
@@ -169,13 +180,44 @@ def _delete_summaries(session: Session, run_ids: list[str]) -> None:
         session.rows(f"DELETE FROM {table} WHERE run_id IN :ids", ids=run_ids)
 
 
-def _contributions(summary: Summary, admitted: Collection[str]) -> list[Contribution]:
-    found = []
+def _contributions(
+    summary: Summary, before: list[Contribution], admitted: Collection[str]
+) -> list[Contribution]:
+    # A result keeps its time when the run is summarised again.
+    found, times = [], {old[:2]: old.result[1].at for old in before if old.result}
     for number, attempt in enumerate(summary.attempts):
         key = own if (own := workflow_key(attempt.workflow)) in admitted else ALL_WORKFLOWS
         increments = list(increments_of(attempt, is_latest=not number))
-        found.append(Contribution(attempt.start, attempt.outcome, key, increments))
+        at = times.get(attempt[:2]) or time_of_result(attempt.counted_end, attempt.heard_at)
+        result = _result(attempt, at)
+        found.append(Contribution(attempt.start, attempt.outcome, key, increments, result))
     return found
+
+
+def _result(attempt: Attempt, at: int) -> WorkflowResult | None:
+    if attempt.is_replay or attempt.outcome in ("running", "cancelled"):
+        return None
+    if attempt.outcome == "done":
+        return attempt.workflow, Result(at, "done")
+    if attempt.handled:
+        return (attempt.workflow, Result(at, "retried")) if attempt.retried else None
+    group_id = attempt.group.id if attempt.group else OTHER_ERRORS
+    return attempt.workflow, Result(at, "waiting" if attempt.may_be_retried else "failed", group_id)
+
+
+def _results(runs: ByRun) -> Iterator[WorkflowResult]:
+    return (attempt.result for attempt in attempts_in(runs) if attempt.result)
+
+
+def _results_in_order(summaries: Iterable[Summary], after: ByRun) -> list[WorkflowResult]:
+    """Results that arrived together are put in the order of their ends."""
+    ended = [
+        ((attempt.counted_end, attempt.start), own.result)
+        for summary in summaries
+        for attempt, own in zip(summary.attempts, after[summary.run_id], strict=True)
+        if own.result
+    ]
+    return [result for _, result in sorted(ended, key=lambda pair: pair[0])]
 
 
 def _admit_workflows(session: Session, keys: set[str]) -> dict[str, bool]:
@@ -313,14 +355,3 @@ def _delete_empty_groups(session: Session, group_ids: list[str]) -> None:
     if group_ids:
         sql = "DELETE FROM error_groups WHERE id IN :ids AND failures <= 0 AND former = 0"
         session.rows(sql, ids=group_ids)
-
-
-def _note_returns(session: Session, failures: list[FailureRow]) -> None:
-    """The first failure after a group was resolved is that group's return."""
-    sql = """
-        WITH seen (id, at) AS (ROWS(text, float8))
-        UPDATE error_marks SET returned_at = (SELECT min(at) FROM seen
-        WHERE id = group_id AND at > until_ms)
-        WHERE kind = 'resolved' AND returned_at IS NULL AND group_id IN (SELECT id FROM seen)
-    """
-    session.start(sql, [(f.error_group, f.failed_at) for f in failures if f.pattern is not None])

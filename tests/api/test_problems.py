@@ -43,6 +43,7 @@ def test_an_error_is_new_until_resolved_and_returns_only_with_a_later_failure(ap
     assert "twice with a new error: No such customer" in new["message"]
     group = f"/v1/errors/{new['errorGroup']}"
 
+    api.store(*(run(f"done{n}", started=T0 + 2) for n in range(50)))
     clock.advance(10)
     api.ok("PUT", f"{group}/resolution", reason="Mended in v2")
     api.store(failure("late", T0 + MINUTE))

@@ -363,6 +363,14 @@ CREATE TABLE last_runs (
     outcome text NOT NULL
 );
 
+-- How each workflow's work has ended lately. See domain/log/results.py.
+CREATE TABLE results (
+    workflow text COLLATE "C" PRIMARY KEY,
+    may_be_failing integer NOT NULL, -- 0 if its latest results rule that out.
+    last_at float8 NOT NULL,
+    history text NOT NULL -- JSON.
+);
+
 -- Each attempt that was pruned leaves a fingerprint, so that a replay of it is not counted again.
 CREATE TABLE fingerprints (
     number bigint PRIMARY KEY,           -- They are numbered in the order of pruning.

@@ -365,6 +365,14 @@ CREATE TABLE last_runs (
     outcome TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- How each workflow's work has ended lately. See domain/log/results.py.
+CREATE TABLE results (
+    workflow TEXT PRIMARY KEY,
+    may_be_failing INTEGER NOT NULL, -- 0 if its latest results rule that out.
+    last_at REAL NOT NULL,
+    history TEXT NOT NULL -- JSON.
+) STRICT;
+
 -- Each attempt that was pruned leaves a fingerprint, so that a replay of it is not counted again.
 CREATE TABLE fingerprints (
     number INTEGER PRIMARY KEY,      -- They are numbered in the order of pruning.
