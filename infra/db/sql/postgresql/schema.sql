@@ -363,6 +363,18 @@ CREATE TABLE last_runs (
     outcome text NOT NULL
 );
 
+-- Workflows whose entries disagree with rp-dag's clock. See SuspectClock in domain/log/clocks.py.
+CREATE TABLE suspect_clocks (
+    workflow text COLLATE "C" PRIMARY KEY,
+    names_trigger integer NOT NULL,  -- 1 if the latest run that changed this row named its trigger.
+    offset_ms float8 NOT NULL,
+    in_seconds integer NOT NULL,
+    first_at float8 NOT NULL,
+    last_at float8 NOT NULL,
+    readings bigint NOT NULL,
+    seen_right integer NOT NULL
+);
+
 -- How each workflow's work has ended lately. See domain/log/results.py.
 CREATE TABLE results (
     workflow text COLLATE "C" PRIMARY KEY,
