@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from domain import histogram
-from domain.slowdown import HOURS_COMPARED, slower_since
+from domain.slowdown import HOURS_COMPARED, HOURS_READ, Slowed, find_slowdown
 from domain.text import column_text
 from projections.counts import model
 from projections.counts.model import (
@@ -48,15 +48,6 @@ class StepHistory(NamedTuple):
         return StepHistory(by_hour, days)
 
 
-class SlowStep(NamedTuple):
-    node: str
-    since: int
-    # These are its medians or, if the median has moved little, its 95th percentiles.
-    before_ms: float
-    after_ms: float
-    is_median: bool
-
-
 class Figures(msgspec.Struct, rename="camel"):
     count: int
     failures: int
@@ -93,8 +84,8 @@ def step_figures(
     """
     key, (since, until) = model.workflow_key(column_text(workflow)), period
     first, end = (since or 0) // HOUR_MS, now if until is None else until
-    # Whether a step got slower is judged on the same two weeks, however short the period is.
-    compared_from = min(first, int(min(end, now)) // HOUR_MS - HOURS_COMPARED)
+    # Whether a step got slower is judged on the same weeks, however short the period is.
+    compared_from = min(first, int(min(end, now)) // HOUR_MS - HOURS_READ)
     histories = step_histories(session, key, (compared_from * HOUR_MS, until))
     in_period = {node: own.touching(first, inf) for node, own in histories.items()}
     resolution = 24 if any(own.days for own in in_period.values()) else 1
@@ -120,55 +111,43 @@ def step_figures(
     return steps, about | ({"pointMs": width * HOUR_MS} if with_points else {})
 
 
-def slowest_step(session: Session, key: str, now: float) -> SlowStep | None:
-    """Find the step of a workflow whose slowing down costs most time."""
-    found = []
-    compared = int(now) - HOURS_COMPARED * HOUR_MS, None
-    for node, history in step_histories(session, key, compared).items():
-        if slowed := slowdown_of(node, history):
-            since, before, after = slowed[0], slowed[1].before, slowed[1].after
-            medians = SlowStep(node, since, before.median_ms or 0, after.median_ms or 0, True)
-            tails = SlowStep(node, since, before.p95_ms or 0, after.p95_ms or 0, False)
-            step = medians if medians.after_ms >= 1.5 * medians.before_ms else tails
-            found.append(((step.after_ms - step.before_ms) * after.count, step))
-    return max(found)[1] if found else None
-
-
-def slowest_steps(session: Session) -> dict[str, SlowStep]:
-    """What the projector last noted from `slowest_step`, by workflow key."""
-    sql = "SELECT key, slowest_step FROM workflow_counts WHERE slowest_step IS NOT NULL"
-    return {key: msgspec.json.decode(step, type=SlowStep) for key, step in session.rows(sql)}
-
-
 def slowdown_of(node: str, history: StepHistory) -> tuple[int, Slowdown] | None:
-    if node == OTHER or not (found := _slower_by_hour(history) or _slower_by_day(history)):
+    """The start of the first slow hour or day, and what changed."""
+    return None if node == OTHER else _slower_by_hour(history) or _slower_by_day(history)
+
+
+def _slower_by_hour(history: StepHistory) -> tuple[int, Slowdown] | None:
+    durations = {hour: own.durations for hour, own in history.by_hour.items()}
+    if not (slowed := find_slowdown(durations, history.days)):
         return None
-    (changed, between), hours = found, history.by_hour
-    before = model.total(own for h, own in hours.items() if changed - HOURS_COMPARED <= h < changed)
-    after = model.total(own for hour, own in hours.items() if hour >= changed)
-    return changed * HOUR_MS, Slowdown(
-        Figures(*_figures(before)), Figures(*_figures(after)), between
-    )
+    hours = {hour: own for hour, own in history.by_hour.items() if hour not in history.days}
+    last_quick = max(hour for hour in hours if hour < slowed.hour)
+    between = (last_quick + 1) * HOUR_MS - _NEAR_MS, slowed.hour * HOUR_MS + _NEAR_MS
+    return _described(slowed, hours, between)
 
 
-def _slower_by_hour(history: StepHistory) -> tuple[int, tuple[int, int]] | None:
-    """The first slow hour, and the times between which the change may have come."""
-    durations = {h: own.durations for h, own in history.by_hour.items() if h not in history.days}
-    if (changed := slower_since(durations)) is None:
-        return None
-    last_quick = max(hour for hour in durations if hour < changed)
-    return changed, ((last_quick + 1) * HOUR_MS - _NEAR_MS, changed * HOUR_MS + _NEAR_MS)
-
-
-def _slower_by_day(history: StepHistory) -> tuple[int, tuple[int, int]] | None:
+def _slower_by_day(history: StepHistory) -> tuple[int, Slowdown] | None:
     """Compare whole days, to find a change that lies among the merged ones."""
     if not history.days or max(history.days) <= max(history.by_hour) - HOURS_COMPARED:
         return None
-    durations = {day: own.durations for day, own in _summed(history.by_hour, 24).items()}
-    if (changed := slower_since(durations)) is None:
+    days = _summed(history.by_hour, 24)
+    if not (slowed := find_slowdown({day: own.durations for day, own in days.items()})):
         return None
-    last_quick = max(day for day in durations if day < changed)
-    return changed, (last_quick * HOUR_MS, (changed + 24) * HOUR_MS)
+    last_quick = max(day for day in days if day < slowed.hour)
+    return _described(slowed, days, (last_quick * HOUR_MS, (slowed.hour + 24) * HOUR_MS))
+
+
+def _described(slowed: Slowed, hours: ByHour, between: tuple[int, int]) -> tuple[int, Slowdown]:
+    """The figures from before are of the same hours of the day or week, or a rhythm would show."""
+    after = {hour: own for hour, own in hours.items() if hour >= slowed.hour}
+    slots = {hour % slowed.period for hour in after}
+    before = [
+        own
+        for hour, own in hours.items()
+        if slowed.hour - HOURS_COMPARED <= hour < slowed.hour and hour % slowed.period in slots
+    ]
+    old, new = (Figures(*_figures(model.total(side))) for side in (before, after.values()))
+    return slowed.hour * HOUR_MS, Slowdown(old, new, between)
 
 
 def step_histories(session: Session, key: str, period: Period) -> dict[str, StepHistory]:

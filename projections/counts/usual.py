@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from domain import histogram
-from domain.slowdown import HOURS_COMPARED
+from domain.slowdown import HOURS_COMPARED, HOURS_READ
 from domain.text import column_text
 from projections.counts import model
 from projections.counts.contributions import (
@@ -70,9 +70,9 @@ def usual_at(
     A workflow's first runs have too little before them, and are held against the next week too.
     """
     key, hour = model.workflow_key(column_text(workflow)), int(instant // HOUR_MS)
-    first = hour - HOURS_COMPARED
-    runs, steps = _read(session, key, first, hour, left_out)
-    so_far = {kind: steps[kind].touching(first, hour) for kind in suspects if kind in steps}
+    first, oldest = hour - HOURS_COMPARED, hour - HOURS_READ
+    runs, steps = _read(session, key, oldest, hour, left_out)
+    so_far = {kind: steps[kind].touching(oldest, hour) for kind in suspects if kind in steps}
     slowdowns = {kind: slowdown_of(kind, history) for kind, history in so_far.items()}
     slower_since = {kind: found[0] for kind, found in slowdowns.items() if found}
     last = min(slower_since.values()) // HOUR_MS - 1 if slower_since else hour

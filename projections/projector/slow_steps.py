@@ -1,4 +1,4 @@
-"""Noting each workflow's most slowed step, since looking at them all on a read takes too long."""
+"""Noting each workflow's slowed steps, since looking for them on a read takes too long."""
 
 import time
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import msgspec
 
 from projections.counts.model import MAX_WORKFLOWS
-from projections.counts.steps import slowest_step, slowest_steps
+from projections.counts.slow_steps import find_slow_steps, noted_slow_steps
 from projections.counts.table import (
     workflow_keys,
 )
@@ -40,10 +40,11 @@ class SlowStepWatch:
             if not self._due:
                 return
             del self._due[key := next(iter(self._due))]
-            found, noted = slowest_step(session, key, now), slowest_steps(session).get(key)
+            found = find_slow_steps(session, key, now)
+            noted = noted_slow_steps(session).get(key, [])
         self._rests_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - began)
         if found != noted:
-            sql = "UPDATE workflow_counts SET slowest_step = nullif(:step, '') WHERE key = :key"
-            step = msgspec.json.encode(found).decode() if found else ""
+            sql = "UPDATE workflow_counts SET slow_steps = nullif(:steps, '') WHERE key = :key"
+            steps = msgspec.json.encode(found).decode() if found else ""
             with self._database.write() as session:
-                session.rows(sql, key=key, step=step)
+                session.rows(sql, key=key, steps=steps)

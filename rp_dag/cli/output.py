@@ -128,6 +128,11 @@ def when(time: float | str) -> str:
     return iso(moment)
 
 
+def roughly(time: float) -> str:
+    """A time that is known only to the hour or so. A pipe gets what `when` gives."""
+    return f"about {when(time).removesuffix(':00')}" if on_terminal() else when(time)
+
+
 def note_if_partial(answer: dict[str, Any]) -> None:
     if answer["partial"] and answer["completeSince"]:
         since = when(answer["completeSince"])

@@ -7,7 +7,16 @@ import click
 from domain.times import DAY_MS, duration_text
 from rp_dag.cli.changes import edit_summary
 from rp_dag.cli.options import Session, scripts, since_option, until_option, with_session
-from rp_dag.cli.output import Part, indented, line, note, note_if_partial, on_terminal, table, when
+from rp_dag.cli.output import (
+    Part,
+    indented,
+    line,
+    note,
+    note_if_partial,
+    on_terminal,
+    roughly,
+    table,
+)
 
 _HEADERS = ("STEP", "CALLS", "FAILED", "MEDIAN", "95TH", "SLOWER SINCE")
 
@@ -43,7 +52,7 @@ def _row(step: dict[str, Any]) -> list[Part]:
         (str(step["failures"]), "red" if step["failures"] else ""),
         duration_text(step["medianMs"]),
         duration_text(step["p95Ms"]),
-        (when(step["slowerSince"]) if step["slowerSince"] else "", "yellow"),
+        (roughly(step["slowerSince"]) if step["slowerSince"] else "", "yellow"),
     ]
     return row if on_terminal() else [*row, "; ".join(_coincidences(step.get("slowdown", {})))]
 
@@ -54,7 +63,7 @@ def _explain(step: dict[str, Any]) -> None:
         f"{duration_text(before[k])} to {duration_text(after[k])}" for k in ("medianMs", "p95Ms")
     )
     line()
-    line((step["node"], "bold"), f" has been slower since about {when(step['slowerSince'])}")
+    line((step["node"], "bold"), f" has been slower since {roughly(step['slowerSince'])}")
     indented(f"Its median went from {median}, and its 95th percentile from {p95}.")
     for fact in _coincidences(step["slowdown"]):
         indented(f"From about then, and not necessarily the cause: {fact}")

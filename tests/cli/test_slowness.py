@@ -1,5 +1,6 @@
 """`steps`, `runs slow` and `runs diff`."""
 
+import re
 import time
 
 from tests.support.callers import SCRIPT
@@ -11,7 +12,9 @@ def test_steps_dates_a_slowdown_and_errors_name_their_releases(api, cli):
     api.store(*slowdown(int(time.time() * 1000)))
     fetch, store = (row.split("\t") for row in cli("steps", SCRIPT).splitlines())
     assert (fetch[:3], fetch[6], store[5:]) == (["fetch:*", "400", "0"], "release v2", ["", ""])
-    assert "not necessarily the cause: release v2" in cli.on_terminal("steps", SCRIPT)
+    shown = cli.on_terminal("steps", SCRIPT)
+    assert "not necessarily the cause: release v2" in shown
+    assert re.search(r"slower since about \S+ \d\d:\d\d\s", shown)
     api.store(run("f", "failed", int(time.time() * 1000), error="boom", labels={"release": "v2"}))
     assert cli("errors").endswith("\tv2 (1)\t\n")
 

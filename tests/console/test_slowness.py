@@ -20,7 +20,8 @@ def test_a_workflows_page_marks_a_slowdown_and_leads_to_a_slow_run(api, page):
     page.goto(api.url)
     page.locator(".problems > li", has_text="step slower").get_by_role("link", name="Steps").click()
     fetch, store = page.locator(".step").first, page.locator(".step").last
-    expect(fetch.locator(".notice")).to_have_text(re.compile("^Slower since.*cause: release v2$"))
+    notice = r"^Slower since about \S+ \d\d:\d\d\. .*cause: release v2$"
+    expect(fetch.locator(".notice")).to_have_text(re.compile(notice))
     expect(fetch.locator(".point")).to_have_count(100)
     expect(fetch.locator(".point.slower")).to_have_count(10)
     expect(store.locator(".notice, .slower")).to_have_count(0)

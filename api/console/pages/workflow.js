@@ -6,7 +6,7 @@ import { Filters, filterForm, instant } from "../run-list/filters.js";
 import { partialNote, periodPicker, typedTime } from "../run-list/period-picker.js";
 import { can, get } from "../shared/api.js";
 import { factLine, h } from "../shared/dom.js";
-import { code, counted, duration, elapsed, time } from "../shared/format.js";
+import { code, counted, duration, elapsed, roughTime } from "../shared/format.js";
 import { editLink, link, pageUrl, runUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { emptyState } from "../shared/states.js";
@@ -142,7 +142,7 @@ function slowdownNotice(workflow, since, { before, after, release, triggerEdit }
     h(
       "p",
       {},
-      h("strong", {}, "Slower since about ", time(since)),
+      h("strong", {}, "Slower since ", roughTime(since)),
       `. Its median went ${change("medianMs")}, and its 95th percentile ${change("p95Ms")}. `,
       link(runs, "Kept runs since then"),
     ),

@@ -38,6 +38,16 @@ export function time(moment) {
   return h("time", attributes, start, h("span", { class: "fraction" }, fraction));
 }
 
+/**
+ * Shows a time that is known only to the hour or so.
+ * @param {number} ms
+ */
+export function roughTime(ms) {
+  const exact = new Date(ms).toISOString();
+  const shown = exactTime(ms).replace(":00.000", "");
+  return h("time", { datetime: exact, title: exact }, `about ${shown}`);
+}
+
 /** @param {number | null | undefined} ms */
 export function duration(ms) {
   if (ms == null || ms < 0) return "–";

@@ -55,7 +55,7 @@ def test_a_step_that_doubled_is_dated_after_pruning_with_what_else_was_new(start
     assert (fetch["medianMs"], fetch["p95Ms"]) == pytest.approx((404, 808), rel=0.02)
     slowdown = fetch["slowdown"]
     assert (slowdown["release"], slowdown["triggerEdit"]["revision"]) == ("v2", trigger["revision"])
-    assert [slowdown[side]["count"] for side in ("before", "after")] == [360, 40]
+    assert [slowdown[side]["count"] for side in ("before", "after")] == [136, 40]
     assert [point["count"] for point in fetch["points"]] == [4] * 100
     assert (store["failures"], store["slowerSince"], "slowdown" in store) == (40, None, False)
     assert steps(api, "count", "slowerSince", since=first + 98 * HOUR)[0] == (8, first + 90 * HOUR)

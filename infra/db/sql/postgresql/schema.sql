@@ -339,8 +339,8 @@ CREATE TABLE workflow_counts (
     done bigint NOT NULL,
     failed bigint NOT NULL,
     cancelled bigint NOT NULL,
-    -- JSON: the step that has slowed most, which is costly to find.
-    slowest_step text,
+    -- JSON: the steps that got slower lately, which are costly to find.
+    slow_steps text,
     touched_at float8 NOT NULL
 );
 

@@ -340,8 +340,8 @@ CREATE TABLE workflow_counts (
     done INTEGER NOT NULL,
     failed INTEGER NOT NULL,
     cancelled INTEGER NOT NULL,
-    -- JSON: the step that has slowed most, which is costly to find.
-    slowest_step TEXT,
+    -- JSON: the steps that got slower lately, which are costly to find.
+    slow_steps TEXT,
     touched_at REAL NOT NULL
 ) STRICT, WITHOUT ROWID;
 
