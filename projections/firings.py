@@ -1,5 +1,6 @@
 """The reads that join triggers to the log."""
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
 
@@ -8,17 +9,19 @@ from domain.errors import HistoryDamagedError
 from domain.log.entries import TriggerReference
 from domain.log.tree.facts import Facts
 from domain.log.tree.marks import with_shown_state
+from domain.text import column_text
 from domain.times import to_ms
-from domain.triggers.trigger import TRIGGER
-from projections.counts.model import trigger_key
+from domain.triggers.trigger import TRIGGER, Trigger
+from projections.counts.model import trigger_key, workflow_key
 from projections.counts.workflows import last_runs
 from projections.runs.listing import Runs
-from projections.sql import Database
-from projections.triggers.events import HistoryFilter
+from projections.sql import Database, Session
+from projections.triggers.events import HistoryFilter, TriggerEvents
 from projections.triggers.history import History, ShownEdit
 from projections.triggers.table import TriggerTable
 
 _EDITS_SEARCHED = 1000
+_OWN_EDITS_SEARCHED = 200
 
 
 def trigger_edit_of(trigger: TriggerReference | None, started_at: float, history: History) -> Facts:
@@ -61,5 +64,60 @@ def last_firings(table: TriggerTable, database: Database, runs: Runs) -> list[Fa
             ({"cancelled": True} if outcome == "cancelled" else {})
             | ({"silent": True} if "silent" in kept.get(run_id, ()) else {})
         )
-        for key, started_at, run_id, outcome in latest
+        for key, started_at, run_id, outcome, _ in latest
     ]
+
+
+def last_heard(session: Session, triggers: Iterable[Trigger]) -> dict[str, float]:
+    """When rp-dag last learned of a new run of each trigger, by the trigger's id. 0 is never.
+
+    A run that names no trigger counts for every trigger with its script.
+    """
+    keys = {t.id: (trigger_key(t.id), workflow_key(column_text(t.script))) for t in triggers}
+    runs = last_runs(session, {key for own in keys.values() for key in own})
+    heard = {run.key: run.first_heard_at for run in runs}
+    return {id_: max(heard.get(key, 0.0) for key in own) for id_, own in keys.items()}
+
+
+def next_runs(table: TriggerTable, events: TriggerEvents, database: Database) -> list[Facts]:
+    """When the next run is due, for each enabled trigger that expects one."""
+    triggers = [t for t in table.latest().triggers.values() if t.enabled and t.expect]
+    with database.session() as session:
+        heard = last_heard(session, triggers)
+    due = {trigger.id: next_due(trigger, heard[trigger.id], events) for trigger in triggers}
+    return [{"triggerId": id_, "nextDueAt": int(at)} for id_, at in due.items() if at is not None]
+
+
+def next_due(trigger: Trigger, heard_at: float, events: TriggerEvents) -> float | None:
+    """No run is due from before the trigger was enabled with its present script and schedule."""
+    expect = trigger.expect
+    if not expect or (due := expect.next_due_after(heard_at)) is None:
+        return None
+    if heard_at >= _edited_at(trigger):
+        return due
+    since = unchanged_since(trigger, events, _schedule_terms)
+    return max(due, expect.first_due_after(since) or due)
+
+
+def _schedule_terms(trigger: Trigger) -> object:
+    expect = trigger.expect
+    schedule = expect and (expect.every_ms, expect.schedule, expect.timezone)
+    return trigger.enabled, trigger.script, schedule
+
+
+def unchanged_since(
+    trigger: Trigger, events: TriggerEvents, terms: Callable[[Trigger], object]
+) -> int:
+    """When these terms of the trigger last changed, or else when it was created."""
+    since = _edited_at(trigger)
+    with suppress(HistoryDamagedError):
+        query = HistoryFilter(trigger_id=trigger.id, newest_first=True)
+        for event in events.search(query, trigger.revision, _OWN_EDITS_SEARCHED)[0]:
+            since, before = to_ms(event.timestamp), event.old_trigger()
+            if before is None or terms(before) != terms(trigger):
+                break
+    return since
+
+
+def _edited_at(trigger: Trigger) -> int:
+    return to_ms(datetime.fromisoformat(trigger.updated_at))

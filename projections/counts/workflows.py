@@ -25,10 +25,13 @@ class LastRun(NamedTuple):
     started_at: float
     run_id: str
     outcome: str
+    first_heard_at: float  # When rp-dag last learned of a new run, by its own clock.
 
 
 def last_runs(session: Session, keys: Collection[str]) -> list[LastRun]:
-    sql = "SELECT key, started_at, run_id, outcome FROM last_runs WHERE key IN :keys"
+    sql = """
+        SELECT key, started_at, run_id, outcome, first_heard_at FROM last_runs WHERE key IN :keys
+    """
     return list(map(LastRun._make, session.rows(sql, keys=list(keys))))
 
 

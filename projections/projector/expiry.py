@@ -31,11 +31,11 @@ from projections.projector.fencing import FencedDatabase
 from projections.projector.fingerprints import (
     expire_fingerprints,
 )
+from projections.projector.last_runs import expire_last_runs
 from projections.sql import Session
 
 _ROWS_A_SLICE = 500
 _ROWS_A_READ = 20_000
-_MAX_LAST_RUNS = 30_000
 _BY_HOUR_MS = HOURS_COMPARED * HOUR_MS + DAY_MS
 # This applies when the counts alone pass RP_DAG_MAX_BYTES. An older slowdown shows in whole days.
 _BY_HOUR_OVER_LIMIT_MS = 3 * DAY_MS
@@ -82,12 +82,7 @@ def _expire_groups_and_workflows(session: Session, before: float, now: float) ->
             AND NOT EXISTS (SELECT 1 FROM error_groups WHERE id = group_id)
     """
     session.rows(sql, now=float(now))
-    sql = """
-        DELETE FROM last_runs WHERE (started_at, key) <= (
-            SELECT started_at, key FROM last_runs ORDER BY 1 DESC, 2 DESC LIMIT 1 OFFSET :kept
-        )
-    """
-    session.rows(sql, kept=_MAX_LAST_RUNS)
+    expire_last_runs(session)
 
 
 def _expire_erasures(session: Session, now: float) -> None:

@@ -84,12 +84,13 @@ def store_summaries(
         changes = difference(attempts_in(after), taken)
         counts = row_changes(session, changes, now)
         groups = _group_totals(session, summaries, changes)
+        last_runs = last_runs_of(session, summaries)
         histories = history_changes(session, _results_in_order(summaries, after), _results(before))
         returns = find_returns(session, (a for summary in summaries for a in summary.attempts))
     rows = [_summary_row(s, after[s.run_id][:_ATTEMPTS_KEPT]) for s in summaries]
     labels = [(label, s.attempts[0].start, s.run_id) for s in summaries for label in s.labels]
     failures = [row for summary in summaries for row in _failure_rows(summary)]
-    ended, last_runs = _ended(summaries, before, has_metric), last_runs_of(summaries, has_metric)
+    ended = _ended(summaries, before, has_metric)
 
     with database.write() as session:
         _delete_summaries(session, list(before))

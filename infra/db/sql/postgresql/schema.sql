@@ -360,7 +360,9 @@ CREATE TABLE last_runs (
     key text COLLATE "C" PRIMARY KEY,    -- = and a workflow, or ! and a trigger's id.
     started_at float8 NOT NULL,
     run_id text COLLATE "C" NOT NULL,
-    outcome text NOT NULL
+    outcome text NOT NULL,
+    -- When rp-dag last learned of a new run, by its own clock, or 0 if it has seen only replays.
+    first_heard_at float8 NOT NULL DEFAULT 0
 );
 
 -- Workflows whose entries disagree with rp-dag's clock. See SuspectClock in domain/log/clocks.py.

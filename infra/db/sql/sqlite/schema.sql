@@ -362,7 +362,9 @@ CREATE TABLE last_runs (
     key TEXT PRIMARY KEY,            -- = and a workflow, or ! and a trigger's id.
     started_at REAL NOT NULL,
     run_id TEXT NOT NULL,
-    outcome TEXT NOT NULL
+    outcome TEXT NOT NULL,
+    -- When rp-dag last learned of a new run, by its own clock, or 0 if it has seen only replays.
+    first_heard_at REAL NOT NULL DEFAULT 0
 ) STRICT, WITHOUT ROWID;
 
 -- Workflows whose entries disagree with rp-dag's clock. See SuspectClock in domain/log/clocks.py.
