@@ -176,7 +176,7 @@ paths:
       responses:
         <<: *read
         "200":
-          description: The runtimes heard from in the last hour, by name, and the stream's revision.
+          description: The runtimes heard from in the last hour and the dead ones that none has replaced, by name, and the stream's revision.
           content:
             application/json:
               schema:
@@ -1058,6 +1058,7 @@ components:
         name: {type: string}
         state: {enum: [current, behind, unheard]}
         lastHeardAt: {type: integer, description: "Epoch milliseconds, by the service's clock."}
+        clockOffsetMs: {type: integer, description: "Its clock minus the service's, if its last report had `sentAt`."}
         reasons:
           type: array
           description: Why it is not current.

@@ -1,5 +1,6 @@
-"""Keeping the last report of each runtime, up to a limit."""
+"""Keeping the last report of each runtime, until it leaves or others replace it."""
 
+from collections.abc import Iterable, Set
 from typing import NamedTuple, Protocol
 
 from domain.errors import ConflictError
@@ -13,7 +14,7 @@ from domain.triggers.runtime_report import (
 )
 
 MAX_RUNTIMES = 1000
-EXPIRY_MS = 3_600_000
+EXPIRY_MS = 3_600_000  # How long a runtime that others have replaced stays listed.
 
 
 class StoredReport(NamedTuple):
@@ -29,10 +30,31 @@ class RuntimeStore(Protocol):
     def save(self, stored: StoredReport, since: int, limit: int) -> bool:
         """Store the report, unless its name is new and `limit` others were heard from `since`.
 
-        A refusal gives False, and its time is recorded.
+        A refusal gives False, and its time is recorded. When a name comes or goes, the store also
+        drops the `replaced` runtimes that were last heard from before `since`.
         """
 
-    def delete(self, name: str) -> None: ...
+    def delete(self, name: str, since: int) -> None: ...
+
+
+def replaced(
+    latest_first: Iterable[tuple[str, RuntimeReport]], needed: Set[str] | None = None
+) -> set[str]:
+    """The names of the runtimes whose `needed` scripts can all be run by ones that come before.
+
+    None stands for every script. The first runtime is never replaced, so of replicas that die
+    together one is left to stand for them all.
+    """
+    found, served, all_served = set[str](), set[str](), False
+    for number, (name, report) in enumerate(latest_first):
+        own = needed if report.scripts is None else set(report.scripts)
+        if own is not None and needed is not None:
+            own = own & needed
+        if number and (all_served or (own is not None and own <= served)):
+            found.add(name)
+        served.update(own or ())
+        all_served |= report.scripts is None
+    return found
 
 
 class RuntimeRegistry:
@@ -44,7 +66,8 @@ class RuntimeRegistry:
         check_runtime_name(name)
         now, kept = int(self._clock()), shortened(report)
         stored = StoredReport(name, now, on_service_clock(kept, now), truncated=kept != report)
-        # Silent runtimes are not dropped to make room, since they need attention most.
+        # Runtimes that fell silent within the hour are not dropped to make room, since
+        # they need attention most.
         if not self._store.save(stored, now - EXPIRY_MS, MAX_RUNTIMES):
             raise ConflictError(
                 f"The list of runtimes is full, at {MAX_RUNTIMES:,}. "
@@ -53,4 +76,4 @@ class RuntimeRegistry:
 
     def forget(self, name: str) -> None:
         if is_runtime_name(name):
-            self._store.delete(name)
+            self._store.delete(name, int(self._clock()) - EXPIRY_MS)

@@ -71,6 +71,7 @@ class ShownRuntime(RuntimeReport, frozen=True, kw_only=True):
     reasons: list[Reason]
     losses: list[Loss] = []
     truncated: bool = False
+    clock_offset_ms: int | None = None  # Its clock minus the service's, at its last report.
 
 
 def losses(report: RuntimeReport, truncated: bool, names: Mapping[str, str]) -> Iterator[Loss]:
@@ -135,7 +136,7 @@ def shortened(report: RuntimeReport) -> RuntimeReport:
 
 
 def on_service_clock(report: RuntimeReport, now: int) -> RuntimeReport:
-    """The report with its times corrected for the runtime's clock, and capped at `now`."""
+    """The report with its times, except `sent_at`, on the service's clock and capped at `now`."""
     offset = 0 if report.sent_at is None else now - report.sent_at
 
     def corrected(at: int) -> int:
@@ -161,7 +162,6 @@ def on_service_clock(report: RuntimeReport, now: int) -> RuntimeReport:
         last_dropped_event_at=event_at,
         last_dropped_entry_at=entry_at,
         last_disconnected_at=disconnected_at,
-        sent_at=None,
     )
 
 

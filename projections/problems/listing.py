@@ -8,6 +8,7 @@ from domain.log.retention import Limits
 from domain.times import Clock
 from domain.triggers.trigger import Trigger
 from projections.counts.errors import runs_set_aside
+from projections.problems.clocks import clock_problems
 from projections.problems.errors import add_patterns, error_problems
 from projections.problems.problem import Kind, Problem, owners_of
 from projections.problems.runs import running_problems
@@ -48,6 +49,7 @@ class Problems:
             found = list(running_problems(session, triggers, self.silence, self.limits, now))
             kept = read_kept(session)
             found += error_problems(session, self.events, triggers, now)
+            found += clock_problems(session, triggers, runtimes, now)
             found += slow_step_problems(session, now)
             found += trigger_problems(
                 session, self.events, triggers, runtimes, now, now - behind["ms"]

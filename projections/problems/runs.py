@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from domain.errors import counted, quoted
+from domain.log.clocks import start_by_our_clock
 from domain.log.retention import Limits
 from domain.text import column_text
 from domain.times import duration_text
@@ -13,27 +14,53 @@ from projections.problems.problem import LISTED_FOR_MS, Problem, command, owners
 from projections.sql import Session
 from projections.tree.silence import Silence, silent_among
 
+_MISSED_HEARTBEATS = 3
+_SHORTEST_HEARTBEAT_MS = 30_000
+
 
 class RunningRun(NamedTuple):
+    """Its times are by the service's clock, except for the two from its entries."""
+
     id: str
     workflow: str
     trigger_id: str | None
-    started_at: float
-    heard_at: float
     tree_id: str
     tree_runs: int
+    has_parent: bool
+    first_heard_at: float
+    heard_at: float
+    heartbeats: int  # How often its record has come again.
+    started_at: float
+    last_node_at: float | None
+
+    @property
+    def began_at(self) -> float:
+        return start_by_our_clock(
+            self.started_at, self.last_node_at, self.first_heard_at, self.heard_at
+        )
+
+    def has_lost_heartbeat(self, now: float) -> bool:
+        if not self.heartbeats:
+            return False
+        period = (self.heard_at - self.first_heard_at) / self.heartbeats
+        return now - self.heard_at > _MISSED_HEARTBEATS * max(period, _SHORTEST_HEARTBEAT_MS)
 
 
 def running_runs(session: Session) -> list[RunningRun]:
-    """The earliest first."""
+    """Roots first, and then the earliest. A child's clock may put its start before its root's."""
     sql = """
-        SELECT id, workflow, trigger_id, started_at, heard_at, tree_id,
-            (SELECT trees.runs FROM trees WHERE trees.id = tree_id)
+        SELECT id, workflow, trigger_id, tree_id,
+            (SELECT trees.runs FROM trees WHERE trees.id = tree_id), parent_id IS NOT NULL,
+            first_heard_at, heard_at,
+            CASE WHEN reused = 1 THEN 0 ELSE record_commits - 1 END, started_at,
+            (SELECT coalesce(nodes.ended_at, nodes.started_at) FROM nodes
+            WHERE nodes.run_id = runs.id AND seq = last_seq)
         FROM runs CROSS JOIN members
         WHERE status = 'running' AND members.run_id = runs.id AND state = 'kept'
         ORDER BY started_at, id
     """
-    return list(map(RunningRun._make, session.rows(sql)))
+    runs = map(RunningRun._make, session.rows(sql))
+    return sorted(runs, key=lambda run: (run.has_parent, run.began_at))
 
 
 def running_problems(
@@ -44,19 +71,22 @@ def running_problems(
     # One whose runtime died stays running for ever, so it cannot stay a problem for ever.
     running = [run for run in running if heard.get(run.id, now) > cutoff - LISTED_FOR_MS]
 
-    yield from _live_work_problems([run for run in running if run.id not in heard], limits)
+    live = [run for run in running if run.id not in heard]
+    yield from _live_work_problems(live, limits)
 
     listed = set[str]()  # Trees, so that a parent and its children are one problem.
     by_origin = defaultdict(list)
-    for run in running:
+    for run in live:  # A silent run may have died long ago, so it is not known to overrun.
         by_origin[run.trigger_id, "" if run.trigger_id else run.workflow].append(run)
     for within, trigger in sorted(_limits(triggers), key=lambda pair: (pair[0], pair[1].id)):
         own = [*by_origin[trigger.id, ""], *by_origin[None, column_text(trigger.script)]]
-        late = [r for r in own if now - r.started_at > within and r.tree_id not in listed]
-        if late:
+        late = [r for r in own if now - r.began_at > within and r.tree_id not in listed]
+        # A late run whose heartbeat has stopped is listed as silent without waiting any longer.
+        heard |= {run.id: run.heard_at for run in late if run.has_lost_heartbeat(now)}
+        if late := [run for run in late if run.id not in heard]:
             listed.update(run.tree_id for run in late)
             yield _overrunning(
-                trigger, min(late, key=lambda run: run.started_at), len(late), within, now
+                trigger, min(late, key=lambda run: run.began_at), len(late), within, now
             )
 
     by_workflow = defaultdict(list)
@@ -77,8 +107,8 @@ def running_problems(
         yield Problem("run_silent", heard[first.id], message, look, workflow, about=about)
 
 
-def _live_work_problems(oldest_first: list[RunningRun], limits: Limits) -> Iterator[Problem]:
-    roots = {run.tree_id: run for run in reversed(oldest_first)}.values()
+def _live_work_problems(roots_first: list[RunningRun], limits: Limits) -> Iterator[Problem]:
+    roots = {run.tree_id: run for run in reversed(roots_first)}.values()
     if (runs := sum(root.tree_runs for root in roots)) >= limits.ceiling / 2:
         root = max(roots, key=lambda run: run.tree_runs)
         message = (
@@ -96,12 +126,12 @@ def _limits(triggers: Sequence[Trigger]) -> Iterator[tuple[int, Trigger]]:
 
 def _overrunning(trigger: Trigger, run: RunningRun, runs: int, within: int, now: float) -> Problem:
     message = (
-        f"A run of {quoted(trigger.name)} began {duration_text(now - run.started_at)} ago, "
+        f"A run of {quoted(trigger.name)} began {duration_text(now - run.began_at)} ago, "
         f"and should end within {trigger.expect and trigger.expect.within}"
     ) + (f". It is the oldest of {runs:,} such runs" if runs > 1 else "")
     return Problem(
         "overrunning",
-        run.started_at + within,
+        run.began_at + within,
         message,
         command("runs why", run.id),
         trigger.script,

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from domain.errors import HistoryDamagedError, quoted
 from domain.times import to_ms
+from domain.triggers.runtime_registry import replaced
 from domain.triggers.runtime_report import ShownRuntime, can_run
 from domain.triggers.trigger import Trigger
 from projections.problems.problem import Kind, Problem, command, owners_of
@@ -19,8 +20,12 @@ _Finding = tuple[Kind, float | None, str]
 def runtime_problems(
     runtimes: Sequence[ShownRuntime], events: TriggerEvents, triggers: Sequence[Trigger], now: float
 ) -> Iterator[Problem]:
+    # Those that still report come first, however long their time between refreshes is.
+    latest_first = sorted(runtimes, key=lambda r: (r.state == "unheard", -r.last_heard_at, r.name))
+    spare = replaced(((r.name, r) for r in latest_first), {t.script for t in triggers if t.enabled})
     for runtime in runtimes:
-        for kind, since, what in (*_state(runtime, events, now), *_losses(runtime, now)):
+        state = _state(runtime, runtime.name in spare, events, now)
+        for kind, since, what in (*state, *_losses(runtime, now)):
             owners = owners_of(t for t in triggers if t.enabled and can_run(runtime, t.script))
             message, look = (
                 f"The runtime {quoted(runtime.name)} {what}",
@@ -29,9 +34,13 @@ def runtime_problems(
             yield Problem(kind, since, message, look, None, owners, {"runtime": runtime.name})
 
 
-def _state(runtime: ShownRuntime, events: TriggerEvents, now: float) -> Iterator[_Finding]:
+def _state(
+    runtime: ShownRuntime, is_replaced: bool, events: TriggerEvents, now: float
+) -> Iterator[_Finding]:
     if runtime.state == "unheard":
-        yield "runtime_unheard", runtime.last_heard_at, "has stopped reporting"
+        if not is_replaced:
+            what = "has stopped reporting, and no other has taken over its triggers"
+            yield "runtime_unheard", runtime.last_heard_at, what
         return
     reasons, since = {reason.code: reason.message for reason in runtime.reasons}, None
     if "old_revision" in reasons:

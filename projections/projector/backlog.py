@@ -10,6 +10,7 @@ from domain.batching import batches
 from domain.errors import UnavailableError
 from domain.times import Clock
 from projections.counts.model import workflow_key
+from projections.projector.clocks import note_clocks
 from projections.projector.fencing import FencedDatabase, FencedOutError
 from projections.projector.scheduling import RUNS_A_STEP, PendingCommit, next_step, rest_after
 from projections.projector.slow_steps import SlowStepWatch
@@ -52,6 +53,7 @@ class Backlog:
             commits, more = _oldest_pending(session)
             step = next_step(commits, partial(_workflows, session), self._linked)
         self._linked = set()
+        note_clocks(self._database, step.record_ids)
         parts = [step.run_ids] if len(step.run_ids) <= RUNS_A_STEP else self._split(step.run_ids)
         for part in parts:
             done = step.commit_ids if part is parts[-1] else []

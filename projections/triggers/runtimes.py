@@ -1,6 +1,7 @@
 """Which triggers each runtime holds: its last report, compared with the stream."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from typing import get_args
 
@@ -9,7 +10,7 @@ import msgspec
 from domain.errors import HistoryDamagedError
 from domain.times import Clock
 from domain.triggers.rollout import Rollout, SavedEdit, rollout
-from domain.triggers.runtime_registry import EXPIRY_MS, StoredReport
+from domain.triggers.runtime_registry import EXPIRY_MS, StoredReport, replaced
 from domain.triggers.runtime_report import Reason, RuntimeReport, ShownRuntime, State, losses
 from projections.sql import Database, Session
 from projections.triggers.events import TriggerEvents
@@ -40,8 +41,9 @@ class Runtimes:
     def listed(self) -> RuntimeList:
         now = int(self._clock())
         with self._database.session() as session:
-            reports = _reports_since(session, now - EXPIRY_MS)
+            reports = stored_reports(session)
             turned_away_at = _last_refusal_since(session, now - EXPIRY_MS)
+        reports = sorted(self._without_expired(reports, now), key=lambda stored: stored.name)
         # Read after the reports, so that an edit in between puts no runtime ahead of the stream.
         head, hash_at = self._events.head(), cache(self._events.hash_at)
         mixed = _mixed_queues([stored for stored in reports if not _is_unheard(stored, now)])
@@ -53,6 +55,16 @@ class Runtimes:
         listed = self.listed()
         return rollout(edit, listed.revision, listed.items, listed.turned_away_at is not None)
 
+    def _without_expired(self, reports: list[StoredReport], now: int) -> list[StoredReport]:
+        """A dead runtime stays listed for as long as no other has taken over its triggers."""
+        if not (old := {stored.name for stored in reports if stored.heard_at < now - EXPIRY_MS}):
+            return reports
+        needed = None
+        with suppress(HistoryDamagedError):
+            needed = {t.script for t in self._table.latest().triggers.values() if t.enabled}
+        expired = old & replaced(((stored.name, stored.report) for stored in reports), needed)
+        return [stored for stored in reports if stored.name not in expired]
+
     def _trigger_names(self, reports: list[StoredReport]) -> dict[str, str]:
         if not any(each.report.failed_firings or each.report.held_back for each in reports):
             return {}
@@ -63,14 +75,12 @@ class Runtimes:
         return {t.id: f"{t.owner}/{t.name}" if t.owner else t.name for t in triggers}
 
 
-def _reports_since(session: Session, since: int) -> list[StoredReport]:
-    sql = """
-        SELECT name, heard_at, report, truncated FROM runtimes WHERE heard_at >= :since
-        ORDER BY name
-    """
+def stored_reports(session: Session) -> list[StoredReport]:
+    """The latest first."""
+    sql = "SELECT name, heard_at, report, truncated FROM runtimes ORDER BY heard_at DESC, name"
     return [
         StoredReport(name, heard_at, _REPORT.decode(report), bool(truncated))
-        for name, heard_at, report, truncated in session.rows(sql, since=since)
+        for name, heard_at, report, truncated in session.rows(sql)
     ]
 
 
@@ -98,13 +108,14 @@ def _shown(
         state = "unheard"
         reasons.insert(0, Reason("unheard", "it has stopped reporting"))
     return ShownRuntime(
-        **msgspec.structs.asdict(report),
+        **msgspec.structs.asdict(msgspec.structs.replace(report, sent_at=None)),
         name=stored.name,
         state=state,
         last_heard_at=stored.heard_at,
         reasons=reasons,
         losses=list(losses(report, stored.truncated, names)),
         truncated=stored.truncated,
+        clock_offset_ms=None if report.sent_at is None else report.sent_at - stored.heard_at,
     )
 
 

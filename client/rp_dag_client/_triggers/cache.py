@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from rp_dag_client._http.client import Client
 from rp_dag_client._http.transport import ApiError, Document, Token
+from rp_dag_client._shared import sigterm
 from rp_dag_client._shared.chains import hops_of
 from rp_dag_client._shared.events import Event, Trigger
 from rp_dag_client._shared.losses import lost_entries
@@ -42,7 +43,8 @@ class TriggerCache:
 
     An event is dropped while those not yet handled hold `max_bytes`, and held back when
     `max_hops` runs in a row have led to it. The service is told of both, and of callbacks
-    that raise, under `name`.
+    that raise, under `name`. `leave_on_sigterm` makes SIGTERM wait until that name is off the
+    service's list of runtimes, unless the program handles the signal itself.
     """
 
     def __init__(
@@ -59,6 +61,7 @@ class TriggerCache:
         name: str | None = None,
         max_hops: int | None = 16,
         max_bytes: int = 128 * 2**20,
+        leave_on_sigterm: bool = True,
     ) -> None:
         if name and (len(name) > MAX_NAME_LENGTH or not name.isprintable()):
             raise ValueError(f"A runtime's name is up to {MAX_NAME_LENGTH} printable characters")
@@ -69,6 +72,7 @@ class TriggerCache:
             raise TypeError("scripts is a collection of texts, such as ['workflows/a.js']")
         self.name = name or default_name()
         self._refresh_seconds, self._max_hops = refresh_seconds, max_hops
+        self._leave_on_sigterm = leave_on_sigterm
         self._queue = queue if queue and on_fire else None
         self._triggers: list[Trigger] = []
         self._subscribed: Document | None = None
@@ -142,6 +146,8 @@ class TriggerCache:
             self._callbacks.use_running_loop()
         self._reporter.start()
         self._thread.start()
+        if self._leave_on_sigterm:
+            sigterm.register(self, self._on_sigterm)
         return self._answered.wait(wait) and not (self._bus.denied or self._bus.left_out)
 
     def close(self, timeout: float | None = None) -> bool:
@@ -155,17 +161,29 @@ class TriggerCache:
             return seconds if deadline is None else min(seconds, deadline - time.monotonic())
 
         if self._thread.is_alive():
-            if not self._closing:
-                self._closing = True
-                self._loop.call_soon_threadsafe(self._task.cancel)
+            self._stop_listening()
             self._thread.join(at_most(_LEAVE_BUS_SECONDS))
         self._reporter.leave()
         ended = self._callbacks.close(deadline) if self._callbacks else True
         self._reporter.join(at_most(_LEAVE_LIST_SECONDS))
+        sigterm.unregister(self)
         return ended
 
     def matching(self, topic: str) -> list[Trigger]:
         return [own_copy(trigger) for trigger in self._triggers if fires(trigger.topic, topic)]
+
+    def _stop_listening(self) -> None:
+        if not self._closing:
+            self._closing = True
+            self._loop.call_soon_threadsafe(self._task.cancel)
+
+    def _on_sigterm(self) -> Callable[[], None]:
+        """It takes no more events while the writers flush, so its queue's other members do."""
+        deadline = time.monotonic() + _LEAVE_LIST_SECONDS
+        if self._thread.is_alive():
+            self._stop_listening()
+        self._reporter.leave()
+        return lambda: self._reporter.join(deadline - time.monotonic())
 
     def _prepare(self, bus_url: str | None, url: str | None, token: Token | None) -> None:
         urls = bus_url or os.environ.get("RP_DAG_BUS_URL", "")

@@ -19,7 +19,7 @@ log = logging.getLogger("rp_dag_client")
 MAX_NAME_LENGTH = 200
 
 _CHECK_SECONDS = 1.0
-_MAX_PERIOD_SECONDS = 900.0  # The service forgets a runtime that is unheard for an hour.
+_MAX_PERIOD_SECONDS = 900.0  # The service may forget a runtime that is unheard for an hour.
 _MAY_NOT_REPORT = (401, 403)  # A token that only follows triggers is no mistake.
 # Each total in a report, and the member that says when it last grew.
 _TIMES_OF_TOTALS = {
@@ -61,8 +61,10 @@ class Reporter:
         self._wake.set()
 
     def leave(self) -> None:
-        self._leaving = True
-        self._wake.set()
+        # SIGTERM can interrupt this very call, and must not then wait for the lock that it holds.
+        if not self._leaving:
+            self._leaving = True
+            self._wake.set()
 
     def join(self, seconds: float) -> None:
         if self._thread.is_alive():

@@ -105,7 +105,9 @@ def test_a_report_is_shown_whole_until_it_is_replaced_or_forgotten(api, clock, n
     assert states(api) == {}
 
 
-def test_a_runtime_is_unheard_after_three_refreshes_and_gone_after_an_hour(api, clock):
+def test_a_runtime_is_unheard_after_three_refreshes_and_gone_after_an_hour_unless_it_is_the_last(
+    api, clock
+):
     report(api, "quick", refreshSeconds=1)
     report(api, "slow", refreshSeconds=100)
     report(api, "unsaid")
@@ -115,7 +117,7 @@ def test_a_runtime_is_unheard_after_three_refreshes_and_gone_after_an_hour(api, 
         (3.8, ["unheard", "current", "unheard"]),
         (0.2, ["unheard", "unheard", "unheard"]),
         (54.8, ["unheard", "unheard", "unheard"]),
-        (0.2, []),
+        (0.2, ["unheard"]),
     ]:
         clock.advance(minutes)
         assert [state[0] for state in states(api).values()] == expected
