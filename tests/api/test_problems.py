@@ -146,25 +146,6 @@ def test_a_run_counts_for_its_own_trigger_or_else_for_those_with_its_script(api,
     assert problems(api) == []
 
 
-def test_a_run_that_hangs_is_one_problem_until_it_ends(api, clock):
-    trigger = api.create(expect={"within": "10m"})
-    api.store(
-        fired("r", trigger, began := clock.now, "running"),
-        sub("r", 1, "child", "running", started=began),
-        run("child", "running", began, workflow="child.js", parentExecutionId="r"),
-    )
-    clock.advance(9)
-    assert problems(api) == []
-    clock.advance(hours=3)
-    assert problems(api, "kind", "since", "executionId") == [
-        ("overrunning", began + 10 * MINUTE, "r")
-    ]
-    api.update(trigger, expect=None)
-    assert problems(api) == ["run_silent"]
-    api.store(fired("r", trigger, began), run("child", started=began, parentExecutionId="r"))
-    assert problems(api) == []
-
-
 def test_a_trigger_is_unserved_only_where_runtimes_report(api, clock):
     trigger = api.create(expect={"every": "1h"})
     assert problems(api) == []

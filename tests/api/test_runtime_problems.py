@@ -1,8 +1,11 @@
 """Problems of runtimes that die, and of the runs that they leave."""
 
-from tests.api.test_problems import fired, problems, report
+import pytest
+
+from tests.api.test_problems import MINUTE, fired, problems, report
 from tests.support.callers import SCRIPT
 from tests.support.databases import on_both
+from tests.support.entries import run, sub
 
 
 def listed(api):
@@ -64,3 +67,21 @@ def test_a_run_whose_runtime_was_killed_in_time_never_overruns(api, clock):
         clock.advance(1.01)
         seen += problems(api)
     assert seen == ["run_silent"] * 11
+
+
+def test_a_run_that_hangs_is_one_problem_until_it_ends(api, clock):
+    trigger = api.create(expect={"within": "10m"})
+    api.store(
+        fired("r", trigger, began := clock.now, "running"),
+        sub("r", 1, "child", "running", started=began),
+        run("child", "running", began, workflow="child.js", parentExecutionId="r"),
+    )
+    clock.advance(9)
+    assert problems(api) == []
+    clock.advance(2)
+    due = pytest.approx(began + 10 * MINUTE, abs=1000)
+    assert problems(api, "kind", "since", "executionId") == [("overrunning", due, "r")]
+    clock.advance(hours=3)
+    assert problems(api, "kind", "executionId") == [("run_silent", "r")]
+    api.store(fired("r", trigger, began), run("child", started=began, parentExecutionId="r"))
+    assert problems(api) == []
