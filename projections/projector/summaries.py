@@ -21,6 +21,7 @@ from projections.sql import Session
 from projections.tree.entries import fetch_records
 from projections.tree.loading import load_heads
 from projections.tree.related import Related, load_related
+from projections.tree.running_parents import children_to_judge_again
 
 _NODES_AT_ONCE = 50_000  # So many are in memory, beside the nodes of linked runs.
 
@@ -39,12 +40,11 @@ class Summary:
 
 def summarise(session: Session, record_ids: set[str], node_ids: set[str]) -> list[Summary]:
     """Summarise these runs, and the failed runs above and below them, which they may change."""
-    changed = [
-        head
-        for head in load_heads(session, record_ids | node_ids)
-        # Nodes say nothing of a run until it ends.
-        if head.id in record_ids or head.status != "running" or head.reused
-    ]
+    written = load_heads(session, record_ids | node_ids)
+    # Nodes say nothing of a run until it ends, but they may retry its children.
+    changed = [h for h in written if h.id in record_ids or h.status != "running" or h.reused]
+    retried = children_to_judge_again(session, written) - {head.id for head in changed}
+    changed += load_heads(session, retried)
     by_id: dict[str, Summary] = {}
     for heads in batches(changed, lambda head: head.last_seq, _NODES_AT_ONCE):
         if heads := [head for head in heads if head.id not in by_id]:
@@ -95,6 +95,10 @@ def _attempt(run: Run, related: Related) -> Attempt:
         child = related.heads.get(node.child_id or "")
         origin = None if child and (child.status == "failed" or child.reused) else failures
     attempt = attempt_of(head, failures, origin, head in linked.caught)
+    if attempt.outcome == "failed":
+        attempt = attempt._replace(
+            retried=head in linked.retried, may_be_retried=head in linked.may_be_retried
+        )
     if head.status == "running":  # A run's nodes are counted once it has ended.
         return attempt
     return attempt._replace(

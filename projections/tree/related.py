@@ -1,6 +1,7 @@
 """Loading the runs whose failures bear on some others, without the rest of their trees.
 
-What ended a run depends on its failed children. Whether it was handled depends on its parents.
+What ended a run depends on its failed children. Whether it was handled depends on its parents,
+and on its later attempts.
 """
 
 from collections.abc import Collection
@@ -13,6 +14,7 @@ from domain.log.tree.run import Run, RunHead
 from projections.sql import Session
 from projections.tree.entries import StoredEntries
 from projections.tree.loading import load_heads, load_with_attempts
+from projections.tree.running_parents import load_tries, running_calls
 
 
 class Related(NamedTuple):
@@ -51,10 +53,26 @@ def load_related(session: Session, given: Collection[RunHead], downwards: bool) 
         }
         unread -= read
 
-    children = find_children(runs.values(), heads)
-    attempts = (attempt for run in runs.values() for attempt in (run, *run.earlier))
-    failures = find_failures(attempts, children, StoredEntries(session))
-    return Related(heads, runs, LinkedFailures(failures, find_callers(children)))
+    return Related(heads, runs, _linked_failures(session, heads, runs))
+
+
+def _linked_failures(
+    session: Session, heads: dict[str, RunHead], runs: dict[str, Run]
+) -> LinkedFailures:
+    failed = {run.head.id: run.head for run in runs.values() if run.head.may_have_failed}
+    running = load_tries(session, running_calls(session, failed))
+    parents = load_heads(session, {head.parent_id for head in failed.values() if head.parent_id})
+
+    children = dict(find_children(runs.values(), heads))
+    for run in running:
+        children[run.head] = {n: failed[n.child_id] for n in run.calls if n.child_id in failed}
+    attempts = [attempt for run in runs.values() for attempt in (run, *run.earlier)]
+    return LinkedFailures(
+        find_failures(attempts + running, children, StoredEntries(session)),
+        find_callers(children),
+        reused=[run for run in runs.values() if run.earlier],
+        open_ids={head.id for head in parents if not head.has_closed},
+    )
 
 
 def _links_below(session: Session, runs: Collection[Run]) -> list[tuple[str, str]]:
@@ -71,6 +89,7 @@ def _links_above(session: Session, run_ids: list[str]) -> list[tuple[str, str]]:
         SELECT parent_id, child_id FROM (
             SELECT parent_id, id AS child_id FROM runs WHERE id IN :ids AND parent_id IS NOT NULL
             UNION SELECT run_id, child_id FROM nodes WHERE child_id IN :ids
+            UNION SELECT run_id, child_id FROM earlier_entries WHERE child_id IN :ids
         ) AS links
         WHERE NOT EXISTS (
             SELECT 1 FROM runs
@@ -81,7 +100,8 @@ def _links_above(session: Session, run_ids: list[str]) -> list[tuple[str, str]]:
 
 
 def is_caught_above(session: Session, run: RunHead) -> bool:
-    """Whether a run above it handled its failure. So it reads the same in its own tree."""
-    if run.status != "failed" or not _links_above(session, [run.id]):
+    """Whether a run above it handled or retried it. So it reads the same in its own tree."""
+    ids = [run.id] if run.status == "failed" else []
+    if not _links_above(session, ids) and not running_calls(session, ids):
         return False
     return run in load_related(session, [run], downwards=False).failures.caught

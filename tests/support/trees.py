@@ -87,7 +87,9 @@ class Log:
         attempts = [attempt for run in runs for attempt in (run, *run.earlier)]
         named = {node.child_id for attempt in attempts for node in attempt.calls}
         children = find_children(runs, {i: self.run(i).head for i in {*self._stored, *named}})
-        return LinkedFailures(find_failures(attempts, children, self), find_callers(children))
+        failures = find_failures(attempts, children, self)
+        open_ids = {run.head.id for run in runs if not run.head.has_closed}
+        return LinkedFailures(failures, find_callers(children), reused=runs, open_ids=open_ids)
 
     def _read(self, run_id):
         records, nodes, replaced = [], {}, []

@@ -1,14 +1,18 @@
 """What failed in each of some runs, and which failure ended it."""
 
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import chain, islice
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
 
 from domain import jsontext
+from domain.log.attempts import EARLIER_ATTEMPTS_KEPT
 from domain.log.failures.error_groups import ErrorGroup, error_group_of
 from domain.log.failures.error_text import (
     MAX_ERROR_LENGTH,
@@ -22,6 +26,9 @@ from domain.log.tree.cause import NO_NODE, Basis, Cause, Failure, NodeStart
 from domain.log.tree.links import Children
 from domain.log.tree.nested_cause import Enclosing, NestedFailures
 from domain.log.tree.run import Entries, Node, Run, RunHead
+
+# A repeat is looked for among this many nodes after a failure, since a run may never end.
+REPEAT_WITHIN = 1000
 
 
 class _NodeEntry(Outcome, kw_only=True):
@@ -59,6 +66,7 @@ class RunFailures:
     # The seqs of the nodes whose failure came from their child run, with how this is known.
     sources: dict[int, tuple[RunHead, Basis]] = field(default_factory=dict)
     step_error: ErrorText | None = None  # Of the node that the cause is named after.
+    later_tries: Mapping[Node, Sequence[str]] = field(default_factory=dict)  # See `later_tries`.
 
     @property
     def passed_up_from(self) -> RunHead | None:
@@ -108,6 +116,11 @@ def find_failures(
     steps = {n: found[r.head] for r in suspects if (n := r.node(found[r.head].cause.step or 0))}
     for node, entry in _read_nodes(entries, list(steps)):
         steps[node].step_error = read_error(entry.error)
+    for run in suspects:
+        # In a run that has closed, a repeat only tells in which way a child run was handled.
+        failures = found[run.head]
+        nodes = [node for node in failures.failed_nodes if node.child_id or not run.head.has_closed]
+        failures.later_tries = later_tries(run, nodes, entries)
     return found
 
 
@@ -210,7 +223,7 @@ def _retried(run: Run, entries: Entries, failures: Sequence[Failure]) -> Collect
     nodes = sorted({*successes, *filter(None, map(run.node, by_seq))}, key=lambda node: node.seq)
     signatures, latest = {}, {}
     for node, entry in _read_nodes(entries, nodes):
-        signature = hash((entry.node, bytes(entry.input)))
+        signature = _signature(entry)
         if node.seq in by_seq:
             signatures[node.seq] = signature
         elif node.started_at <= (run.head.ended_at or node.started_at):
@@ -220,6 +233,51 @@ def _retried(run: Run, entries: Entries, failures: Sequence[Failure]) -> Collect
         for seq, failure in by_seq.items()
         if (success := latest.get(signatures[seq])) and success.follows(failure)
     }
+
+
+def later_tries(run: Run, failed: Sequence[Node], entries: Entries) -> dict[Node, list[str]]:
+    """For each failed node that was repeated, how its next few repeats ended.
+
+    A repeat has the same name and input, and starts once the try before it has ended. The nodes
+    are given in order of seq.
+    """
+    wanted, last_failed, alike = set(failed), dict[str, Node](), set[Node]()
+    for node in run.nodes[run.nodes_before(failed[0].seq) :] if failed else ():
+        before = last_failed.get(node.name)
+        is_near = before and node.seq - before.seq <= REPEAT_WITHIN
+        if before and is_near and node.state != "running" and node not in run.left_over:
+            alike |= {before, node}
+        if node in wanted:
+            last_failed[node.name] = node
+
+    tries, outcomes = defaultdict[int, list[Node]](list), {}
+    for node, entry in _read_nodes(entries, sorted(alike, key=attrgetter("seq"))):
+        tries[_signature(entry)].append(node)
+        outcomes[node] = "cancelled" if node.state == "failed" and entry.cancelled else node.state
+
+    found = {}
+    for nodes in tries.values():
+        following = {node: _next_try(nodes, node) for node in nodes}
+        for node in wanted.intersection(nodes):
+            later, repeat = list[str](), following[node]
+            while repeat and repeat.seq - node.seq <= REPEAT_WITHIN:
+                later.append(outcomes[repeat])
+                repeat = following[repeat] if len(later) < EARLIER_ATTEMPTS_KEPT else None
+            if later:
+                found[node] = later
+    return found
+
+
+def _next_try(alike: Sequence[Node], node: Node) -> Node | None:
+    """Those that ran beside it are no retries."""
+    after = bisect_right(alike, node.seq, key=attrgetter("seq"))
+    ended_at = node.ended_at or node.started_at
+    index = bisect_left(alike, ended_at, lo=after, key=attrgetter("started_at"))
+    return alike[index] if index < len(alike) else None
+
+
+def _signature(entry: _NodeEntry) -> int:
+    return hash((entry.node, bytes(entry.input)))
 
 
 def _read_record(text: bytes) -> _Record:

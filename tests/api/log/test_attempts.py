@@ -121,7 +121,7 @@ def test_a_replay_of_a_pruned_run_counts_once(start):
     ("node_state", "own_error", "handled"),
     [("failed", "no stock", 1), ("failed", "disk full", 0), ("done", "disk full", 0)],
 )
-def test_a_retry_does_not_change_what_became_of_a_childs_failure(
+def test_another_workflow_under_the_id_does_not_change_what_became_of_a_childs_failure(
     api, node_state, own_error, handled, seed
 ):
     error = "disk full" if node_state == "failed" else None
@@ -131,7 +131,7 @@ def test_a_retry_does_not_change_what_became_of_a_childs_failure(
         node("r", 2, "failed" if handled else "done", T0 + 520, error=handled and own_error),
         run("r", "failed", endedAt=T0 + 600, error=own_error),
         node("r", 1, started=T0 + 2000),
-        run("r", started=T0 + 2000),
+        run("r", started=T0 + 2000, workflow="b.js"),
     ]
     for entry in Random(seed).sample(entries, 6) if seed else [*entries, entries[0]]:
         api.store(entry)

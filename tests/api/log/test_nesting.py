@@ -125,7 +125,7 @@ def test_an_earlier_attempt_is_counted_by_the_same_rule(api):
         step(1, "outer", None, (0, 90), "boom"),
         step(2, "inner", 1, (1, 80), "boom"),
     )
-    api.store(run("r", "done", T0 + 1000), step(1, "outer", None, (1000, 1010)))
+    api.store(run("r", "running", T0 + 1000), step(1, "outer", None, (1000, 1010)))
     assert verdict(api).items() >= {"groups": ["inner"], "failing": {"inner": 1}}.items()
     assert levels(api) == [("outer", 0), ("inner", 0)]  # It did not run in the new "outer".
 

@@ -62,7 +62,7 @@ def test_a_childs_failure_is_judged_by_the_attempt_that_called_it(
         step(2, "next", 520, 530, own_error if is_handled else None),
         run("r", "failed", endedAt=T0 + 600, error=own_error),
         node("r", 1, started=T0 + 2000),
-        run("r", started=T0 + 2000),
+        run("r", started=T0 + 2000, workflow="b.js"),  # This is no retry.
     )
     failures, [first] = log.counted_failures(), log.run("r").earlier
     assert (log.run("c").head in failures.caught) is is_handled
