@@ -85,7 +85,9 @@ def open_app(
             erasure_plans=ErasurePlans(runs, database, lag),
             eraser=Eraser(read, write),
             error_marks=ErrorMarks(SqlErrorMarkStore(database)),
-            problems=Problems(table, events, runtimes, database, lag, silence, limits, clock),
+            problems=Problems(
+                table, events, runtimes, database, lag, silence, limits, clock, started_at=clock()
+            ),
             lag=lag,
             runs=runs,
             trees=TreeReader(database, silence),

@@ -37,6 +37,7 @@ class Problems:
     silence: Silence
     limits: Limits
     clock: Clock
+    started_at: float  # When this worker began.
 
     def all(self) -> list[Problem]:
         """By kind, and within a kind the latest first."""
@@ -52,7 +53,7 @@ class Problems:
             found += clock_problems(session, triggers, runtimes, now)
             found += slow_step_problems(session, now)
             found += trigger_problems(
-                session, self.events, triggers, runtimes, now, now - behind["ms"]
+                session, self.events, triggers, runtimes, now, now - behind["ms"], self.started_at
             )
             found += service_problems(behind, kept, runs_set_aside(session), self.limits, now)
         found += runtime_problems(runtimes, self.events, triggers, now)
