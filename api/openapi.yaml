@@ -163,7 +163,7 @@ paths:
                 required: [revision, state, message, lacking, troubled, partial]
                 properties:
                   revision: {type: integer}
-                  state: {enum: [live, waiting, unserved, unknown], description: "It is unserved if no runtime can run an enabled script, and unknown if no runtime is listed."}
+                  state: {enum: [live, unconfirmed, waiting, unserved, unknown], description: "It is unserved if no runtime can run an enabled script, and unknown if no runtime is listed."}
                   message: {type: string}
                   lacking: {type: array, items: {$ref: "#/components/schemas/Runtime"}, description: The runtimes that it concerns and that do not hold it.}
                   troubled: {type: array, items: {$ref: "#/components/schemas/Runtime"}, description: The runtimes that hold it and may not be firing.}
@@ -452,12 +452,12 @@ paths:
     get:
       operationId: getTriggerStats
       tags: [log]
-      summary: When each trigger last fired, even if that run is pruned
+      summary: When each trigger last fired, even if that run is pruned, and when its next run is due
       responses:
         <<: *read
         "200":
           description: The latest run of each.
-          content: {application/json: {schema: {type: object, required: [items, covers], properties: {items: {type: array, items: {$ref: "#/components/schemas/Firing"}}, behind: {$ref: "#/components/schemas/Behind"}, covers: {$ref: "#/components/schemas/Covers"}}}}}
+          content: {application/json: {schema: {type: object, required: [items, due, covers], properties: {items: {type: array, items: {$ref: "#/components/schemas/Firing"}}, due: {type: array, items: {$ref: "#/components/schemas/NextRun"}}, behind: {$ref: "#/components/schemas/Behind"}, covers: {$ref: "#/components/schemas/Covers"}}}}}
   /v1/stats/steps:
     get:
       operationId: getStepStats
@@ -904,6 +904,9 @@ components:
       additionalProperties: false
       properties:
         every: {type: [string, "null"], examples: [1d], description: A run should start at least this often.}
+        schedule: {type: [string, "null"], examples: ["0 2 * * 1-5"], description: "A run should start at these times, in five cron fields. It excludes `every`."}
+        timezone: {type: [string, "null"], examples: [Europe/Berlin], description: The schedule's time zone; UTC by default.}
+        grace: {type: [string, "null"], examples: [10m], description: "How late a run may start: by default a minute, or a tenth of `every` if that is less."}
         within: {type: [string, "null"], examples: [15m], description: A run should end within this time.}
     NewTrigger: {$ref: "#/components/schemas/TriggerSettings", required: [name, topic, script]}
     Trigger:
@@ -1444,6 +1447,13 @@ components:
         executionId: {type: string}
         runtime: {type: string}
         node: {type: string}
+    NextRun:
+      type: object
+      description: Each enabled trigger with `every` or `schedule` has one.
+      required: [triggerId, nextDueAt]
+      properties:
+        triggerId: {type: string}
+        nextDueAt: {type: integer, description: "In epoch milliseconds, without the grace. It stays in the past until a missed run is made up."}
     Firing:
       type: object
       required: [triggerId, lastFiredAt, executionId, status, kept]

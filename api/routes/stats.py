@@ -17,7 +17,7 @@ from projections.counts.errors import error_groups
 from projections.counts.model import MAX_GROUPS
 from projections.counts.steps import step_figures
 from projections.counts.workflows import workflow_figures
-from projections.firings import edit_between, last_firings, trigger_edit_of
+from projections.firings import edit_between, last_firings, next_runs, trigger_edit_of
 
 
 class Period(NamedTuple):
@@ -64,7 +64,8 @@ class TriggerStats(Resource):
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
         behind = self.service.lag.wait()
         items = last_firings(self.service.triggers, self.service.database, self.service.runs)
-        send_read(req, resp, {"items": items} | self.service.stats.covers() | behind)
+        due = next_runs(self.service.triggers, self.service.events, self.service.database)
+        send_read(req, resp, {"items": items, "due": due} | self.service.stats.covers() | behind)
 
 
 class StepStats(Resource):
