@@ -75,6 +75,7 @@ def routes(service: Service, monitoring: Monitoring) -> dict[str, Resource]:
         "/v1/errors/{id}/resolution": problems.Resolution(service, PUT=resolving, DELETE=resolving),
         "/v1/errors/{id}/mute": problems.Mute(service, PUT=resolving, DELETE=resolving),
         "/v1/problems": problems.Problems(service, GET=(access.READ_STATS,)),
+        "/v1/problems/{id}/snooze": problems.Snooze(service, PUT=resolving, DELETE=resolving),
         "/v1/times": operations.Times(service, GET=access.RIGHTS),
         "/v1/me": operations.Me(service, GET=access.RIGHTS),
         "/metrics": operations.Metrics(service, monitoring, GET=(access.READ_STATS,)),

@@ -544,20 +544,38 @@ paths:
     get:
       operationId: getProblems
       tags: [operations]
-      summary: What needs attention. It is empty when all is well
+      summary: What needs attention. All is well when nothing is listed, snoozed or behind
       responses:
         <<: *read
         "200":
-          description: By kind, and within a kind the latest first.
+          description: The worst first.
           content:
             application/json:
               schema:
                 type: object
-                required: [items, totalCount]
+                required: [items, totalCount, snoozedCount]
                 properties:
                   items: {type: array, items: {$ref: "#/components/schemas/Problem"}}
                   totalCount: {type: integer}
+                  snoozedCount: {type: integer, description: "The problems that stand and are snoozed. With an owner, only theirs."}
                   behind: {$ref: "#/components/schemas/Behind"}
+  /v1/problems/{id}/snooze:
+    put:
+      operationId: snoozeProblem
+      tags: [operations]
+      summary: Keep a problem off the list and out of the gauge for a time, even if it clears and returns
+      description: It replaces an earlier snooze. An id that no problem has now is a 404.
+      parameters:
+        - &problemId {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        <<: *edit
+        "200": {description: "Who, why and until when.", content: {application/json: {schema: {$ref: "#/components/schemas/Mark", required: [until]}}}}
+    delete:
+      operationId: unsnoozeProblem
+      tags: [operations]
+      summary: End that now
+      parameters: [*problemId]
+      responses: {<<: *edit, "204": {description: It is not snoozed.}}
 
   /v1/times:
     get:
@@ -1426,16 +1444,19 @@ components:
         new: {type: boolean, description: First seen in the period.}
         runs: {type: array, items: {type: string}, description: The latest three kept runs in which it began.}
         firstTrigger: {type: [object, "null"], description: The trigger and revision behind its first run.}
-        triggerEdit: {$ref: "#/components/schemas/Event", description: "That edit, for those who may read history."}
+        triggerEdit: {$ref: "#/components/schemas/Event", description: "The edit that made that revision, if it changed the trigger in the week before. Only for those who may read history."}
         resolved: {$ref: "#/components/schemas/Mark", required: [returnedAt], description: "returnedAt is its first failure since, or null."}
         muted: {$ref: "#/components/schemas/Mark", required: [until]}
         releases: {type: array, items: {type: object, required: [release, count]}, description: "The last 20 `release` labels of the runs in which it began in the period, in the order of their appearance."}
         trend: {type: array, items: {type: integer}, description: Counts in up to 24 equal parts of the period.}
     Problem:
       type: object
-      required: [kind, workflow, owners, since, message, next]
+      required: [id, kind, severity, workflow, owners, since, message, next]
       additionalProperties: false
       properties:
+        id: {type: string, description: "It stays the same while the problem stands, and if it returns."}
+        severity: {enum: [critical, warning]}
+        snoozed: {$ref: "#/components/schemas/Mark", required: [until], description: "Who snoozed it, why and until when."}
         kind: {enum: [projector_behind, retention_behind, live_work_large, failing, overdue, overrunning, error_returned, new_error, failed_firings, trigger_unserved, clock_wrong, runtime_behind, runtime_unheard, run_silent, dropped_entries, dropped_events, step_slower, runs_set_aside]}
         workflow: {type: [string, "null"]}
         owners: {type: array, items: {type: string}, description: Of the triggers that it concerns.}

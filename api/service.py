@@ -11,6 +11,7 @@ from domain.log.commit import Committer
 from domain.log.erasure import Eraser
 from domain.log.error_marks import ErrorMarks
 from domain.log.pins import Pins
+from domain.snoozes import Snoozes
 from domain.times import Clock
 from domain.triggers.catalogue import Catalogue
 from domain.triggers.editing import TriggerEditor
@@ -53,6 +54,7 @@ class Service:
     eraser: Eraser
     error_marks: ErrorMarks
     problems: Problems
+    snoozes: Snoozes
     lag: Lag
     runs: Runs
     trees: TreeReader

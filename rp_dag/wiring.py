@@ -13,6 +13,7 @@ from domain.log.commit import Committer
 from domain.log.erasure import Eraser
 from domain.log.error_marks import ErrorMarks
 from domain.log.pins import Pins
+from domain.snoozes import Snoozes
 from domain.times import Clock, now_ms
 from domain.triggers.catalogue import Catalogue
 from domain.triggers.editing import TriggerEditor
@@ -24,6 +25,7 @@ from infra.db.connect import open_database
 from infra.db.error_mark_store import SqlErrorMarkStore
 from infra.db.log_store import SqlLogStore
 from infra.db.runtime_store import SqlRuntimeStore
+from infra.db.snooze_store import SqlSnoozeStore
 from infra.db.tree_store import open_tree_store
 from infra.db.trigger_store import TriggerStore
 from infra.tokens import Tokens
@@ -71,6 +73,9 @@ def open_app(
         read, write = (
             partial(open_tree_store, database, a) for a in (Access.READ, Access.WRITE_LOG_ALONE)
         )
+        problems = Problems(
+            table, events, runtimes, database, lag, silence, limits, clock, started_at=clock()
+        )
         service = Service(
             clock=clock,
             catalogue=catalogue,
@@ -85,9 +90,8 @@ def open_app(
             erasure_plans=ErasurePlans(runs, database, lag),
             eraser=Eraser(read, write),
             error_marks=ErrorMarks(SqlErrorMarkStore(database)),
-            problems=Problems(
-                table, events, runtimes, database, lag, silence, limits, clock, started_at=clock()
-            ),
+            problems=problems,
+            snoozes=Snoozes(SqlSnoozeStore(database), problems.exists),
             lag=lag,
             runs=runs,
             trees=TreeReader(database, silence),

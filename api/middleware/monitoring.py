@@ -111,24 +111,34 @@ class Monitoring:
         for name, outage in outages.items():
             up.add_metric([name], outage is None)
         yield up
+        is_known = False
         with suppress(UnavailableError):
             if outages["database"] is None:
                 yield from self._stored_metrics()
                 yield from self._runtime_metrics()
-                yield self._problems()
+                yield from self._problem_metrics()
+                is_known = True
+        # An empty list has no series, so this tells it from a list that could not be worked out.
+        yield GaugeMetricFamily("rp_dag_problems_known", "1 if problems were listed.", is_known)
 
-    def _problems(self) -> Metric:
-        series: defaultdict[tuple[str, str, str], int] = defaultdict(int)
-        for problem in self._service.problems.all():
+    def _problem_metrics(self) -> Iterator[Metric]:
+        problems = self._service.problems.all()
+        listed = [problem for problem in problems if problem.snooze is None]
+        series: defaultdict[tuple[str, ...], int] = defaultdict(int)
+        for problem in listed:
             for owner in problem.owners or [""]:
-                labels = problem.kind, problem.workflow or "", owner
+                others = problem.kind, problem.severity, owner
+                labels = *others, problem.workflow or ""
                 has_room = labels in series or len(series) < _MOST_PROBLEM_SERIES
-                series[labels if has_room else (problem.kind, "(other)", owner)] += 1
-        names = ["kind", "workflow", "owner"]
+                series[labels if has_room else (*others, "(other)")] += 1
+        names = ["kind", "severity", "owner", "workflow"]
         gauge = GaugeMetricFamily("rp_dag_problems", "What needs attention.", labels=names)
         for place, count in series.items():
             gauge.add_metric(place, count)
-        return gauge
+        yield gauge
+        yield GaugeMetricFamily(
+            "rp_dag_problems_snoozed", "Problems that are snoozed.", len(problems) - len(listed)
+        )
 
     def _runtime_metrics(self) -> Iterator[Metric]:
         listed = self._service.runtimes.listed()

@@ -1,4 +1,4 @@
-"""REST: what needs attention, and what operators say of an error group."""
+"""REST: what needs attention, snoozing it, and what operators say of an error group."""
 
 from typing import Annotated
 
@@ -17,6 +17,20 @@ from domain.parameters import Param
 class ProblemsQuery(msgspec.Struct):
     owner: Annotated[str | None, Param("Only those that concern this owner's triggers.")] = None
     limit: Annotated[int, Param(least=1, most=10_000)] = 200
+    snoozed: Annotated[bool, Param("List the snoozed problems in place of the others.")] = False
+
+
+class SnoozeQuery(MarkQuery):
+    milliseconds: Annotated[
+        int | None,
+        Param(
+            "Up to 30 days.",
+            name="for",
+            format="duration",
+            required=True,
+            schema={"examples": ["2h"]},
+        ),
+    ] = None
 
 
 class MuteQuery(MarkQuery):
@@ -36,7 +50,21 @@ class Problems(Resource):
     @takes(ProblemsQuery)
     def on_get(self, req: falcon.Request, resp: falcon.Response, query: ProblemsQuery) -> None:
         with_patterns = access.READ_TREES in requests.caller(req).rights
-        send_read(req, resp, self.service.problems.page(query.owner, query.limit, with_patterns))
+        page = self.service.problems.page(query.owner, query.snoozed, query.limit, with_patterns)
+        send_read(req, resp, page)
+
+
+class Snooze(Resource):
+    @takes(SnoozeQuery)
+    def on_put(
+        self, req: falcon.Request, resp: falcon.Response, query: SnoozeQuery, id: str
+    ) -> None:
+        mark = query.mark(self.service, req)
+        send(resp, self.service.snoozes.snooze(id, mark, query.milliseconds))
+
+    def on_delete(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
+        self.service.snoozes.unsnooze(id)
+        resp.status = falcon.HTTP_204
 
 
 class Resolution(Resource):

@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import get_args
 
 from domain.log.retention import Limits
+from domain.snoozes import Snooze
 from domain.times import Clock
 from domain.triggers.trigger import Trigger
 from projections.counts.errors import runs_set_aside
 from projections.problems.clocks import clock_problems
 from projections.problems.errors import add_patterns, error_problems
-from projections.problems.problem import Kind, Problem, owners_of
+from projections.problems.problem import Problem, owners_of, worst_first
 from projections.problems.runs import running_problems
 from projections.problems.runtimes import runtime_problems
 from projections.problems.service import service_problems
@@ -18,7 +18,7 @@ from projections.problems.slow_steps import slow_step_problems
 from projections.problems.triggers import trigger_problems
 from projections.projector.lag import Lag
 from projections.runs.stats import read_kept
-from projections.sql import Database
+from projections.sql import Database, Session
 from projections.tree.silence import Silence
 from projections.triggers.events import TriggerEvents
 from projections.triggers.runtimes import Runtimes
@@ -40,7 +40,7 @@ class Problems:
     started_at: float  # When this worker began.
 
     def all(self) -> list[Problem]:
-        """By kind, and within a kind the latest first."""
+        """The worst first. Those that are snoozed are included, each with its `snooze`."""
         behind, now = self.lag.behind(), self.clock()
         triggers, runtimes = (
             list(self.table.latest().triggers.values()),
@@ -56,18 +56,36 @@ class Problems:
                 session, self.events, triggers, runtimes, now, now - behind["ms"], self.started_at
             )
             found += service_problems(behind, kept, runs_set_aside(session), self.limits, now)
+            snoozes = _snoozes(session, now)
         found += runtime_problems(runtimes, self.events, triggers, now)
         _add_owners(found, triggers)
-        order = {kind: number for number, kind in enumerate(get_args(Kind))}
-        return sorted(found, key=lambda p: (order[p.kind], -(p.since or 0), p.message))
+        for problem in found:
+            problem.snooze = snoozes.get(problem.id)
+        return worst_first(found)
 
-    def page(self, owner: str | None, limit: int, with_patterns: bool) -> dict[str, object]:
+    def exists(self, problem_id: str) -> bool:
+        self.lag.wait()
+        return any(problem.id == problem_id for problem in self.all())
+
+    def page(
+        self, owner: str | None, snoozed: bool, limit: int, with_patterns: bool
+    ) -> dict[str, object]:
         behind = self.lag.wait()
-        found = [problem for problem in self.all() if owner is None or owner in problem.owners]
+        owned = [problem for problem in self.all() if owner is None or owner in problem.owners]
+        found = [problem for problem in owned if (problem.snooze is not None) == snoozed]
         if with_patterns:
             with self.database.session() as session:
                 add_patterns(session, found[:limit])
-        return {"items": list(map(_shown, found[:limit])), "totalCount": len(found)} | behind
+        return {
+            "items": list(map(_shown, found[:limit])),
+            "totalCount": len(found),
+            "snoozedCount": sum(problem.snooze is not None for problem in owned),
+        } | behind
+
+
+def _snoozes(session: Session, now: float) -> dict[str, Snooze]:
+    sql = "SELECT problem_id, actor, at_ms, reason, until_ms FROM snoozes WHERE until_ms > :now"
+    return {problem_id: Snooze(*rest) for problem_id, *rest in session.rows(sql, now=int(now))}
 
 
 def _add_owners(problems: list[Problem], triggers: list[Trigger]) -> None:
@@ -86,11 +104,14 @@ def _add_owners(problems: list[Problem], triggers: list[Trigger]) -> None:
 
 def _shown(problem: Problem) -> dict[str, object]:
     return {
+        "id": problem.id,
         "kind": problem.kind,
+        "severity": problem.severity,
         "workflow": problem.workflow,
         "owners": sorted(problem.owners),
         "since": None if problem.since is None else int(problem.since),
         "message": problem.message,
         "next": problem.next,
         **problem.about,
+        **({"snoozed": problem.snooze} if problem.snooze else {}),
     }

@@ -1,34 +1,54 @@
 """One thing that needs attention."""
 
+import hashlib
+import json
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
+from domain.snoozes import Snooze
 from domain.times import DAY_MS
 from domain.triggers.trigger import Trigger
 
-# In the order in which they are listed.
-Kind = Literal[
+Severity = Literal["critical", "warning"]
+
+# The kinds stand in the order in which they are listed. In the critical ones, work fails or is not
+# being done. The first of them says that the rest of the list cannot be trusted.
+CriticalKind = Literal[
     "projector_behind",
-    "retention_behind",
-    "live_work_large",
     "failing",
     "overdue",
-    "overrunning",
-    "error_returned",
-    "new_error",
     "failed_firings",
     "trigger_unserved",
-    "clock_wrong",
-    "runtime_behind",
-    "runtime_unheard",
+    "error_returned",
+    "new_error",
+]
+Kind = Literal[
+    CriticalKind,
+    "overrunning",
     "run_silent",
-    "dropped_entries",
     "dropped_events",
+    "runtime_unheard",
+    "runtime_behind",
+    "clock_wrong",
+    "dropped_entries",
+    "retention_behind",
+    "live_work_large",
     "step_slower",
     "runs_set_aside",
 ]
+
+# A problem's id is made from its kind and from whichever of these subjects it names.
+_SUBJECTS = ("workflow", "triggerId", "errorGroup", "runtime", "node")
+# These kinds name others only as examples, which may change while the problem stands.
+_FEWER_SUBJECTS: dict[Kind, tuple[str, ...]] = {
+    "failing": ("workflow",),
+    "run_silent": ("workflow",),
+    "new_error": ("errorGroup",),
+    "error_returned": ("errorGroup",),
+    "live_work_large": (),
+}
 
 # How long something that happened once, and that nothing undoes, stays on the list.
 LISTED_FOR_MS = DAY_MS
@@ -44,6 +64,25 @@ class Problem:
     owners: frozenset[str] = frozenset()
     about: dict[str, str] = field(default_factory=dict)  # The ids that it concerns, for links.
     weight: float = 0  # Within a kind, the heavier is listed first.
+    snooze: Snooze | None = None
+
+    @property
+    def id(self) -> str:
+        """Snoozes are stored under it, so it must stay the same from release to release."""
+        named = {"workflow": self.workflow, **self.about}
+        subjects = _FEWER_SUBJECTS.get(self.kind, _SUBJECTS)
+        identity = [self.kind, {name: named[name] for name in subjects if named.get(name)}]
+        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+
+    @property
+    def severity(self) -> Severity:
+        return "critical" if self.kind in get_args(CriticalKind) else "warning"
+
+
+def worst_first(problems: Iterable[Problem]) -> list[Problem]:
+    """By kind, then the heaviest first, and then the latest."""
+    order = {kind: number for number, kind in enumerate(get_args(Kind))}
+    return sorted(problems, key=lambda p: (order[p.kind], -p.weight, -(p.since or 0), p.message))
 
 
 def command(words: str, argument: str | None = None) -> str:

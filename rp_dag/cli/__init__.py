@@ -60,6 +60,8 @@ for command in (
     server.dev,
     server.token,
     status.status,
+    status.snooze,
+    status.unsnooze,
     overview.stats,
     errors.errors,
     activity.activity,

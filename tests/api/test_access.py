@@ -34,6 +34,7 @@ EDITS |= {"PUT /v1/executions/x/pin", "DELETE /v1/executions/x/pin"}
 EDITS |= {
     f"{verb} /v1/errors/x/{mark}" for verb in ("PUT", "DELETE") for mark in ("resolution", "mute")
 }
+EDITS |= {"PUT /v1/problems/x/snooze", "DELETE /v1/problems/x/snooze"}
 COMMITS = {"POST /v1/commits", "POST /services/dag/commitLog", "PUT /v1/runtimes/x"}
 FORGET = {"DELETE /v1/runtimes/x"}
 HISTORY = {f"GET /v1/history{rest}" for rest in ("", "/diff", "/export", "/verification")}

@@ -194,4 +194,5 @@ def test_the_gauge_counts_them_by_kind_workflow_and_owner(api, clock):
     api.store(failure("a", T0), failure("b", T0, "Another error"))
     assert problems(api, owner="billing") == ["new_error"] * 2
     text = api.request("GET", "/metrics").content.decode()
-    assert f'rp_dag_problems{{kind="new_error",owner="billing",workflow="{SCRIPT}"}} 2.0' in text
+    labels = f'kind="new_error",owner="billing",severity="critical",workflow="{SCRIPT}"'
+    assert f"rp_dag_problems{{{labels}}} 2.0" in text

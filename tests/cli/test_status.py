@@ -29,7 +29,7 @@ def test_status_says_that_all_is_well_or_lists_problems_by_owner(api, cli):
         run("b", "failed", now() - 1000, error="bang", workflow="\x1b[2J.js"),
     )
     assert [row[2] for row in listed(cli)] == ["\\x1b[2J.js", SCRIPT]
-    [[kind, _, _, owners, message, _]] = listed(cli, "--owner", "billing")
+    [[kind, _, _, owners, message, *_]] = listed(cli, "--owner", "billing")
     assert (kind, owners) == ("new_error", "billing")
     assert message == f"{SCRIPT} has failed once with a new error: boom"
     assert "owned by billing" in cli.on_terminal("status")
@@ -56,7 +56,7 @@ def test_the_command_that_each_problem_names_runs(serve):
     }
     api.ok("PUT", "/v1/runtimes/r", losses)
     wait_for(lambda: api.get("/v1/problems")["totalCount"] == 5)
-    shown = {row[0]: cli(*shlex.split(row[-1])[1:]) for row in listed(cli)}
+    shown = {row[0]: cli(*shlex.split(row[5])[1:]) for row in listed(cli)}
     for kind, text in {
         "overdue": "late.js",
         "overrunning": "-it's late",

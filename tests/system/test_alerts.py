@@ -1,8 +1,9 @@
-"""The shipped alert rules, from an overdue trigger through Prometheus and Alertmanager."""
+"""The shipped alert rules: case by case, and through a real Prometheus and Alertmanager."""
 
 import json
 import re
 import shutil
+import subprocess
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -71,6 +72,13 @@ def prometheus(folder, service, manager):
     return configured(folder, ["prometheus"], config, *options)
 
 
+def test_the_rules_fire_and_stay_quiet_as_their_cases_say():
+    promtool = required(shutil.which("promtool"), "promtool")
+    command = [promtool, "test", "rules", ROOT / "tests/system/alert_cases.yml"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_an_overdue_trigger_reaches_a_webhook_and_clears(serve, webhook, tmp_path):
     api = serve()
@@ -78,6 +86,7 @@ def test_an_overdue_trigger_reaches_a_webhook_and_clears(serve, webhook, tmp_pat
     problem = {
         "alertname": "RpDagProblem",
         "kind": "overdue",
+        "severity": "critical",
         "workflow": SCRIPT,
         "owner": "billing",
     }
@@ -93,4 +102,5 @@ def test_an_overdue_trigger_reaches_a_webhook_and_clears(serve, webhook, tmp_pat
         wait_for(clears_while_runs_start, 60)
         webhook.alerts.clear()
         api.service.stop()
-        wait_for(lambda: ("firing", {"alertname": "RpDagDown"}) in webhook.alerts, 60)
+        down = {"alertname": "RpDagDown", "severity": "critical"}
+        wait_for(lambda: ("firing", down) in webhook.alerts, 60)

@@ -2,35 +2,51 @@
 
 /** @import {Visit} from "../shared/types.js" */
 import { Filters, filterForm, listHeading } from "../run-list/filters.js";
-import { can, get } from "../shared/api.js";
-import { factLine, h, ignoreDoubleClicks } from "../shared/dom.js";
+import { can, get, send } from "../shared/api.js";
+import { button, factLine, field, h, ignoreDoubleClicks, select } from "../shared/dom.js";
 import { markButtons } from "../shared/error-marks.js";
-import { time } from "../shared/format.js";
+import { askToAct } from "../shared/form-dialog.js";
+import { counted, time } from "../shared/format.js";
 import { link, pageUrl, runUrl, workflowUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
-import { emptyState } from "../shared/states.js";
+import { emptyState, showFailure } from "../shared/states.js";
 
 /**
- * @typedef {{kind: string, workflow: string | null, owners: string[], since: number | null,
- *   message: string, errorGroup?: string, executionId?: string, triggerId?: string,
- *   runtime?: string, node?: string}} Problem
- * @typedef {{items: Problem[], totalCount: number, behind?: object}} Problems
+ * @typedef {{by: string, reason: string | null, until: number}} Snooze
+ * @typedef {{id: string, kind: string, severity: "critical" | "warning", workflow: string | null,
+ *   owners: string[], since: number | null, message: string, snoozed?: Snooze, errorGroup?: string,
+ *   executionId?: string, triggerId?: string, runtime?: string, node?: string}} Problem
+ * @typedef {{items: Problem[], totalCount: number, snoozedCount: number, behind?: object}} Problems
  */
 
-/** The kinds in which work has failed or is not being done. The others are warnings. */
-const FAILURES = ["overdue", "error_returned", "new_error", "failed_firings", "trigger_unserved"];
+const TONES = { critical: "failed", warning: "silent" };
+
+/** @type {[string, string][]} */
+const SNOOZES = [
+  ["2h", "2 hours"],
+  ["8h", "8 hours"],
+  ["1d", "1 day"],
+  ["7d", "7 days"],
+];
 
 /** @param {Visit} visit */
 export async function problemsPage({ query, signal }) {
   const filters = new Filters("problems", query, signal);
-  const form = filterForm(filters.choice("Owner", "owner", ownerOptions), filters.chips());
+  const form = filterForm(
+    filters.choice("Owner", "owner", ownerOptions),
+    filters.checkbox("Snoozed", "snoozed", "true"),
+    filters.chips(),
+  );
   const place = ignoreDoubleClicks(h("div", { class: "stack" }));
   /** @type {Live<Problems>} */
   const live = new Live({
     place,
     signal,
     every: 5000,
-    load: () => get("v1/problems", { owner: filters.get("owner"), limit: filters.get("limit") }),
+    load: () => {
+      const [owner, snoozed, limit] = ["owner", "snoozed", "limit"].map(filters.get);
+      return get("v1/problems", { owner, snoozed, limit });
+    },
     draw: (problems) => problemList(problems, filters, () => live.refresh()),
   });
   filters.watch(() => live.restart());
@@ -51,20 +67,39 @@ async function ownerOptions() {
  * @param {() => unknown} refresh
  */
 function problemList(problems, filters, refresh) {
-  const { items, behind } = problems;
+  const { items, snoozedCount } = problems;
+  const showsSnoozed = filters.get("snoozed") === "true";
+  const toSnoozed =
+    !showsSnoozed &&
+    snoozedCount > 0 &&
+    link(filters.url({ snoozed: "true" }), counted(snoozedCount, "snoozed problem"));
   if (!items.length) {
-    const owner = filters.get("owner");
-    const title = owner ? `No problem is listed for ${owner}` : "All is well";
-    const advice = owner
-      ? link(filters.url({ owner: "" }), "Look at everyone’s problems")
-      : can("listExecutions") && link(pageUrl("runs"), "Look at the runs");
-    return emptyState(behind ? "No problem is known so far" : title, advice);
+    return showsSnoozed
+      ? emptyState("No problem is snoozed", link(filters.url({ snoozed: "" }), "Back to the list"))
+      : emptyState(emptyTitle(problems, filters.get("owner")), toSnoozed || emptyAdvice(filters));
   }
+  const heading = listHeading(problems, showsSnoozed ? "snoozed problem" : "problem", filters);
+  if (toSnoozed) heading.append(toSnoozed);
   const lines = items.map((problem) => problemLine(problem, refresh));
-  return [
-    listHeading(problems, "problem", filters),
-    h("ol", { class: "card divided problems" }, lines),
-  ];
+  return [heading, h("ol", { class: "card divided problems" }, lines)];
+}
+
+/**
+ * An empty list is good news only if nothing can be missing from it.
+ * @param {Problems} problems
+ * @param {string} owner
+ */
+function emptyTitle({ behind, snoozedCount }, owner) {
+  if (behind) return "No problem is known so far";
+  if (snoozedCount) return "Only snoozed problems remain";
+  return owner ? `No problem is listed for ${owner}` : "All is well";
+}
+
+/** @param {Filters} filters */
+function emptyAdvice(filters) {
+  return filters.get("owner")
+    ? link(filters.url({ owner: "" }), "Look at everyone’s problems")
+    : can("listExecutions") && link(pageUrl("runs"), "Look at the runs");
 }
 
 /**
@@ -72,20 +107,54 @@ function problemList(problems, filters, refresh) {
  * @param {() => unknown} refresh
  */
 function problemLine(problem, refresh) {
-  const { kind, workflow, owners, since, message, errorGroup, triggerId, runtime } = problem;
-  const tone = FAILURES.includes(kind) ? "failed" : "silent";
+  const { id, kind, severity, owners, since, message, snoozed, errorGroup } = problem;
   const facts = [
+    severity,
     since !== null && ["since ", time(since)],
     owners.length > 0 && `owned by ${owners.join(", ")}`,
     ...linksOf(problem),
   ];
   return h(
     "li",
-    { "data-key": [kind, errorGroup ?? triggerId ?? runtime ?? workflow].join(" ") },
-    h("span", { class: `badge ${tone}` }, kind.replaceAll("_", " ")),
-    h("div", {}, h("h2", {}, message), factLine(facts)),
-    errorGroup && markButtons({ id: errorGroup }, message, refresh),
+    { "data-key": id },
+    h("span", { class: `badge ${TONES[severity]}` }, kind.replaceAll("_", " ")),
+    h("div", {}, h("h2", {}, message), factLine(facts), snoozed && snoozeLine(snoozed)),
+    can("resolveError") &&
+      h(
+        "div",
+        { class: "actions" },
+        errorGroup && markButtons({ id: errorGroup }, message, refresh),
+        snoozeButton(problem, refresh),
+      ),
   );
+}
+
+/** @param {Snooze} snooze */
+function snoozeLine({ by, reason, until }) {
+  const why = reason && `: “${reason}”`;
+  return h("p", { class: "quiet" }, "Snoozed until ", time(until), ` by ${by}`, why);
+}
+
+/**
+ * @param {Problem} problem
+ * @param {() => unknown} refresh
+ */
+function snoozeButton({ id, message, snoozed }, refresh) {
+  const path = `v1/problems/${id}/snooze`;
+  if (snoozed) return button("Unsnooze", () => send("DELETE", path, {}).then(refresh, showFailure));
+  return button("Snooze…", () => {
+    const period = select("for", SNOOZES);
+    const effect = "It stays off the list and out of the alerts, even if it clears and returns.";
+    const content = [
+      h("p", {}, h("strong", {}, message)),
+      h("p", {}, effect),
+      field("For", period),
+    ];
+    askToAct("Snooze this problem?", content, {
+      verb: "Snooze",
+      act: (reason) => send("PUT", path, { reason, for: period.value }).then(refresh),
+    });
+  });
 }
 
 /**

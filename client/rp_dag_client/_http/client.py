@@ -245,8 +245,17 @@ class Client:
         self._http.call("DELETE", _path("/v1/errors", group_id, "mute"))
 
     def problems(self, **query: object) -> Document:
-        """What needs attention. Its `items` is empty when all is well."""
+        """What needs attention. `snoozed=True` lists the problems that are snoozed instead."""
         return self._get("/v1/problems", **query)
+
+    def snooze_problem(
+        self, problem_id: str, duration: str, *, reason: str | None = None
+    ) -> Document:
+        """Keep a problem off the list and out of the alerts for a duration, such as "2h"."""
+        return self._put(_path("/v1/problems", problem_id, "snooze"), for_=duration, reason=reason)
+
+    def unsnooze_problem(self, problem_id: str) -> None:
+        self._http.call("DELETE", _path("/v1/problems", problem_id, "snooze"))
 
     def activity(self, **query: object) -> Document:
         return self._get("/v1/stats/activity", **query)
