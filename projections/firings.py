@@ -10,7 +10,7 @@ from domain.log.entries import TriggerReference
 from domain.log.tree.facts import Facts
 from domain.log.tree.marks import with_shown_state
 from domain.text import column_text
-from domain.times import to_ms
+from domain.times import DAY_MS, to_ms
 from domain.triggers.trigger import TRIGGER, Trigger
 from projections.counts.model import trigger_key, workflow_key
 from projections.counts.workflows import last_runs
@@ -21,6 +21,7 @@ from projections.triggers.history import History, ShownEdit
 from projections.triggers.table import TriggerTable
 
 _EDITS_SEARCHED = 1000
+_RECENT_EDIT_MS = 7 * DAY_MS  # A weekly job first runs this long after an edit.
 _OWN_EDITS_SEARCHED = 200
 
 
@@ -34,6 +35,14 @@ def trigger_edit_of(trigger: TriggerReference | None, started_at: float, history
         return {}
     # A later edit has only taken the number of one that a failover lost.
     return {"triggerEdit": edit} if to_ms(datetime.fromisoformat(edit.at)) <= started_at else {}
+
+
+def edit_before(trigger: TriggerReference | None, at: float, history: History) -> ShownEdit | None:
+    """The edit that made a revision, if it could explain an error that began `at` under it."""
+    edit = trigger_edit_of(trigger, at, history).get("triggerEdit")
+    if not isinstance(edit, ShownEdit) or edit.type == "created":
+        return None
+    return edit if at - to_ms(datetime.fromisoformat(edit.at)) <= _RECENT_EDIT_MS else None
 
 
 def edit_between(history: History, workflow: str, times: tuple[int, int]) -> ShownEdit | None:

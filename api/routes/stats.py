@@ -17,7 +17,7 @@ from projections.counts.errors import error_groups
 from projections.counts.model import MAX_GROUPS
 from projections.counts.steps import step_figures
 from projections.counts.workflows import workflow_figures
-from projections.firings import edit_between, last_firings, next_runs, trigger_edit_of
+from projections.firings import edit_before, edit_between, last_firings, next_runs
 
 
 class Period(NamedTuple):
@@ -111,8 +111,7 @@ class Errors(Resource):
             )
         if access.READ_HISTORY in requests.caller(req).rights:
             for group in groups:
-                edit = trigger_edit_of(
+                group.trigger_edit = edit_before(
                     group.first_trigger, group.first_seen_at, self.service.history
                 )
-                group.trigger_edit = edit.get("triggerEdit")
         send_read(req, resp, {"items": groups} | about | behind)
