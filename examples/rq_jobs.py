@@ -2,7 +2,7 @@
 
 import rq
 
-from rp_dag_client import LogWriter
+from rp_dag_client import LogWriter, Run
 
 log = LogWriter()
 
@@ -15,10 +15,14 @@ class Worker(rq.Worker):
             log.flush(2)  # After the job has ended, so the wait is no part of its timeout.
 
 
-def divide(a: float, b: float) -> None:
+def logged(params: object = None, parent: str | None = None) -> Run:
+    """A job's attempts share one run id. A repeat is new work, so it gets another."""
     job = rq.get_current_job()
-    with (
-        log.run(job.func_name, {"a": a, "b": b}, labels={"job": job.id}) as run,
-        run.node("divide") as node,
-    ):
+    own_id = job.id if job.repeats_left is None else f"{job.id}-{job.repeats_left}"
+    run_id = None if parent else own_id
+    return log.run(job.func_name, params, id=run_id, labels={"job": job.id}, parent=parent)
+
+
+def divide(a: float, b: float, parent: str | None = None) -> None:
+    with logged({"a": a, "b": b}, parent) as run, run.node("divide") as node:
         node.result = a / b

@@ -24,7 +24,7 @@ from rp_dag_client._writer.values import freeze
 _MARKS = "_rp_dag_marks"
 _MAX_MARKS = 256  # Many runs may share one instance, and a program may raise it for ever.
 _CANCELLATIONS = (asyncio.CancelledError, concurrent.futures.CancelledError, KeyboardInterrupt)
-# Celery steers a task with these exceptions. Neither is a failure.
+# Celery steers a task with these exceptions. Neither is a failure in itself.
 _CELERY_IGNORE, _CELERY_RETRY = "celery.Ignore", "celery.Retry"
 
 # The tree, when, the run, the scope's seq, the origin's seq, and whether only spans have seen it.
@@ -67,7 +67,7 @@ def failure_of(
             freeze(cut(error, MAX_ERROR_LENGTH) if isinstance(error, str) else error, masker)
         )
     try:
-        return _failure(error, place, masker)
+        return _failure(_without_retry(error), place, masker)
     except Exception:  # An exception's class can override anything that is read here.
         return LoggedFailure(freeze(type(error).__name__))
 
@@ -76,6 +76,13 @@ def _is_clean_exit(error: BaseException) -> bool:
     if isinstance(error, SystemExit):
         return error.code is None or (isinstance(error.code, int) and error.code == 0)
     return isinstance(error, GeneratorExit) or _CELERY_IGNORE in qualified_names(type(error))
+
+
+def _without_retry(error: BaseException) -> BaseException:
+    """Celery's `Retry` holds the error that the attempt failed of, if it failed."""
+    is_retry = _CELERY_RETRY in qualified_names(type(error))
+    reason = getattr(error, "exc", None) if is_retry else None
+    return reason if isinstance(reason, BaseException) else error
 
 
 def _is_cancellation(error: BaseException) -> bool:

@@ -14,6 +14,7 @@ import redis
 from rp_dag_client import LogWriter
 from tests.client.writer.programs import running, script, statuses
 from tests.support import servers
+from tests.support.callers import run_path
 from tests.support.paths import ROOT
 from tests.support.servers import wait_for
 
@@ -34,9 +35,7 @@ def install(folder, *packages):
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
-    return install(
-        tmp_path_factory.mktemp("queues"), "celery[redis]>=5,<6", "rq>=2,<4", "gevent", "eventlet"
-    )
+    return install(tmp_path_factory.mktemp("green"), "gevent", "eventlet")
 
 
 @pytest.fixture
@@ -83,16 +82,37 @@ def test_the_writer_recovers_forks_and_drains_a_full_cache(serve, broker, tmp_pa
 
 
 def runs_by(api, label):
-    """Each labelled thing's runs, oldest first."""
+    """Each labelled thing's runs, oldest first, each as its attempts' states."""
     found = {}
-    for run in reversed(api.get("/v1/executions")["items"]):
-        state = "cancelled" if run.get("cancelled") else run["status"]
-        found.setdefault(run["labels"][label], []).append(state)
+    for listed in reversed(api.get("/v1/executions")["items"]):
+        if name := listed.get("labels", {}).get(label):
+            run = api.get(run_path(listed["id"]))
+            attempts = [*reversed(run["derived"].get("earlierAttempts", [])), run]
+            states = ("cancelled" if each.get("cancelled") else each["status"] for each in attempts)
+            found.setdefault(name, []).append(" ".join(states))
     return found
 
 
+def failures_in(api):
+    """Each workflow's error, and how many failed and were handled, on which all views agree."""
+    stats = {each["workflow"]: each for each in api.get("/v1/stats/workflows")["items"]}
+    found = {}
+    for group in api.get("/v1/errors")["items"]:
+        runs = stats[group["workflow"]]
+        assert group["count"] == runs["failed"] - runs["cancelled"]
+        assert group["handled"] == runs["handled"]
+        found[group["workflow"]] = group["pattern"], group["count"], group["handled"]
+    return found
+
+
+def delegated(cache_url, url):
+    log = LogWriter(cache_url, url=url)
+    with log, log.run("parent", id="parent") as run, run.delegate("send") as node:
+        return node.context
+
+
 @pytest.mark.slow
-def test_the_celery_recipe(serve, cache_server, broker, programs, tmp_path):
+def test_the_celery_recipe(serve, cache_server, broker, tmp_path):
     api = serve(workers=1)
     (tmp_path / "more_tasks.py").write_text("""if True:
         from celery.exceptions import Ignore
@@ -101,47 +121,63 @@ def test_the_celery_recipe(serve, cache_server, broker, programs, tmp_path):
         @app.task(bind=True)
         def flaky(task):
             with logged(task) as run, run.node("call"):
-                if task.request.retries < 2:
+                if task.request.retries == 0:
+                    raise task.retry(countdown=0)
+                if task.request.retries == 1:
                     raise task.retry(exc=OSError("busy"), countdown=0)
+
+        @app.task(bind=True, autoretry_for=[OSError], default_retry_delay=0)
+        def automatic(task, parent=None):
+            with logged(task, parent=parent) as run, run.node("call"):
+                if not task.request.retries:
+                    raise OSError("busy")
 
         @app.task(bind=True)
         def ignored(task):
             with logged(task) as run, run.node("call"):
                 raise Ignore
     """)
+    context = delegated(cache_server.url, api.url)
     send = f"""if True:
         from celery import Celery
         app = Celery(broker={broker!r})
         for b in (2, 0):
             app.send_task("celery_tasks.divide", [6, b], task_id=f"by-{{b}}")
-        for name in ("flaky", "ignored"):
+        for name in ("flaky", "automatic", "ignored"):
             app.send_task(f"more_tasks.{{name}}", task_id=name)
+        app.send_task("more_tasks.automatic", [{context!r}], task_id="below")
     """
-    subprocess.run([programs / "python", "-c", send], check=True)
+    subprocess.run([sys.executable, "-c", send], check=True)
     shutil.copy(EXAMPLES / "celery_tasks.py", tmp_path)
     # Each process ends right after its task, well before the writer would send by itself.
-    worker = [programs / "celery", "--app", "more_tasks", "--broker", broker, "worker"]
+    worker = [sys.executable, "-m", "celery", "--app", "more_tasks", "--broker", broker, "worker"]
     worker += ["--concurrency=2", "--max-tasks-per-child=1", "--without-mingle", "--without-gossip"]
     expected = {"by-2": ["done"], "by-0": ["failed"], "ignored": ["done"]}
-    expected["flaky"] = ["cancelled", "cancelled", "done"]
+    expected |= {"automatic": ["failed done"], "below": ["failed done"]}
+    expected["flaky"] = ["cancelled failed done"]
     with running(worker, cache_server.url, api.url, cwd=tmp_path) as process:
         try:
             wait_for(lambda: runs_by(api, "task") == expected, 60)
         finally:
             process.terminate()
             process.wait(30)
-    [run] = api.get("/v1/executions", label="task=by-2")["items"]
-    assert api.tree(run["id"])["rows"][0]["result"] == 3
-    assert len(api.get("/v1/errors")["items"]) == 1
+    assert api.tree("by-2")["rows"][0]["result"] == 3
+    assert [row["state"] for row in api.tree("parent")["rows"]] == ["done", "done"]
+    assert failures_in(api) == {
+        "celery_tasks.divide": ("ZeroDivisionError: division by zero", 1, 0),
+        "more_tasks.flaky": ("OSError: busy", 1, 1),
+        "more_tasks.automatic": ("OSError: busy", 2, 2),
+    }
+    assert {p["workflow"] for p in api.get("/v1/problems")["items"]} <= {"celery_tasks.divide"}
 
 
-def work_on_rq(programs, broker, cache_url, url, jobs):
+def work_on_rq(broker, cache_url, url, jobs):
     """Runs the jobs to their end, and gives what RQ says of each."""
     queue = f"import redis, rq; queue = rq.Queue(connection=redis.Redis.from_url({broker!r}))"
     for name, (b, options) in jobs.items():
         send = f"{queue}; queue.enqueue('rq_jobs.divide', 6, {b}, job_id={name!r}, {options})"
-        subprocess.run([programs / "python", "-c", send], check=True)
-    worker = [programs / "rq", "worker", "--burst", "--url", broker]
+        subprocess.run([sys.executable, "-c", send], check=True)
+    worker = [sys.executable, "-m", "rq.cli", "worker", "--burst", "--url", broker]
     worker += ["-w", "rq_jobs.Worker"]
     with running(worker, cache_url, url, cwd=EXAMPLES, stdout=subprocess.PIPE) as process:
         # Not its exit, which a race in RQ's own unsubscribing can delay by a minute.
@@ -151,18 +187,26 @@ def work_on_rq(programs, broker, cache_url, url, jobs):
 
 
 @pytest.mark.slow
-def test_the_rq_recipe(serve, cache_server, broker, programs):
-    api = serve(workers=1)
-    jobs = {"repeated": (2, "repeat=rq.Repeat(times=2)"), "retried": (0, "retry=rq.Retry(max=1)")}
-    assert work_on_rq(programs, broker, cache_server.url, api.url, jobs) == ["finished", "failed"]
-    assert runs_by(api, "job") == {"repeated": ["done"] * 3, "retried": ["failed"] * 2}
+def test_the_rq_recipe(serve, cache_server, broker):
+    api, retry = serve(workers=1), "retry=rq.Retry(max=1)"
+    below = f"{retry}, parent={delegated(cache_server.url, api.url)!r}"
+    jobs = {
+        "repeated": (2, "repeat=rq.Repeat(times=2)"),
+        "retried": (0, retry),
+        "below": (0, below),
+    }
+    assert work_on_rq(broker, cache_server.url, api.url, jobs) == ["finished", "failed", "failed"]
+    twice = ["failed failed"]
+    assert runs_by(api, "job") == {"repeated": ["done"] * 3, "retried": twice, "below": twice}
+    assert [row["state"] for row in api.tree("parent")["rows"]] == ["done", "failed"]
+    assert failures_in(api) == {"rq_jobs.divide": ("ZeroDivisionError: division by zero", 4, 2)}
 
 
 @pytest.mark.slow
-def test_a_service_that_hangs_fails_no_rq_job(serve, cache_server, broker, programs):
+def test_a_service_that_hangs_fails_no_rq_job(serve, cache_server, broker):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         url, jobs = f"http://127.0.0.1:{mute.getsockname()[1]}", {"quick": (2, "job_timeout=1")}
-        assert work_on_rq(programs, broker, cache_server.url, url, jobs) == ["finished"]
+        assert work_on_rq(broker, cache_server.url, url, jobs) == ["finished"]
     api = serve(workers=1)
     with LogWriter(cache_server.url, url=api.url):
         recovered = wait_for(lambda: runs_by(api, "job"))
