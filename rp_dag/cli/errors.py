@@ -91,7 +91,7 @@ def _print_blocks(groups: list[Group]) -> None:
         mark = ("  new" if group["new"] else "", "bold yellow")
         line(
             (counted(group["count"], "failure"), "bold"),
-            f", {group['handled']:,} handled" if group["handled"] else "",
+            f", {group['handled']:,} handled or retried" if group["handled"] else "",
             f", {group['kept']:,} still kept" if group["kept"] < group["count"] else "",
             mark,
             (f"  group {group['id']}", "dim"),

@@ -10,6 +10,8 @@ from domain.times import DAY_MS, duration_text, now_ms
 from rp_dag.cli.options import Session, since_option, with_session
 from rp_dag.cli.output import line, note, note_if_partial, table, when
 
+_LEFT_OUT = {"cancelled": "cancelled", "handled": "handled or retried"}  # Of the failure rate.
+
 
 @click.group()
 def workflows() -> None:
@@ -55,7 +57,7 @@ def stats(session: Session, by_workflow: bool, since: str | None) -> None:
                 duration_text(figures["p95Ms"]),
                 ", ".join(f"{n['node']} ({n['failures']})" for n in figures["failingNodes"][:3]),
                 ", ".join(
-                    f"{n} {kind}" for kind in ("cancelled", "handled") if (n := figures[kind])
+                    f"{n} {words}" for kind, words in _LEFT_OUT.items() if (n := figures[kind])
                 ),
                 str(figures["kept"]),
             )

@@ -81,7 +81,7 @@ function groupLine(group, isNew, refresh) {
     node && ["in ", code(node)],
     ["first ", time(group.firstSeenAt)],
     ["last ", time(group.lastSeenAt)],
-    handled > 0 && [`${handled.toLocaleString()} handled by a run above`],
+    handled > 0 && [`${handled.toLocaleString()} handled or retried`],
     stillKept(kept, count),
     runs.length > 0 && [link(runUrl(runs[0]), "Latest run")],
   ];

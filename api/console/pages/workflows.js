@@ -86,7 +86,7 @@ function figureList(figures) {
       `Of ${failed.toLocaleString()} failed: ${stillKept(keptFailed, failed)}.`,
     timed > 0 && timed < done + failed - cancelled && `Times are of ${counted(timed, "run")}.`,
   ].filter(Boolean);
-  const leftOut = Object.entries({ cancelled, handled })
+  const leftOut = Object.entries({ cancelled, "handled or retried": handled })
     .flatMap(([name, count]) => (count ? `${count.toLocaleString()} ${name}` : []))
     .join(", ");
   const worst = failingNodes.map(({ node, failures }) => `${node} (${failures})`).join(", ");
