@@ -1185,7 +1185,7 @@ components:
             derived: {$ref: "#/components/schemas/RunFacts"}
         failedBelow: {const: true}
         holesBelow: {const: true}
-        handled: {const: true, description: "It failed, and that is not what ended the run above it."}
+        handled: {const: true, description: "It failed, and either another try followed or that is not what ended the run above it."}
         cancelled: {const: true, description: It was stopped from outside.}
         earlierAttempt: {const: true, description: It is left from an earlier use of the same run id.}
         childExecutionId: {type: string, description: "A child that names this node, which does not name it yet."}
@@ -1214,7 +1214,7 @@ components:
         shownState: {enum: [silent, cancelled, waiting], description: "The state to show in place of `status`. Only work that was handed off can be waiting."}
         silent: {const: true}
         lastHeardAt: {type: integer}
-        handled: {const: true, description: "It failed, and that is not what ended the run above it."}
+        handled: {const: true, description: "It failed, and either another try followed or that is not what ended the run above it."}
         cancelled: {const: true, description: It was stopped from outside.}
         earlierAttempt: {const: true, description: It is left from an earlier use of the same run id.}
         errorGroup: {type: string, description: "On a run that failed and was not cancelled."}
@@ -1281,11 +1281,11 @@ components:
       required: [workflow, total, running, done, failed, cancelled, handled, kept, keptFailed, timed, failureRate, medianMs, p95Ms, failingNodes]
       properties:
         cancelled: {type: integer, description: Included in failed.}
-        handled: {type: integer, description: Included in failed.}
+        handled: {type: integer, description: "Failures that a run above caught, or that another try followed. Included in failed."}
         kept: {type: integer, description: "How many of these runs are still kept. A reused id counts in total for each attempt, and here once."}
         keptFailed: {type: integer, description: Likewise of failed.}
         timed: {type: integer, description: "The runs that medianMs and p95Ms are of, to within 2%."}
-        failureRate: {type: [number, "null"], description: "Among the runs that have ended. Cancelled runs and handled failures are left out."}
+        failureRate: {type: [number, "null"], description: "Among the runs that have ended. Cancelled runs, and failures that were handled or retried, are left out."}
         medianMs: {type: [number, "null"]}
         p95Ms: {type: [number, "null"]}
         failingNodes: {type: array, items: {type: object, required: [node, failures]}}
@@ -1437,7 +1437,7 @@ components:
         node: {type: [string, "null"], description: "The kind of node. Null outside any node, or without a kept run."}
         pattern: {type: [string, "null"], description: Null without a kept run.}
         count: {type: integer, description: In the period.}
-        handled: {type: integer, description: "Of those, how many a run above caught."}
+        handled: {type: integer, description: "Of those, how many were handled by a run above, or retried."}
         kept: {type: integer, description: "Of those, how many are still kept."}
         firstSeenAt: {type: integer, description: "Epoch milliseconds, whatever the period."}
         lastSeenAt: {type: integer}
