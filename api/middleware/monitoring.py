@@ -181,14 +181,23 @@ class Monitoring:
         ended = CounterMetricFamily(
             "rp_dag_runs_ended", "Runs that have ended.", labels=["workflow", "outcome"]
         )
+        handled = CounterMetricFamily(
+            "rp_dag_runs_handled", "Failed runs that were handled or retried.", labels=["workflow"]
+        )
         # Summed, since a workflow may itself be called "(other)", and a series must not repeat.
         series: defaultdict[tuple[str, str], int] = defaultdict(int)
+        handled_in: defaultdict[str, int] = defaultdict(int)
         with self._service.database.session() as session:
             set_aside = runs_set_aside(session)
-            for key, *totals in runs_ended(session):
+            for key, *totals, own_handled in runs_ended(session):
+                workflow = workflow_of(key) if key else "(other)"
+                handled_in[workflow] += own_handled
                 for outcome, total in zip(OUTCOMES, totals, strict=True):
-                    series[workflow_of(key) if key else "(other)", outcome] += total
+                    series[workflow, outcome] += total
         for labels, total in series.items():
             ended.add_metric(labels, total)
+        for workflow, total in handled_in.items():
+            handled.add_metric([workflow], total)
         yield ended
+        yield handled
         yield GaugeMetricFamily("rp_dag_runs_set_aside", "Runs with no summary.", set_aside)

@@ -35,10 +35,11 @@ def last_runs(session: Session, keys: Collection[str]) -> list[LastRun]:
     return list(map(LastRun._make, session.rows(sql, keys=list(keys))))
 
 
-def runs_ended(session: Session) -> list[tuple[str, int, int, int]]:
-    """Each workflow's key and its totals for the metrics, in the order of OUTCOMES."""
+def runs_ended(session: Session) -> list[tuple[str, int, int, int, int]]:
+    """Each workflow's key, its totals in the order of OUTCOMES, and its handled failures."""
     sql = """
-        SELECT key, done, failed, cancelled FROM workflow_counts WHERE has_metric = 1 ORDER BY key
+        SELECT key, done, failed, cancelled, most_handled FROM workflow_counts
+        WHERE has_metric = 1 ORDER BY key
     """
     return session.rows(sql)
 

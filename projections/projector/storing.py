@@ -1,6 +1,6 @@
 """Storing summaries, and keeping the counts in step: what a run added before is taken back."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -91,6 +91,8 @@ def store_summaries(
     labels = [(label, s.attempts[0].start, s.run_id) for s in summaries for label in s.labels]
     failures = [row for summary in summaries for row in _failure_rows(summary)]
     ended = _ended(summaries, before, has_metric)
+    handled = _handled(after, has_metric)
+    handled.subtract(_handled(before, has_metric))
 
     with database.write() as session:
         _delete_summaries(session, list(before))
@@ -100,7 +102,7 @@ def store_summaries(
         _delete_empty_groups(session, [group.id for group in groups if group.failures <= 0])
         histories.write(session)
         returns.write(session)
-        _add_to_workflows(session, ended, now)
+        _add_to_workflows(session, ended, handled, now)
         add_last_runs(session, last_runs)
         add_fingerprints(session, fingerprints_of(oldest), now)
         for run_id in oldest:
@@ -278,19 +280,39 @@ def _ended(
     return [(key, metric, ended[key]) for key, metric in touched.items()]
 
 
+def _handled(runs: ByRun, has_metric: Mapping[str, bool]) -> Counter[str]:
+    return Counter(
+        attempt.key if has_metric.get(attempt.key) else ALL_WORKFLOWS
+        for attempt in attempts_in(runs)
+        for count in attempt.increments
+        if (count.series, count.field) == ("runs", "handled")
+    )
+
+
 def _add_to_workflows(
-    session: Session, ended: list[tuple[str, bool, list[int]]], now: float
+    session: Session, ended: list[tuple[str, bool, list[int]]], handled: Counter[str], now: float
 ) -> None:
+    """A handled failure may come to stand after all, so its metric is the most ever reached."""
     sql = """
-        INSERT INTO workflow_counts (key, has_metric, done, failed, cancelled, touched_at)
-        ROWS(text, integer, bigint, bigint, bigint, float8)
+        INSERT INTO workflow_counts (
+            key, has_metric, done, failed, cancelled, handled, most_handled, touched_at
+        )
+        ROWS(text, integer, bigint, bigint, bigint, bigint, bigint, float8)
         ON CONFLICT (key) DO UPDATE SET
             done = workflow_counts.done + excluded.done,
             failed = workflow_counts.failed + excluded.failed,
             cancelled = workflow_counts.cancelled + excluded.cancelled,
+            handled = workflow_counts.handled + excluded.handled,
+            most_handled = greatest(
+                workflow_counts.most_handled, workflow_counts.handled + excluded.handled
+            ),
             touched_at = excluded.touched_at
     """
-    session.start(sql, [(key, int(metric), *totals, float(now)) for key, metric, totals in ended])
+    rows = [
+        (key, int(metric), *totals, handled[key], max(handled[key], 0), float(now))
+        for key, metric, totals in ended
+    ]
+    session.start(sql, rows)
 
 
 def _group_totals(

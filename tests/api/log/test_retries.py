@@ -19,10 +19,12 @@ def call(seq, state):
 
 
 def failed_and_handled(api, workflow="child"):
-    """As the stats and the errors both give them."""
+    """As the stats, the errors and the metrics all give them."""
     [runs] = (w for w in api.get("/v1/stats/workflows")["items"] if w["workflow"] == workflow)
     [group] = api.get("/v1/errors", workflow=workflow)["items"]
     assert (group["count"], group["handled"]) == (runs["failed"], runs["handled"])
+    series = f'rp_dag_runs_handled_total{{workflow="{workflow}"}} {runs["handled"]}.0'
+    assert series in api.request("GET", "/metrics").content.decode()
     return runs["failed"], runs["handled"]
 
 
@@ -75,3 +77,17 @@ def test_a_retry_in_a_long_run_is_found_from_the_nodes_near_it(api, monkeypatch)
     api.store(*call(3001, "done"), node("r", 9000))
     assert failed_and_handled(api) == (1, 1)
     assert set(asked) == {("r", 3000, 4000)}
+
+
+@on_both
+def test_the_metric_never_falls_and_counts_no_failure_twice(api):
+    def metric():
+        api.get("/v1/errors")
+        lines = api.request("GET", "/metrics").content.decode().splitlines()
+        [line] = (each for each in lines if 'runs_handled_total{workflow="child"}' in each)
+        return float(line.split()[-1])
+
+    api.store(run("r", "running"), *call(1, "failed"))
+    for status, error in [("done", None), ("failed", "busy"), ("done", None)]:
+        api.store(run("r", status, endedAt=T0 + 2000, error=error))
+        assert metric() == 1

@@ -341,7 +341,10 @@ CREATE TABLE workflow_counts (
     cancelled bigint NOT NULL,
     -- JSON: the steps that got slower lately, which are costly to find.
     slow_steps text,
-    touched_at float8 NOT NULL
+    touched_at float8 NOT NULL,
+    handled bigint NOT NULL DEFAULT 0,
+    -- The highest that `handled` has been. This is the metric, since a counter must not fall.
+    most_handled bigint NOT NULL DEFAULT 0
 );
 
 CREATE TABLE error_groups (

@@ -342,7 +342,10 @@ CREATE TABLE workflow_counts (
     cancelled INTEGER NOT NULL,
     -- JSON: the steps that got slower lately, which are costly to find.
     slow_steps TEXT,
-    touched_at REAL NOT NULL
+    touched_at REAL NOT NULL,
+    handled INTEGER NOT NULL DEFAULT 0,
+    -- The highest that `handled` has been. This is the metric, since a counter must not fall.
+    most_handled INTEGER NOT NULL DEFAULT 0
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE error_groups (

@@ -1,0 +1,2 @@
+ALTER TABLE workflow_counts ADD COLUMN handled INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE workflow_counts ADD COLUMN most_handled INTEGER NOT NULL DEFAULT 0;
