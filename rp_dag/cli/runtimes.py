@@ -22,7 +22,7 @@ def runtimes() -> None:
 @runtimes.command("list")
 @with_session
 def list_runtimes(session: Session) -> None:
-    """List the runtimes heard from in the last hour: current, behind or unheard."""
+    """List the runtimes, and whether each is current, behind or unheard."""
     if not session.printed_json(answer := session.api.runtimes()):
         table(_HEADERS, map(_row, answer["items"]), "No runtime is listed.")
     if turned_away_at := answer.get("turnedAwayAt"):
