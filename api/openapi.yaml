@@ -1302,12 +1302,12 @@ components:
       required: [node, slowerSince]
       properties:
         node: {type: string, description: "Its kind. Those past a workflow's first 100 are counted as (other)."}
-        slowerSince: {type: [integer, "null"], description: "The hour since which it has been clearly slower. Null also where there is too little to tell."}
+        slowerSince: {type: [integer, "null"], description: "About when it became clearly slower: the start of that hour, or of that day where hours are merged. Null also where there is too little to tell."}
         slowdown:
           type: object
           required: [before, after, between]
           properties:
-            before: {$ref: "#/components/schemas/StepFigures"}
+            before: {$ref: "#/components/schemas/StepFigures", description: The same hours of the day or week as in `after`.}
             after: {$ref: "#/components/schemas/StepFigures"}
             between: {type: array, items: {type: integer}, description: The first and last time at which it may have begun.}
             release: {type: string, description: "A release label that was new then. A coincidence, not a cause."}
@@ -1461,6 +1461,7 @@ components:
         workflow: {type: [string, "null"]}
         owners: {type: array, items: {type: string}, description: Of the triggers that it concerns.}
         since: {type: [integer, "null"], description: "Epoch milliseconds. For losses and failed firings it is the latest. Null where it is not known."}
+        sinceIsRough: {const: true, description: "`since` is only about right: it begins the hour, or the day, in which the problem began."}
         message: {type: string, description: "It quotes an error's pattern only to those who may read trees."}
         next: {type: string, description: A command that shows more.}
         errorGroup: {type: string}

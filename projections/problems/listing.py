@@ -110,6 +110,7 @@ def _shown(problem: Problem) -> dict[str, object]:
         "workflow": problem.workflow,
         "owners": sorted(problem.owners),
         "since": None if problem.since is None else int(problem.since),
+        **({"sinceIsRough": True} if problem.since_is_rough else {}),
         "message": problem.message,
         "next": problem.next,
         **problem.about,

@@ -64,6 +64,7 @@ class Problem:
     owners: frozenset[str] = frozenset()
     about: dict[str, str] = field(default_factory=dict)  # The ids that it concerns, for links.
     weight: float = 0  # Within a kind, the heavier is listed first.
+    since_is_rough: bool = False  # It is known only to the hour or so.
     snooze: Snooze | None = None
 
     @property

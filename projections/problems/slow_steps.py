@@ -35,4 +35,5 @@ def _problem(workflow: str, step: SlowStep, unlisted: int) -> Problem:
         workflow,
         about={"node": step.node},
         weight=step.lost_ms,
+        since_is_rough=True,
     )

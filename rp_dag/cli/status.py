@@ -8,7 +8,7 @@ import msgspec
 
 from domain.errors import counted, quoted
 from rp_dag.cli.options import Session, all_option, completing, with_session
-from rp_dag.cli.output import indented, line, note, on_terminal, table, when, write_json
+from rp_dag.cli.output import indented, line, note, on_terminal, roughly, table, when, write_json
 from rp_dag_client import ApiError, Client
 
 _MOST = 10_000  # The route's own limit.
@@ -102,9 +102,10 @@ def _nothing_found(
 
 
 def _row(problem: dict[str, Any]) -> list[str]:
+    show_time = roughly if problem.get("sinceIsRough") else when
     return [
         problem["kind"],
-        "" if problem["since"] is None else when(problem["since"]),
+        "" if problem["since"] is None else show_time(problem["since"]),
         problem["workflow"] or "",
         ", ".join(problem["owners"]),
         problem["message"],

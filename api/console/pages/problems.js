@@ -6,7 +6,7 @@ import { can, get, send } from "../shared/api.js";
 import { button, factLine, field, h, ignoreDoubleClicks, select } from "../shared/dom.js";
 import { markButtons } from "../shared/error-marks.js";
 import { askToAct } from "../shared/form-dialog.js";
-import { counted, time } from "../shared/format.js";
+import { counted, roughTime, time } from "../shared/format.js";
 import { link, pageUrl, runUrl, workflowUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { emptyState, showFailure } from "../shared/states.js";
@@ -14,7 +14,8 @@ import { emptyState, showFailure } from "../shared/states.js";
 /**
  * @typedef {{by: string, reason: string | null, until: number}} Snooze
  * @typedef {{id: string, kind: string, severity: "critical" | "warning", workflow: string | null,
- *   owners: string[], since: number | null, message: string, snoozed?: Snooze, errorGroup?: string,
+ *   owners: string[], since: number | null, sinceIsRough?: true,
+ *   message: string, snoozed?: Snooze, errorGroup?: string,
  *   executionId?: string, triggerId?: string, runtime?: string, node?: string}} Problem
  * @typedef {{items: Problem[], totalCount: number, snoozedCount: number, behind?: object}} Problems
  */
@@ -110,7 +111,7 @@ function problemLine(problem, refresh) {
   const { id, kind, severity, owners, since, message, snoozed, errorGroup } = problem;
   const facts = [
     severity,
-    since !== null && ["since ", time(since)],
+    since !== null && ["since ", problem.sinceIsRough ? roughTime(since) : time(since)],
     owners.length > 0 && `owned by ${owners.join(", ")}`,
     ...linksOf(problem),
   ];
