@@ -10,7 +10,7 @@ from domain.triggers.runtime_report import ShownRuntime
 
 _MOST_NAMES = 5
 
-State = Literal["live", "waiting", "unserved", "unknown"]
+State = Literal["live", "unconfirmed", "waiting", "unserved", "unknown"]
 
 
 class SavedEdit(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
@@ -47,9 +47,9 @@ def rollout(edit: SavedEdit, head: int, listed: Sequence[ShownRuntime], partial:
 
     if not listed:
         return verdict("unknown", "No runtime is listed, so none is known to have it.")
-    if unserved := sorted(_unserved(edit.enabled_scripts, listed)):
-        scripts = _some_of([quoted(script) for script in unserved])
-        return verdict("unserved", f"No listed runtime can run {scripts}.")
+    unnamed = _some_of([quoted(script) for script in _named_by_none(edit.enabled_scripts, listed)])
+    if unnamed and all(runtime.scripts is not None for runtime in listed):
+        return verdict("unserved", f"No listed runtime can run {unnamed}.")
     if not concerned:
         return verdict("live", "No listed runtime can run it, so there is none to wait for.")
     if lacking:
@@ -58,15 +58,20 @@ def rollout(edit: SavedEdit, head: int, listed: Sequence[ShownRuntime], partial:
         return verdict("waiting", f"{share} {verb} yet to take revision {revision}: {names}.")
     which = " that can run it" if len(concerned) < len(listed) else ""
     message = f"Revision {revision} is live on every listed runtime{which} ({len(concerned):,})."
+    if unnamed:
+        # A runtime that names no scripts fires every trigger, whether or not it has the script.
+        message = (
+            f"Revision {revision} has reached {counted(len(concerned), 'runtime')}. "
+            f"No runtime names {unnamed} among its scripts, "
+            "so rp-dag does not know whether any can run it."
+        )
     if troubled:
         message += f" But {_some_of([runtime.name for runtime in troubled])} may not be firing."
-    return verdict("live", message)
+    return verdict("unconfirmed" if unnamed else "live", message)
 
 
-def _unserved(scripts: frozenset[str], listed: Sequence[ShownRuntime]) -> frozenset[str]:
-    if any(runtime.scripts is None for runtime in listed):
-        return frozenset()
-    return scripts.difference(*(runtime.scripts or () for runtime in listed))
+def _named_by_none(scripts: frozenset[str], listed: Sequence[ShownRuntime]) -> list[str]:
+    return sorted(scripts.difference(*(runtime.scripts or () for runtime in listed)))
 
 
 def _holds(runtime: ShownRuntime, revision: int) -> bool:

@@ -12,6 +12,7 @@ from rp_dag.cli.runtimes import reasons_of
 from rp_dag_client import ApiError, Document
 
 _POLL_SECONDS = 0.2
+_REACHED = ("live", "unconfirmed")
 
 
 class Edit(NamedTuple):
@@ -68,7 +69,7 @@ def wait_for_runtimes(session: Session, wait: float | None, edit: Edit) -> None:
     for runtime in rollout["lacking"]:
         note(f"{runtime['name']} ({runtime['state']}): {reasons_of(runtime)}")
     message = rollout["message"]
-    if rollout["state"] != "live":
+    if rollout["state"] not in _REACHED:
         raise click.ClickException(f"The edit is saved, but {message[0].lower()}{message[1:]}")
     note(message)
     for runtime in rollout["troubled"]:
@@ -76,7 +77,7 @@ def wait_for_runtimes(session: Session, wait: float | None, edit: Edit) -> None:
 
 
 def _poll(session: Session, deadline: float, edit: Edit) -> Document:
-    """The verdict once the edit is live or no runtime is listed, or as it is at the deadline."""
+    """The verdict once the runtimes have the edit or none is listed, or else at the deadline."""
     while True:
         try:
             rollout = session.api.rollout(*edit)
@@ -85,7 +86,7 @@ def _poll(session: Session, deadline: float, edit: Edit) -> Document:
             if not is_outage or time.monotonic() >= deadline:
                 raise
         else:
-            if rollout["state"] in ("live", "unknown") or time.monotonic() >= deadline:
+            if rollout["state"] in (*_REACHED, "unknown") or time.monotonic() >= deadline:
                 return rollout
             edit = edit._replace(revision=rollout["revision"])
         time.sleep(_POLL_SECONDS)

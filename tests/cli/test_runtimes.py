@@ -68,7 +68,7 @@ def test_every_edit_waits_until_the_runtime_reports_it(cli, client):
             until_revision(client, revision)
             time.sleep(0.3)
             assert not waiting.done(), edit
-            client.report_runtime("r", {"revision": revision})
+            client.report_runtime("r", {"revision": revision, "scripts": [SCRIPT]})
             result = waiting.result()
             assert (result.returncode, bool(json.loads(result.out))) == (0, True), result.err
             assert f"Revision {revision} is live" in result.err

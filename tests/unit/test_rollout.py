@@ -18,12 +18,18 @@ def runtime(name, revision, *codes, scripts=None):
     [
         ([], "unknown", "No runtime is listed"),
         ([runtime("a", 2, scripts=["old"])], "unserved", "No listed runtime can run 'new'."),
-        ([runtime("a", 2, "old_revision")], "live", "live on every listed runtime (1)."),
-        ([runtime("a", 2), runtime("b", 1, scripts=["other"])], "live", "that can run it (1)."),
+        (
+            [runtime("a", 2, "old_revision", scripts=["new"])],
+            "live",
+            "live on every listed runtime (1).",
+        ),
+        ([runtime("a", 2, scripts=["new"]), runtime("b", 1, scripts=[])], "live", "run it (1)."),
+        ([runtime("a", 2, scripts=["new"]), runtime("b", 2)], "live", "every listed runtime (2)."),
+        ([runtime("a", 2)], "unconfirmed", "No runtime names 'new' among its scripts"),
         ([runtime("a", 2), runtime("b", 1, scripts=["old"])], "waiting", "1 of 2 runtimes has"),
         ([runtime("a", 9, "diverged"), runtime("b", None)], "waiting", "revision 2: a, b."),
         ([runtime(str(n), 1) for n in range(7)], "waiting", "3, 4 and 2 more."),
-        ([runtime("a", 2, "bus_down")], "live", "But a may not be firing."),
+        ([runtime("a", 2, "bus_down", scripts=["new"])], "live", "But a may not be firing."),
     ],
 )
 def test_an_edit_is_live_once_every_runtime_that_it_concerns_holds_it(listed, state, said):
