@@ -100,7 +100,7 @@ def read_expect(text: msgspec.Raw) -> Expect | None:
             given[name] = check(jsontext.readable(value).strip(), f"expect.{name}")
     expect = Expect(**given)
     if expect.every and expect.schedule:
-        raise InvalidError("expect takes every or schedule, but not both", "expect")
+        raise InvalidError("expect takes every or schedule, but not both", "expect.schedule")
     if expect.timezone and not expect.schedule:
         raise InvalidError("expect.timezone needs a schedule", "expect.timezone")
     if expect.grace and not (expect.every or expect.schedule):

@@ -26,6 +26,8 @@ from rp_dag.cli.output import Part, details, line, note, table, when, write_json
 from rp_dag.cli.waiting import Edit, wait_for_runtimes, wait_option
 from rp_dag_client import ApiError, Client, Document
 
+_EXPECT_FIELDS = ("every", "schedule", "timezone", "grace", "within")
+
 _trigger_argument = click.argument("trigger", shell_complete=trigger_names)
 
 _owners = completing(Client.triggers, "owner")
@@ -85,7 +87,7 @@ def list_triggers(session: Session, **query: Any) -> None:
 @_trigger_argument
 @with_session
 def show(session: Session, trigger: str) -> None:
-    """Show a trigger, and its latest runs."""
+    """Show a trigger, its latest runs, and when the next is due."""
     if session.printed_json(found := session.api.trigger(session.trigger(trigger)["id"])):
         return
     params = with_exact_numbers(found).get("params")
@@ -100,7 +102,11 @@ def show(session: Session, trigger: str) -> None:
         fields["last fired"] = when(runs[0]["startedAt"]) if runs else "not in any run that is kept"
         fields["runs"] = "\n".join(f"{run['id']}  {run['status']}" for run in runs) or None
     with suppress(ApiError):  # Stats know a firing whose run is gone, if the token may read them.
-        for firing in session.api.trigger_activity()["items"]:
+        activity = session.api.trigger_activity()
+        for due in activity["due"]:
+            if due["triggerId"] == found["id"]:
+                fields["next due"] = when(due["nextDueAt"])
+        for firing in activity["items"]:
             if firing["triggerId"] == found["id"]:
                 gone = "" if firing["kept"] else f" ({firing['status']}; the run is no longer kept)"
                 fields["last fired"] = when(firing["lastFiredAt"]) + gone
@@ -117,6 +123,9 @@ def _field_options(command: F) -> F:
         click.option("--enabled/--disabled", default=None),
         click.option("--owner", shell_complete=_owners, help="Its team, or null for none."),
         click.option("--expect-every", "every", help="A run starts this often: 1d, or null."),
+        click.option("--expect-schedule", "schedule", help="Or at these times: '0 2 * * 1-5'."),
+        click.option("--expect-timezone", "timezone", help="The schedule's zone: Europe/Berlin."),
+        click.option("--expect-grace", "grace", help="A run may start this late: 10m, or null."),
         click.option("--expect-within", "within", help="A run ends within this: 15m, or null."),
         reason_option,
         strict_option,
@@ -231,8 +240,8 @@ def note_revision(answer: Document, query: dict[str, Any]) -> None:
 
 def _fields(options: dict[str, Any]) -> dict[str, Any]:
     fields = {name: value for name, value in options.items() if value is not None}
-    fields |= {name: None for name in ("owner", "every", "within") if fields.get(name) == "null"}
-    if expect := {name: fields.pop(name) for name in ("every", "within") if name in fields}:
+    fields |= {name: None for name in ("owner", *_EXPECT_FIELDS) if fields.get(name) == "null"}
+    if expect := {name: fields.pop(name) for name in _EXPECT_FIELDS if name in fields}:
         fields["expect"] = expect
     if "params" in fields:
         text = fields["params"].encode(errors="surrogateescape")
@@ -254,15 +263,30 @@ def _update(
     strict: bool = False,
 ) -> None:
     before = session.trigger(trigger)
-    if len(fields.get("expect", ())) == 1:
-        # The other half is sent back as it was read, so it must not have changed meanwhile.
-        fields["expect"] = before.get("expect", {}) | fields["expect"]
+    if "expect" in fields:
+        # The rest is sent back as it was read, so it must not have changed meanwhile.
+        fields["expect"] = _changed_expectation(before.get("expect", {}), fields["expect"])
         if_revision = if_revision or str(before["revision"])
     after = session.api.update_trigger(
         before["id"], fields, reason=reason, if_revision=if_revision, strict=strict
     )
     changed = after["revision"] != before["revision"]
     _report(session, verb if changed else "No change to", before, after, wait)
+
+
+def _changed_expectation(
+    before: dict[str, str | None], given: dict[str, str | None]
+) -> dict[str, str | None]:
+    """`every` and `schedule` replace each other, and take away what only they gave a meaning."""
+    kept = dict(before)
+    if given.get("every") or given.get("schedule"):
+        kept |= {"every": None, "schedule": None}
+    after = kept | given
+    if not after.get("schedule"):
+        kept["timezone"] = None
+        if not after.get("every"):
+            kept["grace"] = None
+    return kept | given
 
 
 def _report(
@@ -289,7 +313,7 @@ def _row(trigger: dict[str, Any]) -> list[Part]:
 
 
 def _expectation(trigger: dict[str, Any]) -> str:
-    return ", ".join(f"{name} {length}" for name, length in trigger.get("expect", {}).items())
+    return ", ".join(f"{name} {value}" for name, value in trigger.get("expect", {}).items())
 
 
 def _state(trigger: dict[str, Any]) -> Part:

@@ -20,9 +20,13 @@ const LABELS = {
   params: "Parameters (JSON)",
   owner: "Owner",
   "expect.every": "Starts at least every",
+  "expect.schedule": "Or on the cron schedule",
+  "expect.timezone": "In the time zone",
+  "expect.grace": "May start late by",
   "expect.within": "Ends within",
   reason: "Reason",
 };
+const EXPECTED = /** @type {const} */ (["every", "schedule", "timezone", "grace", "within"]);
 const NOTHING_DIFFERS =
   "Nothing was saved, because the trigger already has these values. " +
   "A reason is kept only with a change.";
@@ -107,9 +111,12 @@ class TriggerFields {
       topic: h("input", { name: "topic", placeholder: "file.uploaded.>", class: "mono" }),
       script: scripts.length ? select("script", scripts) : h("input", { name: "script" }),
       params: h("textarea", { name: "params", rows: 5, class: "mono", spellcheck: "false" }),
-      owner: h("input", { name: "owner", placeholder: "Nobody" }),
       "expect.every": h("input", { name: "every", placeholder: "Optional, as in 1d" }),
+      "expect.schedule": h("input", { name: "schedule", placeholder: "As in 0 2 * * 1-5" }),
+      "expect.timezone": h("input", { name: "timezone", placeholder: "UTC, or Europe/Berlin" }),
+      "expect.grace": h("input", { name: "grace", placeholder: "Optional, as in 10m" }),
       "expect.within": h("input", { name: "within", placeholder: "Optional, as in 15m" }),
+      owner: h("input", { name: "owner", placeholder: "Nobody" }),
       reason: reasonInput(),
     };
     this.#controls.script.addEventListener("change", () => this.#describeWorkflow());
@@ -120,14 +127,14 @@ class TriggerFields {
       const label = LABELS[/** @type {keyof LABELS} */ (name)];
       return h("div", {}, field(label, control), problem, name === "script" && this.#hints);
     });
-    const [name, topic, script, params, owner, every, within, reason] = rows;
-    const optional = h("div", { class: "side-by-side" }, owner, every, within);
+    const [name, topic, script, params, every, schedule, zone, grace, within, owner, reason] = rows;
     this.elements = [
       name,
       topic,
       script,
       params,
-      optional,
+      h("div", { class: "side-by-side" }, every, schedule, zone),
+      h("div", { class: "side-by-side" }, grace, within, owner),
       reason,
       h("label", { class: "check" }, this.#enabled, "Enabled"),
     ];
@@ -148,8 +155,7 @@ class TriggerFields {
     script.value = values.script ?? "";
     params.value = values.params ? jsonText(values.params, 2) : "";
     this.#controls.owner.value = values.owner ?? "";
-    this.#controls["expect.every"].value = values.expect?.every ?? "";
-    this.#controls["expect.within"].value = values.expect?.within ?? "";
+    for (const key of EXPECTED) this.#controls[`expect.${key}`].value = values.expect?.[key] ?? "";
     this.#enabled.checked = Boolean(values.enabled);
     this.#untouched = this.#typed();
     this.#given = { ...this.#untouched, name: values.name, script: values.script ?? "" };
@@ -184,8 +190,8 @@ class TriggerFields {
   /** @returns {Fields} */
   #typed() {
     const { name, topic, script, params } = this.#controls;
-    const every = this.#controls["expect.every"].value.trim();
-    const within = this.#controls["expect.within"].value.trim();
+    const typed = EXPECTED.map((key) => [key, this.#controls[`expect.${key}`].value.trim()]);
+    const expected = typed.filter(([, value]) => value);
     return {
       name: name.value,
       topic: topic.value.trim(),
@@ -193,7 +199,7 @@ class TriggerFields {
       params: readParams(params.value.trim() || "null"),
       enabled: this.#enabled.checked,
       owner: this.#controls.owner.value.trim() || null,
-      expect: every || within ? { ...(every && { every }), ...(within && { within }) } : null,
+      expect: expected.length ? Object.fromEntries(expected) : null,
     };
   }
 

@@ -1,6 +1,6 @@
 // The table of triggers, with the runtimes that hold them and the box to try a topic.
 
-/** @import {Trigger, Visit, Workflow} from "../shared/types.js" */
+/** @import {NextRun, Trigger, Visit, Workflow} from "../shared/types.js" */
 /** @import {Saved} from "../triggers/saving.js" */
 import { can, get } from "../shared/api.js";
 import { fullName } from "../shared/changes.js";
@@ -13,6 +13,7 @@ import { switchTrigger } from "../triggers/confirm.js";
 import {
   expectation,
   mayEdit,
+  nextDue,
   openTrigger,
   relatedLinks,
   triggerUrl,
@@ -82,27 +83,27 @@ export async function triggersPage({ id, query, signal }) {
   return [heading, place, runtimes.editStatus, topics.section, runtimes.section];
 }
 
-/** @returns {Promise<{triggers: Trigger[], firings: Firing[] | null}>} */
+/** @returns {Promise<{triggers: Trigger[], firings: Firing[] | null, due: NextRun[]}>} */
 async function load() {
   const [triggers, firings] = await Promise.all([
     get("v1/triggers"),
-    can("stats") ? get("v1/stats/triggers") : { items: null },
+    can("stats") ? get("v1/stats/triggers") : { items: null, due: [] },
   ]);
-  return { triggers: triggers.items, firings: firings.items };
+  return { triggers: triggers.items, firings: firings.items, due: firings.due };
 }
 
 /**
  * @param {Awaited<ReturnType<typeof load>>} answer
  * @param {Actions} actions
  */
-function draw({ triggers, firings }, actions) {
+function draw({ triggers, firings, due }, actions) {
   if (!triggers.length) {
     const advice = "A trigger runs a workflow when a topic is published. Create one here, or with ";
     return emptyState("No triggers yet", advice, code("rp-dag triggers apply"));
   }
   const fired = new Map(firings?.map((firing) => [firing.triggerId, firing]));
   const rows = triggers.map((trigger) =>
-    row(trigger, firings ? lastRun(fired.get(trigger.id)) : "Not allowed", actions),
+    row(trigger, firings ? lastRun(fired.get(trigger.id)) : "Not allowed", due, actions),
   );
   return table("Triggers", HEADERS, rows);
 }
@@ -110,11 +111,13 @@ function draw({ triggers, firings }, actions) {
 /**
  * @param {Trigger} trigger
  * @param {HTMLElement | string} fired
+ * @param {NextRun[]} due
  * @param {Actions} actions
  */
-function row(trigger, fired, { open, edit, flip }) {
+function row(trigger, fired, due, { open, edit, flip }) {
   const { id, name, owner, topic, enabled } = trigger;
   const expected = expectation(trigger);
+  const next = nextDue(due, id);
   const state = enabled ? "On" : "Off";
   const asSwitch = {
     class: "switch",
@@ -143,7 +146,11 @@ function row(trigger, fired, { open, edit, flip }) {
     ],
     h("div", { class: "clamped", title: topic }, code(topic)),
     [path(trigger.script), ...warningsOf(trigger)],
-    [fired, expected && h("div", { class: "quiet" }, `Expected ${expected}`)],
+    [
+      fired,
+      expected && h("div", { class: "quiet" }, `Expected ${expected}`),
+      next && h("div", { class: "quiet" }, "Next due ", next),
+    ],
     h("div", { class: "title" }, relatedLinks(id), mayEdit() && editButton),
   ];
   return { key: id, cells };

@@ -2,8 +2,11 @@
 
 /**
  * @typedef {{code: string, message: string}} Notice
+ * @typedef {{every?: string, schedule?: string, timezone?: string, grace?: string,
+ *   within?: string}} Expect
+ * @typedef {{triggerId: string, nextDueAt: number}} NextRun
  * @typedef {{id: string, name: string, topic: string, script: string, params?: object,
- *   enabled: boolean, owner?: string | null, expect?: {every?: string, within?: string} | null,
+ *   enabled: boolean, owner?: string | null, expect?: Expect | null,
  *   revision: number, warnings?: Notice[]}} Trigger
  * @typedef {{name: string, script: string, brief?: string, description?: string,
  *   parameters?: {required?: string[], properties?: Record<string, any>}}} Workflow

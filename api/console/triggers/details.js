@@ -1,6 +1,6 @@
 // One trigger in full, for anyone who may list triggers.
 
-/** @import {Edit, Trigger} from "../shared/types.js" */
+/** @import {Edit, NextRun, Trigger} from "../shared/types.js" */
 import { ApiError, can, get } from "../shared/api.js";
 import { fullName } from "../shared/changes.js";
 import { button, closeButton, factList, h, openDialog } from "../shared/dom.js";
@@ -28,8 +28,23 @@ export const warningsOf = (trigger) =>
 
 /** @param {Partial<Trigger>} trigger */
 export function expectation({ expect }) {
-  const { every, within } = expect ?? {};
-  return [every && `every ${every}`, within && `within ${within}`].filter(Boolean).join(", ");
+  const { every, schedule, timezone, grace, within } = expect ?? {};
+  const parts = [
+    every && `every ${every}`,
+    schedule && `at ${schedule} (${timezone ?? "UTC"})`,
+    grace && `up to ${grace} late`,
+    within && `within ${within}`,
+  ];
+  return parts.filter(Boolean).join(", ");
+}
+
+/**
+ * @param {NextRun[]} due
+ * @param {string} id
+ */
+export function nextDue(due, id) {
+  const next = due.find(({ triggerId }) => triggerId === id);
+  return next && time(next.nextDueAt);
 }
 
 /**
@@ -53,7 +68,7 @@ export function openTrigger(id, pageSignal, edit) {
   });
 
   /** @param {Awaited<ReturnType<typeof triggerOrDeletion>>} answer */
-  function draw({ trigger, deletion }) {
+  function draw({ trigger, deletion, due = [] }) {
     if (!trigger) {
       redraw(editPlace);
       return deletionNotice(deletion);
@@ -63,7 +78,7 @@ export function openTrigger(id, pageSignal, edit) {
       edit(trigger);
     };
     redraw(editPlace, mayEdit() && button("Edit", startEdit, { class: "primary" }));
-    return [facts(trigger), ...warningsOf(trigger)];
+    return [facts(trigger, due), ...warningsOf(trigger)];
   }
 
   const load = () => triggerOrDeletion(id);
@@ -72,11 +87,13 @@ export function openTrigger(id, pageSignal, edit) {
 
 /**
  * @param {string} id
- * @returns {Promise<{trigger?: Trigger, deletion?: Edit}>}
+ * @returns {Promise<{trigger?: Trigger, deletion?: Edit, due?: NextRun[]}>}
  */
 async function triggerOrDeletion(id) {
   try {
-    return { trigger: await get(triggerPath(id)) };
+    const trigger = await get(triggerPath(id));
+    const { due } = trigger.expect && can("stats") ? await get("v1/stats/triggers") : { due: [] };
+    return { trigger, due };
   } catch (error) {
     if (!(error instanceof ApiError && error.status === 404)) throw error;
     if (!can("listTriggerHistory")) return {};
@@ -99,8 +116,12 @@ function deletionNotice(deletion) {
   ];
 }
 
-/** @param {Trigger} trigger */
-function facts(trigger) {
+/**
+ * @param {Trigger} trigger
+ * @param {NextRun[]} due
+ */
+function facts(trigger, due) {
+  const next = nextDue(due, trigger.id);
   const { id, name, owner, topic, script, enabled, revision, params } = trigger;
   return factList(
     Object.entries({
@@ -111,6 +132,7 @@ function facts(trigger) {
       Workflow: script,
       Parameters: params ? h("pre", {}, jsonText(params, 2)) : "None",
       "Runs expected": expectation(trigger) || "Not set",
+      ...(next && { "Next run due": next }),
       Revision: revision,
       Id: code(id),
     }),

@@ -15,7 +15,7 @@ class Trigger:
     revision: int
     params: dict[str, Any]
     owner: str | None = None
-    expect: Mapping[str, str] = field(default_factory=dict)  # "every" and "within", as typed.
+    expect: Mapping[str, str] = field(default_factory=dict)  # Such as "schedule", as typed.
 
 
 @dataclass(frozen=True)
