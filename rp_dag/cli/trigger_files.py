@@ -26,7 +26,7 @@ _STANDARD_TAG = "tag:yaml.org,2002:"
 _KNOWN_TAGS = ("str", "int", "float", "bool", "null", "timestamp", "value", "merge", "seq", "map")
 _LONGEST_PLAIN_KEY = 1000  # YAML wants "? " before a key of more than 1,024 characters.
 _EMPTY = "it is empty; write [] for no triggers"
-_QUOTING_HINT = "; a topic that starts with * or > needs quotes"
+_QUOTING_HINT = "; a schedule or a topic that starts with * or > needs quotes"
 
 
 class _Listing(msgspec.Struct):
