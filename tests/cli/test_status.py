@@ -6,7 +6,7 @@ import time
 
 from tests.support.callers import SCRIPT
 from tests.support.cli import Cli
-from tests.support.entries import run
+from tests.support.entries import node, run
 from tests.support.servers import wait_for
 
 
@@ -38,16 +38,18 @@ def test_status_says_that_all_is_well_or_lists_problems_by_owner(api, cli):
     assert "1 of 2 problems" in cut.err
 
 
-def test_the_command_that_each_problem_names_runs(serve):
-    api = serve({"RP_DAG_SILENT_AFTER": "1s"}, workers=1)
+def test_the_command_that_each_problem_names_runs(serve, sql):
+    api = serve(workers=1)
     cli = Cli(api.url)
     trigger = api.create(script="late.js", expect={"every": "1s", "within": "1m"})
     fired = {"id": trigger["id"], "revision": 1}
     api.store(
         run("-it's late", "running", now() - 120_000, workflow="late.js", trigger=fired),
+        node("-it's late", 1, started=now()),
         run("$gone", "running", now() - 3_600_000, workflow="quiet.js"),
         run("bad", "failed", now() - 1000, workflow="bad.js", error="boom"),
     )
+    sql("UPDATE members SET heard_at = heard_at - 3600000 WHERE run_id = '$gone'")
     losses = {
         "revision": 1,
         "refreshSeconds": 600,

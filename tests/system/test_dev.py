@@ -76,6 +76,7 @@ def test_the_demo_needs_no_server_and_keeps_to_its_own_store(tmp_path):
         assert len({run["labels"]["release"] for run in fulfilled["items"]}) == 4
         assert len({event["actor"] for event in api.get("/v1/history")["items"]}) > 1
         wait_for(lambda: [r["state"] for r in api.get("/v1/runtimes")["items"]] == ["current"])
+        assert "clock_wrong" not in [item["kind"] for item in api.get("/v1/problems")["items"]]
         interrupt(service)
     assert not (tmp_path / "real.db").exists()
 
