@@ -7,10 +7,12 @@ a retry that arrives later changes it as if it had always been known.
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from math import log
+from statistics import median
 from typing import NamedTuple
 
-from domain.log.results import OTHER_ERRORS, History
+from domain.log.results import KEPT_APART, OTHER_ERRORS, History
 
 RETRY_WAIT_MS = 240_000  # Celery retries after three minutes by default.
 INFREQUENT_FROM_MS = 3_600_000
@@ -96,7 +98,7 @@ def find_health(
     `next_due_in` is the time from its last run to its next, if a schedule says so.
     """
     done, retried = sum(r.done for r in history), sum(r.retried for r in history)
-    infrequent = _runs_seldom(history) if next_due_in is None else next_due_in >= INFREQUENT_FROM_MS
+    infrequent = (next_due_in or 0) >= INFREQUENT_FROM_MS or _runs_seldom(history)
     settled = _counts(history, excused, now, are_retried=retried > 0)
     failing, outages = _walk(settled, _LEAST_USUAL_RATE, infrequent, now)
     if retried and done and not failing:
@@ -120,9 +122,10 @@ def may_be_failing(history: History) -> bool:
 
 
 def _runs_seldom(history: History) -> bool:
-    runs = sum(r.done + sum(r.failed.values()) + sum(r.waiting.values()) for r in history)
-    span = history[-1].last_at - history[0].first_at if history else 0
-    return runs > 1 and span / (runs - 1) >= 0.95 * INFREQUENT_FROM_MS  # No schedule is exact.
+    """By the median gap, since nights and weekends would dominate a mean."""
+    ends = [r.last_at for r in history[-KEPT_APART:] if r.done or r.failed or r.waiting]
+    gaps = [later - earlier for earlier, later in pairwise(ends)]
+    return bool(gaps) and median(gaps) >= 0.95 * INFREQUENT_FROM_MS  # No schedule is exact.
 
 
 def _counts(

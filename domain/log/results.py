@@ -18,7 +18,7 @@ OTHER_ERRORS = ""  # Stands for the error groups that a sum has no room to name.
 
 _MINUTE_MS, _HOUR_MS = 60_000, 3_600_000
 _LARGEST_CLOCK_ERROR_MS = 2 * _HOUR_MS
-_KEPT_APART = 40  # The latest results are never summed.
+KEPT_APART = 40  # The latest results are never summed.
 _CHANGES_KEPT = 60  # The latest changes between success and failure are not lost in a sum.
 _GROUPS_IN_A_SUM = 12
 
@@ -93,10 +93,10 @@ def _compacted(history: History) -> History:
     newest, kept, changes = history[-1].last_at, list[Results](), 0
     for results in reversed(history):
         age = newest - results.last_at
-        if age > RESULTS_LAST_MS and len(kept) >= _KEPT_APART:
+        if age > RESULTS_LAST_MS and len(kept) >= KEPT_APART:
             break
         slot = _MINUTE_MS if age < _HOUR_MS else _HOUR_MS if age < 2 * DAY_MS else DAY_MS
-        if len(kept) <= _KEPT_APART or results.first_at // slot != kept[-1].last_at // slot:
+        if len(kept) <= KEPT_APART or results.first_at // slot != kept[-1].last_at // slot:
             kept.append(results)
         elif changes < _CHANGES_KEPT and not _are_alike(results, kept[-1]):
             kept.append(results)

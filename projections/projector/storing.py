@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from domain.log.attempts import EARLIER_ATTEMPTS_KEPT
+from domain.log.failing import RETRY_WAIT_MS
 from domain.log.failures.error_groups import ErrorGroup
 from domain.log.results import OTHER_ERRORS, Result, time_of_result
 from domain.times import LAST_MS
@@ -192,18 +193,27 @@ def _contributions(
         key = own if (own := workflow_key(attempt.workflow)) in admitted else ALL_WORKFLOWS
         increments = list(increments_of(attempt, is_latest=not number))
         at = times.get(attempt[:2]) or time_of_result(attempt.counted_end, attempt.heard_at)
-        result = _result(attempt, at)
+        result = _result(attempt, at, number == 1 and _is_being_retried(attempt, summary))
         found.append(Contribution(attempt.start, attempt.outcome, key, increments, result))
     return found
 
 
-def _result(attempt: Attempt, at: int) -> WorkflowResult | None:
+def _is_being_retried(attempt: Attempt, summary: Summary) -> bool:
+    """A retry that began promptly is awaited however long it runs. A later one is new work."""
+    latest = summary.attempts[0]
+    gap = latest.start - attempt.start - (attempt.duration or 0)
+    return attempt.may_be_retried and latest.outcome == "running" and gap <= RETRY_WAIT_MS
+
+
+def _result(attempt: Attempt, at: int, is_being_retried: bool) -> WorkflowResult | None:
     if attempt.is_replay or attempt.outcome in ("running", "cancelled"):
         return None
     if attempt.outcome == "done":
         return attempt.workflow, Result(at, "done")
+    if attempt.retried or is_being_retried:
+        return attempt.workflow, Result(at, "retried")
     if attempt.handled:
-        return (attempt.workflow, Result(at, "retried")) if attempt.retried else None
+        return None
     group_id = attempt.group.id if attempt.group else OTHER_ERRORS
     return attempt.workflow, Result(at, "waiting" if attempt.may_be_retried else "failed", group_id)
 

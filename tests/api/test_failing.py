@@ -106,6 +106,21 @@ def test_a_nightly_job_is_failing_from_the_first_night_until_a_run_succeeds(
     assert kinds(api) == []
 
 
+@pytest.mark.parametrize(("pause", "meanwhile"), [(3, []), (60, ["failing"])])
+def test_a_prompt_retry_is_awaited_however_long_it_runs(api, clock, runs, pause, meanwhile):
+    for _ in range(3):
+        runs(".")
+        clock.advance(hours=24)
+    api.store(run("night", "failed", clock.now, error=ERROR))
+    clock.advance(pause)
+    api.store(run("night", "running", started := clock.now))
+    clock.advance(10)
+    assert kinds(api) == meanwhile
+    api.store(run("night", "failed", started, endedAt=clock.now, error=ERROR))
+    clock.advance(5)
+    assert kinds(api) == ["failing"]
+
+
 def test_a_failure_that_was_handled_before_now_ends_every_root(api, clock):
     def trees(name, number, status):
         clock.advance(1)

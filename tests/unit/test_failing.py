@@ -84,6 +84,19 @@ def test_a_nightly_job_is_failing_from_the_first_night_until_a_run_succeeds():
     assert nightly.add(".").failing() is None
 
 
+def test_a_nightly_burst_of_flaky_runs_does_not_run_seldom():
+    workflow = Workflow()
+    for _ in range(10):
+        workflow.now += DAY_MS
+        assert workflow.add("........x..........x").failing(after=HOUR) is None
+    workflow.now += DAY_MS
+    assert workflow.add("x" * 20).failing()
+
+
+def test_an_hourly_job_runs_seldom_though_its_next_run_is_minutes_nearer():
+    assert Workflow("....x", every=HOUR).failing(next_due_in=56 * MINUTE) == (1, 1, 0, 4)
+
+
 def test_a_schedule_says_that_the_next_run_is_far_off():
     assert Workflow("x").failing(next_due_in=HOUR) == (1, 1, 0, 0)
     assert Workflow("x").failing(next_due_in=HOUR - MINUTE) is None
