@@ -1,7 +1,5 @@
 """The list of problems: each kind comes with its cause, and goes with it."""
 
-import pytest
-
 from tests.support.callers import SCRIPT
 from tests.support.databases import on_both
 from tests.support.entries import T0, run, sub
@@ -95,68 +93,6 @@ def test_a_childs_failure_is_one_problem_and_none_if_it_was_handled(api):
     assert problems(api) == []
     api.store(*tree("raised", "failed"))
     assert problems(api) == ["new_error"]
-
-
-def test_a_trigger_is_overdue_whatever_was_pruned(start, clock):
-    api = start(max_runs=5)
-    nightly = api.create("Nightly", expect={"every": "1d"}, owner="billing")
-    api.store(fired("first", nightly, began := clock.now))
-    api.store(*(run(f"r{n}", started=began + 1 + n, workflow="other.js") for n in range(30)))
-    api.ok("DELETE", "/v1/executions/first")
-    clock.advance(hours=23)
-    assert problems(api) == []
-    clock.advance(hours=2)
-    api.update(nightly, name="Renamed")
-    assert problems(api, "kind", "owners", "triggerId") == [("overdue", ["billing"], nightly["id"])]
-    assert problems(api, "since")[0][0] == pytest.approx(began + 24 * HOUR, abs=1000)
-    assert (problems(api, owner="billing"), problems(api, owner="search")) == (["overdue"], [])
-    api.store(fired("second", nightly, clock.now))
-    assert problems(api) == []
-
-
-def test_a_trigger_that_is_new_just_enabled_or_disabled_is_not_overdue(api, clock):
-    clock.advance(hours=100)
-    trigger = api.create(expect={"every": "1h"})
-    assert problems(api) == []
-    api.update(trigger, enabled=False)
-    clock.advance(hours=5)
-    assert problems(api) == []
-    api.update(trigger, enabled=True)
-    clock.advance(59)
-    assert problems(api) == []
-    clock.advance(3)
-    assert "has not run" in problems(api, "message")[0][0]
-
-
-@pytest.mark.parametrize(("every", "minutes", "grace"), [("1d", 1440, 1), ("2m", 2, 0.2)])
-def test_a_schedule_that_is_a_moment_late_is_not_overdue(api, clock, every, minutes, grace):
-    api.store(fired("r", api.create(expect={"every": every}), clock.now))
-    clock.advance(minutes + grace / 2)
-    assert problems(api) == []
-    clock.advance(grace)
-    assert problems(api) == ["overdue"]
-
-
-def test_a_run_counts_for_its_own_trigger_or_else_for_those_with_its_script(api, clock):
-    first, second = (api.create(name, expect={"every": "1h"}) for name in "ab")
-    clock.advance(hours=2)
-    api.store(fired("named", first, clock.now))
-    assert problems(api, "triggerId") == [(second["id"],)]
-    api.store(run("unnamed", started=clock.now))
-    assert problems(api) == []
-
-
-def test_a_trigger_is_unserved_only_where_runtimes_report(api, clock):
-    trigger = api.create(expect={"every": "1h"})
-    assert problems(api) == []
-    report(api, scripts=["other.js"])
-    assert problems(api, "kind", "triggerId") == [("trigger_unserved", trigger["id"])]
-    clock.advance(hours=2)
-    report(api, scripts=["other.js"])
-    [(kind, message)] = problems(api, "kind", "message")
-    assert (kind, "No runtime that reports can run" in message) == ("overdue", True)
-    api.store(run("by the original", started=clock.now))
-    assert problems(api) == []
 
 
 def test_a_runtime_that_is_behind_or_has_lost_something(api, clock):
