@@ -5,6 +5,7 @@ import time
 
 from tests.support.callers import SCRIPT
 from tests.support.entries import run
+from tests.support.servers import wait_for
 from tests.support.timed_runs import in_series, slowdown, usual_runs
 
 
@@ -15,6 +16,8 @@ def test_steps_dates_a_slowdown_and_errors_name_their_releases(api, cli):
     shown = cli.on_terminal("steps", SCRIPT)
     assert "not necessarily the cause: release v2" in shown
     assert re.search(r"slower since about \S+ \d\d:\d\d\s", shown)
+    wait_for(lambda: api.get("/v1/problems")["items"])
+    assert re.search(r"since about \S+ \d\d:\d\d[^:]", cli.on_terminal("status"))
     api.store(run("f", "failed", int(time.time() * 1000), error="boom", labels={"release": "v2"}))
     assert cli("errors").endswith("\tv2 (1)\t\n")
 

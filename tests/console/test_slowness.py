@@ -18,7 +18,9 @@ def test_a_workflows_page_marks_a_slowdown_and_leads_to_a_slow_run(api, page):
     page.goto(f"{api.url}/#/errors")
     expect(page.get_by_label("Releases")).to_have_text("release v2 (1)")
     page.goto(api.url)
-    page.locator(".problems > li", has_text="step slower").get_by_role("link", name="Steps").click()
+    problem = page.locator(".problems > li", has_text="step slower")
+    expect(problem).to_contain_text("since about")
+    problem.get_by_role("link", name="Steps").click()
     fetch, store = page.locator(".step").first, page.locator(".step").last
     notice = r"^Slower since about \S+ \d\d:\d\d\. .*cause: release v2$"
     expect(fetch.locator(".notice")).to_have_text(re.compile(notice))
