@@ -1,5 +1,7 @@
 """Logs RQ jobs. In this folder: rq worker --worker-class rq_jobs.Worker --url URL"""
 
+from typing import Any
+
 import rq
 
 from rp_dag_client import LogWriter, Run
@@ -8,7 +10,7 @@ log = LogWriter()
 
 
 class Worker(rq.Worker):
-    def perform_job(self, *args: object) -> bool:
+    def perform_job(self, *args: Any) -> bool:
         try:
             return bool(super().perform_job(*args))
         finally:
@@ -18,6 +20,7 @@ class Worker(rq.Worker):
 def logged(params: object = None, parent: str | None = None) -> Run:
     """A job's attempts share one run id. A repeat is new work, so it gets another."""
     job = rq.get_current_job()
+    assert job and job.func_name, "Call this inside a job"
     own_id = job.id if job.repeats_left is None else f"{job.id}-{job.repeats_left}"
     run_id = None if parent else own_id
     return log.run(job.func_name, params, id=run_id, labels={"job": job.id}, parent=parent)
