@@ -20,7 +20,8 @@ class Worker(rq.Worker):
 def logged(params: object = None, parent: str | None = None) -> Run:
     """A job's attempts share one run id. A repeat is new work, so it gets another."""
     job = rq.get_current_job()
-    assert job and job.func_name, "Call this inside a job"
+    if not job or not job.func_name:
+        raise RuntimeError("Call this inside a job")
     own_id = job.id if job.repeats_left is None else f"{job.id}-{job.repeats_left}"
     run_id = None if parent else own_id
     return log.run(job.func_name, params, id=run_id, labels={"job": job.id}, parent=parent)
