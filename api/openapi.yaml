@@ -1071,6 +1071,22 @@ components:
         lastHeldBackAt: {type: [integer, "null"], minimum: 0}
         lastDroppedEventAt: {type: [integer, "null"], minimum: 0}
         lastDroppedEntryAt: {type: [integer, "null"], minimum: 0}
+        stream: {type: [string, "null"], description: The JetStream stream that it was told to take events from.}
+        streamError: {type: [string, "null"], description: Why it cannot use that stream.}
+        notDurable: {type: [array, "null"], items: {type: string}, description: Ids of the triggers that it fires from core NATS although it has a stream.}
+        backlog: {type: [object, "null"], additionalProperties: {type: integer, minimum: 0}, description: "By trigger id, the events that wait in the stream now."}
+        givenUp:
+          type: [object, "null"]
+          description: By trigger id, the events that it stopped trying to fire.
+          additionalProperties:
+            type: object
+            required: [count, lastAt, sequence]
+            properties:
+              count: {type: integer, minimum: 0}
+              lastAt: {type: integer, minimum: 0}
+              sequence: {type: integer, minimum: 0, description: The last one's sequence in the stream.}
+        listeningSince: {type: [integer, "null"], minimum: 0, description: When the bus confirmed its subscriptions on the present connection. Send the same number until that connection is lost.}
+        listenedUntil: {type: [integer, "null"], minimum: 0, description: "When the connection that it had at its last accepted report was last known to work, if that has been lost."}
         sentAt: {type: [integer, "null"], minimum: 0, writeOnly: true, description: "The runtime's clock as it sends this, by which the service corrects the other times."}
     Runtime:
       $ref: "#/components/schemas/RuntimeReport"
@@ -1079,11 +1095,12 @@ components:
         name: {type: string}
         state: {enum: [current, behind, unheard]}
         lastHeardAt: {type: integer, description: "Epoch milliseconds, by the service's clock."}
+        delivery: {type: string, description: "Which stream it uses and which triggers are not durable, in words. Absent without a stream."}
         clockOffsetMs: {type: integer, description: "Its clock minus the service's, if its last report had `sentAt`."}
         reasons:
           type: array
           description: Why it is not current.
-          items: {type: object, required: [code, message], properties: {code: {enum: [unheard, not_loaded, diverged, old_revision, bus_down, denied, left_out, mixed_queue]}, message: {type: string}}}
+          items: {type: object, required: [code, message], properties: {code: {enum: [unheard, not_loaded, diverged, old_revision, bus_down, denied, left_out, mixed_queue, stream_error]}, message: {type: string}}}
         losses:
           type: array
           description: What it did not fire or log, in words. Absent if there is nothing.
@@ -1457,7 +1474,7 @@ components:
         id: {type: string, description: "It stays the same while the problem stands, and if it returns."}
         severity: {enum: [critical, warning]}
         snoozed: {$ref: "#/components/schemas/Mark", required: [until], description: "Who snoozed it, why and until when."}
-        kind: {enum: [projector_behind, retention_behind, live_work_large, failing, overdue, overrunning, error_returned, new_error, failed_firings, trigger_unserved, clock_wrong, runtime_behind, runtime_unheard, run_silent, dropped_entries, dropped_events, step_slower, runs_set_aside]}
+        kind: {enum: [projector_behind, event_given_up, backlog_growing, missed_events, stream_unusable, retention_behind, live_work_large, failing, overdue, overrunning, error_returned, new_error, failed_firings, trigger_unserved, clock_wrong, runtime_behind, runtime_unheard, run_silent, dropped_entries, dropped_events, step_slower, runs_set_aside]}
         workflow: {type: [string, "null"]}
         owners: {type: array, items: {type: string}, description: Of the triggers that it concerns.}
         since: {type: [integer, "null"], description: "Epoch milliseconds. For losses and failed firings it is the latest. Null where it is not known."}

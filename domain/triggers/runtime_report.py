@@ -2,8 +2,8 @@
 
 import heapq
 import re
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Literal
+from collections.abc import Callable, Iterator, Mapping
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ MAX_SCRIPTS_BYTES = 32 * 1024
 
 State = Literal["current", "behind", "unheard"]
 
+_T = TypeVar("_T")
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 _NAME = re.compile(f"[^\x00-\x1f\x7f]{{1,{MAX_NAME_LENGTH}}}")
 
@@ -27,6 +28,14 @@ class FailedFirings(msgspec.Struct, frozen=True, rename="camel"):
     count: _Count
     error: str
     last_at: _Count
+
+
+class GivenUp(msgspec.Struct, frozen=True, rename="camel"):
+    """How many events of one trigger a runtime has stopped trying to fire, and the last of them."""
+
+    count: _Count
+    last_at: _Count
+    sequence: _Count
 
 
 class RuntimeReport(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -50,6 +59,13 @@ class RuntimeReport(msgspec.Struct, frozen=True, rename="camel", omit_defaults=T
     last_dropped_entry_at: _Count | None = None
     last_disconnected_at: _Count | None = None
     sent_at: _Count | None = None
+    stream: str | None = None
+    stream_error: str | None = None
+    not_durable: list[str] | None = None
+    backlog: dict[str, _Count] | None = None
+    given_up: dict[str, GivenUp] | None = None
+    listening_since: _Count | None = None
+    listened_until: _Count | None = None
 
 
 class Reason(msgspec.Struct, frozen=True):
@@ -71,6 +87,7 @@ class ShownRuntime(RuntimeReport, frozen=True, kw_only=True):
     reasons: list[Reason]
     losses: list[Loss] = []
     truncated: bool = False
+    delivery: str | None = None  # Its stream and the triggers that are not durable, in words.
     clock_offset_ms: int | None = None  # Its clock minus the service's, at its last report.
 
 
@@ -79,6 +96,9 @@ def losses(report: RuntimeReport, truncated: bool, names: Mapping[str, str]) -> 
     for trigger_id, failed in (report.failed_firings or {}).items():
         firings = f"{counted(failed.count, 'firing')} of {names.get(trigger_id, trigger_id)}"
         yield Loss(f"{firings} failed with {failed.error}", failed.last_at)
+    for trigger_id, given_up in (report.given_up or {}).items():
+        events_of = f"{counted(given_up.count, 'event')} of {names.get(trigger_id, trigger_id)}"
+        yield Loss(f"gave up {events_of}", given_up.last_at)
     if held_back := report.held_back:
         each = (f"{counted(n, 'event')} of {names.get(id_, id_)}" for id_, n in held_back.items())
         yield Loss(f"held back {', '.join(each)}", report.last_held_back_at)
@@ -112,16 +132,11 @@ def check_runtime_name(name: str) -> None:
 
 def shortened(report: RuntimeReport) -> RuntimeReport:
     """Long lists are cut, not refused: a refusal would hide the runtime that is worst off."""
-    held_back, failed = report.held_back, report.failed_firings
-    if held_back:
-        largest = heapq.nlargest(MAX_LISTED, held_back.items(), key=lambda item: item[1])
-        held_back = {trigger_id[:MAX_LISTED_LENGTH]: count for trigger_id, count in largest}
-    if failed:
-        latest = heapq.nlargest(MAX_LISTED, failed.items(), key=lambda item: item[1].last_at)
-        failed = {
-            trigger_id[:MAX_LISTED_LENGTH]: replace(each, error=each.error[:MAX_LISTED_LENGTH])
-            for trigger_id, each in latest
-        }
+    latest = _highest(report.failed_firings, lambda each: each.last_at)
+    failed = latest and {
+        trigger_id: replace(each, error=each.error[:MAX_LISTED_LENGTH])
+        for trigger_id, each in latest.items()
+    }
     # Keep all of the scripts or none, since any that were cut would seem to have no runtime.
     scripts_fit = len(msgspec.json.encode(report.scripts)) <= MAX_SCRIPTS_BYTES
     return replace(
@@ -130,8 +145,13 @@ def shortened(report: RuntimeReport) -> RuntimeReport:
         queue=report.queue and report.queue[:MAX_LISTED_LENGTH],
         denied=_cut(report.denied),
         left_out=_cut(report.left_out),
-        held_back=held_back,
+        held_back=_highest(report.held_back, int),
         failed_firings=failed,
+        stream=report.stream and report.stream[:MAX_LISTED_LENGTH],
+        stream_error=report.stream_error and report.stream_error[:MAX_LISTED_LENGTH],
+        not_durable=_cut(report.not_durable),
+        backlog=_highest(report.backlog, int),
+        given_up=_highest(report.given_up, lambda each: each.last_at),
     )
 
 
@@ -142,27 +162,43 @@ def on_service_clock(report: RuntimeReport, now: int) -> RuntimeReport:
     def corrected(at: int) -> int:
         return max(0, min(at + offset, now))
 
-    held_back_at, event_at, entry_at, disconnected_at = (
+    held_back_at, event_at, entry_at, disconnected_at, since, until = (
         None if at is None else corrected(at)
         for at in (
             report.last_held_back_at,
             report.last_dropped_event_at,
             report.last_dropped_entry_at,
             report.last_disconnected_at,
+            report.listening_since,
+            report.listened_until,
         )
     )
     failed = report.failed_firings and {
         trigger_id: replace(each, last_at=corrected(each.last_at))
         for trigger_id, each in report.failed_firings.items()
     }
+    given_up = report.given_up and {
+        trigger_id: replace(each, last_at=corrected(each.last_at))
+        for trigger_id, each in report.given_up.items()
+    }
     return replace(
         report,
         failed_firings=failed,
+        given_up=given_up,
+        listening_since=since,
+        listened_until=until,
         last_held_back_at=held_back_at,
         last_dropped_event_at=event_at,
         last_dropped_entry_at=entry_at,
         last_disconnected_at=disconnected_at,
     )
+
+
+def _highest(by_id: dict[str, _T] | None, rank: Callable[[_T], int]) -> dict[str, _T] | None:
+    if not by_id:
+        return by_id
+    kept = heapq.nlargest(MAX_LISTED, by_id.items(), key=lambda item: rank(item[1]))
+    return {trigger_id[:MAX_LISTED_LENGTH]: value for trigger_id, value in kept}
 
 
 def _cut(texts: list[str] | None) -> list[str] | None:
