@@ -99,7 +99,7 @@ def month(seed: int, days: int) -> Month:
         _Runs(workflow, made, rng).write()
     _set_a_clock_wrong(made, rng)
     made.entries.sort(key=lambda entry: entry[0])
-    made.incidents = [i for i in made.incidents if i.ends < made.ends_at or i.kind == "failed run"]
+    made.incidents = [incident for incident in made.incidents if incident.begins < made.ends_at]
     return made
 
 

@@ -26,6 +26,7 @@ _EVIDENCE_OF_FAILING = 15.0
 _EVIDENCE_OF_RECOVERY = 9.0
 _FEWEST_IN_A_ROW, _ENOUGH_IN_A_ROW = 3, 20  # For "every time": with no past, and with a long one.
 _RECOVERY_LASTS_MS = 300_000
+_SUCCESSES_ASSUMED = 10
 
 
 class _Counts(NamedTuple):
@@ -98,9 +99,12 @@ def find_health(
     `next_due_in` is the time from its last run to its next, if a schedule says so.
     """
     done, retried = sum(r.done for r in history), sum(r.retried for r in history)
-    infrequent = (next_due_in or 0) >= INFREQUENT_FROM_MS or _runs_seldom(history)
+    seldom = _runs_seldom(history)
+    infrequent = seldom or (next_due_in or 0) >= INFREQUENT_FROM_MS
     settled = _counts(history, excused, now, are_retried=retried > 0)
     failing, outages = _walk(settled, _LEAST_USUAL_RATE, infrequent, now)
+    if seldom:
+        outages = settled  # Each of its failures was listed until the next run.
     if retried and done and not failing:
         # Its latest failures may yet be retried, so they count only if first tries fail less.
         rate_of_tries = max(retried / (retried + done + 1), _LEAST_USUAL_RATE)
@@ -156,7 +160,7 @@ def _walk(
     """
     usual, worse, better = Stretch(), Stretch(), Stretch()
     is_failing, in_a_row = False, 0
-    outages = list(counts) if infrequent else []
+    outages: list[_Counts] = []
     for part in counts:
         rate = _usual_rate(usual, least_rate)
         in_a_row = 0 if part.done else in_a_row + part.failed
@@ -167,7 +171,7 @@ def _walk(
                 better = Stretch()
             elif infrequent or _has_recovered(better, worse, rate, part.last_at):
                 usual.add(*better.parts)
-                outages += worse.parts
+                outages += worse.parts + better.parts  # Its last failures may be in either.
                 is_failing, worse, better = False, Stretch(), Stretch()
         elif part.failed or worse.parts:
             worse.add(part)
@@ -192,7 +196,7 @@ def _walk(
                 before.add(*last.parts)
                 last = Stretch()
         return Failing(last, before), outages
-    return None, outages + (worse.parts if is_failing else [])
+    return None, outages + (worse.parts + better.parts if is_failing else [])
 
 
 def _last(stretch: Stretch, failures: int) -> Stretch:
@@ -237,7 +241,9 @@ def _fails_more(stretch: Stretch, usual: Stretch, rate: float) -> bool:
 
 def _has_recovered(better: Stretch, worse: Stretch, rate: float, now: float) -> bool:
     """It takes time as well as runs, so that a busy workflow does not flap."""
-    failing_rate = min(max(worse.rate, _clearly_more_than(rate)), 0.9 + 0.1 * rate)
+    # A few failures in a row may belong to a lower rate, which a few successes would not refute.
+    modest_rate = worse.failed / (worse.total + _SUCCESSES_ASSUMED)
+    failing_rate = min(max(modest_rate, _clearly_more_than(rate)), 0.9 + 0.1 * rate)
     if not better.parts or _evidence(better, rate, failing_rate) < _EVIDENCE_OF_RECOVERY:
         return False
     enough = min(max(worse.failed, _ENOUGH_IN_A_ROW), SUCCESSES_THAT_CLEAR)

@@ -20,6 +20,8 @@ _MINUTE_MS, _HOUR_MS = 60_000, 3_600_000
 _LARGEST_CLOCK_ERROR_MS = 2 * _HOUR_MS
 KEPT_APART = 40  # The latest results are never summed.
 _CHANGES_KEPT = 60  # The latest changes between success and failure are not lost in a sum.
+_OUTAGE_EDGES_KEPT = 20  # Nor is an outage, where ordinary failures have used those up.
+_FEWEST_IN_AN_OUTAGE = 3
 _GROUPS_IN_A_SUM = 12
 
 
@@ -90,7 +92,7 @@ def _count(results: Results, result: Result, change: int) -> bool:
 
 def _compacted(history: History) -> History:
     """Sums by the minute for an hour, then by the hour for two days, and then by the day."""
-    newest, kept, changes = history[-1].last_at, list[Results](), 0
+    newest, kept, changes, edges = history[-1].last_at, list[Results](), 0, 0
     for results in reversed(history):
         age = newest - results.last_at
         if age > RESULTS_LAST_MS and len(kept) >= KEPT_APART:
@@ -101,9 +103,18 @@ def _compacted(history: History) -> History:
         elif changes < _CHANGES_KEPT and not _are_alike(results, kept[-1]):
             kept.append(results)
             changes += 1
+        elif edges < _OUTAGE_EDGES_KEPT and _is_edge_of_outage(results, kept[-1]):
+            kept.append(results)
+            edges += 1
         else:
             _add(kept[-1], results)
     return kept[::-1]
+
+
+def _is_edge_of_outage(one: Results, other: Results) -> bool:
+    failed, worked = (other, one) if one.done else (one, other)
+    is_outage = not failed.done and sum(failed.failed.values()) >= _FEWEST_IN_AN_OUTAGE
+    return is_outage and worked.done > 0
 
 
 def _are_alike(one: Results, other: Results) -> bool:

@@ -6,8 +6,8 @@ from contextlib import suppress
 from math import inf
 
 from domain.errors import HistoryDamagedError, counted, quoted
-from domain.log.failing import Failing, Health, Stretch, find_health
-from domain.log.results import OTHER_ERRORS, History
+from domain.log.failing import RETRY_WAIT_MS, Failing, Health, Stretch, find_health
+from domain.log.results import KEPT_APART, OTHER_ERRORS, History
 from domain.text import column_text
 from domain.times import duration_text, to_ms
 from domain.triggers.trigger import Trigger
@@ -34,10 +34,19 @@ def read_health(
     """The health of every workflow that may be failing, and of those named in `also`."""
     excused, by_script = _excused(marks, now), _by_script(triggers)
     histories = read_histories(session, {*also, *workflows_that_may_be_failing(session)})
-    return {
-        workflow: find_health(history, excused, _next_due_in(by_script[workflow], history), now)
-        for workflow, history in histories.items()
-    }
+
+    def health_of(workflow: str, at: float) -> Health:
+        history = histories[workflow]
+        return find_health(history, excused, _next_due_in(by_script[workflow], history), at)
+
+    health = {workflow: health_of(workflow, now) for workflow in histories}
+    # An error that already fails a caller is past its retries, so the child is listed at once.
+    errors = {_main_error(own.failing.now) for own in health.values() if own.failing}
+    for workflow, own in health.items():
+        fresh = (r for r in own.history[-KEPT_APART:] if r.last_at > now - RETRY_WAIT_MS)
+        if not own.failing and any(errors & results.failed.keys() for results in fresh):
+            health[workflow] = health_of(workflow, now + RETRY_WAIT_MS)
+    return health
 
 
 def failing_problems(

@@ -16,6 +16,7 @@ from projections.tree.silence import Silence, silent_among
 
 _MISSED_HEARTBEATS = 3
 _SHORTEST_HEARTBEAT_MS = 30_000
+_LONGEST_EXCUSED_SILENCE_MS = LISTED_FOR_MS // 2  # So that it is listed before it is forgotten.
 
 
 class RunningRun(NamedTuple):
@@ -75,14 +76,20 @@ def running_problems(
     yield from _live_work_problems(live, limits)
 
     listed = set[str]()  # Trees, so that a parent and its children are one problem.
+    shortest: dict[str, int] = {}  # A run that names no trigger can have several limits.
     by_origin = defaultdict(list)
-    for run in live:  # A silent run may have died long ago, so it is not known to overrun.
+    for run in running:
         by_origin[run.trigger_id, "" if run.trigger_id else run.workflow].append(run)
     for within, trigger in sorted(_limits(triggers), key=lambda pair: (pair[0], pair[1].id)):
         own = [*by_origin[trigger.id, ""], *by_origin[None, column_text(trigger.script)]]
+        for run in own:  # Without a heartbeat, silence says nothing while the run still has time.
+            patience = shortest.setdefault(run.id, min(within, _LONGEST_EXCUSED_SILENCE_MS))
+            if not run.heartbeats and now - run.began_at <= patience:
+                heard.pop(run.id, None)
         late = [r for r in own if now - r.began_at > within and r.tree_id not in listed]
         # A late run whose heartbeat has stopped is listed as silent without waiting any longer.
-        heard |= {run.id: run.heard_at for run in late if run.has_lost_heartbeat(now)}
+        heard = {run.id: run.heard_at for run in late if run.has_lost_heartbeat(now)} | heard
+        # A silent run may have died long ago, so it is not known to overrun.
         if late := [run for run in late if run.id not in heard]:
             listed.update(run.tree_id for run in late)
             yield _overrunning(

@@ -121,6 +121,31 @@ def test_a_prompt_retry_is_awaited_however_long_it_runs(api, clock, runs, pause,
     assert kinds(api) == ["failing"]
 
 
+def test_a_child_that_is_often_retried_is_listed_as_soon_as_it_fails_its_parent(api, clock, runs):
+    at, error = clock.now - 1000, {"error": ERROR}
+    for number in range(60):
+        api.store(run(f"t{number}", "failed", at, **error), run(f"p{number}", workflow="parent.js"))
+        api.store(run(f"t{number}", "done", at + 600))
+    runs("." * 100)
+    clock.advance(hours=25)
+    for run_id in "abcde":
+        api.store(
+            run(run_id, "failed", clock.now, workflow="parent.js", **error),
+            sub(run_id, 1, f"{run_id}-child", "failed", started=clock.now, **error),
+            run(f"{run_id}-child", "failed", clock.now, parentExecutionId=run_id, **error),
+        )
+    assert [item["workflow"] for item in listed(api) if item["kind"] == "failing"] == [SCRIPT]
+
+
+def test_a_run_with_no_heartbeat_may_be_silent_for_as_long_as_it_is_expected_to_last(api, clock):
+    api.create(expect={"within": "1h"})
+    api.store(run("long", "running", clock.now))
+    clock.advance(50)
+    assert kinds(api) == []
+    clock.advance(11)
+    assert kinds(api) == ["run_silent"]
+
+
 def test_a_failure_that_was_handled_before_now_ends_every_root(api, clock):
     def trees(name, number, status):
         clock.advance(1)

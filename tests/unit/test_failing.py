@@ -97,6 +97,23 @@ def test_an_hourly_job_runs_seldom_though_its_next_run_is_minutes_nearer():
     assert Workflow("....x", every=HOUR).failing(next_due_in=56 * MINUTE) == (1, 1, 0, 4)
 
 
+def test_a_raised_rate_that_begins_with_a_streak_does_not_flap():
+    workflow = Workflow("." * 500 + "xxxx", every=5 * MINUTE)
+    assert all(workflow.add(sign).failing() for sign in "......x..x.......xx...x")
+
+
+def test_the_error_of_a_past_outage_does_not_become_news_once_it_is_summed():
+    workflow = Workflow(flaky(2000, 1 / 7) + "y" * 60)
+    for seed in range(30):
+        workflow.add(flaky(30, 1 / 7, seed))
+        assert not find_health(workflow.history, {}, None, workflow.now).is_news("y", 0)
+
+
+def test_a_new_error_stays_news_through_the_night_of_an_office_schedule():
+    workflow = Workflow("." * 20 + "x..", every=30 * MINUTE)
+    assert find_health(workflow.history, {}, 15 * HOUR, workflow.now).is_news("x", 0)
+
+
 def test_a_schedule_says_that_the_next_run_is_far_off():
     assert Workflow("x").failing(next_due_in=HOUR) == (1, 1, 0, 0)
     assert Workflow("x").failing(next_due_in=HOUR - MINUTE) is None
