@@ -57,6 +57,9 @@ def routes(service: Service, monitoring: Monitoring) -> dict[str, Resource]:
         "/v1/executions/{id}": executions.Execution(
             service, GET=(access.READ_RUNS, access.READ_TREES), DELETE=(access.ERASE,)
         ),
+        "/v1/executions/{id}/event": executions.Event(
+            service, GET=(access.READ_RUNS, access.READ_TREES)
+        ),
         "/v1/executions/{id}/pin": executions.Pin(service, PUT=(access.PIN,), DELETE=(access.PIN,)),
         "/v1/executions/{id}/tree": trees.Tree(
             service, GET=(access.READ_TREES,), POST=(access.READ_TREES,)

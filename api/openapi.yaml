@@ -333,6 +333,25 @@ paths:
           description: A dry run's answer; or it was erased, and runs that it caused are still kept.
           content: {application/json: {schema: {$ref: "#/components/schemas/Erasure"}}}
         "204": {description: Erased.}
+  /v1/executions/{id}/event:
+    get:
+      operationId: getRunEvent
+      tags: [log]
+      summary: The event that fired a run
+      parameters: [*runId]
+      responses:
+        <<: *read
+        "200":
+          description: What the runtime logged of it.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [cause, event, notice]
+                properties:
+                  cause: {oneOf: [{$ref: "#/components/schemas/Cause"}, {type: "null"}]}
+                  event: {type: [object, "null"], description: "The run's `event`, if it is well formed."}
+                  notice: {type: [string, "null"], description: "Says that the copy is masked, cut or absent. It is null for an exact one."}
   /v1/executions/{id}/pin:
     put:
       operationId: pinExecution
@@ -1127,7 +1146,8 @@ components:
         cancelled: {description: "True beside failed: it was stopped from outside. Any other value is stored and ignored."}
         stack: {description: "Text: the traceback, with its causes. Any other value is stored and ignored."}
         logs: {description: "An array of LogLine. Any other value is stored and ignored."}
-        cause: {description: "{topic, executionId?, hops?}: the event that fired it, and the run that published that event. Any other shape is stored and ignored."}
+        cause: {description: "{topic, id?, stream?, sequence?, executionId?, hops?}: the event that fired it, and the run that published that event. Any other shape is stored and ignored."}
+        event: {description: "{headers, data, format?, size?, exact?, text?, storedAt?}: a copy of that event. Any other shape is stored and ignored."}
         failedSeq: {description: "The node whose failure ended the run, or 0 for none. Any other value is stored and ignored."}
     Runs: {type: array, items: {$ref: "#/components/schemas/Run"}}
     Node:
@@ -1246,7 +1266,9 @@ components:
         childrenPruned: {type: integer, description: "In a tree: how many of its finished child runs were pruned while it went on."}
         clockSkew: {const: true}
         ancestors: {$ref: "#/components/schemas/Ancestors"}
-        cause: {type: object, required: [topic], properties: {topic: {type: string}, executionId: {type: string}, hops: {type: integer}}, description: "The event that fired it, and the run that published that event."}
+        cause: {$ref: "#/components/schemas/Cause"}
+        event: {type: object, required: [notice], description: "On one run whose `event` is well formed. `notice` is null if the copy is exact."}
+        chain: {$ref: "#/components/schemas/Chain", description: "On one run that succeeded, if its events fired others."}
         inheritedCause: {type: object, description: "Of a child run with no cause of its own: its root's `cause`."}
         causedRuns: {type: integer, description: "How many kept runs name this one, or one below it, as their cause."}
         triggerEdit: {$ref: "#/components/schemas/Event"}
@@ -1278,6 +1300,35 @@ components:
         logger: {type: string}
         message: {type: string}
         omitted: {type: integer, description: How many lines were left out here.}
+    Cause:
+      type: object
+      description: The event that fired a run, where JetStream keeps it, and the run that published it.
+      required: [topic]
+      properties:
+        topic: {type: string}
+        id: {type: string}
+        stream: {type: string}
+        sequence: {type: integer}
+        executionId: {type: string}
+        hops: {type: integer}
+    Chain:
+      type: object
+      description: What a run's events led to, however many events on.
+      required: [runs, failed, running, complete, path, message]
+      properties:
+        runs: {type: integer, description: How many kept runs were fired.}
+        failed: {type: integer, description: How many failures still stand in those runs and their children.}
+        running: {type: integer}
+        complete: {type: boolean, description: "False if the search stopped at 5,000 runs or 100 steps."}
+        message: {type: string}
+        path:
+          type: array
+          description: The runs that lead to the nearest failure, which is last. It is empty if none stands.
+          items:
+            type: object
+            required: [id, workflow, status, topic, error]
+            properties:
+              topic: {type: [string, "null"], description: "The topic that fired it, or null for a child of the run before."}
     Why:
       type: object
       required: [execution, outcome, path, error, ancestors, derived]
@@ -1288,6 +1339,8 @@ components:
         error: {description: "The error nearest the cause, whole."}
         basis: {enum: [stated, matched, inferred, null], description: "How the cause was found: the runtime stated it, its error matches the run's, or it is inferred from the order of the nodes."}
         runError: {description: "The run's own error."}
+        chain: {oneOf: [{$ref: "#/components/schemas/Chain"}, {type: "null"}], description: "Null unless the run succeeded and its events fired others."}
+        behind: {$ref: "#/components/schemas/Behind"}
         stack: {description: "The traceback nearest the cause, if the runtime sent one."}
         logs: {type: array, items: {$ref: "#/components/schemas/LogLine"}, description: "The last 20 lines of the path's last node or, if it logged none, of the nearest node or run around it."}
         logsFrom: {type: [object, "null"], required: [executionId, seq], description: "Whose lines they are. seq is null for a run's own."}

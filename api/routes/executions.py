@@ -53,6 +53,10 @@ class ErasureQuery(MarkQuery):
     dry_run: Annotated[bool, Param("Only say what would go.")] = False
 
 
+class EventQuery(msgspec.Struct):
+    earlier: Annotated[int, Param("1 for the attempt before the latest, and so on.", least=0)] = 0
+
+
 class Commits(Resource):
     kind = "commits"
 
@@ -126,6 +130,15 @@ class Pin(Resource):
         with self.service.eraser.reporting_erasure(id):
             self.service.pins.unpin(id)
         resp.status = falcon.HTTP_204
+
+
+class Event(Resource):
+    @takes(EventQuery)
+    def on_get(
+        self, req: falcon.Request, resp: falcon.Response, query: EventQuery, id: str
+    ) -> None:
+        with self.service.eraser.reporting_erasure(id):
+            send_read(req, resp, self.service.runs.event(id, query.earlier))
 
 
 class Node(Resource):

@@ -21,6 +21,12 @@ class ExportQuery(msgspec.Struct):
     format: Annotated[str, Param(choices=tuple(exports.FORMATS))] = "json"
 
 
+class WhyQuery(msgspec.Struct):
+    chain: Annotated[
+        bool, Param("If false, do not follow its events, which may wait half a second.")
+    ] = True
+
+
 class _Folds(msgspec.Struct, forbid_unknown_fields=True):
     fold: frozenset[str] = frozenset()
     unfold: frozenset[str] = frozenset()
@@ -69,9 +75,13 @@ class Tree(Resource):
 class Why(Resource):
     kind = "trees"
 
-    def on_get(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
+    @takes(WhyQuery)
+    def on_get(self, req: falcon.Request, resp: falcon.Response, query: WhyQuery, id: str) -> None:
         with self.service.eraser.reporting_erasure(id):
-            send_read(req, resp, why(self.service.trees, id))
+            answer = why(self.service.trees, id) | {"chain": None}
+        if query.chain and answer["outcome"] == "done":
+            answer |= self.service.runs.chain(id)
+        send_read(req, resp, answer)
 
 
 class Export(Resource):

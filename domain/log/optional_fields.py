@@ -13,10 +13,13 @@ from domain import jsontext
 from domain.log.entries import TriggerReference
 from domain.log.keys import MAX_ID_LENGTH
 from domain.log.log_lines import LOG_LINES, LogLine
+from domain.log.logged_event import LOGGED_EVENT, LoggedEvent
 
 T = TypeVar("T")
 
 MAX_CAUSE_TOPIC_LENGTH = 4096
+MAX_EVENT_ID_LENGTH = 4096
+MAX_STREAM_NAME_LENGTH = 255
 MAX_LABELS = 16
 MAX_LABEL_NAME_LENGTH = 64
 MAX_LABEL_VALUE_LENGTH = 256
@@ -46,15 +49,46 @@ def read_logs(logs: Raw) -> list[LogLine]:
     return _if_well_formed(logs, LOG_LINES) or []
 
 
-class FiringEvent(msgspec.Struct, rename="camel", omit_defaults=True):
-    """The event that fired a run, and the run that published that event."""
-
+class _Origin(msgspec.Struct, rename="camel", omit_defaults=True):
     topic: Annotated[str, msgspec.Meta(max_length=MAX_CAUSE_TOPIC_LENGTH)]
     execution_id: Annotated[str, msgspec.Meta(max_length=MAX_ID_LENGTH)] | None = None
     hops: Annotated[int, msgspec.Meta(ge=0, le=2**53)] | None = None
 
 
-_FIRING_EVENT = msgspec.json.Decoder(FiringEvent)
+class FiringEvent(_Origin):
+    """The event that fired a run, where JetStream keeps it, and the run that published it."""
+
+    id: str | None = None
+    stream: str | None = None
+    sequence: int | None = None
+
+
+class _Identity(msgspec.Struct):
+    id: Raw = jsontext.NULL
+    stream: Raw = jsontext.NULL
+    sequence: Raw = jsontext.NULL
+
+
+_ORIGIN = msgspec.json.Decoder(_Origin)
+_IDENTITY = msgspec.json.Decoder(_Identity)
+_EVENT_ID = msgspec.json.Decoder(Annotated[str, msgspec.Meta(max_length=MAX_EVENT_ID_LENGTH)])
+_STREAM = msgspec.json.Decoder(Annotated[str, msgspec.Meta(max_length=MAX_STREAM_NAME_LENGTH)])
+_SEQUENCE = msgspec.json.Decoder(Annotated[int, msgspec.Meta(ge=1, le=2**53)])
+
+
+def read_cause(cause: Raw) -> FiringEvent | None:
+    """An id, stream or sequence of another shape is ignored alone, and the rest still counts."""
+    if not (origin := _if_well_formed(cause, _ORIGIN)):
+        return None
+    given = jsontext.decode(bytes(cause), _IDENTITY)
+    return FiringEvent(
+        origin.topic,
+        origin.execution_id,
+        origin.hops,
+        _if_well_formed(given.id, _EVENT_ID),
+        _if_well_formed(given.stream, _STREAM),
+        _if_well_formed(given.sequence, _SEQUENCE),
+    )
 
 
 class Outcome(msgspec.Struct, rename="camel", gc=False):
@@ -94,10 +128,16 @@ class RunDetails(Outcome, kw_only=True):
     params: Raw = jsontext.NULL
     raw_labels: Raw = msgspec.field(name="labels", default=jsontext.NULL)
     raw_cause: Raw = msgspec.field(name="cause", default=jsontext.NULL)
+    raw_event: Raw = msgspec.field(name="event", default=jsontext.NULL)
 
     @property
     def cause(self) -> FiringEvent | None:
-        return _if_well_formed(self.raw_cause, _FIRING_EVENT)
+        return read_cause(self.raw_cause)
+
+    @property
+    def event(self) -> LoggedEvent | None:
+        event = _if_well_formed(self.raw_event, LOGGED_EVENT)
+        return None if event is None or event.is_empty else event
 
     @property
     def labels(self) -> dict[str, str]:

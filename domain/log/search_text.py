@@ -41,7 +41,20 @@ def run_text(run_id: str, run: RunDetails, labels: list[str]) -> str:
     """The text to search for a run. Each value has its own line, so no match spans two."""
     error = _values(_start_of(run.error), MAX_VALUE_LENGTH, MAX_VALUE_LENGTH)
     params = _values(memoryview(run.params), MAX_VALUE_LENGTH, MAX_PARAMS_LENGTH)
-    return folded("\n".join([run_id, run.workflow[:MAX_VALUE_LENGTH], *labels, *error, *params]))
+    names = [run_id, run.workflow[:MAX_VALUE_LENGTH], *labels]
+    # Params often repeat the event's body, which is then stored once.
+    return folded("\n".join(dict.fromkeys([*names, *error, *params, *_event_values(run)])))
+
+
+def _event_values(run: RunDetails) -> Iterator[str]:
+    if cause := run.cause:
+        yield from filter(None, (cause.topic, cause.id))
+    if event := run.event:
+        # rp-dag's own headers name the publisher, and a search for its id should find it alone.
+        values = (v for name, v in event.header_lines if not name.lower().startswith("rp-dag-"))
+        yield "\n".join(value[:MAX_VALUE_LENGTH] for value in values)[:MAX_PARAMS_LENGTH]
+        longest = MAX_PARAMS_LENGTH if event.has_text_data else MAX_VALUE_LENGTH
+        yield from _values(memoryview(event.data or jsontext.NULL), longest, MAX_PARAMS_LENGTH)
 
 
 def error_text(error: Raw) -> str | None:

@@ -1,21 +1,12 @@
 """Bus topics and the patterns that triggers listen on. The rules are those of NATS."""
 
-import re
-
 from domain.errors import InvalidError, quoted
+from domain.topic_patterns import check_pattern
 
 CHANGES_TOPIC = "dag.triggers.changed"
-MAX_TOPIC_BYTES = 255
 
 # NATS reserves topics with these prefixes. Only a pattern that names the prefix fires on them.
 _RESERVED = ("$", "_INBOX.")
-_UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]")
-
-
-def check_pattern(pattern: str) -> str:
-    if fault := _fault(pattern):
-        raise InvalidError(f"topic {quoted(pattern)} {fault}", "topic")
-    return pattern
 
 
 def check_topic(topic: str) -> str:
@@ -65,19 +56,4 @@ def near_miss(pattern: str, topic: str) -> tuple[str, str] | None:
             return "one_segment_off", f"It wants one more segment, for {quoted(own[0])}"
         if n < len(given) and matches(pattern, ".".join(before + given[n + 1 :])):
             return "one_segment_off", f"It has no place for the segment {quoted(given[n])}"
-    return None
-
-
-def _fault(pattern: str) -> str | None:
-    if _UNPRINTABLE.search(pattern):
-        return "holds whitespace or a control character"
-    if len(pattern.encode()) > MAX_TOPIC_BYTES:
-        return f"is longer than {MAX_TOPIC_BYTES} bytes"
-    segments = pattern.split(".")
-    if "" in segments:
-        return "has an empty segment"
-    if any(len(segment) > 1 and ("*" in segment or ">" in segment) for segment in segments):
-        return "has a wildcard inside a segment; * and > stand alone between dots"
-    if ">" in segments[:-1]:
-        return "has > before its last segment"
     return None

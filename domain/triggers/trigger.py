@@ -8,9 +8,9 @@ import msgspec
 
 from domain import jsontext
 from domain.errors import InvalidError, quoted
+from domain.topic_patterns import check_pattern
 from domain.triggers.names import check_owner
 from domain.triggers.schedule import Expect, read_expect
-from domain.triggers.topics import check_pattern
 
 MAX_TRIGGERS = 10_000
 MAX_PARAMS_BYTES = 64 * 1024

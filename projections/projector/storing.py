@@ -90,6 +90,7 @@ def store_summaries(
         returns = find_returns(session, (a for summary in summaries for a in summary.attempts))
     rows = [_summary_row(s, after[s.run_id][:_ATTEMPTS_KEPT]) for s in summaries]
     labels = [(label, s.attempts[0].start, s.run_id) for s in summaries for label in s.labels]
+    topics = [(s.attempts[0].start, s.run_id, s.topic) for s in summaries if s.topic]
     failures = [row for summary in summaries for row in _failure_rows(summary)]
     ended = _ended(summaries, before, has_metric)
     handled = _handled(after, has_metric)
@@ -97,7 +98,7 @@ def store_summaries(
 
     with database.write() as session:
         _delete_summaries(session, list(before))
-        _add_summaries(session, rows, labels, failures)
+        _add_summaries(session, rows, labels, topics, failures)
         counts.write(session)
         add_to_groups(session, groups, now)
         _delete_empty_groups(session, [group.id for group in groups if group.failures <= 0])
@@ -163,7 +164,11 @@ def _failure_rows(summary: Summary) -> Iterable[FailureRow]:
 
 
 def _add_summaries(
-    session: Session, rows: list[Row], labels: Sequence[Row], failures: list[FailureRow]
+    session: Session,
+    rows: list[Row],
+    labels: Sequence[Row],
+    topics: Sequence[Row],
+    failures: list[FailureRow],
 ) -> None:
     sql = """
         INSERT INTO summaries (run_id, start, set_aside, contributions, error, text, publisher_id)
@@ -171,6 +176,7 @@ def _add_summaries(
     """
     session.start(sql, rows)
     session.start("INSERT INTO labels (label, start, run_id) ROWS(text, float8, text)", labels)
+    session.start("INSERT INTO topics (start, run_id, segments) ROWS(float8, text, text)", topics)
     sql = """
         INSERT INTO failures (run_id, start, error_group, failed_at, is_latest, handled, node,
             pattern)
@@ -180,7 +186,7 @@ def _add_summaries(
 
 
 def _delete_summaries(session: Session, run_ids: list[str]) -> None:
-    for table in ("summaries", "labels", "failures") if run_ids else ():
+    for table in ("summaries", "labels", "topics", "failures") if run_ids else ():
         session.rows(f"DELETE FROM {table} WHERE run_id IN :ids", ids=run_ids)
 
 

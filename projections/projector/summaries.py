@@ -8,10 +8,11 @@ import msgspec
 from domain import jsontext
 from domain.batching import batches
 from domain.log.entries import RUN
-from domain.log.optional_fields import RUN_DETAILS
+from domain.log.optional_fields import MAX_CAUSE_TOPIC_LENGTH, RUN_DETAILS
 from domain.log.search_text import error_text, run_text
 from domain.log.tree.run import Run, RunHead
 from domain.text import column_text, folded
+from domain.topic_patterns import numbered_segments
 from projections.projector.attempt import Attempt, attempt_of, step_increments, with_record
 from projections.projector.fingerprints import (
     fingerprint,
@@ -34,6 +35,7 @@ class Summary:
     error: str | None = None
     labels: Collection[str] = ()
     publisher_id: str | None = None  # The run whose event fired it.
+    topic: str | None = None  # That event's topic, as `numbered_segments` writes it.
     set_aside: bool = False
     nodes_read: int = 0  # How many nodes were read to count its steps.
 
@@ -118,6 +120,7 @@ def _summary(run_id: str, record: bytes, attempts: list[Attempt]) -> Summary:
         error_text(run.error),
         labels,
         column_text(cause.execution_id) if cause and cause.execution_id else None,
+        numbered_segments(column_text(cause.topic, MAX_CAUSE_TOPIC_LENGTH)) if cause else None,
     )
 
 

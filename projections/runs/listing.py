@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 
 from domain import jsontext
-from domain.errors import InvalidError, NotFoundError, quoted, unknown_run
+from domain.errors import InvalidError, NotFoundError, counted, quoted, unknown_run
 from domain.log.keys import MAX_SEQ, is_execution_id
 from domain.log.optional_fields import OUTCOME, RUN_DETAILS
 from domain.log.tree.facts import Facts
@@ -19,6 +19,7 @@ from domain.text import column_text
 from projections.cursors import read_cursor, write_cursor
 from projections.projector.lag import Lag
 from projections.runs import previews
+from projections.runs.chains import follow_chain
 from projections.runs.node_search import NodeSearch, Progress
 from projections.runs.query import RunQuery, count_runs, list_runs
 from projections.sql import Database, Session
@@ -44,6 +45,7 @@ from projections.tree.whole import MAX_WHOLE_BYTES
 
 # A read waits only this long for the projector if error groups are all that it would lack.
 _BRIEF_WAIT_SECONDS = 0.5
+_EVENT_NOT_LOGGED = "This run has no copy of its event: the runtime logged no headers or body."
 
 
 @dataclass(frozen=True)
@@ -142,13 +144,38 @@ class Runs:
                 for run, facts in self._listed(session, RunQuery(ids=[run_id]), 2):
                     record, above = fetch_record(session, run), ancestors_of(session, run_id)
                     failure = _failure_facts(run, record, error_groups_of(session, [run_id]))
-                    chain_facts = _chain_facts(session, run_id, record, above)
+                    chain_facts = _chain_facts(session, run, record, above)
                     facts |= failure | chain_facts | _attempt_facts(session, run) | behind
+                    if event := jsontext.decode(record, RUN_DETAILS).event:
+                        facts["event"] = {"notice": event.notice}
                     sql = "SELECT 1 FROM summaries WHERE run_id = :id AND set_aside + 0 = 1"
                     if session.rows(sql, id=run_id):
                         facts["setAside"] = True
                     return record, facts | {"ancestors": above}
         raise unknown_run(run_id)
+
+    def chain(self, run_id: str) -> dict[str, object]:
+        """What the events of a run that succeeded have led to, as members of `why`."""
+        behind = self._lag.wait(_BRIEF_WAIT_SECONDS)
+        with self._database.session() as session:
+            ids = _caused_by(session, run_id)
+            return {"chain": follow_chain(session, run_id, ids) if ids else None, **behind}
+
+    def event(self, run_id: str, earlier: int) -> dict[str, object]:
+        """The event of the run's latest attempt, or of one that many before it."""
+        with self._database.session() as session:
+            runs = list_runs(session, RunQuery(ids=[run_id]), 1) if is_execution_id(run_id) else []
+            if not runs:
+                raise unknown_run(run_id)
+            attempts = [*runs, *_earlier_attempts(session, runs[0])]
+            if earlier >= len(attempts):
+                kept = counted(len(attempts) - 1, "earlier attempt")
+                raise NotFoundError(f"Run {quoted(run_id)} has {kept}")
+            run = jsontext.decode(fetch_record(session, attempts[earlier]), RUN_DETAILS)
+        if event := run.event:
+            return {"cause": run.cause, "event": run.raw_event, "notice": event.notice}
+        notice = _EVENT_NOT_LOGGED if run.cause else "This run has no event."
+        return {"cause": run.cause, "event": None, "notice": notice}
 
     def node(self, run_id: str, seq: int) -> bytes:
         if is_execution_id(run_id) and 1 <= seq <= MAX_SEQ:
@@ -253,23 +280,34 @@ def _failure_facts(run: RunHead, record: bytes, groups: dict[str, str]) -> Facts
     return {"errorGroup": groups[run.id]} if run.id in groups else {}
 
 
-def _attempt_facts(session: Session, run: RunHead) -> Facts:
+def _earlier_attempts(session: Session, run: RunHead) -> list[RunHead]:
     replaced = load_replaced(session, [run.id])[run.id] if run.reused else []
-    heads = [attempt.head for attempt in earlier_attempts(run, replaced)]
-    records = (bare_run(record) for _, record in fetch_records(session, heads))
+    return [attempt.head for attempt in earlier_attempts(run, replaced)]
+
+
+def _attempt_facts(session: Session, run: RunHead) -> Facts:
+    heads = _earlier_attempts(session, run)
+    records = (
+        with_derived(bare_run(record), facts)
+        if (facts := _cause_facts(record))
+        else bare_run(record)
+        for _, record in fetch_records(session, heads)
+    )
     return {"earlierAttempts": array_of(records)} if heads else {}
 
 
-def _chain_facts(session: Session, run_id: str, record: bytes, above: list[Ancestor]) -> Facts:
+def _chain_facts(session: Session, run: RunHead, record: bytes, above: list[Ancestor]) -> Facts:
     """An event fires a root and any run below it may publish the next, so a chain crosses trees."""
     facts = _cause_facts(record)
-    if not facts and (root := next((run.id for run in above if run.status), None)):
+    if not facts and (root := next((each.id for each in above if each.status), None)):
         cause = jsontext.decode(
             fetch_record(session, *load_heads(session, [root])), RUN_DETAILS
         ).cause
         facts = {"inheritedCause": cause} if cause else {}
-    ids = _caused_by(session, run_id)
+    ids = _caused_by(session, run.id)
     caused = count_runs(session, RunQuery(ids=ids)) if ids else 0
+    if caused and run.status == "done":
+        facts["chain"] = follow_chain(session, run.id, ids)
     return facts | ({"causedRuns": caused} if caused else {})
 
 

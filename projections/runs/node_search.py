@@ -29,7 +29,7 @@ _OVERLAP_BYTES = 32 * 1024
 _NOT_USERS = {"seq", "kind", "state", "status", "startedAt", "endedAt", "nodeCount", "failedSeq"}
 _USERS_VALUES = {
     *("id", "workflow", "params", "labels", "trigger", "cause", "parentExecutionId", "parentNode"),
-    *("node", "input", "result", "error", "stack", "logs", "childExecutionId"),
+    *("event", "node", "input", "result", "error", "stack", "logs", "childExecutionId"),
 }
 _NOTHING = b"{}"
 

@@ -12,6 +12,7 @@ from domain.log.tree.run import RunHead
 from domain.method_filters import Condition, Filter
 from domain.parameters import MAX_NUMBER, Param, Since, Until
 from domain.text import column_text, folded
+from domain.topic_patterns import check_pattern, texts_to_match
 from projections.sql import Session
 from projections.tree.loading import HEAD_COLUMNS
 
@@ -38,8 +39,8 @@ _MIN_DURATION = Param(
 )
 _MAX_DURATION = Param("Without minDuration, only runs that have ended.", format="duration")
 _WORDS = Param(
-    "Up to 20 words or quoted phrases, each part of the run's id, workflow, error, labels or a "
-    "value in its params.",
+    "Up to 20 words or quoted phrases, each part of the run's id, workflow, error, labels, a "
+    "value in its params, or its event's topic, id, headers or body.",
     name="q",
     parse=read_words,
 )
@@ -48,6 +49,10 @@ _LABEL = Param(
     name="label",
     repeatable=True,
     parse=_read_labels,
+)
+_TOPIC = Param(
+    "The topic of the event that fired it. * stands for one segment, and a final > for the rest.",
+    parse=check_pattern,
 )
 _CAUSED_BY = Param("A run's id: the runs fired by events that it, or a run below it, published.")
 
@@ -72,6 +77,7 @@ class RunQuery:
     )
     words: Annotated[tuple[str, ...], _WORDS] = ()
     labels: Annotated[tuple[str, ...], _LABEL] = ()
+    topic: Annotated[str | None, _TOPIC] = None
     caused_by: Annotated[str | None, _CAUSED_BY] = None  # `Runs` turns it into `ids` first.
     error_group: Annotated[str | None, Param("A group's id.")] = None
 
@@ -97,8 +103,9 @@ class RunQuery:
 
     @property
     def needs_summaries(self) -> bool:
-        by_summary = (self.error, self.words, self.labels, self.caused_by, self.error_group)
-        return any(by_summary) or "cancelled" in (self.statuses or ())
+        by_summary = (self.error, self.words, self.labels, self.error_group)
+        by_event = (self.topic, self.caused_by)
+        return any(by_summary + by_event) or "cancelled" in (self.statuses or ())
 
 
 _FEW_RUNS = 300
@@ -237,6 +244,12 @@ def _summary_lookups(query: RunQuery, sql: "_Binder") -> list[tuple[str, str]]:
     lookups = [("labels", sql.bind("label = {}", label)) for label in query.labels]
     if query.error_group is not None:
         lookups.insert(0, ("failures", sql.bind("error_group = {}", query.error_group)))
+    if query.topic is not None:
+        tests = (
+            f"strpos(segments, {sql.parameter(text)}) {'>' if is_held else '='} 0"
+            for text, is_held in texts_to_match(query.topic).items()
+        )
+        lookups.append(("topics", " AND ".join(tests)))
     texts = [sql.bind("strpos(text, {}) > 0", word) for word in query.words]
     if query.error is not None:
         texts.append(f"strpos(error, {sql.parameter(folded(query.error))}) > 0")

@@ -38,6 +38,8 @@ class _Run(_Entry, kw_only=True):
     status: str
     params: Raw = jsontext.NULL
     trigger: Raw = jsontext.NULL
+    cause: Raw = jsontext.NULL
+    event: Raw = jsontext.NULL
 
 
 class _Node(_Entry, kw_only=True):
@@ -60,6 +62,7 @@ class Trace:
     def run_span(self, head: RunHead, record: bytes) -> bytes:
         run = jsontext.decode(record, _RUN)
         payloads = {"params": run.params, "trigger": run.trigger}
+        payloads |= {"cause": run.cause, "event": run.event}
         parent = self._tree.places[head.id].under
         return self._span(head, None, parent, run.workflow, run.status, run, payloads)
 

@@ -64,9 +64,14 @@ def bare_run(record: bytes) -> bytes:
     return _encode(run)
 
 
+def short_error(error: Raw) -> Raw:
+    if len(error) <= _MAX_ERROR_BYTES:
+        return error
+    text = jsontext.readable(error)
+    return Raw(_encode(text[:_MAX_ERROR_BYTES] + "…" * (len(text) > _MAX_ERROR_BYTES)))
+
+
 def _shorten(entry: _BareNode | _BareRun) -> None:
     if entry.cancelled != jsontext.TRUE:
         entry.cancelled = _ABSENT
-    if len(entry.error) > _MAX_ERROR_BYTES:
-        text = jsontext.readable(entry.error)
-        entry.error = Raw(_encode(text[:_MAX_ERROR_BYTES] + "…" * (len(text) > _MAX_ERROR_BYTES)))
+    entry.error = short_error(entry.error)

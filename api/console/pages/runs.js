@@ -40,7 +40,7 @@ function controls(filters) {
   const search = filters.input("q", {
     type: "search",
     "aria-label": "Search runs",
-    placeholder: "Search by order, file, error or run id",
+    placeholder: "Search by order, file, error, event or run id",
   });
   const inNodes = can("executionTree") && filters.checkbox("In nodes too", "in", "nodes");
   return filterForm(
@@ -53,6 +53,7 @@ function controls(filters) {
     ),
     filters.choice("Workflow", "workflow", workflowOptions),
     filters.choice("Trigger", "trigger", triggerOptions),
+    field("Topic", filters.input("topic", { placeholder: "order.*" })),
     field("At least", filters.input("minDuration", { placeholder: "30s" })),
     field("Error contains", filters.input("error", { placeholder: "timeout" })),
     filters.checkbox("Hide child runs", "roots", "true"),

@@ -5,7 +5,7 @@ import { badge, code, duration, elapsed, errorSentence, stateOf, time } from "..
 /** @import {Row, Run} from "../shared/types.js" */
 /** @import {Why} from "./run-header.js" */
 import { entriesOf, jsonText, objectOf } from "../shared/json.js";
-import { link, runUrl } from "../shared/links.js";
+import { link, pageUrl, runUrl } from "../shared/links.js";
 import { lineList, plainText, readLines } from "./log-lines.js";
 import { marksOf } from "./tree-row.js";
 import { childOf, keyOf, workOf } from "./tree-source.js";
@@ -48,15 +48,55 @@ export function nodeDetails(row, entry, why, failedChild) {
   ];
 }
 
-/** @param {Run & {stack?: unknown, logs?: unknown}} run */
+/** @param {Run & {stack?: unknown, logs?: unknown, event?: any}} run */
 export function runDetails(run) {
   return [
     h("div", { class: "spread" }, h("h2", {}, "The run"), badge(stateOf(run))),
     payload("Error", run.error),
     facts(run, {}),
+    ...eventDetails(run),
     log("Log", run.logs),
     payload("Stack", run.stack),
     payload("Params", run.params),
+  ];
+}
+
+/**
+ * The event that fired the run. The service says which of these fields are well formed.
+ * @param {Run & {event?: any}} run
+ */
+function eventDetails({ derived: { cause, event: copy }, event }) {
+  if (!cause && !copy) return [];
+  const { topic, id, stream, sequence } = cause ?? {};
+  const about = h(
+    "section",
+    { class: "payload", "data-key": "event" },
+    h("h3", {}, "Event"),
+    factList([
+      ["Topic", topic && link(pageUrl("runs", { topic }), code(topic))],
+      ["Id", id && code(id)],
+      ["Stream", stream && code(stream)],
+      ["Sequence", sequence && String(sequence)],
+    ]),
+    copy?.notice && h("p", { class: "notice" }, copy.notice),
+    !copy && h("p", { class: "quiet" }, "The runtime logged no headers or body."),
+  );
+  if (!copy) return [about];
+  const { headers, data, format, exact, text } = event;
+  const lines =
+    typeof headers === "string"
+      ? headers
+      : entriesOf(headers ?? {})
+          .flatMap(([name, values]) => [values].flat().map((value) => `${name}: ${value}`))
+          .join("\n");
+  const isText = typeof data === "string" && format !== "json" && format !== "binary";
+  // JSON's escapes keep a binary body's control characters visible.
+  const title = format === "binary" ? "Event body (binary, a character a byte)" : "Event body";
+  const written = isText ? data : exact ? text : null;
+  return [
+    about,
+    lines && longText("Event headers", lines),
+    written != null ? longText(title, written) : payload(title, data),
   ];
 }
 
@@ -84,7 +124,14 @@ function payload(title, value) {
   if (value == null) return null;
   // An error or a stack is prose. Elsewhere "12" and 12 differ, so a string keeps its quotes.
   const isProse = typeof value === "string" && /^(Error|Stack)/.test(title);
-  const text = isProse ? value : jsonText(value, 2);
+  return longText(title, isProse ? value : jsonText(value, 2));
+}
+
+/**
+ * @param {string} title
+ * @param {string} text
+ */
+function longText(title, text) {
   const shown = h("pre", { tabindex: 0 }, text.slice(0, SHOWN_CHARACTERS));
   const isCut = text.length > SHOWN_CHARACTERS;
   const note = isCut && h("p", { class: "quiet" }, "This is its start. Copy takes all of it.");

@@ -59,6 +59,7 @@ export function runHeader(run, facts, page) {
     h("span", { class: `verdict ${facts.verdict}` }, VERDICTS[facts.verdict]),
     origin(run),
     ...chain(run),
+    run.derived.event && button("Show its event", page.showRun, { class: "plain" }),
     pinNote(run),
     ...[...labelsOf(run).values()].map((label) => link(pageUrl("runs", { label }), label)),
   ];
@@ -77,6 +78,7 @@ export function runHeader(run, facts, page) {
     ),
     factLine(summary),
     stateOf(run) === "failed" ? cause(run, page) : handedOff(page),
+    run.derived.chain && chainNote(run.derived.chain),
     facts.holes.length > 0 && holes(run, facts, page),
     run.derived.earlierAttempts && earlierAttempts(run.derived.earlierAttempts),
     run.derived.setAside && h("p", { class: "notice" }, SET_ASIDE),
@@ -132,6 +134,27 @@ function chain({ id, derived }) {
       ),
     causedRuns && link(pageUrl("runs", { causedBy: id }), `Caused ${counted(causedRuns, "run")}`),
   ];
+}
+
+/**
+ * What the run's events led to. It is left out when all of that is known to have succeeded.
+ * @param {{message: string, running: number, complete: boolean, path: {id: string,
+ *   workflow: string, topic: string | null, error: unknown}[]}} chain
+ */
+function chainNote({ message, running, complete, path }) {
+  const failed = path.at(-1);
+  if (!failed) return (running > 0 || !complete) && h("p", { class: "quiet" }, message);
+  const steps = path.flatMap(({ id, workflow, topic }, number) => [
+    number > 0 && ", then ",
+    ...(topic === null ? ["its child "] : [code(topic), " fired "]),
+    link(runUrl(id), `${workflow} (${id})`),
+  ]);
+  return h(
+    "div",
+    { class: "notice cause", "data-key": "chain" },
+    h("p", {}, message),
+    h("p", {}, steps, failed.error != null && [": ", errorText(failed.error)]),
+  );
 }
 
 /** @param {Run} run */

@@ -32,7 +32,7 @@ export async function runPage(visit) {
     const { answer, version } = await getVersioned(`${path}/tree`, { payloads: false, limit: 1 });
     const last = shown?.last;
     const isSame = last && (await whole).status === last.run.status && version === last.version;
-    const why = isSame ? last.why : await get(`${path}/why`);
+    const why = isSame ? last.why : await get(`${path}/why`, { chain: false });
     // The whole record may wait for the tree's summary, and the first rows need not.
     const derived = { ...answer.execution.derived, ancestors: why.ancestors };
     const run = await Promise.race([whole, { ...answer.execution, derived }]);

@@ -161,6 +161,10 @@ class Client:
     def run(self, run_id: str) -> Document:
         return self._get(_path("/v1/executions", run_id))
 
+    def run_event(self, run_id: str, *, earlier: int | None = None) -> Document:
+        """The event that fired it. `earlier=1` gives that of the attempt before the latest."""
+        return self._get(_path("/v1/executions", run_id, "event"), earlier=earlier)
+
     def node(self, run_id: str, seq: int) -> Document:
         return self._get(_path("/v1/executions", run_id, "nodes", str(seq)))
 

@@ -2,7 +2,7 @@
 
 import click
 
-from rp_dag.cli.runs import erasing, listing, pins, reading, slowness
+from rp_dag.cli.runs import erasing, event, listing, pins, reading, slowness
 
 
 @click.group()
@@ -17,6 +17,7 @@ for command in (
     slowness.slow,
     slowness.diff,
     reading.show,
+    event.event,
     reading.export,
     pins.pin,
     pins.unpin,

@@ -30,6 +30,7 @@ _OPTIONS = (
     click.option(
         "--trigger", shell_complete=trigger_names, help="The id or name of what fired it."
     ),
+    click.option("--topic", help="Of the event that fired it, such as 'order.*' or 'order.>'."),
     click.option(
         "--caused-by", metavar="ID", shell_complete=run_ids, help="Fired by an event of this run."
     ),

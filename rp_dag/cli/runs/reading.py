@@ -8,8 +8,18 @@ import msgspec
 
 from domain.errors import counted
 from rp_dag.cli.options import Session, run_argument, with_session
-from rp_dag.cli.output import as_text, brief, details, line, when, write_bytes, write_json
+from rp_dag.cli.output import (
+    STATE_STYLES,
+    as_text,
+    brief,
+    details,
+    line,
+    when,
+    write_bytes,
+    write_json,
+)
 from rp_dag.cli.runs.collector import send_trace
+from rp_dag.cli.runs.event import cause_fields
 from rp_dag.cli.runs.log_lines import log_lines
 from rp_dag.cli.runs.tree_lines import (
     Line,
@@ -88,7 +98,7 @@ def why(session: Session, run_id: str) -> None:
         _paragraph(answer["error"], "red")
     elif not answer["path"]:
         remarks = {
-            "done": "Nothing failed.",
+            "done": "Nothing failed in this run." if answer["chain"] else "Nothing failed.",
             "failed": "No error was logged.",
             "cancelled": "It was cancelled.",
         }
@@ -110,6 +120,8 @@ def why(session: Session, run_id: str) -> None:
         line(("No logged node accounts for this failure.", "dim"))
     if handled := answer["outcome"] != "running" and answer["derived"]["handledNodes"]:
         line((f"Handled along the way: {counted(handled, 'failed node')}.", "dim"))
+    if answer["chain"]:
+        _print_chain(answer["chain"])
     if answer["derived"]["holes"]:
         line()
         for parts in verdict_lines(answer["derived"]):
@@ -147,9 +159,14 @@ def show(session: Session, run_id: str, seq: int | None) -> None:
         if cause := facts.get("cause") or facts.get("inheritedCause"):
             fields |= {
                 "cause": cause["topic"],
+                **{name: value for name, value in cause_fields(cause).items() if name != "topic"},
                 "caused by": cause.get("executionId"),
                 "hops": cause.get("hops"),
             }
+        if copy := facts.get("event"):
+            body = brief(entry["event"].get("data"))
+            command = shlex.join(["rp-dag", "runs", "event", run_id])
+            fields["event"] = "\n".join(filter(None, [body, copy["notice"], f"In full: {command}"]))
         if caused := facts.get("causedRuns"):
             command = shlex.join(["rp-dag", "runs", "list", "--caused-by", run_id])
             fields["caused"] = f"{counted(caused, 'run')}: {command}"
@@ -196,6 +213,20 @@ def export(session: Session, run_id: str, form: str | None, endpoint: str | None
             write_json(msgspec.json.encode(sent))
         else:
             line(f"Sent {counted(sent.spans, 'span')} of trace {sent.trace_id}.")
+
+
+def _print_chain(chain: dict[str, Any]) -> None:
+    line()
+    line((chain["message"], "red" if chain["failed"] else ""))
+    for step in chain["path"]:
+        link = "called" if step["topic"] is None else f"{step['topic']} fired"
+        state = step["status"], STATE_STYLES[step["status"]]
+        line((f"  {link} ", "dim"), f"{step['id']}  {step['workflow']}  ", state)
+    if chain["path"]:
+        failed = chain["path"][-1]
+        if failed["error"] is not None:
+            _paragraph(failed["error"], "red")
+        line(("Next: " + shlex.join(["rp-dag", "runs", "why", failed["id"]]), "dim"))
 
 
 def _print_log(title: str, lines: list[Line] | None) -> None:

@@ -279,6 +279,14 @@ CREATE TABLE labels (
 );
 CREATE INDEX labels_by_run ON labels (run_id);
 
+-- The topic of the event that fired each run. It is apart from `summaries`, so a filter reads little.
+CREATE TABLE topics (
+    start float8 NOT NULL,
+    run_id text COLLATE "C" NOT NULL UNIQUE,
+    segments text COLLATE "C" NOT NULL,  -- See `numbered_segments` in domain/topic_patterns.py.
+    PRIMARY KEY (start, run_id)
+);
+
 -- A run has a row for each error group in which one of its attempts failed. Only the run where the
 -- failure began has `node` and `pattern`. They are kept here, and not with the group, so that the
 -- error's text is deleted with the last run that had it.

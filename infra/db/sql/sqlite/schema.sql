@@ -280,6 +280,14 @@ CREATE TABLE labels (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX labels_by_run ON labels (run_id);
 
+-- The topic of the event that fired each run. It is apart from `summaries`, so a filter reads little.
+CREATE TABLE topics (
+    start REAL NOT NULL,
+    run_id TEXT NOT NULL UNIQUE,
+    segments TEXT NOT NULL,          -- See `numbered_segments` in domain/topic_patterns.py.
+    PRIMARY KEY (start, run_id)
+) STRICT, WITHOUT ROWID;
+
 -- A run has a row for each error group in which one of its attempts failed. Only the run where the
 -- failure began has `node` and `pattern`. They are kept here, and not with the group, so that the
 -- error's text is deleted with the last run that had it.
