@@ -1531,6 +1531,7 @@ components:
         workflow: {type: [string, "null"]}
         owners: {type: array, items: {type: string}, description: Of the triggers that it concerns.}
         since: {type: [integer, "null"], description: "Epoch milliseconds. For losses and failed firings it is the latest. Null where it is not known."}
+        until: {type: integer, description: "For `missed_events`, when a runtime listened again. Absent while none does."}
         sinceIsRough: {const: true, description: "`since` is only about right: it begins the hour, or the day, in which the problem began."}
         message: {type: string, description: "It quotes an error's pattern only to those who may read trees."}
         next: {type: string, description: A command that shows more.}

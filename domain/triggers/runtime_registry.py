@@ -1,14 +1,16 @@
 """Keeping the last report of each runtime, until it leaves or others replace it."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Set
 from typing import NamedTuple, Protocol
 
 from domain.errors import ConflictError
 from domain.times import Clock
+from domain.triggers.listening import Span, after_leaving, after_report
 from domain.triggers.runtime_report import (
     RuntimeReport,
     check_runtime_name,
     is_runtime_name,
+    is_unheard,
     on_service_clock,
     shortened,
 )
@@ -27,14 +29,22 @@ class StoredReport(NamedTuple):
 class RuntimeStore(Protocol):
     """Any of these calls may raise UnavailableError."""
 
-    def save(self, stored: StoredReport, since: int, limit: int) -> bool:
+    def save(
+        self,
+        stored: StoredReport,
+        since: int,
+        limit: int,
+        spans_after: Callable[[Span | None], list[Span]],
+    ) -> bool:
         """Store the report, unless its name is new and `limit` others were heard from `since`.
 
         A refusal gives False, and its time is recorded. When a name comes or goes, the store also
         drops the `replaced` runtimes that were last heard from before `since`.
+        With the report it stores what `spans_after` makes of the name's last span.
         """
 
-    def delete(self, name: str, since: int) -> None: ...
+    def delete(self, name: str, since: int, ended: Callable[[Span, StoredReport], Span]) -> None:
+        """If the name was listed, also store what `ended` makes of its last span and report."""
 
 
 def replaced(
@@ -66,14 +76,23 @@ class RuntimeRegistry:
         check_runtime_name(name)
         now, kept = int(self._clock()), shortened(report)
         stored = StoredReport(name, now, on_service_clock(kept, now), truncated=kept != report)
+
+        def spans_after(last: Span | None) -> list[Span]:
+            return after_report(last, name, stored.report, report.listening_since, now)
+
         # Runtimes that fell silent within the hour are not dropped to make room, since
         # they need attention most.
-        if not self._store.save(stored, now - EXPIRY_MS, MAX_RUNTIMES):
+        if not self._store.save(stored, now - EXPIRY_MS, MAX_RUNTIMES, spans_after):
             raise ConflictError(
                 f"The list of runtimes is full, at {MAX_RUNTIMES:,}. "
                 "`rp-dag runtimes forget` removes those that are gone"
             )
 
     def forget(self, name: str) -> None:
+        now = int(self._clock())
+
+        def ended(last: Span, stored: StoredReport) -> Span:
+            return after_leaving(last, is_unheard(stored.report, stored.heard_at, now), now)
+
         if is_runtime_name(name):
-            self._store.delete(name, int(self._clock()) - EXPIRY_MS)
+            self._store.delete(name, now - EXPIRY_MS, ended)

@@ -14,6 +14,8 @@ MAX_NAME_LENGTH = 200
 MAX_LISTED = 50
 MAX_LISTED_LENGTH = 256
 MAX_SCRIPTS_BYTES = 32 * 1024
+_MISSED_REFRESHES = 3
+_LEAST_SILENCE_MS = 60_000
 
 State = Literal["current", "behind", "unheard"]
 
@@ -116,6 +118,25 @@ def losses(report: RuntimeReport, truncated: bool, names: Mapping[str, str]) -> 
 def can_run(report: RuntimeReport, script: str) -> bool:
     """A runtime that names no scripts fires every trigger."""
     return report.scripts is None or script in report.scripts
+
+
+def is_durable(report: RuntimeReport, trigger_id: str) -> bool:
+    """Whether its stream keeps the trigger's events. False too if the list may have been cut."""
+    others = report.not_durable or ()
+    return bool(report.stream) and trigger_id not in others and len(others) < MAX_LISTED
+
+
+def delivery(report: RuntimeReport, names: Mapping[str, str]) -> str | None:
+    """`names` has the triggers' names by their ids."""
+    if not report.stream:
+        return None
+    others = ", ".join(sorted(names.get(id_, id_) for id_ in report.not_durable or ()))
+    return f"{report.stream}; not durable: {others}" if others else report.stream
+
+
+def is_unheard(report: RuntimeReport, heard_at: int, now: int) -> bool:
+    refresh_ms = (report.refresh_seconds or 0) * 1000
+    return now - heard_at > max(refresh_ms * _MISSED_REFRESHES, _LEAST_SILENCE_MS)
 
 
 def is_runtime_name(name: str) -> bool:

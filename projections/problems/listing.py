@@ -9,6 +9,7 @@ from domain.times import Clock
 from domain.triggers.trigger import Trigger
 from projections.counts.errors import runs_set_aside
 from projections.problems.clocks import clock_problems
+from projections.problems.delivery import missed_events, recent_gaps, stream_problems
 from projections.problems.errors import add_patterns, error_problems
 from projections.problems.problem import Problem, owners_of, worst_first
 from projections.problems.runs import running_problems
@@ -21,7 +22,7 @@ from projections.runs.stats import read_kept
 from projections.sql import Database, Session
 from projections.tree.silence import Silence
 from projections.triggers.events import TriggerEvents
-from projections.triggers.runtimes import Runtimes
+from projections.triggers.runtimes import Runtimes, stored_spans
 from projections.triggers.table import TriggerTable
 
 _OF_A_WORKFLOW = ("new_error", "error_returned", "run_silent", "step_slower", "live_work_large")
@@ -56,8 +57,14 @@ class Problems:
                 session, self.events, triggers, runtimes, now, now - behind["ms"], self.started_at
             )
             found += service_problems(behind, kept, runs_set_aside(session), self.limits, now)
+            spans = stored_spans(session)
+            gaps = recent_gaps(
+                session, self.events, triggers, runtimes, spans, now, self.started_at
+            )
             snoozes = _snoozes(session, now)
-        found += runtime_problems(runtimes, self.events, triggers, now)
+        found += runtime_problems(runtimes, self.events, triggers, gaps, now)
+        found += stream_problems(triggers, runtimes, spans, now)
+        found += missed_events(triggers, runtimes, gaps, found)
         _add_owners(found, triggers)
         for problem in found:
             problem.snooze = snoozes.get(problem.id)
@@ -111,6 +118,7 @@ def _shown(problem: Problem) -> dict[str, object]:
         "owners": sorted(problem.owners),
         "since": None if problem.since is None else int(problem.since),
         **({"sinceIsRough": True} if problem.since_is_rough else {}),
+        **({} if problem.until is None else {"until": int(problem.until)}),
         "message": problem.message,
         "next": problem.next,
         **problem.about,

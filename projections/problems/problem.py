@@ -19,6 +19,8 @@ CriticalKind = Literal[
     "projector_behind",
     "failing",
     "overdue",
+    "event_given_up",
+    "backlog_growing",
     "failed_firings",
     "trigger_unserved",
     "error_returned",
@@ -28,7 +30,9 @@ Kind = Literal[
     CriticalKind,
     "overrunning",
     "run_silent",
+    "missed_events",
     "dropped_events",
+    "stream_unusable",
     "runtime_unheard",
     "runtime_behind",
     "clock_wrong",
@@ -48,6 +52,7 @@ _FEWER_SUBJECTS: dict[Kind, tuple[str, ...]] = {
     "new_error": ("errorGroup",),
     "error_returned": ("errorGroup",),
     "live_work_large": (),
+    "missed_events": ("triggerId",),
 }
 
 # How long something that happened once, and that nothing undoes, stays on the list.
@@ -65,6 +70,7 @@ class Problem:
     about: dict[str, str] = field(default_factory=dict)  # The ids that it concerns, for links.
     weight: float = 0  # Within a kind, the heavier is listed first.
     since_is_rough: bool = False  # It is known only to the hour or so.
+    until: float | None = None  # When it ended, for a time in which events may have been missed.
     snooze: Snooze | None = None
 
     @property

@@ -7,18 +7,26 @@ from typing import get_args
 
 import msgspec
 
-from domain.errors import HistoryDamagedError
+from domain.errors import HistoryDamagedError, quoted
 from domain.times import Clock
+from domain.triggers.listening import Span
 from domain.triggers.rollout import Rollout, SavedEdit, rollout
 from domain.triggers.runtime_registry import EXPIRY_MS, StoredReport, replaced
-from domain.triggers.runtime_report import Reason, RuntimeReport, ShownRuntime, State, losses
+from domain.triggers.runtime_report import (
+    Reason,
+    RuntimeReport,
+    ShownRuntime,
+    State,
+    delivery,
+    is_unheard,
+    losses,
+)
 from projections.sql import Database, Session
 from projections.triggers.events import TriggerEvents
 from projections.triggers.table import TriggerTable
 
 _REPORT = msgspec.json.Decoder(RuntimeReport)
-_MISSED_REFRESHES = 3
-_LEAST_SILENCE_MS = 60_000
+_SPAN = msgspec.json.Decoder(Span)
 
 STATES: tuple[State, ...] = get_args(State)
 
@@ -66,7 +74,8 @@ class Runtimes:
         return [stored for stored in reports if stored.name not in expired]
 
     def _trigger_names(self, reports: list[StoredReport]) -> dict[str, str]:
-        if not any(each.report.failed_firings or each.report.held_back for each in reports):
+        sent = (stored.report for stored in reports)
+        if not any(r.failed_firings or r.held_back or r.given_up or r.not_durable for r in sent):
             return {}
         try:
             triggers = self._table.latest().triggers.values()
@@ -82,6 +91,10 @@ def stored_reports(session: Session) -> list[StoredReport]:
         StoredReport(name, heard_at, _REPORT.decode(report), bool(truncated))
         for name, heard_at, report, truncated in session.rows(sql)
     ]
+
+
+def stored_spans(session: Session) -> list[Span]:
+    return [_SPAN.decode(span) for (span,) in session.rows("SELECT span FROM runtime_spans")]
 
 
 def _last_refusal_since(session: Session, since: int) -> int | None:
@@ -115,13 +128,13 @@ def _shown(
         reasons=reasons,
         losses=list(losses(report, stored.truncated, names)),
         truncated=stored.truncated,
+        delivery=delivery(report, names),
         clock_offset_ms=None if report.sent_at is None else report.sent_at - stored.heard_at,
     )
 
 
 def _is_unheard(stored: StoredReport, now: int) -> bool:
-    refresh_ms = (stored.report.refresh_seconds or 0) * 1000
-    return now - stored.heard_at > max(refresh_ms * _MISSED_REFRESHES, _LEAST_SILENCE_MS)
+    return is_unheard(stored.report, stored.heard_at, now)
 
 
 def _mixed_queues(reports: list[StoredReport]) -> set[str]:
@@ -145,6 +158,9 @@ def _reasons_behind(
         yield Reason("old_revision", f"it holds revision {held} of {head}")
     if report.bus == "down":
         yield Reason("bus_down", "its bus is down")
+    elif report.stream_error:
+        stream = f"the stream {quoted(report.stream)}" if report.stream else "its stream"
+        yield Reason("stream_error", f"it cannot use {stream}: {report.stream_error}")
     if report.denied:
         yield Reason("denied", f"the bus denies it {_first_of(report.denied)}")
     if report.left_out:

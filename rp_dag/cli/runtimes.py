@@ -10,7 +10,17 @@ from rp_dag.cli.output import Part, brief, line, note, table, when, write_json
 from rp_dag_client import Client
 
 # The manual promises this order to scripts, so a new column goes last.
-_HEADERS = ("NAME", "STATE", "REVISION", "BUS", "LAST HEARD", "WHY", "NOT FIRED OR LOGGED", "RUNS")
+_HEADERS = (
+    "NAME",
+    "STATE",
+    "REVISION",
+    "BUS",
+    "LAST HEARD",
+    "WHY",
+    "NOT FIRED OR LOGGED",
+    "RUNS",
+    "STREAM",
+)
 _STYLES = {"current": "green", "behind": "yellow", "unheard": "red"}
 
 
@@ -63,6 +73,7 @@ def _row(runtime: dict[str, Any]) -> list[Part]:
         reasons_of(runtime),
         ("; ".join(map(_loss, runtime.get("losses", ()))), "yellow"),
         brief(", ".join(runtime["scripts"]) or "nothing") if "scripts" in runtime else "",
+        runtime.get("delivery", ""),
     ]
 
 

@@ -13,7 +13,8 @@ import { warningsOf } from "./details.js";
 /**
  * @typedef {{message: string, lastAt?: number}} Loss
  * @typedef {{name: string, state: "current" | "behind" | "unheard", revision: number | null,
- *   lastHeardAt: number, reasons: Notice[], losses?: Loss[], scripts?: string[]}} Runtime
+ *   lastHeardAt: number, reasons: Notice[], losses?: Loss[], scripts?: string[],
+ *   delivery?: string}} Runtime
  * @typedef {{items: Runtime[], revision: number, turnedAwayAt?: number}} RuntimeList
  * @typedef {{revision: number, state: string, message: string, troubled: Runtime[],
  *   partial: boolean}} Rollout
@@ -115,6 +116,7 @@ function runtimeTable(runtimes) {
         h("span", { class: `badge ${TONES[state]}` }, state),
         name,
         scriptsOf(runtime),
+        runtime.delivery ?? "None",
         revision ?? "None",
         time(lastHeardAt),
         reasons.map(({ message }) => message).join("; "),
@@ -126,6 +128,7 @@ function runtimeTable(runtimes) {
     "State",
     "Runtime",
     "Runs",
+    "Stream",
     "Revision",
     "Last heard",
     "Why",

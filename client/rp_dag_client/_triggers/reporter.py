@@ -71,13 +71,20 @@ class Reporter:
             self._thread.join(seconds)
 
     def _work(self) -> None:
-        sent, due = None, 0.0
+        sent: dict[str, Any] = {}
+        due, listened_until = 0.0, None
         while True:
             self._wake.wait(min(_CHECK_SECONDS, self._period))
             self._wake.clear()
             if self._leaving:
                 break
             report = self._look() | {"refreshSeconds": self._period}
+            # The service is told how long the connection that it last heard of went on working.
+            if reported := sent.get("listeningSince"):
+                if reported != report["listeningSince"]:
+                    report["listenedUntil"] = listened_until
+                elif report["bus"] == "up":
+                    listened_until = _now_ms()
             if (report != sent or time.monotonic() >= due) and self._send(report):
                 sent, due = report, time.monotonic() + self._period
         # This runs on the same thread, so no report under way can list the runtime again.
@@ -90,7 +97,11 @@ class Reporter:
         grown = (
             at for total, at in _TIMES_OF_TOTALS.items() if described[total] != self._seen[total]
         )
-        self._seen = self._seen | described | dict.fromkeys(grown, _now_ms())
+        times = dict.fromkeys(grown, _now_ms())
+        since = None if "lastDisconnectedAt" in times else self._seen.get("listeningSince")
+        if since is None and _is_listening(described):
+            since = _now_ms()
+        self._seen = self._seen | described | times | {"listeningSince": since}
         return self._seen
 
     def _send(self, report: dict[str, Any]) -> bool:
@@ -104,6 +115,12 @@ class Reporter:
                 log.warning("The service refuses this runtime's report: %s", error)
                 self._warned = True
         return True
+
+
+def _is_listening(report: dict[str, Any]) -> bool:
+    """Whether the bus has answered for the triggers, even if it refused some."""
+    has_triggers = report["revision"] is not None or report["denied"] or report["leftOut"]
+    return bool(report["bus"] == "up" and has_triggers)
 
 
 def _now_ms() -> int:

@@ -81,6 +81,16 @@ CREATE TABLE runtimes (
     truncated integer NOT NULL           -- 1 if the report's lists were cut.
 );
 
+-- When each runtime listened, and for what. `span` is a `Span` of domain/triggers/listening.py as
+-- JSON. The rows outlast their runtimes, and each new one prunes those that ended first.
+CREATE TABLE runtime_spans (
+    name text COLLATE "C" NOT NULL,
+    number bigint NOT NULL,
+    until_ms bigint NOT NULL,
+    span text NOT NULL,
+    PRIMARY KEY (name, number)
+);
+
 -- Its one row says when a report was last refused because the list was full.
 CREATE TABLE runtime_list (
     id integer PRIMARY KEY DEFAULT 1,

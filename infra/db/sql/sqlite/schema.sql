@@ -85,6 +85,16 @@ CREATE TABLE runtimes (
     truncated INTEGER NOT NULL       -- 1 if the report's lists were cut.
 ) STRICT;
 
+-- When each runtime listened, and for what. `span` is a `Span` of domain/triggers/listening.py as
+-- JSON. The rows outlast their runtimes, and each new one prunes those that ended first.
+CREATE TABLE runtime_spans (
+    name TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    until_ms INTEGER NOT NULL,
+    span TEXT NOT NULL,
+    PRIMARY KEY (name, number)
+) STRICT;
+
 -- Its one row says when a report was last refused because the list was full.
 CREATE TABLE runtime_list (
     id INTEGER PRIMARY KEY,
