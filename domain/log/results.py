@@ -87,7 +87,7 @@ def _count(results: Results, result: Result, change: int) -> bool:
         return counts + change >= 0
     if (number := counts.pop(result.error_group, 0) + change) > 0:
         counts[result.error_group] = number
-    return number >= 0
+    return bool(number >= 0)
 
 
 def _compacted(history: History) -> History:
