@@ -21,6 +21,7 @@ import { emptyState, showFailure } from "../shared/states.js";
  */
 
 const TONES = { critical: "failed", warning: "silent" };
+const ABOUT_RUNTIMES = ["failed_firings", "trigger_unserved", "missed_events", "backlog_growing"];
 
 /** @type {[string, string][]} */
 const SNOOZES = [
@@ -164,7 +165,7 @@ function snoozeButton({ id, message, snoozed }, refresh) {
  */
 function linksOf({ kind, workflow, errorGroup, executionId, triggerId, runtime, node }) {
   const [runs, trees, triggers] = ["listExecutions", "executionTree", "listTriggers"].map(can);
-  const aboutRuntimes = runtime || kind === "failed_firings" || kind === "trigger_unserved";
+  const aboutRuntimes = runtime || ABOUT_RUNTIMES.includes(kind);
   return [
     trees && executionId && link(runUrl(executionId), errorGroup ? "Latest run" : "Run"),
     trees && runs && errorGroup && link(pageUrl("runs", { errorGroup }), "Runs with this error"),

@@ -70,7 +70,7 @@ def test_being_cut_off_as_a_slow_consumer_is_reported(api, tmp_path, caplog):
         link.delay = 0
         wait_for(lambda: report_of(api, cache).get("lastDisconnectedAt"))
         assert report_of(api, cache)["disconnections"] == cache.disconnections == 1
-        assert "may have missed events" in str(api.get("/v1/problems"))
+        wait_for(lambda: "missed_events" in str(api.get("/v1/problems")))
     assert "Lost the bus" in caplog.text
 
 
