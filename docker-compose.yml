@@ -68,8 +68,9 @@ services:
   nats:
     image: nats:2-alpine
     restart: unless-stopped
-    command: [nats-server, --http_port, "8222", --user, rp_dag, --pass, "${NATS_PASSWORD:?set it in .env}"]
+    command: [nats-server, --jetstream, --store_dir, /data, --http_port, "8222", --user, rp_dag, --pass, "${NATS_PASSWORD:?set it in .env}"]
     ports: ["127.0.0.1:8422:4222"]
+    volumes: ["nats:/data"]
     healthcheck:
       # -Y off: not through a proxy that the environment names.
       test: [CMD, wget, -q, -Y, "off", --spider, "http://127.0.0.1:8222/healthz"]
@@ -78,3 +79,4 @@ services:
 volumes:
   postgres:
   valkey:
+  nats:

@@ -84,11 +84,16 @@ class _Dev:
             return "yours, from RP_DAG_BUS_URL"
         if not (program := local_servers.find_program("nats-server")):
             return "off; install nats-server to announce edits and fire triggers"
-        server = local_servers.bus_server(program, port, self._settings.data_dir)
+        # Two servers must not share a store, and the demo's events stay out of the real one.
+        folder, name = self._settings.data_dir, "demo-bus" if self._demo else "bus"
+        store = folder / f"{name}-{self._settings.address[1]}"
+        server = local_servers.bus_server(
+            program, port, folder, "--jetstream", "--store_dir", str(store)
+        )
         self._servers["bus"] = self._stack.enter_context(server)
         self._exports["RP_DAG_BUS_URL"] = url = f"nats://{LOOPBACK}:{port}"
         self._settings = replace(self._settings, bus_url=url)
-        return f"{url} (nats-server)"
+        return f"{url} (nats-server, with JetStream)"
 
     def _start_service(self) -> None:
         host, port = self._settings.address

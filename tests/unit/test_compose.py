@@ -41,3 +41,9 @@ def test_images_follow_a_release_line():
     assert len(images) == 5
     for image in images:
         assert re.fullmatch(r"(python:3\.\d+|[a-z/]+:\d+)-[a-z-]+", image), image
+
+
+def test_the_bus_keeps_its_streams_on_a_volume():
+    command = SERVICES["nats"]["command"]
+    assert "--jetstream" in command
+    assert SERVICES["nats"]["volumes"] == [f"nats:{command[command.index('--store_dir') + 1]}"]
