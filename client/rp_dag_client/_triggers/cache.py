@@ -15,9 +15,11 @@ from rp_dag_client._http.client import Client
 from rp_dag_client._http.transport import ApiError, Document, Token
 from rp_dag_client._shared import sigterm
 from rp_dag_client._shared.chains import hops_of
-from rp_dag_client._shared.events import Event, Trigger
+from rp_dag_client._shared.events import Event, Trigger, trigger_from
 from rp_dag_client._shared.losses import lost_entries
 from rp_dag_client._triggers.callbacks import Callbacks, Failure, own_copy
+from rp_dag_client._triggers.firings import Log, LoggedCallback
+from rp_dag_client._triggers.replaying import replay
 from rp_dag_client._triggers.reporter import MAX_NAME_LENGTH, Reporter, default_name
 from rp_dag_client._triggers.topics import fires
 
@@ -37,6 +39,7 @@ class TriggerCache:
 
     A plain function runs on one of `threads` threads. A coroutine runs on the event loop that
     called `start`, if there was one. Replicas that share a `queue` name share the events.
+    With `log`, each firing is a run of that writer, and is the callback's `current_run()`.
     `bus_url`, `url` and `token` default to RP_DAG_BUS_URL, RP_DAG_URL and RP_DAG_TOKEN.
     With `scripts`, it holds and fires only the triggers that have one of them, and reports that.
     Without a bus nothing fires, and `matching` follows edits every `refresh_seconds`.
@@ -51,6 +54,7 @@ class TriggerCache:
         self,
         on_fire: Callable[[Trigger, Event], object] | None = None,
         *,
+        log: Log | None = None,
         bus_url: str | None = None,
         url: str | None = None,
         token: Token | None = None,
@@ -77,6 +81,8 @@ class TriggerCache:
         self._triggers: list[Trigger] = []
         self._subscribed: Document | None = None
         self._held_back: dict[str, int] = {}
+        self._logged = LoggedCallback(on_fire, log, queue or self.name) if on_fire and log else None
+        on_fire = self._logged.on_fire if self._logged else on_fire
         self._callbacks = Callbacks(on_fire, threads, max_bytes) if on_fire else None
         self._stale, self._answered, self._closing = asyncio.Event(), threading.Event(), False
         self._prepare(bus_url, url, token)
@@ -142,12 +148,15 @@ class TriggerCache:
 
     def start(self, wait: float = 5.0) -> bool:
         """Whether it had loaded and subscribed within `wait` seconds. It keeps trying anyway."""
-        if self._callbacks:
-            self._callbacks.use_running_loop()
-        self._reporter.start()
-        self._thread.start()
-        if self._leave_on_sigterm:
-            sigterm.register(self, self._on_sigterm)
+        if self._thread.ident is None:
+            if self._callbacks:
+                self._callbacks.use_running_loop()
+            self._reporter.start()
+            self._thread.start()
+            if self._leave_on_sigterm:
+                sigterm.register(self, self._on_sigterm)
+        elif self._closing:
+            raise RuntimeError("A closed TriggerCache cannot start again: make a new one")
         return self._answered.wait(wait) and not (self._bus.denied or self._bus.left_out)
 
     def close(self, timeout: float | None = None) -> bool:
@@ -172,6 +181,13 @@ class TriggerCache:
     def matching(self, topic: str) -> list[Trigger]:
         return [own_copy(trigger) for trigger in self._triggers if fires(trigger.topic, topic)]
 
+    def replay(self, run_id: str) -> bool:
+        """Run the callback again here, as a new attempt of that run. Returns whether it succeeded.
+
+        It needs `log`, and no `start`. It raises ReplayError, with the reason, if it cannot begin.
+        """
+        return replay(run_id, self._logged, self._api, self._bus_urls, self._can_run)
+
     def _stop_listening(self) -> None:
         if not self._closing:
             self._closing = True
@@ -190,7 +206,7 @@ class TriggerCache:
         bus_urls = [part.strip() for part in urls.split(",") if part.strip()]
         if self._callbacks and not bus_urls:
             raise ValueError("Triggers fire from the bus: give bus_url, or set RP_DAG_BUS_URL")
-        self._api = Client(url, token, timeout=10, retries=0)
+        self._api, self._bus_urls = Client(url, token, timeout=10, retries=0), bus_urls
         self._bus = self._subscriptions(bus_urls)
         self._reporter = Reporter(self._api, self.name, self._refresh_seconds, self._report)
         self._loop = asyncio.new_event_loop()
@@ -232,7 +248,7 @@ class TriggerCache:
         answer = await asyncio.to_thread(self._api.triggers, held, enabled=True)
         if answer is not held:
             self._triggers = [
-                _trigger(item) for item in answer["items"] if self._can_run(item["script"])
+                trigger_from(item) for item in answer["items"] if self._can_run(item["script"])
             ]
         return answer
 
@@ -297,7 +313,7 @@ class InMemoryTriggerCache(TriggerCache):
             defaults = {"id": f"trigger-{number}", "name": f"Trigger {number}", "revision": 1}
             item = {**defaults, **(vars(given) if isinstance(given, Trigger) else given)}
             if item.get("enabled", True) and self._can_run(item["script"]):
-                self._triggers.append(_trigger(item))
+                self._triggers.append(trigger_from(item))
 
     def publish(
         self, topic: str, data: object = b"", headers: Mapping[str, str] | None = None
@@ -314,7 +330,7 @@ class InMemoryTriggerCache(TriggerCache):
         return matched
 
     def start(self, wait: float = 5.0) -> bool:
-        if self._callbacks:
+        if self._callbacks and not self._answered.is_set():
             self._callbacks.use_running_loop()
         self._answered.set()
         return True
@@ -323,11 +339,8 @@ class InMemoryTriggerCache(TriggerCache):
         deadline = None if timeout is None else time.monotonic() + timeout
         return self._callbacks.close(deadline) if self._callbacks else True
 
+    def replay(self, run_id: str) -> bool:
+        raise NotImplementedError("An in-memory cache has no log to read: call publish again")
+
     def _prepare(self, *addresses: object) -> None:
         self._bus = self._subscriptions([])
-
-
-def _trigger(item: dict[str, Any]) -> Trigger:
-    known = {field: item[field] for field in ("id", "name", "topic", "script", "revision")}
-    added = {"owner": item.get("owner"), "expect": item.get("expect", {})}
-    return Trigger(**known, params=item.get("params", {}), **added)

@@ -41,7 +41,7 @@ class Callbacks:
         self.dropped = 0
         self.failures: dict[str, Failure] = {}
         self._on_fire, self._max_bytes = on_fire, max_bytes
-        self._is_async = any(map(inspect.iscoroutinefunction, (on_fire, type(on_fire).__call__)))
+        self._is_async = is_async(on_fire)
         self._this_thread = threading.local()
         self._threads = ThreadPoolExecutor(
             threads, "rp-dag trigger", lambda: setattr(self._this_thread, "is_worker", True)
@@ -108,7 +108,7 @@ class Callbacks:
         self._bytes -= self._cost(event)
 
     def _call(self, trigger: Trigger, event: Event) -> Any:
-        return self._on_fire(own_copy(trigger), Event(event.topic, event.data, {**event.headers}))
+        return self._on_fire(own_copy(trigger), replace(event, headers={**event.headers}))
 
     def _call_on_thread(self, trigger: Trigger, event: Event) -> None:
         if inspect.isawaitable(result := self._call(trigger, event)):
@@ -181,6 +181,10 @@ class Callbacks:
         if time.monotonic() >= self._warn_at:
             self._warn_at = time.monotonic() + _WARN_EVERY_SECONDS
             log.warning("Dropping events, %d so far: %s", self.dropped, reason)
+
+
+def is_async(function: Callable[..., object]) -> bool:
+    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
 
 def own_copy(trigger: Trigger) -> Trigger:

@@ -8,6 +8,7 @@ import asyncio
 import ipaddress
 import itertools
 import random
+import re
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
@@ -26,6 +27,7 @@ _SLOW_SECONDS = 2
 # A slow server is waited for, since leaving it loses the events that are on their way.
 _DEAD_SECONDS = 30
 _PING_SECONDS = 10
+_STATUS_LINE = re.compile(rb"NATS/1\.0 \d{3}(?: [!-~][ -~]*)?")
 
 
 class BusServers:
@@ -75,8 +77,12 @@ class _Client(Client):
         # The one private name of nats-py in use. It stops reading at a subject that is not UTF-8
         # or a malformed first line of headers, and no public hook comes earlier. Reconnecting
         # instead would let any publisher cost every trigger the events behind its own.
-        lines = (headers or b"").partition(b"\r\n")[2]
-        headers = lines and b"NATS/1.0\r\n" + _utf8(lines)
+        first, _, lines = (headers or b"").partition(b"\r\n")
+        if data or not _STATUS_LINE.fullmatch(first):
+            first = b"NATS/1.0"
+        elif not subject.startswith(b"_INBOX."):
+            return  # The server's word to another client, such as an idle heartbeat, is no event.
+        headers = lines and first + b"\r\n" + _utf8(lines)
         await super()._process_msg(sid, _utf8(subject), _utf8(reply), data, headers)
 
 
