@@ -1319,7 +1319,7 @@ components:
         runs: {type: integer, description: How many kept runs were fired.}
         failed: {type: integer, description: How many failures still stand in those runs and their children.}
         running: {type: integer}
-        complete: {type: boolean, description: "False if the search stopped at 5,000 runs or 100 steps."}
+        complete: {type: boolean, description: "False if the search stopped at 5,000 runs or 100 steps, or if the latest commits are not summarised yet."}
         message: {type: string}
         path:
           type: array

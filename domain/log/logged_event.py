@@ -34,7 +34,7 @@ class LoggedEvent(msgspec.Struct):
 
     @property
     def has_text_data(self) -> bool:
-        return self.data != _ABSENT and memoryview(self.data)[:1] == b'"'
+        return bytes(self.data).startswith(b'"')
 
     @property
     def body(self) -> bytes:

@@ -32,7 +32,9 @@ class _Link(NamedTuple):
     is_fired: bool  # If not, it is a child of that run.
 
 
-def follow_chain(session: Session, run_id: str, fired_ids: list[str]) -> dict[str, object]:
+def follow_chain(
+    session: Session, run_id: str, fired_ids: list[str], is_behind: bool
+) -> dict[str, object]:
     """Start from the runs that this one fired, and name the nearest failure that still stands."""
     links, is_complete = _walk(session, run_id, fired_ids)
     # A child that made its parent fail is the same failure.
@@ -49,12 +51,13 @@ def follow_chain(session: Session, run_id: str, fired_ids: list[str]) -> dict[st
         _verdict(path, len(fired), len(failed)),
         running and f"Still running: {counted(running, 'run')}.",
         not is_complete and "The chain goes on, and the rest of it was not checked.",
+        is_behind and "The latest commits are not summarised yet, so runs may be missing.",
     ]
     return {
         "runs": len(fired),
         "failed": len(failed),
         "running": running,
-        "complete": is_complete,
+        "complete": is_complete and not is_behind,
         "path": steps,
         "message": " ".join(sentence for sentence in sentences if isinstance(sentence, str)),
     }

@@ -144,7 +144,7 @@ class Runs:
                 for run, facts in self._listed(session, RunQuery(ids=[run_id]), 2):
                     record, above = fetch_record(session, run), ancestors_of(session, run_id)
                     failure = _failure_facts(run, record, error_groups_of(session, [run_id]))
-                    chain_facts = _chain_facts(session, run, record, above)
+                    chain_facts = _chain_facts(session, run, record, above, bool(behind))
                     facts |= failure | chain_facts | _attempt_facts(session, run) | behind
                     if event := jsontext.decode(record, RUN_DETAILS).event:
                         facts["event"] = {"notice": event.notice}
@@ -159,7 +159,8 @@ class Runs:
         behind = self._lag.wait(_BRIEF_WAIT_SECONDS)
         with self._database.session() as session:
             ids = _caused_by(session, run_id)
-            return {"chain": follow_chain(session, run_id, ids) if ids else None, **behind}
+            found = follow_chain(session, run_id, ids, bool(behind)) if ids else None
+            return {"chain": found, **behind}
 
     def event(self, run_id: str, earlier: int) -> dict[str, object]:
         """The event of the run's latest attempt, or of one that many before it."""
@@ -296,7 +297,9 @@ def _attempt_facts(session: Session, run: RunHead) -> Facts:
     return {"earlierAttempts": array_of(records)} if heads else {}
 
 
-def _chain_facts(session: Session, run: RunHead, record: bytes, above: list[Ancestor]) -> Facts:
+def _chain_facts(
+    session: Session, run: RunHead, record: bytes, above: list[Ancestor], is_behind: bool
+) -> Facts:
     """An event fires a root and any run below it may publish the next, so a chain crosses trees."""
     facts = _cause_facts(record)
     if not facts and (root := next((each.id for each in above if each.status), None)):
@@ -307,7 +310,7 @@ def _chain_facts(session: Session, run: RunHead, record: bytes, above: list[Ance
     ids = _caused_by(session, run.id)
     caused = count_runs(session, RunQuery(ids=ids)) if ids else 0
     if caused and run.status == "done":
-        facts["chain"] = follow_chain(session, run.id, ids)
+        facts["chain"] = follow_chain(session, run.id, ids, is_behind)
     return facts | ({"causedRuns": caused} if caused else {})
 
 

@@ -96,6 +96,16 @@ def test_it_is_upgraded_while_every_table_is_published(start, sql, release, dial
     assert_whole(start(), release, dialect)
 
 
+def test_a_stored_run_is_found_by_its_event(start, sql, dialect):
+    [(run_id, stored)] = sql("SELECT id, entry FROM runs ORDER BY id LIMIT 1")
+    added = b',"cause":{"topic":"order.placed","id":"msg-17"}}'
+    digits = (bytes(stored)[:-1] + added).hex()
+    entry = f"x'{digits}'" if dialect == "sqlite" else f"decode('{digits}', 'hex')"
+    sql(f"UPDATE runs SET entry = {entry} WHERE id = (SELECT min(id) FROM runs)")
+    items = start().get("/v1/executions", topic="order.*", q="msg-17")["items"]
+    assert [item["id"] for item in items] == [run_id]
+
+
 def test_every_run_can_be_read_in_every_way(api):
     run_ids = api.run_ids()
     assert (

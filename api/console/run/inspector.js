@@ -78,7 +78,6 @@ function eventDetails({ derived: { cause, event: copy }, event }) {
       ["Stream", stream && code(stream)],
       ["Sequence", sequence && String(sequence)],
     ]),
-    copy?.notice && h("p", { class: "notice" }, copy.notice),
     !copy && h("p", { class: "quiet" }, "The runtime logged no headers or body."),
   );
   if (!copy) return [about];
@@ -95,6 +94,7 @@ function eventDetails({ derived: { cause, event: copy }, event }) {
   const written = isText ? data : exact ? text : null;
   return [
     about,
+    copy.notice && h("p", { class: "notice" }, copy.notice),
     lines && longText("Event headers", lines),
     written != null ? longText(title, written) : payload(title, data),
   ];

@@ -152,8 +152,7 @@ function chainNote({ message, running, complete, path }) {
   return h(
     "div",
     { class: "notice cause", "data-key": "chain" },
-    h("p", {}, message),
-    h("p", {}, steps, failed.error != null && [": ", errorText(failed.error)]),
+    h("p", {}, message, h("br"), steps, failed.error != null && [": ", errorText(failed.error)]),
   );
 }
 

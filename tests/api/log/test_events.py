@@ -6,6 +6,7 @@ import random
 import pytest
 
 from domain.triggers.topics import matches
+from projections.projector.lag import Lag
 from projections.runs import chains
 from tests.support.callers import run_path
 from tests.support.databases import on_both
@@ -154,3 +155,11 @@ def test_a_chain_that_passes_a_limit_says_so(api, monkeypatch, limit):
     api.store(run("r0"), *(fired(f"r{n + 1}", f"r{n}") for n in range(4)))
     assert "not checked" in chain_of(api, "r0")["message"]
     assert [chain_of(api, run_id)["complete"] for run_id in ("r0", "r1")] == [False, True]
+
+
+def test_a_chain_is_not_called_complete_while_the_projector_is_behind(api, monkeypatch):
+    api.store(run("a"), fired("b", "a"))
+    assert chain_of(api, "a")["complete"]
+    monkeypatch.setattr(Lag, "wait", lambda *_: {"behind": {"commits": 1, "ms": 600}})
+    chain = chain_of(api, "a")
+    assert (chain["complete"], "may be missing" in chain["message"]) == (False, True)
