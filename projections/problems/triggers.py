@@ -56,7 +56,9 @@ def _recent_outage(
     sql = "SELECT max(first_heard_at) FROM last_runs WHERE first_heard_at < :started_at"
     [(last_run,)] = session.rows(sql, started_at=float(started_at))
     reports = [runtime.last_heard_at for runtime in runtimes if runtime.last_heard_at < started_at]
-    return max([last_run or 0.0, *reports]), started_at
+    # A service that had heard from no runtime is starting for the first time, not returning.
+    last_heard_at = max([last_run or 0.0, *reports])
+    return (last_heard_at, started_at) if last_heard_at else None
 
 
 def _missed_run(
