@@ -82,6 +82,9 @@ class Health(NamedTuple):
     settled: Sequence[_Counts]  # The results that wait for no retry.
     outages: Sequence[_Counts]  # The results of each time when it was failing, past or present.
 
+    def failures_of(self, group_id: str) -> int:
+        return sum(part.groups.get(group_id, 0) for part in self.settled)
+
     def is_news(self, group_id: str, after: float) -> bool:
         """Whether this error has a failure since then that `failing` has not spoken for."""
         later = [results for results in self.history if results.last_at > after]

@@ -24,7 +24,7 @@ class _News(NamedTuple):
 
     kind: Kind
     since: float
-    message: str
+    message: str | None  # None for a new error, whose message counts the failures that stand.
     after: float
 
 
@@ -47,7 +47,10 @@ def error_problems(
             if trigger_id := group.first_trigger_id:
                 about["triggerId"] = trigger_id
             look = command("runs list --error-group", group.id)
-            yield Problem(news.kind, news.since, news.message, look, group.workflow, about=about)
+            failures = health[group.workflow].failures_of(group.id) or group.failures
+            times = {1: "once", 2: "twice"}.get(failures, f"{failures:,} times")
+            message = news.message or f"{group.workflow} has failed {times} with a new error"
+            yield Problem(news.kind, news.since, message, look, group.workflow, about=about)
 
 
 def _news(
@@ -60,9 +63,7 @@ def _news(
         back_at = resolved.returned_at
         return _News("error_returned", back_at, message, resolved.at) if back_at else None
     if group.first_seen_at >= now - LISTED_FOR_MS:
-        times = {1: "once", 2: "twice"}.get(group.failures, f"{group.failures:,} times")
-        message = f"{group.workflow} has failed {times} with a new error"
-        return _News("new_error", group.first_seen_at, message, 0)
+        return _News("new_error", group.first_seen_at, None, 0)
     if muted and muted.until >= now - LISTED_FOR_MS:
         message = f"An error that {quoted(muted.by)} muted goes on in {group.workflow}"
         return _News("error_returned", muted.until, message, muted.until)

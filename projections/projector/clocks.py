@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from domain.log.clocks import SuspectClock, reading_of, with_reading
 from projections.projector.fencing import FencedDatabase
-from projections.sql import Row
+from projections.sql import Row, Session
 
 _MOST_SUSPECTS = 1000
 
@@ -28,6 +28,12 @@ _DELETE_SURPLUS = f"""
 def suspect_of(row: Row) -> SuspectClock:
     offset, in_seconds, first_at, last_at, readings, seen_right = row
     return SuspectClock(offset, bool(in_seconds), first_at, last_at, readings, bool(seen_right))
+
+
+def has_wrong_clock(session: Session, workflow: str) -> bool:
+    sql = f"SELECT {SUSPECT_COLUMNS} FROM suspect_clocks WHERE workflow = :workflow"
+    suspects = map(suspect_of, session.rows(sql, workflow=workflow))
+    return any(suspect.is_wrong and not suspect.seen_right for suspect in suspects)
 
 
 def note_clocks(database: FencedDatabase, record_ids: Collection[str]) -> None:

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import NamedTuple
 
 from projections.counts.releases import first_runs_of_releases, releases_with_error
 from projections.projector.attempt import Attempt
+from projections.projector.clocks import has_wrong_clock
 from projections.sql import Session
 
 _ROLLOUT_MS = 3_600_000  # An old release may go on failing for this long while its fix rolls out.
@@ -49,17 +51,20 @@ def find_returns(session: Session, attempts: Iterable[Attempt]) -> Returns:
     """
     for group_id, until, returned_at in session.rows(sql, ids=list(by_group)) if by_group else ():
         own = by_group[group_id]
-        if any(attempt.handled and attempt.counted_end == returned_at for attempt in own):
+        workflow = own[0].workflow
+        # Its own time tells a late entry from a new failure, but only if its clock is right.
+        time_of = attrgetter("heard_at" if has_wrong_clock(session, workflow) else "counted_end")
+        if any(attempt.handled and time_of(attempt) == returned_at for attempt in own):
             returns.made_good.append(group_id)
         elif returned_at is not None:
             continue
-        later = [a for a in own if not a.handled and a.counted_end > until]
+        later = [attempt for attempt in own if not attempt.handled and time_of(attempt) > until]
         has_release = any(attempt.release for attempt in later)
-        old = _being_replaced(session, own[0].workflow, group_id) if has_release else set()
+        old = _being_replaced(session, workflow, group_id) if has_release else set()
         returns.found.extend(
-            (group_id, attempt.counted_end)
+            (group_id, time_of(attempt))
             for attempt in later
-            if attempt.release not in old or attempt.counted_end > until + _ROLLOUT_MS
+            if attempt.release not in old or time_of(attempt) > until + _ROLLOUT_MS
         )
     return returns
 

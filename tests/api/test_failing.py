@@ -244,3 +244,22 @@ def test_pruning_hides_no_outage(start, clock):
     for part in range(3):
         api.store(*(run(f"o{part}-{n}", started=clock.now, workflow="o.js") for n in range(100)))
     assert [item["message"][:17] for item in listed(api)] == ["The last 50 runs "]
+
+
+def test_a_resolved_error_returns_at_once_although_its_runtime_is_an_hour_behind(api, clock, runs):
+    for _ in range(7):
+        runs("." * 10, -HOUR)
+    runs("x.", -HOUR)
+    mark(api, "resolution")
+    runs("x.", -HOUR)
+    assert kinds(api) == ["error_returned", "clock_wrong"]
+
+
+def test_a_new_error_counts_only_the_failures_that_stand(api, clock):
+    api.store(*(run(f"r{n}", started=clock.now - 9000) for n in range(20)))
+    api.store(run("retried", "failed", clock.now - 8000, error=ERROR))
+    api.store(run("retried", started=clock.now - 7000))
+    api.store(run("given up", "failed", clock.now - 6000, error=ERROR))
+    clock.advance(5)
+    [problem] = listed(api)
+    assert "has failed once with a new error" in problem["message"]
