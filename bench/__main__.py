@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import click
 
-from bench import backlogs, client, commits, jaeger, many_runs, page, trees
+from bench import backlogs, client, commits, firings, jaeger, many_runs, page, trees
 from bench.deployment import Deployment, open_deployment
 from bench.figures import Figure
 from bench.page import DATABASES
@@ -14,6 +14,7 @@ _PARTS: dict[str, Callable[[Deployment], Iterator[Figure]]] = {
     "client": client.costs,
     "jaeger": jaeger.race,
     "commits": commits.rates,
+    "firings": firings.rates,
     "trees": trees.reads,
     "error-backlog": backlogs.distinct_errors,
     "late-nodes": backlogs.late_nodes,

@@ -13,6 +13,7 @@ from api.service import Resource, Service, UnlimitedResource
 from domain import access
 from domain.errors import InvalidError
 from domain.parameters import Param
+from domain.times import from_ms, iso
 from domain.triggers.catalogue import TriggerWarning
 from domain.triggers.names import check_owner
 from domain.triggers.topics import check_topic
@@ -52,6 +53,9 @@ class TriggersQuery(PastQuery):
     enabled: Annotated[bool | None, Param()] = None
     deleted: Annotated[bool, Param("The deleted ones instead, each as it last stood.")] = False
     owner: Owner = None
+    periods: Annotated[
+        bool, Param("Also give the topics that each has had since it was last enabled, and `now`.")
+    ] = False
 
 
 class MatchQuery(PastQuery, kw_only=True):
@@ -107,6 +111,9 @@ class Triggers(Resource):
         found = [t for t in found if enabled in (None, t.enabled) and owner in (None, t.owner)]
         point = msgspec.to_builtins(past or Point(state.version))
         answer = {"items": _shown(self.service, found), **point, "hash": state.head_hash}
+        if query.periods:
+            answer["periods"] = {t.id: self.service.history.periods(t) for t in found}
+            answer["now"] = iso(from_ms(self.service.clock()))
         # With its owner at the top, the answer is a file that `apply` takes.
         send_read(req, resp, ({"owner": owner} if owner else {}) | answer)
 

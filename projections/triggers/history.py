@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 import msgspec
 
@@ -9,11 +10,13 @@ from domain.errors import HistoryDamagedError, NotFoundError
 from domain.times import Clock, from_ms, iso, read_instant
 from domain.triggers.chain import HashedEdit
 from domain.triggers.changes import Change, FieldChange, differences, field_changes
+from domain.triggers.trigger import MAX_TRIGGERS, Trigger
 from domain.triggers.trigger_set import TriggerSet
 from domain.triggers.verification import Report, verify
 from projections.cursors import read_cursor, write_cursor
 from projections.triggers.events import HistoryFilter, TriggerEvents
 from projections.triggers.export import export_lines
+from projections.triggers.periods import Period, read_periods
 from projections.triggers.table import TriggerTable
 
 _EXPORT_PAGE = 250
@@ -52,6 +55,13 @@ class History:
         self._events = events
         self._table = table
         self._clock = clock
+        # The time is part of the key, since a failover can give a revision to another edit.
+        self._periods = lru_cache(MAX_TRIGGERS)(
+            lambda trigger_id, revision, _time: read_periods(events, trigger_id, revision)
+        )
+
+    def periods(self, trigger: Trigger) -> tuple[Period, ...]:
+        return self._periods(trigger.id, trigger.revision, trigger.updated_at)
 
     def page(self, wanted: HistoryFilter, cursor: str | None, limit: int) -> HistoryPage:
         after, through = wanted.after, (head := self._events.head())

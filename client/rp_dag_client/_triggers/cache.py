@@ -4,10 +4,11 @@ import asyncio
 import json
 import logging
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,13 +18,14 @@ from rp_dag_client._shared import sigterm
 from rp_dag_client._shared.chains import hops_of
 from rp_dag_client._shared.events import Event, Trigger, trigger_from
 from rp_dag_client._shared.losses import lost_entries
-from rp_dag_client._triggers.callbacks import Callbacks, Failure, own_copy
+from rp_dag_client._triggers.callbacks import Callbacks, Failure, OnEnd, own_copy
 from rp_dag_client._triggers.firings import Log, LoggedCallback
 from rp_dag_client._triggers.replaying import replay
 from rp_dag_client._triggers.reporter import MAX_NAME_LENGTH, Reporter, default_name
 from rp_dag_client._triggers.topics import fires
 
 if TYPE_CHECKING:
+    from rp_dag_client._triggers.stream import Stream
     from rp_dag_client._triggers.subscriptions import Subscriptions
 
 log = logging.getLogger("rp_dag_client")
@@ -32,6 +34,7 @@ _RETRY_SECONDS = 1.0
 # How long `close` waits for a bus or a service that does not answer.
 _LEAVE_BUS_SECONDS = 5.0
 _LEAVE_LIST_SECONDS = 2.0
+_NEEDS_QUEUE = "A stream needs a queue: its name is how a runtime finds its place after a restart"
 
 
 class TriggerCache:
@@ -40,7 +43,9 @@ class TriggerCache:
     A plain function runs on one of `threads` threads. A coroutine runs on the event loop that
     called `start`, if there was one. Replicas that share a `queue` name share the events.
     With `log`, each firing is a run of that writer, and is the callback's `current_run()`.
-    `bus_url`, `url` and `token` default to RP_DAG_BUS_URL, RP_DAG_URL and RP_DAG_TOKEN.
+    With `stream`, the queue takes its events from that JetStream stream, and loses none.
+    `bus_url`, `url` and `token` default to RP_DAG_BUS_URL, RP_DAG_URL and RP_DAG_TOKEN, and
+    `stream` to RP_DAG_BUS_STREAM.
     With `scripts`, it holds and fires only the triggers that have one of them, and reports that.
     Without a bus nothing fires, and `matching` follows edits every `refresh_seconds`.
 
@@ -59,6 +64,7 @@ class TriggerCache:
         url: str | None = None,
         token: Token | None = None,
         queue: str | None = None,
+        stream: str | None = None,
         scripts: Iterable[str] | None = None,
         refresh_seconds: float = 30.0,
         threads: int = 8,
@@ -71,6 +77,8 @@ class TriggerCache:
             raise ValueError(f"A runtime's name is up to {MAX_NAME_LENGTH} printable characters")
         if max_hops is not None and max_hops < 1:
             raise ValueError("max_hops is at least 1, or None for no limit")
+        if stream and not queue:
+            raise ValueError(_NEEDS_QUEUE)
         self._scripts = None if scripts is None else frozenset(scripts)
         if isinstance(scripts, str) or not all(isinstance(s, str) for s in self._scripts or ()):
             raise TypeError("scripts is a collection of texts, such as ['workflows/a.js']")
@@ -78,13 +86,18 @@ class TriggerCache:
         self._refresh_seconds, self._max_hops = refresh_seconds, max_hops
         self._leave_on_sigterm = leave_on_sigterm
         self._queue = queue if queue and on_fire else None
+        self._stream_name = os.environ.get("RP_DAG_BUS_STREAM") if stream is None else stream
+        self._stream: Stream | None = None
+        self._max_bytes = max_bytes
         self._triggers: list[Trigger] = []
+        self._by_id: dict[str, Trigger] = {}
         self._subscribed: Document | None = None
         self._held_back: dict[str, int] = {}
         self._logged = LoggedCallback(on_fire, log, queue or self.name) if on_fire and log else None
         on_fire = self._logged.on_fire if self._logged else on_fire
         self._callbacks = Callbacks(on_fire, threads, max_bytes) if on_fire else None
         self._stale, self._answered, self._closing = asyncio.Event(), threading.Event(), False
+        self._has_left_bus, self._fetching = threading.Event(), asyncio.Lock()
         self._prepare(bus_url, url, token)
 
     @staticmethod
@@ -146,8 +159,15 @@ class TriggerCache:
         """How often it has lost the bus, and with it any events that were on their way."""
         return self._bus.disconnections
 
+    @property
+    def stream_error(self) -> str | None:
+        """Why it cannot take events from its `stream`, or None if it can."""
+        return self._stream.error if self._stream else None
+
     def start(self, wait: float = 5.0) -> bool:
         """Whether it had loaded and subscribed within `wait` seconds. It keeps trying anyway."""
+        if self._stream_name and self._callbacks and not self._queue:
+            raise ValueError(f"RP_DAG_BUS_STREAM is set. {_NEEDS_QUEUE}")
         if self._thread.ident is None:
             if self._callbacks:
                 self._callbacks.use_running_loop()
@@ -157,12 +177,14 @@ class TriggerCache:
                 sigterm.register(self, self._on_sigterm)
         elif self._closing:
             raise RuntimeError("A closed TriggerCache cannot start again: make a new one")
-        return self._answered.wait(wait) and not (self._bus.denied or self._bus.left_out)
+        has_answered = self._answered.wait(wait)
+        return has_answered and not (self._bus.denied or self._bus.left_out or self.stream_error)
 
     def close(self, timeout: float | None = None) -> bool:
         """Stop listening, and wait for the callbacks of every event received.
 
         After `timeout` seconds those not yet begun are dropped. Returns whether all have ended.
+        Events from a stream that have not begun go back to it at once.
         """
         deadline = None if timeout is None else time.monotonic() + timeout
 
@@ -171,9 +193,10 @@ class TriggerCache:
 
         if self._thread.is_alive():
             self._stop_listening()
-            self._thread.join(at_most(_LEAVE_BUS_SECONDS))
+            self._has_left_bus.wait(at_most(_LEAVE_BUS_SECONDS))
         self._reporter.leave()
         ended = self._callbacks.close(deadline) if self._callbacks else True
+        self._wait_for_acknowledgements(at_most(_LEAVE_BUS_SECONDS))
         self._reporter.join(at_most(_LEAVE_LIST_SECONDS))
         sigterm.unregister(self)
         return ended
@@ -199,7 +222,16 @@ class TriggerCache:
         if self._thread.is_alive():
             self._stop_listening()
         self._reporter.leave()
-        return lambda: self._reporter.join(deadline - time.monotonic())
+
+        def wait() -> None:
+            self._wait_for_acknowledgements(deadline - time.monotonic())
+            self._reporter.join(deadline - time.monotonic())
+
+        return wait
+
+    def _wait_for_acknowledgements(self, seconds: float) -> None:
+        if self._stream and self._thread.is_alive():
+            self._thread.join(seconds)
 
     def _prepare(self, bus_url: str | None, url: str | None, token: Token | None) -> None:
         urls = bus_url or os.environ.get("RP_DAG_BUS_URL", "")
@@ -207,8 +239,10 @@ class TriggerCache:
         if self._callbacks and not bus_urls:
             raise ValueError("Triggers fire from the bus: give bus_url, or set RP_DAG_BUS_URL")
         self._api, self._bus_urls = Client(url, token, timeout=10, retries=0), bus_urls
-        self._bus = self._subscriptions(bus_urls)
         self._reporter = Reporter(self._api, self.name, self._refresh_seconds, self._report)
+        if self._stream_name and self._queue and self._callbacks:
+            self._stream = self._new_stream(self._stream_name, self._queue, self._callbacks.at_once)
+        self._bus = self._subscriptions(bus_urls)
         self._loop = asyncio.new_event_loop()
         self._task = self._loop.create_task(self._follow())
         self._thread = threading.Thread(target=self._work, name="rp-dag triggers", daemon=True)
@@ -218,38 +252,81 @@ class TriggerCache:
         from rp_dag_client._triggers.subscriptions import Subscriptions
 
         apart = self._queue is not None and self._scripts is not None
-        return Subscriptions(bus_urls, self._queue, self._stale.set, self._fire, apart=apart)
+        return Subscriptions(
+            bus_urls,
+            self._queue,
+            self._stale.set,
+            self._fire_from_core,
+            apart=apart,
+            beside_stream=self._stream is not None,
+        )
+
+    def _new_stream(self, name: str, queue: str, at_once: int) -> "Stream":
+        from rp_dag_client._triggers.deliveries import Deliveries
+        from rp_dag_client._triggers.stream import Stream
+        from rp_dag_client._triggers.stream_consumers import StreamConsumers
+
+        if re.search(r"[\s.*>/\\]", name) or not name.isprintable():
+            raise ValueError(f"{name!r} is not a stream's name, such as SHOP")
+        checkpoint = self._logged.log.checkpoint if self._logged else None
+        return Stream(
+            name,
+            queue,
+            self._bus_urls,
+            StreamConsumers(queue, partial(self._fetch, None, periods=True), self._can_run),
+            Deliveries(at_once, self._max_bytes, checkpoint),
+            triggers=lambda: self._by_id,
+            fire=self._fire_one,
+            on_change=self._stale.set,
+            report_now=self._reporter.checkpoint,
+        )
 
     def _work(self) -> None:
         with suppress(asyncio.CancelledError):
             self._loop.run_until_complete(self._task)
+        self._has_left_bus.set()
         self._loop.close()
 
     async def _follow(self) -> None:
-        answer, failing = None, False
-        async with self._bus:
-            while True:
-                self._stale.clear()
+        async with self._stream or nullcontext():
+            async with self._bus:
                 try:
-                    answer, failing = await self._fetch(answer), False
-                except ApiError as error:
-                    if not failing:
-                        log.warning("Keeping the triggers that are known: %s", error)
-                    failing = True
-                if answer:
-                    triggers = self._triggers if self._callbacks else []
-                    self._bus.listen_to(triggers, partial(self._bus_answered, answer))
-                pause = min(_RETRY_SECONDS, self._refresh_seconds)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(pause if failing else self._refresh_seconds):
-                        await self._stale.wait()
+                    await self._keep_refreshing()
+                finally:
+                    if self._stream and self._callbacks:
+                        self._stream.stop_pulling()
+                        self._callbacks.hand_back()
+            self._has_left_bus.set()
 
-    async def _fetch(self, held: Document | None) -> Document:
-        answer = await asyncio.to_thread(self._api.triggers, held, enabled=True)
+    async def _keep_refreshing(self) -> None:
+        answer, failing = None, False
+        while True:
+            self._stale.clear()
+            try:
+                answer, failing = await self._fetch(answer), False
+            except ApiError as error:
+                if not failing:
+                    log.warning("Keeping the triggers that are known: %s", error)
+                failing = True
+            if answer:
+                triggers = self._triggers if self._callbacks else []
+                if self._stream:
+                    await self._stream.catch_up()
+                    triggers = self._stream.not_durable()
+                self._bus.listen_to(triggers, partial(self._bus_answered, answer))
+            pause = min(_RETRY_SECONDS, self._refresh_seconds)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause if failing else self._refresh_seconds):
+                    await self._stale.wait()
+
+    async def _fetch(self, held: Document | None, **query: object) -> Document:
+        async with self._fetching:  # One at a time, so that an older answer never comes last.
+            answer = await asyncio.to_thread(self._api.triggers, held, enabled=True, **query)
         if answer is not held:
             self._triggers = [
                 trigger_from(item) for item in answer["items"] if self._can_run(item["script"])
             ]
+            self._by_id = {trigger.id: trigger for trigger in self._triggers}
         return answer
 
     def _can_run(self, script: str) -> bool:
@@ -257,18 +334,23 @@ class TriggerCache:
         return self._scripts is None or script in self._scripts
 
     def _bus_answered(self, answer: Document, took_all: bool) -> None:
-        if took_all:
+        if took_all and (not self._stream or self._stream.is_ready):
             self._subscribed = answer
         self._answered.set()
         self._reporter.check_now()
 
-    def _fire(self, triggers: list[Trigger], event: Event) -> None:
-        may_be_loop = self._max_hops is not None and hops_of(event.headers) >= self._max_hops
-        for trigger in triggers:
-            if may_be_loop:
-                self._hold_back(trigger)
-            elif self._callbacks:
-                self._callbacks.submit(trigger, event)
+    def _fire_from_core(self, triggers: list[Trigger], event: Event) -> None:
+        if not (self._stream and self._stream.holds(event.topic)):
+            for trigger in triggers:
+                self._fire_one(trigger, event)
+
+    def _fire_one(self, trigger: Trigger, event: Event, on_end: OnEnd = None) -> None:
+        if self._max_hops is not None and hops_of(event.headers) >= self._max_hops:
+            self._hold_back(trigger)
+            if on_end:
+                on_end(True)
+        elif self._callbacks:
+            self._callbacks.submit(trigger, event, on_end)
 
     def _failures(self) -> dict[str, Failure]:
         return self._callbacks.failures.copy() if self._callbacks else {}
@@ -296,6 +378,7 @@ class TriggerCache:
             "droppedEvents": self.dropped_events,
             "disconnections": self.disconnections,
             "droppedEntries": lost_entries(),
+            **(self._stream.report() if self._stream else {}),
         }
 
 
@@ -324,7 +407,7 @@ class InMemoryTriggerCache(TriggerCache):
         """
         body = data if isinstance(data, bytes) else json.dumps(data).encode()
         matched = self.matching(topic)
-        self._fire(matched, Event(topic, body, dict(headers or {})))
+        self._fire_from_core(matched, Event(topic, body, dict(headers or {})))
         if self._callbacks:
             self._callbacks.wait()
         return matched

@@ -24,6 +24,10 @@ _BYTES_PER_CALL = 2500
 _BYTES_PER_TASK = 2500
 _BYTES_PER_HEADER = 150
 _WARN_EVERY_SECONDS = 60
+_COROUTINES_AT_ONCE = 100
+
+# For an event that a stream keeps. It is told at the firing's end whether the callback has run.
+OnEnd = Callable[[bool], None] | None
 
 
 class Failure(TypedDict):
@@ -42,6 +46,7 @@ class Callbacks:
         self.failures: dict[str, Failure] = {}
         self._on_fire, self._max_bytes = on_fire, max_bytes
         self._is_async = is_async(on_fire)
+        self.at_once = _COROUTINES_AT_ONCE if self._is_async else threads
         self._this_thread = threading.local()
         self._threads = ThreadPoolExecutor(
             threads, "rp-dag trigger", lambda: setattr(self._this_thread, "is_worker", True)
@@ -53,18 +58,26 @@ class Callbacks:
         self._firings: Counter[int] = Counter()  # Those not yet ended, by the id() of their event.
         self._bytes_per_firing = _BYTES_PER_CALL + (_BYTES_PER_TASK if self._is_async else 0)
         self._warn_at = 0.0
+        self._from_stream: dict[Future[bool], None] = {}  # Those on threads, oldest first.
 
     def use_running_loop(self) -> None:
         self._loop = _running_loop()
 
-    def submit(self, trigger: Trigger, event: Event) -> None:
+    def submit(self, trigger: Trigger, event: Event, on_end: OnEnd = None) -> None:
+        """A firing with `on_end` is never dropped: its stream takes only what there is room for."""
         with self._changed:
-            if self._bytes and self._bytes + self._cost(event) > self._max_bytes:
+            if not on_end and self._bytes and self._bytes + self._cost(event) > self._max_bytes:
                 self._drop("the callbacks are too far behind")
             elif self._is_async:
-                self._start_on_loop(trigger, event, partial(self._call, trigger, event))
+                self._start_on_loop(trigger, event, on_end, partial(self._call, trigger, event))
             else:
-                self._start_on_thread(trigger, event)
+                self._start_on_thread(trigger, event, on_end)
+
+    def hand_back(self) -> None:
+        """Cancels the firings from a stream that have not begun."""
+        with self._changed:
+            for outcome in list(self._from_stream):
+                outcome.cancel()
 
     def wait(self, deadline: float | None = None) -> None:
         """Until every callback has ended, unless that takes the caller's thread or loop."""
@@ -110,23 +123,28 @@ class Callbacks:
     def _call(self, trigger: Trigger, event: Event) -> Any:
         return self._on_fire(own_copy(trigger), replace(event, headers={**event.headers}))
 
-    def _call_on_thread(self, trigger: Trigger, event: Event) -> None:
-        if inspect.isawaitable(result := self._call(trigger, event)):
-            with self._changed:
-                self._start_on_loop(trigger, event, lambda: result)
+    def _call_on_thread(self, trigger: Trigger, event: Event, on_end: OnEnd) -> bool:
+        """True if the firing goes on, on the loop."""
+        if not inspect.isawaitable(result := self._call(trigger, event)):
+            return False
+        with self._changed:
+            self._start_on_loop(trigger, event, on_end, lambda: result)
+        return True
 
-    def _start_on_thread(self, trigger: Trigger, event: Event) -> None:
+    def _start_on_thread(self, trigger: Trigger, event: Event, on_end: OnEnd) -> None:
         try:
-            outcome = self._threads.submit(self._call_on_thread, trigger, event)
+            outcome = self._threads.submit(self._call_on_thread, trigger, event, on_end)
         except RuntimeError:
-            self._drop("the cache is closed, or the program is ending")
+            self._drop("the cache is closed, or the program is ending", on_end)
         else:
             self._hold(event)
             self._on_threads += 1
-            outcome.add_done_callback(partial(self._ended, trigger, event, False))
+            if on_end:
+                self._from_stream[outcome] = None
+            outcome.add_done_callback(partial(self._ended, trigger, event, on_end, False))
 
     def _start_on_loop(
-        self, trigger: Trigger, event: Event, call: Callable[[], Awaitable[object]]
+        self, trigger: Trigger, event: Event, on_end: OnEnd, call: Callable[[], Awaitable[object]]
     ) -> None:
         if self._loop is None:
             # It has its own loop: on the bus's, a coroutine that blocks would hold up edits.
@@ -138,22 +156,29 @@ class Callbacks:
             outcome = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
         except RuntimeError:
             coroutine.close()
-            self._drop("the event loop that started the cache is closed")
+            self._drop("the event loop that started the cache is closed", on_end)
         else:
             self._hold(event)
             self._on_loop += 1
-            outcome.add_done_callback(partial(self._ended, trigger, event, True))
+            outcome.add_done_callback(partial(self._ended, trigger, event, on_end, True))
 
-    def _ended(self, trigger: Trigger, event: Event, on_loop: bool, outcome: Future[None]) -> None:
-        if not outcome.cancelled() and (error := outcome.exception()):
+    def _ended(
+        self, trigger: Trigger, event: Event, on_end: OnEnd, on_loop: bool, outcome: Future[Any]
+    ) -> None:
+        has_run = not outcome.cancelled()
+        if error := outcome.exception() if has_run else None:
             self._failed(trigger, error)
+        goes_on = has_run and not error and outcome.result()
+        if on_end and not goes_on:
+            on_end(has_run)
         with self._changed:
+            self._from_stream.pop(outcome, None)
             self._release(event)
             if on_loop:
                 self._on_loop -= 1
             else:
                 self._on_threads -= 1
-                self.dropped += outcome.cancelled()
+                self.dropped += not (has_run or on_end)
             if not (self._on_threads or self._on_loop):
                 self._changed.notify_all()
             self._stop_own_loop_if_idle()
@@ -176,7 +201,10 @@ class Callbacks:
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._owns_loop = False
 
-    def _drop(self, reason: str) -> None:
+    def _drop(self, reason: str, on_end: OnEnd = None) -> None:
+        if on_end:
+            on_end(False)
+            return
         self.dropped += 1
         if time.monotonic() >= self._warn_at:
             self._warn_at = time.monotonic() + _WARN_EVERY_SECONDS

@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
-from nats.errors import ConnectionClosedError
+from nats.errors import ConnectionClosedError, NoRespondersError
 
 from rp_dag_client.bus_urls import connect_options
 
@@ -27,6 +27,7 @@ _SLOW_SECONDS = 2
 # A slow server is waited for, since leaving it loses the events that are on their way.
 _DEAD_SECONDS = 30
 _PING_SECONDS = 10
+_REQUEST_SECONDS = 3
 _STATUS_LINE = re.compile(rb"NATS/1\.0 \d{3}(?: [!-~][ -~]*)?")
 
 
@@ -86,12 +87,25 @@ class _Client(Client):
         await super()._process_msg(sid, _utf8(subject), _utf8(reply), data, headers)
 
 
-class Connection:
-    """`on_refusal` gets the server's words, in lower case, when it denies a subscription."""
+class _BufferedClient(_Client):
+    async def flush(self, timeout: int = _DEAD_SECONDS) -> None:
+        for _ in range(2):  # The first ping overtakes what is in the buffer.
+            await super().flush(timeout)
 
-    def __init__(self, servers: BusServers, on_refusal: Callable[[str], None]) -> None:
+
+class Connection:
+    """`on_refusal` gets the server's words, in lower case, when it denies something.
+
+    `buffered` is for a connection that publishes much: many messages then share one write.
+    """
+
+    def __init__(
+        self, servers: BusServers, on_refusal: Callable[[str], None], *, buffered: bool = False
+    ) -> None:
         self._servers, self._on_refusal = servers, on_refusal
-        self._client = _Client()
+        self._client = _BufferedClient() if buffered else _Client()
+        # Without a buffer, the ping of a flush cannot overtake what it should confirm.
+        self._buffer_bytes = 2**20 if buffered else 1
         self._ended = asyncio.Event()
         self._received: list[tuple[Any, Callable[[Msg], None]]] = []
         self._asked_at: float | None = None
@@ -101,6 +115,14 @@ class Connection:
         asked_at = self._asked_at
         is_slow = asked_at is not None and time.monotonic() - asked_at > _SLOW_SECONDS
         return self._client.is_connected and not is_slow
+
+    @property
+    def is_open(self) -> bool:
+        return self._client.is_connected
+
+    @property
+    def max_payload(self) -> int:
+        return self._client.max_payload
 
     async def run(self, work: Callable[[], Coroutine[None, None, None]]) -> BaseException | None:
         """Connects and does `work`, until that ends or the connection does. Returns the fault."""
@@ -145,6 +167,19 @@ class Connection:
         if fault := next(filter(None, faults), None):
             raise fault
 
+    async def publish(self, subject: str, data: bytes, reply: str = "") -> None:
+        await self._client.publish(subject, data, reply)
+        _raise_if_cancelled()
+
+    async def request(self, subject: str, data: bytes) -> bytes:
+        """The answer, which is empty if nothing listens. It may raise TimeoutError."""
+        try:
+            return (await self._client.request(subject, data, _REQUEST_SECONDS)).data
+        except NoRespondersError:
+            return b""
+        finally:
+            _raise_if_cancelled()
+
     async def confirm(self) -> None:
         """Returns once the server has acted on all that was sent, and its answers are read."""
         await self._answer(self._client.flush(_DEAD_SECONDS))
@@ -167,7 +202,7 @@ class Connection:
             reconnect_time_wait=0,
             connect_timeout=_SLOW_SECONDS,
             ping_interval=_PING_SECONDS,
-            pending_size=1,  # No buffer, or the ping of a flush overtakes what it should confirm.
+            pending_size=self._buffer_bytes,
             flush_timeout=_DEAD_SECONDS,
             error_cb=self._on_error,
             closed_cb=self._on_closed,
@@ -184,7 +219,7 @@ class Connection:
 
     async def _on_error(self, error: Exception) -> None:
         """Any other error that matters also ends the connection."""
-        if "permissions violation for subscription" in str(error):
+        if "permissions violation" in str(error):
             self._on_refusal(str(error))
 
     async def _on_closed(self) -> None:
@@ -192,6 +227,12 @@ class Connection:
 
     async def _on_discovered(self) -> None:
         self._servers.discover([url.geturl() for url in self._client.discovered_servers])
+
+
+def _raise_if_cancelled() -> None:
+    """nats-py swallows a cancellation that comes while it writes."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
 
 
 def _utf8(text: bytes) -> bytes:

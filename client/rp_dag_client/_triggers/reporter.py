@@ -50,6 +50,7 @@ class Reporter:
         self._period = min(refresh_seconds, _MAX_PERIOD_SECONDS)
         self._seen: dict[str, Any] = {}
         self._wake = threading.Event()
+        self._looks = self._sent_look = 0
         self._leaving = self._warned = False
         self._thread = threading.Thread(target=self._work, name="rp-dag report", daemon=True)
 
@@ -59,6 +60,12 @@ class Reporter:
 
     def check_now(self) -> None:
         self._wake.set()
+
+    def checkpoint(self) -> Callable[[], bool]:
+        """Asks for a report, and gives a function that says whether that has been sent."""
+        begun = self._looks
+        self.check_now()
+        return lambda: self._sent_look > begun
 
     def leave(self) -> None:
         # SIGTERM can interrupt this very call, and must not then wait for the lock that it holds.
@@ -78,6 +85,7 @@ class Reporter:
             self._wake.clear()
             if self._leaving:
                 break
+            self._looks += 1
             report = self._look() | {"refreshSeconds": self._period}
             # The service is told how long the connection that it last heard of went on working.
             if reported := sent.get("listeningSince"):
@@ -87,6 +95,8 @@ class Reporter:
                     listened_until = _now_ms()
             if (report != sent or time.monotonic() >= due) and self._send(report):
                 sent, due = report, time.monotonic() + self._period
+            if report == sent:
+                self._sent_look = self._looks
         # This runs on the same thread, so no report under way can list the runtime again.
         with suppress(ApiError):
             self._api.forget_runtime(self._name)

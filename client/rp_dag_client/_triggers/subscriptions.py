@@ -25,7 +25,10 @@ _CHANGES = Route(None, CHANGES_TOPIC)
 
 
 class Subscriptions:
-    """`apart` is for a member of a queue that cannot fire every trigger that the others can."""
+    """`apart` is for a member of a queue that cannot fire every trigger that the others can.
+
+    With `beside_stream`, a lost connection counts only while a trigger depends on it.
+    """
 
     def __init__(
         self,
@@ -35,13 +38,14 @@ class Subscriptions:
         on_event: Callable[[list[Trigger], Event], None],
         *,
         apart: bool,
+        beside_stream: bool = False,
     ) -> None:
         self.denied: list[str] = []
         self.left_out: list[str] = []
         self.disconnections = 0
         self._servers, self._queue = BusServers(urls), queue
         self._on_change, self._on_event = on_change, on_event
-        self._routes = Routes(apart=apart)
+        self._routes, self._beside_stream = Routes(apart=apart), beside_stream
         self._on_answer: Callable[[bool], None] = lambda _: None
         self._connection = Connection(self._servers, self._refused)
         self._held: dict[Route, Subscription] = {}
@@ -83,7 +87,7 @@ class Subscriptions:
             self._connection = Connection(self._servers, self._refused)
             if (fault := await self._connection.run(self._keep_in_step)) is None:
                 return
-            if self._held:
+            if self._held and (self._routes.triggers or not self._beside_stream):
                 # The bus seldom says why, and never how many events it had yet to send.
                 self.disconnections += 1
                 log.warning("Lost the bus, so events may be missed: %r", fault)

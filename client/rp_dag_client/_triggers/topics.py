@@ -33,3 +33,26 @@ def matches(pattern: str, topic: str) -> bool:
 
 def _starts_wild(pattern: str) -> bool:
     return pattern[0] in "*>"
+
+
+def covers(pattern: str, other: str) -> bool:
+    """Whether `pattern` matches every topic that `other` does."""
+    segments = iter(other.split("."))
+    for wanted in pattern.split("."):
+        given = next(segments, None)
+        if wanted == ">":
+            return given is not None
+        if given in (None, ">") or wanted not in ("*", given):
+            return False
+    return next(segments, None) is None
+
+
+def overlap(pattern: str, other: str) -> bool:
+    """Whether some topic matches both."""
+    ours, theirs = pattern.split("."), other.split(".")
+    for pair in zip(ours, theirs, strict=False):
+        if ">" in pair:
+            return True
+        if "*" not in pair and pair[0] != pair[1]:
+            return False
+    return len(ours) == len(theirs)

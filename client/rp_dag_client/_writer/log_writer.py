@@ -137,6 +137,11 @@ class LogWriter:
         sender = self._lifecycle.sender
         return sender is None or sender.flush().wait(timeout)
 
+    def checkpoint(self) -> Callable[[], bool]:
+        """A function that says whether all that is logged by now would survive a kill."""
+        sender = self._lifecycle.sender
+        return sender.checkpoint() if sender else lambda: True
+
     def close(self) -> None:
         close([self._lifecycle])
 

@@ -91,6 +91,7 @@ class Sender:
         self._caching, self._committing = _Backoff("cache the log"), _Backoff("commit the log")
         self._recovering = _Backoff("commit what other writers left")
         self._flushes: list[threading.Event] = []
+        self._rounds = self._cached_round = 0  # The last round begun, and the last wholly cached.
         self._stopping = False
         # Load it now: a fork while the thread imports it would leave the child unable to connect.
         codecs.lookup("idna")
@@ -110,6 +111,14 @@ class Sender:
         self._backlog.wake()
         return done
 
+    def checkpoint(self) -> Callable[[], bool]:
+        """A function that says whether all that has been logged so far has reached the cache.
+
+        From there another writer commits it if this process dies. It causes no extra sending.
+        """
+        begun = self._rounds
+        return lambda: self._cached_round > begun or self._stopping
+
     def stop(self) -> None:
         self._stopping = True
 
@@ -128,6 +137,7 @@ class Sender:
         self._api.close()
 
     def _send_round(self) -> None:
+        self._rounds += 1
         self._repeat_open_runs()
         if (flushes := len(self._flushes)) or time.monotonic() >= self._news_at:
             self._news_at = time.monotonic() + _NEWS_SECONDS
@@ -156,6 +166,8 @@ class Sender:
                 self._unstaged = self._backlog.take()
                 due = due - len(self._unstaged) if self._unstaged else 0
             cached = bool(self._unstaged) and self._caching.run(self._stage)
+            if due <= 0 and not self._unstaged:
+                self._cached_round = self._rounds
             # It commits even when caching failed, since only a commit makes room in a full cache.
             before = self.committed
             answered = self._committing.run(self._commit)
