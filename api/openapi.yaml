@@ -64,6 +64,19 @@ paths:
                   revision: {type: integer}
                   hash: {$ref: "#/components/schemas/Hash", description: "The stream's head hash at that revision."}
                   at: {$ref: "#/components/schemas/Instant"}
+                  now: {$ref: "#/components/schemas/Instant", description: "With `periods`, the service's time."}
+                  periods:
+                    type: object
+                    description: By trigger id, the topics that it has had since it was last enabled, oldest first.
+                    additionalProperties:
+                      type: array
+                      items:
+                        type: object
+                        required: [revision, topic, since]
+                        properties:
+                          revision: {type: integer}
+                          topic: {type: string}
+                          since: {$ref: "#/components/schemas/Instant"}
     post:
       operationId: postTrigger
       tags: [triggers]
