@@ -4,6 +4,7 @@ from rp_dag_client._http.client import Client
 from rp_dag_client._http.transport import ApiError, Document
 from rp_dag_client._shared.events import Event, Trigger
 from rp_dag_client._triggers.cache import TriggerCache
+from rp_dag_client._triggers.replaying import ReplayError
 from rp_dag_client._writer.log_writer import LogWriter
 from rp_dag_client._writer.masking import hide
 from rp_dag_client._writer.runs import Run, current_run
@@ -15,6 +16,7 @@ __all__ = [
     "Document",
     "Event",
     "LogWriter",
+    "ReplayError",
     "Run",
     "Trigger",
     "TriggerCache",

@@ -38,6 +38,9 @@ def cause_of(event: BusEvent) -> dict[str, Any] | None:
     if not isinstance(topic, str):  # It is not an event, and logging never raises into a workflow.
         return None
     cause: dict[str, Any] = {"topic": as_text(topic)}
+    stream, sequence = getattr(event, "stream", None), getattr(event, "sequence", None)
+    if isinstance(stream, str) and isinstance(sequence, int):
+        cause |= {"stream": as_text(stream), "sequence": sequence}
     if run_id := unquote(_header(headers, EXECUTION_ID_HEADER)):
         cause["executionId"] = run_id
     if hops := hops_of(headers):

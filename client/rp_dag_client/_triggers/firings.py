@@ -14,6 +14,9 @@ from rp_dag_client._triggers.callbacks import is_async
 class Run(Protocol):
     """What a firing needs of the writer's `Run`. The cache does not import the writer."""
 
+    @property
+    def failed(self) -> bool: ...
+
     def __enter__(self) -> object: ...
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None: ...

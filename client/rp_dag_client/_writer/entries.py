@@ -11,6 +11,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from rp_dag_client._shared.text import CUT, cut
+from rp_dag_client._writer.logged_events import LoggedEvent
 from rp_dag_client._writer.masking import Masker
 from rp_dag_client._writer.stacks import Stack
 from rp_dag_client._writer.values import ABSENT, freeze, left_out, small_fields
@@ -45,7 +46,14 @@ class RunEntry(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     failed_seq: int | None = None
     labels: dict[str, str] | None = None
     cause: dict[str, Any] | None = None
+    event: LoggedEvent | None = None
     logs: list[Line] | None = None
+
+    def set_event(self, event: LoggedEvent) -> None:
+        self.event = event
+        self.cause = {name: value for name, value in (self.cause or {}).items() if name != "id"}
+        if message_id := event.message_id():
+            self.cause["id"] = message_id
 
 
 class NodeEntry(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
@@ -88,6 +96,8 @@ def with_payloads(entry: Entry, change: Callable[[Raw], Raw]) -> Entry:
     for name in _PAYLOADS[type(entry)]:
         if payload := getattr(entry, name):
             setattr(entry, name, change(ABSENT if isinstance(payload, Stack) else payload))
+    if isinstance(entry, RunEntry) and entry.event:
+        entry.set_event(entry.event.changed(change))
     if entry.logs:
         entry.logs = [
             line if line.omitted else replace(line, message=_as_string(change(line.message)))
@@ -102,6 +112,8 @@ def size_of(entry: Entry) -> int:
     size += (
         len(entry.params) if isinstance(entry, RunEntry) else len(entry.input) + len(entry.result)
     )
+    if isinstance(entry, RunEntry) and (event := entry.event):
+        size += len(event.headers) + len(event.data) + len(event.text)
     if entry.stack:
         size += entry.stack.size if isinstance(entry.stack, Stack) else len(entry.stack)
     for line in entry.logs or ():

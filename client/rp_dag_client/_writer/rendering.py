@@ -194,9 +194,11 @@ def _with_names(entry: Entry, change: Callable[[str], str]) -> Entry:
         entry = replace(entry, logs=[replace(x, logger=names[x.logger]) for x in entry.logs])
     if isinstance(entry, NodeEntry):
         return entry if (name := change(entry.node)) is entry.node else replace(entry, node=name)
+    if entry.cause and (topic := change(entry.cause["topic"])) != entry.cause["topic"]:
+        event = entry.event and entry.event.inexact()
+        entry = replace(entry, cause=entry.cause | {"topic": topic}, event=event)
     return replace(
         entry,
         workflow=change(entry.workflow),
         parent_node=entry.parent_node and change(entry.parent_node),
-        cause=entry.cause and entry.cause | {"topic": change(entry.cause["topic"])},
     )

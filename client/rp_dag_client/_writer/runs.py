@@ -114,6 +114,11 @@ class Run(_Block):
         self._stated = None
         state.handle = weakref.ref(self)
 
+    @property
+    def failed(self) -> bool:
+        """Whether it has ended as failed, by an exception or by `fail`."""
+        return self._state.has_failed
+
     def node(self, name: str, input: object = None) -> Node:
         return Node(self._state, name, freeze(input, self._state.masker))
 

@@ -19,7 +19,8 @@ from zlib import crc32
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from rp_dag_client._shared.chains import BusEvent, cause_of
+from rp_dag_client._shared.chains import cause_of
+from rp_dag_client._shared.events import Event
 from rp_dag_client._shared.losses import ENDED_A_RUN
 from rp_dag_client._shared.secrets import NameRule
 from rp_dag_client._shared.text import as_text
@@ -28,6 +29,7 @@ from rp_dag_client._writer.delegation import Parent, maskers_by_tree, new_run_id
 from rp_dag_client._writer.entries import Line, Lines, NodeEntry, RunEntry, message_of, size_of
 from rp_dag_client._writer.failures import Place, failure_of
 from rp_dag_client._writer.labels import merged
+from rp_dag_client._writer.logged_events import logged_event
 from rp_dag_client._writer.masking import Masker
 from rp_dag_client._writer.seqs import MAX_SEQ, Seqs
 from rp_dag_client._writer.values import ABSENT, freeze
@@ -76,7 +78,7 @@ class RunState:
         run_id: str | None = None,
         trigger: Raw = ABSENT,
         labels: Mapping[str, object] | None = None,
-        event: BusEvent | None = None,
+        event: Event | None = None,
         parent: Parent | None = None,
     ) -> None:
         self.id = as_text(run_id or (parent.child_id if parent else new_run_id()))
@@ -97,6 +99,8 @@ class RunState:
         self._default_labels = defaults = merged(None, default_labels, masker)
         record.labels = merged(defaults, labels, masker, defaults)
         record.cause = None if event is None else cause_of(event)
+        if event is not None and record.cause and (logged := logged_event(event, masker)):
+            record.set_event(logged)
         self.hops: int = max((record.cause or {}).get("hops", 0), parent.hops if parent else 0)
         self.tree = parent.tree if parent else f"{crc32(self.id.encode()):x}"
         if parent:
@@ -112,6 +116,10 @@ class RunState:
     @property
     def run(self) -> Self:
         return self  # Storing it would leave each run to the cycle collector.
+
+    @property
+    def has_failed(self) -> bool:
+        return self._written is not None and self._written.status == "failed"
 
     def open(self) -> None:
         if self._written is None and self.seqs.inherited >= 0:
