@@ -16,7 +16,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from rp_dag_client import Event, LogWriter, Run, Trigger, TriggerCache
+from rp_dag_client import Event, LogWriter, Run, Trigger, TriggerCache, current_run
 
 logger = logging.getLogger("welcome")
 
@@ -47,13 +47,11 @@ WORKFLOWS: dict[str, Callable[[Run, dict[str, Any]], object]] = {
 }
 
 
-def params_of(event: Event) -> dict[str, Any]:
-    """Never raises, so that the run is logged whatever was published."""
-    try:
-        body = event.json()
-    except ValueError:
-        body = f"<{len(event.data)} bytes, not JSON>"
-    return body if isinstance(body, dict) else {"body": body}
+def execute(trigger: Trigger, event: Event) -> None:
+    """The cache calls this inside a run. An exception, as from a bad body, makes that run fail."""
+    run = current_run()
+    assert run is not None
+    WORKFLOWS[trigger.script](run, trigger.params | event.json())
 
 
 def log_spans() -> None:
@@ -77,14 +75,8 @@ def main() -> None:
     logging.getLogger().addHandler(log.handler())
     log_spans()
 
-    def execute(trigger: Trigger, event: Event) -> None:
-        params = trigger.params | params_of(event)
-        # An exception closes the node and the run as failed on its way out.
-        with log.run(trigger.script, params, trigger=trigger, event=event) as run:
-            WORKFLOWS[trigger.script](run, params)
-
     # Replicas that share a queue name share the events.
-    with log, TriggerCache(execute, queue="example"), suppress(KeyboardInterrupt):
+    with log, TriggerCache(execute, log=log, queue="example"), suppress(KeyboardInterrupt):
         print("Waiting for events. Ctrl-C stops.", flush=True)
         threading.Event().wait()
 

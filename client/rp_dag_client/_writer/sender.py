@@ -16,8 +16,8 @@ from itertools import islice
 from rp_dag_client._http.client import Client
 from rp_dag_client._shared.losses import count_lost_entry
 from rp_dag_client._shared.text import cut
-from rp_dag_client._writer.backlog import BATCH_ENTRIES, MAX_KEY_LENGTH, Backlog
-from rp_dag_client._writer.entries import Logged, with_payloads
+from rp_dag_client._writer.backlog import BATCH_BYTES, BATCH_ENTRIES, MAX_KEY_LENGTH, Backlog
+from rp_dag_client._writer.entries import Logged, size_of, with_payloads
 from rp_dag_client._writer.masking import Redactor
 from rp_dag_client._writer.rendering import Renderer
 from rp_dag_client._writer.staging import JOURNAL, Staging
@@ -76,6 +76,7 @@ class Sender:
         self._backlog = backlog
         self._staging = staging
         self._api = api
+        self._to_repeat: list[str] = []  # The keys of the open runs that this heartbeat has left.
         self._heartbeat = heartbeat or float("inf")
         self._heartbeat_at = time.monotonic() + self._heartbeat
         self._news_at = 0.0
@@ -154,10 +155,20 @@ class Sender:
             time.sleep(_LINGER_SECONDS)
 
     def _repeat_open_runs(self) -> None:
-        """Send their records again, so that rp-dag does not take them for silent."""
-        if time.monotonic() >= self._heartbeat_at and not self._staged:
-            self._unstaged |= self._backlog.open_runs()
+        """Send their records again, so that rp-dag does not take them for silent.
+
+        A record may hold a large event, so each round takes only a batch's worth of bytes.
+        """
+        if self._staged or not (self._to_repeat or time.monotonic() >= self._heartbeat_at):
+            return
+        open_runs, size = self._backlog.open_runs(), 0
+        if not self._to_repeat:
+            self._to_repeat = list(open_runs)
             self._heartbeat_at = time.monotonic() + self._heartbeat
+        while self._to_repeat and size < BATCH_BYTES:
+            if logged := open_runs.get(key := self._to_repeat.pop()):
+                self._unstaged[key] = logged
+                size += size_of(logged[0])
 
     def _deliver(self, due: int) -> bool:
         """Send the `due` oldest entries. With the service down they still reach the cache."""

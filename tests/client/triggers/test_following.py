@@ -108,9 +108,12 @@ def test_the_example_runtime_closes_the_loop(api, bus, bus_server, cache_server,
             bus.run(bus.connection.publish("user.joined", b"password=made-up"))
             bus.publish("user.joined", [{"name": "Ada", "password": "made-up"}])
             wait_for(lambda: len(finished("welcome", "failed")) == 2)
-            bodies = [run["params"]["body"] for run in finished("welcome", "failed")]
+            bodies = [
+                api.get(f"/v1/executions/{run['id']}")["event"]["data"]
+                for run in finished("welcome", "failed")
+            ]
             text, [user] = sorted(bodies, key=str)
-            assert (text, user["name"]) == ("<16 bytes, not JSON>", "Ada")
+            assert (text, user["name"]) == ("password=<redacted>", "Ada")
             assert "made-up" not in str(bodies)
 
             api.update(trigger, enabled=False)

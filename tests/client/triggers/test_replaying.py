@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from infra.tokens import Tokens
 from rp_dag_client import Client, Event, LogWriter, ReplayError, TriggerCache, current_run
+from tests.conftest import CATALOGUE
 from tests.support import servers
 from tests.support.bus import BusClient
 from tests.support.servers import wait_for
@@ -153,14 +155,26 @@ def test_a_refusal_says_why_and_calls_nothing(client, log, trigger, failed, cach
     assert seen == []
 
 
+def test_a_token_that_may_not_read_runs_is_named_as_the_reason(serve, bus_url):
+    secured = CATALOGUE | {"ACCESS_JWT_SECRET": "s" * 32}
+    given = {"url": serve(secured, workers=1).url, "bus_url": bus_url}
+    token = Tokens(secured, None).mint("runtime", "worker", 600)
+    cache = TriggerCache(print, log=LogWriter.in_memory(), token=token, **given)
+    with pytest.raises(ReplayError, match="the token may not read it"):
+        cache.replay("r")
+
+
 def test_the_how_to_replays_an_error_group_and_the_problem_clears(
-    client, log, trigger, cache_with, bus_url, cache_server, tmp_path
+    client, log, trigger, cache_with, bus_url, cache_server, tmp_path, request
 ):
     def bad_deploy(trigger, event):
         with current_run().sub("label", "label.py"):
             return event.json()["address"]
 
-    with cache_with(bad_deploy), BusClient(bus_url) as bus:
+    runtime = cache_with(bad_deploy)  # It stays up, and would fail whatever a replay published.
+    request.addfinalizer(runtime.close)
+    assert runtime.start(20)
+    with BusClient(bus_url) as bus:
         for order in range(12):
             bus.publish("order.placed", {"order": order})
         wait_for(lambda: len(client.runs(workflow="ship.py", status="failed")["items"]) == 12)

@@ -1,10 +1,12 @@
 """The copy of its event that a run keeps."""
 
 import json
+from contextlib import ExitStack
 
 import pytest
 
-from rp_dag_client import Event, LogWriter, hide
+from rp_dag_client import Client, Event, LogWriter, hide
+from tests.support.servers import wait_for
 
 SECRET = "hunter2-xyz-991"
 
@@ -82,3 +84,18 @@ def test_an_event_that_a_full_queue_cut_says_so(api, cache_server):
         assert log.flush(20)
     run = api.get("/v1/executions/r")
     assert (run["event"]["exact"], run["event"]["data"]["n"], run["cause"]["id"]) == (False, 1, "m")
+
+
+def test_heartbeats_repeat_large_events_a_few_at_a_time(api, cache_server, monkeypatch):
+    commits, commit = [], Client.commit
+    event = Event("t", b"x " * 750_000)
+    with LogWriter(cache_server.url, url=api.url, heartbeat=0.5) as log, ExitStack() as runs:
+        for number in range(6):
+            runs.enter_context(log.run("w", id=f"r{number}", event=event))
+        assert log.flush(20)
+        monkeypatch.setattr(
+            Client, "commit", lambda c, keys: commits.append(keys) or commit(c, keys)
+        )
+        wait_for(lambda: len({key for keys in commits for key in keys}) == 6)
+        assert max(map(len, commits)) <= 3
+        assert api.get("/v1/executions/r0")["event"]["exact"]
