@@ -171,6 +171,9 @@ class TriggerCache:
         if self._thread.ident is None:
             if self._callbacks:
                 self._callbacks.use_running_loop()
+            # They are made here, so that a cache that only replays has nothing to close.
+            self._loop = asyncio.new_event_loop()
+            self._task = self._loop.create_task(self._follow())
             self._reporter.start()
             self._thread.start()
             if self._leave_on_sigterm:
@@ -243,8 +246,6 @@ class TriggerCache:
         if self._stream_name and self._queue and self._callbacks:
             self._stream = self._new_stream(self._stream_name, self._queue, self._callbacks.at_once)
         self._bus = self._subscriptions(bus_urls)
-        self._loop = asyncio.new_event_loop()
-        self._task = self._loop.create_task(self._follow())
         self._thread = threading.Thread(target=self._work, name="rp-dag triggers", daemon=True)
 
     def _subscriptions(self, bus_urls: list[str]) -> "Subscriptions":

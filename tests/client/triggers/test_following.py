@@ -112,7 +112,7 @@ def test_the_example_runtime_closes_the_loop(api, bus, bus_server, cache_server,
                 api.get(f"/v1/executions/{run['id']}")["event"]["data"]
                 for run in finished("welcome", "failed")
             ]
-            text, [user] = sorted(bodies, key=str)
+            [user], text = sorted(bodies, key=str)
             assert (text, user["name"]) == ("password=<redacted>", "Ada")
             assert "made-up" not in str(bodies)
 
