@@ -33,6 +33,8 @@ class Log(Protocol):
 
     def flush(self) -> bool: ...
 
+    def checkpoint(self) -> Callable[[], bool]: ...
+
 
 def run_id_for(event: Event, trigger_id: str, queue: str) -> str | None:
     """The same id at each delivery of a stream's event, and None for any other event.
