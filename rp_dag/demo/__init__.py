@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from rp_dag.demo.live import live_runs
 from rp_dag.demo.refunds import log_past_refunds
-from rp_dag.demo.runtime import SHOWCASE_ID, live_runs, log_past_runs
+from rp_dag.demo.runtime import SHOWCASE_ID, log_past_runs
 from rp_dag.demo.triggers import edit_past_triggers
 from rp_dag.demo.workflows import CATALOGUE
 from rp_dag.settings import DEFAULT_SILENT_AFTER, Settings

@@ -1,9 +1,6 @@
-"""The demo's runtime: a month of runs at once, then a few in real time."""
+"""The demo's past: a month of runs, logged at once."""
 
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from random import Random
 from typing import Any
 
@@ -13,13 +10,12 @@ from rp_dag.demo.clock import PastClock
 from rp_dag.demo.workflows import FIRED_BY_TRIGGERS, Simulation
 from rp_dag.demo.writers import logger, release_at, writer
 from rp_dag.settings import Settings
-from rp_dag_client import Client, LogWriter, TriggerCache
+from rp_dag_client import Client, LogWriter
 
 SHOWCASE_ID = "demo-unpack"
 
 Trigger = dict[str, Any]
 
-_LIVE_SLOWDOWN = 4
 _HOUR_MS = 3_600_000
 _NAMED_ORDER = 48_213  # Above the numbers of past orders, and below those of live ones.
 
@@ -99,40 +95,6 @@ def _log_named_runs(
     showcase = log.run(workflows.UNPACK, params, trigger=unpack, id=SHOWCASE_ID)
     with suppress(PermissionError), showcase as run:
         workflows.unpack(run, sim, params, files=4, bad_file=3)
-
-
-@contextmanager
-def live_runs(settings: Settings, api: Client) -> Iterator[None]:
-    stopping = threading.Event()
-
-    def wait(seconds: float) -> None:
-        if stopping.wait(seconds * _LIVE_SLOWDOWN):
-            raise InterruptedError("the demo was stopped")
-
-    def keep_firing(log: LogWriter) -> None:
-        random = Random()
-        sim = Simulation(random, wait, last_order=random.randrange(500_000, 900_000))
-        while not stopping.is_set():
-            with suppress(Exception):  # Every trigger may have been deleted.
-                _fire(log, random.choice([*_runnable_triggers(api).values()]), sim, now_ms())
-            stopping.wait(1)
-
-    # It is here to report itself, so that `runtimes list` and `--wait` have something to show.
-    # An empty bus_url would mean RP_DAG_BUS_URL, which may be a real bus; "," names none.
-    follower = TriggerCache(
-        url=api.url, bus_url=settings.bus_url or ",", name="demo", refresh_seconds=2
-    )
-    with follower, writer(settings.cache_url, api.url) as log:
-        threads = [threading.Thread(target=keep_firing, args=[log]) for _ in range(2)]
-        for thread in threads:
-            thread.start()
-        try:
-            time.sleep(0.3)  # So that the first look finds runs in flight.
-            yield
-        finally:
-            stopping.set()
-            for thread in threads:
-                thread.join()
 
 
 def _runnable_triggers(api: Client, at: int | None = None) -> dict[str, Trigger]:

@@ -20,7 +20,7 @@ Params = dict[str, Any]
 
 CUSTOMERS = ("Müller GmbH", "Northwind", "Café Étoile", "Tanaka Shoten", "Acme Ltd")
 _COUNTRIES = ("DE", "DE", "FR", "NO", "JP", "CH")
-_EXPRESS_COUNTRIES = ("DE", "FR")
+_EXPRESS_COUNTRIES = ("DE",)
 _RESERVE_QUERY = {
     "db.system": "postgresql",
     "db.statement": "UPDATE stock SET reserved = reserved + $1 WHERE sku = $2",
@@ -63,7 +63,7 @@ class Simulation:
 
     random: Random
     wait: Callable[[float], None]
-    failure_rate: float = 0.05
+    failure_rate: float = 0.02
     last_order: int = 48_000
 
     def order(self) -> Params:

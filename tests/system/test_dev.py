@@ -81,6 +81,32 @@ def test_the_demo_needs_no_server_and_keeps_to_its_own_store(tmp_path):
     assert not (tmp_path / "real.db").exists()
 
 
+def test_the_demo_fires_from_a_stream_that_lasts(tmp_path):
+    with dev(tmp_path, "--demo") as service:
+        api = OverHttp(service.url)
+
+        def first_sequence_in_flight():
+            banner(service)
+
+            def in_flight():
+                runs = api.get("/v1/executions", status="running")["items"]
+                return [run["cause"] for run in runs if run.get("cause")]
+
+            [cause, *_] = wait_for(in_flight, 30)
+            assert cause["stream"] == "SHOP"
+            return cause["sequence"]
+
+        before = first_sequence_in_flight()
+        wait_for(lambda: [r.get("delivery") for r in api.get("/v1/runtimes")["items"]] == ["SHOP"])
+        interrupt(service)
+
+        service.start()
+        assert first_sequence_in_flight() > before
+        kinds = {item["kind"] for item in api.get("/v1/problems")["items"]}
+        assert {"failing", "overdue"} <= kinds <= {"failing", "overdue", "new_error", "run_silent"}
+        interrupt(service)
+
+
 def install(folder, source, *options):
     """Makes an empty environment, installs `source` in it, and gives its folder of programs."""
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)

@@ -32,3 +32,19 @@ def test_a_rolling_deploy_misses_nothing_and_a_bus_restart_is_one_problem(serve,
         [problem] = api.get("/v1/problems")["items"]
         assert problem["kind"] == "missed_events"
         assert problem["since"] < problem["until"] > before
+
+
+def test_a_stream_that_is_not_there_keeps_no_events(serve, bus_server):
+    api = serve(workers=1)
+    api.create("t", "a")
+
+    def kinds():
+        return [problem["kind"] for problem in api.get("/v1/problems")["items"]]
+
+    for expected in (["stream_unusable"], ["missed_events", "stream_unusable"]):
+        with TriggerCache(
+            print, url=api.url, bus_url=bus_server.url, queue="q", stream="SHOP"
+        ) as cache:
+            wait_for(lambda cache=cache: report_of(api, cache).get("notDurable"))
+            assert report_of(api, cache)["delivery"] == "SHOP; not durable: t"
+            assert kinds() == expected
