@@ -179,7 +179,7 @@ class Stream:
             self.is_ready = False
             self._note(str(error))
         else:
-            self.is_ready = not self._is_denied()
+            self.is_ready = self._consumers.is_in_step and not self._is_denied()
             self._note(None)
         finally:
             done.set()

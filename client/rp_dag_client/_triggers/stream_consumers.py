@@ -1,5 +1,6 @@
 """Keeps a queue's consumers on the bus in step with the triggers that the service has."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
@@ -10,6 +11,9 @@ from rp_dag_client._triggers.consumers import Consumer, Period, nanoseconds
 from rp_dag_client._triggers.jetstream import JetStream, NoStreamError, StreamError
 
 log = logging.getLogger("rp_dag_client")
+
+# Events wait once the list of consumers is old, so a silent service must not hold up the next.
+_FETCH_SECONDS = 3.0
 
 
 class StreamConsumers:
@@ -31,6 +35,10 @@ class StreamConsumers:
         self._superseded_at: dict[str, float] = {}
         self._handed_over_by: dict[str, int] = {}  # A sequence that is past each one's handover.
 
+    @property
+    def is_in_step(self) -> bool:
+        return self._in_step is not None
+
     async def update(self, jetstream: JetStream, must_fetch: bool) -> None:
         if must_fetch:
             self._in_step = None
@@ -48,7 +56,7 @@ class StreamConsumers:
                     if await self._change(jetstream, listed, self.subjects):
                         continue
                     self._in_step, self._had_no_stream = found, False
-            except ApiError:
+            except (ApiError, TimeoutError):
                 pass  # The consumers that exist go on firing while the service is down.
             except StreamError:
                 self.chains, self.listed_at = consumers.by_trigger(listed), began
@@ -62,7 +70,8 @@ class StreamConsumers:
     ) -> bool:
         """Deletes the consumers that no trigger needs and makes the missing. True if it did any."""
         asked_at = time.monotonic_ns()
-        answer = await self._fetch()
+        async with asyncio.timeout(_FETCH_SECONDS if listed else None):
+            answer = await self._fetch()
         periods = {
             trigger_id: [
                 Period(trigger_id, each["revision"], each["topic"], nanoseconds(each["since"]))

@@ -107,6 +107,27 @@ def test_a_member_that_misses_the_edits_doubles_and_deletes_nothing(
         assert stale.revision < other["revision"] < current.revision
 
 
+def test_events_fire_while_the_service_is_silent(api, shop, follow, fired, monkeypatch):
+    monkeypatch.setattr("rp_dag_client._triggers.stream_consumers._FETCH_SECONDS", 0.2)
+    api.create("T", "shop.a")
+    asked, answer = threading.Event(), threading.Event()
+    with follow(refresh_seconds=0.1) as cache:
+        fetch = cache._api.triggers
+
+        def slowly(held, periods=False, **query):
+            if periods:
+                asked.set()
+                answer.wait(30)
+            return fetch(held, periods=periods, **query)
+
+        monkeypatch.setattr(cache._api, "triggers", slowly)
+        assert asked.wait(5)
+        time.sleep(consumers.HANDOVER_SECONDS + 0.1)
+        shop.store("shop.a", "1")
+        assert settled(shop, fired) == ["1"]
+        answer.set()
+
+
 def test_a_deleted_trigger_leaves_no_consumer_and_others_keep_theirs(api, shop, follow):
     gone, _ = api.create("Gone", "shop.a"), api.create("Kept", "shop.b")
     with follow(), follow(queue="another"):
