@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 from rp_dag_client._triggers.topics import covers, fires, overlap
@@ -125,11 +126,16 @@ def is_fired_by(consumer: str, chain: Sequence[Consumer], topic: str, at: int) -
     if not fires(begun[-1].topic, topic):
         return False
     for each, successor in zip(begun, chain[1:], strict=False):
-        # Whole seconds, since a restart of the bus can move `created` by a moment.
-        handover = (successor.created // SECOND + 1 + HANDOVER_SECONDS) * SECOND
-        if at < handover and fires(each.topic, topic):
+        if at < _handover_to(successor) and fires(each.topic, topic):
             return each.name == consumer
     return begun[-1].name == consumer
+
+
+def depends_on_later_edits(consumer: str, chain: Sequence[Consumer], topic: str, at: int) -> bool:
+    """Whether the consumer would skip an event that an edit not yet known could make it fire."""
+    successor = next((later for each, later in pairwise(chain) if each.name == consumer), None)
+    is_recent = successor is not None and chain[-1].start <= at < _handover_to(successor)
+    return is_recent and not fires(chain[-1].topic, topic)
 
 
 def clock_difference(service_now: int, bus_now: int, elapsed: int) -> int:
@@ -144,6 +150,11 @@ def clock_difference(service_now: int, bus_now: int, elapsed: int) -> int:
 
 def nanoseconds(instant: str) -> int:
     return (datetime.fromisoformat(instant) - _EPOCH) // timedelta(microseconds=1) * 1000
+
+
+def _handover_to(successor: Consumer) -> int:
+    # Whole seconds, since a restart of the bus can move `created` by a moment.
+    return (successor.created // SECOND + 1 + HANDOVER_SECONDS) * SECOND
 
 
 def _digest(text: str) -> str:

@@ -246,9 +246,10 @@ class Stream:
         if not (batch := received.copy()):
             return
         received_at = time.monotonic()
-        # An event that seems to match a former topic alone may follow an edit not yet heard of.
-        if len(self._consumers.chains.get(trigger_id, ())) > 1 and not all(
-            self._is_due_to_fire(delivery, name, trigger_id) for delivery in batch
+        chain = self._consumers.chains.get(trigger_id, ())
+        if len(chain) > 1 and any(
+            consumers.depends_on_later_edits(name, chain, each.event.topic, each.stored_at)
+            for each in batch
         ):
             await self._updated()
         while self._consumers.listed_at < received_at - consumers.HANDOVER_SECONDS:
