@@ -43,16 +43,20 @@ def each_event_has_one_run(rounds, serve, cache_url, folder):
         triggers = [api.create(f"t{n}", topic) for n, topic in enumerate(TOPICS[:3])]
         topics = {trigger["id"]: trigger["topic"] for trigger in triggers}
         expected, acknowledged, numbers = set(), set(), itertools.count()
+        replaced_at, allowed = {}, set()  # A former topic still fires until its edit is live.
 
         def edit_and_publish():
             """On one thread, so that each event's triggers are known."""
             if editor.random() < 0.1:
                 edited = api.update(editor.choice(triggers), topic=editor.choice(TOPICS))
+                replaced_at[edited["id"], topics[edited["id"]]] = time.monotonic()
                 topics[edited["id"]] = edited["topic"]
             topic = publisher.choice(TOPICS[:2])
+            recent = [former for former, at in replaced_at.items() if time.monotonic() < at + 3]
             with suppress(nats.errors.Error, TimeoutError):
                 acknowledged.add(sequence := stream.store(topic, next(numbers)))
                 expected.update((id, sequence) for id in topics if matches(topics[id], topic))
+                allowed.update((id, sequence) for id, former in recent if matches(former, topic))
 
         def start():
             command = [sys.executable, "-c", RUNTIME, api.url, server.url, cache_url]
@@ -88,7 +92,8 @@ def each_event_has_one_run(rounds, serve, cache_url, folder):
 
     ours = {firing: count for firing, count in runs.items() if firing[1] in acknowledged}
     assert len(expected) > 20 * rounds
-    assert ours == dict.fromkeys(expected, 1)
+    assert ours == dict.fromkeys(expected | (allowed & ours.keys()), 1)
+    assert len(ours) < 1.1 * len(expected)
     return f"{len(acknowledged)} events had their {len(ours)} runs through {len(faults)} faults"
 
 
