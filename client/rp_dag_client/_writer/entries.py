@@ -1,7 +1,7 @@
 """Log entries and their lines, as they wait in the queue."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from itertools import count
 from typing import Any
@@ -17,7 +17,9 @@ from rp_dag_client._writer.stacks import Stack
 from rp_dag_client._writer.values import ABSENT, freeze, left_out, small_fields
 
 FIRST_LINES, LAST_LINES = 50, 50
+MAX_LOGGER_LENGTH = 200
 MAX_MESSAGE_LENGTH = 4_000
+MAX_FIELDS_BYTES = 8_000  # A hundred lines must fit in one entry, beside its payloads.
 _MAX_MASKED_LENGTH = 64_000  # Masked before the cut, so that a long secret is learned whole.
 
 
@@ -26,6 +28,7 @@ class Line(msgspec.Struct, omit_defaults=True, gc=False):
     level: str
     logger: str
     message: Raw
+    fields: Raw = ABSENT  # An object: what was logged beside the message.
     omitted: int = 0  # How many lines this one stands for.
 
 
@@ -99,11 +102,13 @@ def with_payloads(entry: Entry, change: Callable[[Raw], Raw]) -> Entry:
     if isinstance(entry, RunEntry) and entry.event:
         entry.set_event(entry.event.changed(change))
     if entry.logs:
-        entry.logs = [
-            line if line.omitted else replace(line, message=_as_string(change(line.message)))
-            for line in entry.logs
-        ]
+        entry.logs = [line if line.omitted else _changed_line(line, change) for line in entry.logs]
     return entry
+
+
+def _changed_line(line: Line, change: Callable[[Raw], Raw]) -> Line:
+    fields = _as_object(change(line.fields)) if line.fields else ABSENT
+    return replace(line, message=_as_string(change(line.message)), fields=fields)
 
 
 def size_of(entry: Entry) -> int:
@@ -117,13 +122,13 @@ def size_of(entry: Entry) -> int:
     if entry.stack:
         size += entry.stack.size if isinstance(entry.stack, Stack) else len(entry.stack)
     for line in entry.logs or ():
-        size += len(line.message) + _LINE_OVERHEAD_BYTES
+        size += len(line.message) + len(line.fields) + _LINE_OVERHEAD_BYTES
     return size
 
 
 def in_place_of(omitted: int, at: float) -> Line:
     note = "1 line is left out" if omitted == 1 else f"{omitted:,} lines are left out"
-    return Line(at, "INFO", OWN_LOGGER, freeze(note), omitted)
+    return Line(at, "INFO", OWN_LOGGER, freeze(note), omitted=omitted)
 
 
 def shrunk(entry: Entry) -> tuple[Entry, int]:
@@ -144,6 +149,12 @@ def _as_string(message: Raw) -> Raw:
     return message if (text := bytes(message)).startswith(b'"') else freeze(text.decode())
 
 
+def _as_object(fields: Raw) -> Raw:
+    """A line's fields are an object, even where a note or `redact`'s result has replaced them."""
+    text = bytes(fields)
+    return Raw(b'{"fields":%b}' % text) if text and not text.startswith(b"{") else fields
+
+
 class Lines:
     """A node's or run's first and last lines. It takes no lock, as signal handlers log too."""
 
@@ -160,6 +171,13 @@ class Lines:
         slot = number if number < FIRST_LINES else FIRST_LINES + number % LAST_LINES
         self._lines[slot] = number, line
 
+    def sort_by_time(self) -> None:
+        """For lines that were added later than they happened."""
+        held = sorted((number, slot, line) for slot, (number, line) in self._lines.copy().items())
+        by_time = sorted((line for _, _, line in held), key=lambda line: line.at)
+        for (number, slot, _), line in zip(held, by_time, strict=True):
+            self._lines[slot] = number, line
+
     def kept(self) -> list[Line]:
         # A dict is copied in one step even without the GIL, while other threads add lines.
         numbered = sorted(self._lines.copy().values())
@@ -173,6 +191,13 @@ def message_of(text: str, masker: Masker | None) -> str:
     if masker:
         text = masker.text(_ends(text, _MAX_MASKED_LENGTH))
     return _ends(text, MAX_MESSAGE_LENGTH)
+
+
+def fields_of(given: Mapping[str, object], masker: Masker | None) -> Raw:
+    fields = freeze(given, masker)
+    if len(fields) > MAX_FIELDS_BYTES:
+        fields = small_fields(fields, f"the line's fields are over {MAX_FIELDS_BYTES:,} bytes")
+    return _as_object(fields)
 
 
 def _ends(text: str, length: int) -> str:

@@ -27,9 +27,16 @@ from rp_dag_client._writer.state import (
     wrapped,
 )
 from rp_dag_client._writer.values import freeze
+from rp_dag_client._writer.warn_once import NO_RUN, warn_once, warned
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+
+_NOT_FORKED = (
+    "`run.wrap` cannot reach a process that was not forked during the run, so the steps and lines "
+    "of that process are not logged. Pools do not fork by default from Python 3.14 on, nor on "
+    "macOS or Windows. Use `run.delegate`, and open `log.run(..., parent=context)` in the worker"
+)
 
 
 def current_run() -> "Run | None":
@@ -203,9 +210,14 @@ class _InRun:
         return self._awaited(result) if type(result) is CoroutineType else result
 
     def __reduce__(self) -> tuple[Any, ...]:
-        node = first_open(self._node)
-        seq = node.seq if node and node.run is self._run else 0
-        return _unpickled, (self._run and self._run.key, seq, self._function)
+        run, node = self._run, first_open(self._node)
+        if run and not run.seqs.is_shared:
+            # No process has been forked. Saying so here spares a warning from each worker.
+            run.warn(_NOT_FORKED)
+            warn_once("not forked", _NOT_FORKED)
+            run = None
+        seq = node.seq if node and node.run is run else 0
+        return _unpickled, (run and run.key, seq, self._function)
 
     async def _awaited(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         with self._as_current():
@@ -228,4 +240,8 @@ class _InRun:
 
 def _unpickled(key: RunKey | None, seq: int, function: Callable[..., Any]) -> _InRun:
     run = living_runs.get(key) if key else None
+    if run is None:
+        warned.add(NO_RUN)  # That warning would advise `run.wrap`.
+        if key:
+            warn_once("not forked", _NOT_FORKED)
     return _InRun(run, NodeElsewhere(run, seq, run) if run and seq else None, function)

@@ -6,10 +6,11 @@ One thread does all three in order, so a delete never removes a newer entry unde
 import codecs
 import logging
 import random
+import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import Context
 from itertools import islice
 
@@ -132,8 +133,9 @@ class Sender:
         self._backlog.wait(_LINGER_SECONDS)
         rounds = _Backoff("send the log")
         while not self._stopping:
-            if not rounds.run(self._send_round):
-                time.sleep(_LINGER_SECONDS)
+            with _untraced():
+                if not rounds.run(self._send_round):
+                    time.sleep(_LINGER_SECONDS)
         self._staging.close()
         self._api.close()
 
@@ -315,6 +317,12 @@ class _Recovery:
             verdict = self._api.commit(keys[start : start + BATCH_ENTRIES])
             self._staging.delete(verdict["committed"])
         self._staging.confirm([batch])
+
+
+def _untraced() -> AbstractContextManager[None]:
+    """Turns off OpenTelemetry's instrumentations, which a program may load at any time."""
+    utils = sys.modules.get("opentelemetry.instrumentation.utils")
+    return getattr(utils, "suppress_instrumentation", nullcontext)()
 
 
 def _warn(message: str, *arguments: object) -> None:

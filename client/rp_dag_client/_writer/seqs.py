@@ -23,6 +23,11 @@ class Seqs:
         self.inherited = -1  # With -1, even the run's own record (seq 0) belongs to this process.
         self._file: _FileCounter | None = None
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether a forked process may be drawing from these numbers."""
+        return self._file is not None
+
     def last(self) -> int:
         if self._file:
             return self._file.move(0)

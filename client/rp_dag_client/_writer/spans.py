@@ -13,12 +13,19 @@ from typing import Any
 from msgspec import Raw
 from opentelemetry.context import Context
 from opentelemetry.sdk import trace
-from opentelemetry.trace import StatusCode
+from opentelemetry.trace import SpanKind, StatusCode
 
 from rp_dag_client._shared.text import as_text, cut
-from rp_dag_client._writer.entries import OWN_LOGGER
+from rp_dag_client._writer.entries import MAX_LOGGER_LENGTH
 from rp_dag_client._writer.stacks import MAX_ERROR_LENGTH
-from rp_dag_client._writer.state import NodeState, RunState, innermost_run, open_spans
+from rp_dag_client._writer.state import (
+    NodeState,
+    RunState,
+    current,
+    inherited_span,
+    innermost_run,
+    open_spans,
+)
 from rp_dag_client._writer.values import freeze
 
 log = logging.getLogger("rp_dag_client")
@@ -54,16 +61,24 @@ class SpanProcessor(trace.SpanProcessor):
     def _start(self, span: trace.Span) -> None:
         parent_id = span.parent.span_id if span.parent else 0
         # A thread that was given only the trace's context finds its run through the parent.
-        parent = open_spans.get(parent_id)
-        run = innermost_run() or (parent.run if parent else None)
-        if run is None or (span_id := span.get_span_context().span_id) in open_spans:
+        parent = None if parent_id == inherited_span.get() else open_spans.get(parent_id)
+        run = innermost_run() or (parent.run if parent else _ended_run_of(span))
+        context = span.get_span_context()
+        if run is None or context.span_id in open_spans:
             return
         if (number := next(run.span_numbers)) <= self._max_spans:
-            open_spans[span_id] = _Span.start(run, span, parent_id)
+            if context.trace_id not in run.trace_ids:
+                run.trace_ids += (context.trace_id,)
+            open_spans[context.span_id] = _Span.start(run, span, parent_id)
         elif number == self._max_spans + 1:
-            run.add_line(
-                run, "WARNING", OWN_LOGGER, f"Spans after the first {number - 1:,} are left out"
-            )
+            run.warn(f"Spans after the first {number - 1:,} are left out")
+
+
+def _ended_run_of(span: trace.Span) -> RunState | None:
+    """The run that this task has outlived, unless the task has gone on to other work."""
+    if (run := current.get()) is None or span.kind in (SpanKind.SERVER, SpanKind.CONSUMER):
+        return None
+    return run if span.parent is None or span.parent.trace_id in run.trace_ids else None
 
 
 class _Span(NodeState):
@@ -87,18 +102,32 @@ class _Span(NodeState):
         self.name, self.input = _read(span, self.run)
         # A span that ends by an exception does so while that is on its way out.
         raised = None if id(sys.exception()) == self.handling else sys.exception()
-        error = stack = None
+        error = stack = fatal = None
         if span.status.status_code is StatusCode.ERROR:
-            events = [event.attributes for event in span.events if event.name == "exception"]
-            recorded = (events[-1] if events else None) or {}
-            error = _error_of(span, recorded)
+            fatal = _fatal_exception(span)
+            recorded = (fatal.attributes if fatal else None) or {}
+            error = _exception_text(recorded) or _stated_error(span) or "failed"
             if not error.startswith(type(raised).__name__):
                 raised = None
             if raised is None and (text := recorded.get("exception.stacktrace")):
                 stack = freeze(cut(as_text(text), MAX_ERROR_LENGTH), self.run.masker)
         elif isinstance(raised, Exception):  # Any other is a cancellation, which the SDK ignores.
             raised = None
+        self._add_lines(span, [event for event in span.events if event is not fatal])
         self.close(None, raised, error, _time(span.end_time, self.run), stack)
+
+    def _add_lines(self, span: trace.ReadableSpan, events: list[trace.Event]) -> None:
+        run, scope = self.run, span.instrumentation_scope
+        logger = cut(as_text(scope.name if scope else ""), MAX_LOGGER_LENGTH)
+        for event in events:
+            level, text, fields = "INFO", as_text(event.name), dict(event.attributes or {})
+            if event.name == "exception":
+                parts = _exception_text(fields) or text, fields.get("exception.stacktrace", "")
+                level, text = "WARNING", "\n".join(map(as_text, parts)).rstrip()
+                fields = {k: v for k, v in fields.items() if not k.startswith("exception.")}
+            run.add_line(self, level, logger, text, fields, _time(event.timestamp, run))
+        if events and (lines := run.lines.get(self.seq)):
+            lines.sort_by_time()
 
     def put_again(self) -> None:
         # The writer's thread changes no field, or it could undo what `end` has just read.
@@ -121,17 +150,31 @@ def _time(nanoseconds: int | None, run: RunState) -> int:
     return max(nanoseconds, (round(run.record.started_at * 1000) + 1) * 1000)
 
 
-def _error_of(span: trace.ReadableSpan, recorded: Mapping[str, Any]) -> str:
-    if kind := recorded.get("exception.type"):
-        # The module is left out, as it is in a step's error.
-        name = as_text(kind).rpartition(".")[2]
-        return f"{name}: {recorded.get('exception.message', '')}".removesuffix(": ")
+def _fatal_exception(span: trace.ReadableSpan) -> trace.Event | None:
+    """The last exception that a failed span recorded, unless the span names another failure."""
+    last = next((event for event in reversed(span.events) if event.name == "exception"), None)
+    if last is None or not (stated := _stated_error(span)):
+        return last
+    kind, _, message = _exception_text(last.attributes or {}).partition(": ")
+    return last if any(part and part in stated for part in (kind, message)) else None
+
+
+def _exception_text(recorded: Mapping[str, Any]) -> str:
+    # The module is left out, as it is in a step's error.
+    name = as_text(recorded.get("exception.type", "")).rpartition(".")[2]
+    return ": ".join(filter(None, [name, as_text(recorded.get("exception.message", ""))]))
+
+
+def _stated_error(span: trace.ReadableSpan) -> str:
+    """What a failed span's status or attributes say went wrong."""
     attributes = span.attributes or {}
-    status = attributes.get("http.response.status_code") or attributes.get("http.status_code")
+    code = as_text(
+        attributes.get("http.response.status_code") or attributes.get("http.status_code")
+    )
     return as_text(
         span.status.description
-        or (status and f"HTTP {status}")
-        or attributes.get("error.type", "failed")
+        or (code.startswith(("4", "5")) and f"HTTP {code}")
+        or attributes.get("error.type", "")
     )
 
 

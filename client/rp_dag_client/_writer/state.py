@@ -10,7 +10,8 @@ import sys
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
+from functools import wraps
 from itertools import count
 from typing import Any, NamedTuple, Self
 from weakref import WeakValueDictionary
@@ -26,7 +27,16 @@ from rp_dag_client._shared.secrets import NameRule
 from rp_dag_client._shared.text import as_text
 from rp_dag_client._writer.backlog import Backlog
 from rp_dag_client._writer.delegation import Parent, maskers_by_tree, new_run_id
-from rp_dag_client._writer.entries import Line, Lines, NodeEntry, RunEntry, message_of, size_of
+from rp_dag_client._writer.entries import (
+    OWN_LOGGER,
+    Line,
+    Lines,
+    NodeEntry,
+    RunEntry,
+    fields_of,
+    message_of,
+    size_of,
+)
 from rp_dag_client._writer.failures import Place, failure_of
 from rp_dag_client._writer.labels import merged
 from rp_dag_client._writer.logged_events import logged_event
@@ -46,6 +56,8 @@ innermost: ContextVar["Scope | None"] = ContextVar("rp_dag_innermost", default=N
 current: ContextVar["RunState | None"] = ContextVar("rp_dag_run", default=None)
 # The run that `Run.wrap` has made current. It stays current even after it has ended.
 wrapped: ContextVar["RunState | None"] = ContextVar("rp_dag_wrapped", default=None)
+# The span that was current where this thread was started, if threads inherit their context.
+inherited_span: ContextVar[int] = ContextVar("rp_dag_inherited_span", default=0)
 # The keys are span ids. OpenTelemetry keeps its own chain, so a span is never `innermost`.
 open_spans: dict[int, "NodeState"] = {}
 living_runs: WeakValueDictionary[RunKey, "RunState"] = WeakValueDictionary()
@@ -91,6 +103,8 @@ class RunState:
         self.outer: RunState | None = None  # The run that was current when this one opened.
         self.lines: dict[int, Lines] = {}  # The run's own lines and its open nodes', by seq.
         self.span_numbers = count(1)
+        self.trace_ids: tuple[int, ...] = ()  # The trace that it opened in, and those of its spans.
+        self._warnings: tuple[str, ...] = ()
         inherited = maskers_by_tree.get(parent.tree) if parent else None
         self.masker = masker = (inherited or Masker(is_secret)) if is_secret else None
         self.record = record = RunEntry(
@@ -174,17 +188,37 @@ class RunState:
             if self._written:
                 self._write(replace(self._written))
 
-    def add_line(self, scope: "Scope", level: str, logger: str, text: str) -> None:
-        """Adds a log line to this run or to one of its nodes."""
+    def add_line(
+        self,
+        scope: "Scope",
+        level: str,
+        logger: str,
+        text: str,
+        fields: Mapping[str, object] | None = None,
+        nanoseconds: int = 0,
+    ) -> None:
+        """Adds a log line to this run or to one of its nodes. A span's event has its own time."""
         # Only the process that opened a run or node writes its entry.
         if scope.seq <= self.seqs.inherited or isinstance(scope, NodeElsewhere):
             return
         lines = self.lines.get(scope.seq) or self.lines.setdefault(scope.seq, Lines())
         message = freeze(message_of(text, self.masker))
-        lines.add(Line(self.clock() // 1000 / 1000, level, logger, message))
+        frozen = fields_of(fields, self.masker) if fields else ABSENT
+        at = (nanoseconds or self.clock()) // 1000 / 1000
+        lines.add(Line(at, level, logger, message, frozen))
         if not lines.has_news:
             lines.has_news = True
             self.backlog.put_again_soon(scope)
+
+    def warn(self, text: str) -> None:
+        """Says once, in a line of the run, that a part of its work is not logged."""
+        with self._lock:
+            if text in self._warnings or self.seqs.inherited >= 0:
+                return
+            self._warnings += (text,)
+            self.add_line(self, "WARNING", OWN_LOGGER, text)
+            if self._written and not self.is_open:
+                self._write(replace(self._written))
 
     def lines_so_far(self, seq: int) -> list[Line] | None:
         if lines := self.lines.get(seq):
@@ -220,7 +254,10 @@ class RunState:
 
     def _label_with_trace(self) -> None:
         labels = self.record.labels
-        if (span := current_span()) and span.is_valid and "traceId" not in (labels or ()):
+        if not ((span := current_span()) and span.is_valid):
+            return
+        self.trace_ids += (span.trace_id,)
+        if "traceId" not in (labels or ()):
             trace = {"traceId": f"{span.trace_id:032x}"}
             self.record.labels = merged(labels, trace, None, self._default_labels)
 
@@ -426,3 +463,30 @@ def _after_fork_in_child() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_before_fork, after_in_child=_after_fork_in_child)
+
+
+def _keep_runs_out_of_new_threads() -> None:
+    """Free-threaded Python gives a new thread a copy of its starter's context.
+
+    A pool's thread would then log all its later work in the run that happened to start it.
+    Python has no hook for a thread's start, and afterwards that copy cannot be told from one that
+    was handed over on purpose, as `asyncio.to_thread` does. So `Thread.start` is wrapped.
+    """
+    start = threading.Thread.start
+
+    def start_without_run(thread: threading.Thread) -> None:
+        current.set(None)
+        wrapped.set(None)
+        innermost.set(None)
+        inherited_span.set(span.span_id if (span := current_span()) else 0)
+        start(thread)
+
+    @wraps(start)
+    def start_in_a_copy(self: threading.Thread) -> None:
+        copy_context().run(start_without_run, self)
+
+    threading.Thread.start = start_in_a_copy  # type: ignore[method-assign]
+
+
+if getattr(sys.flags, "thread_inherit_context", False):
+    _keep_runs_out_of_new_threads()

@@ -3,7 +3,6 @@
 import asyncio
 import functools
 import inspect
-import logging
 import re
 import weakref
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
@@ -15,6 +14,7 @@ from rp_dag_client._shared.secrets import is_secret_name
 from rp_dag_client._writer.runs import Node
 from rp_dag_client._writer.state import Scope, Suspendable, current, innermost, open_run
 from rp_dag_client._writer.values import freeze
+from rp_dag_client._writer.warn_once import NO_RUN, warn_once
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # Makes the node for a call's arguments. With no run, it makes a stand-in that logs nothing.
@@ -22,10 +22,6 @@ _Open = Callable[[tuple[Any, ...], dict[str, Any]], AbstractContextManager[Any]]
 
 # With a secret's name after it, as in `fetch_api_key`, the step's result is that secret.
 _GETTER = re.compile(r"(?i)_?(get|fetch|load|read|create|generate|issue|refresh|rotate|decrypt)")
-
-log = logging.getLogger("rp_dag_client")
-
-_has_warned = False
 
 _Namer = Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any] | None]
 
@@ -78,25 +74,18 @@ class _GetterNode(Node):
 def _node_opener(function: Any, name: str) -> _Open:
     arguments = _argument_namer(function)
     node_type = _GetterNode if _GETTER.match(name) else Node
+    no_run = (
+        f"The step {name!r} found no run, so it is not logged. In a thread or a forked process, "
+        "call it through `run.wrap(function)`. For any other process, use `run.delegate`"
+    )
 
     def open_node(args: tuple[Any, ...], kwargs: dict[str, Any]) -> AbstractContextManager[Any]:
         if (run := open_run(current.get())) is None:
-            _warn_of_no_run(name)
+            warn_once(NO_RUN, no_run)
             return nullcontext(SimpleNamespace())
         return node_type(run, name, freeze(arguments(args, kwargs), run.masker))
 
     return open_node
-
-
-def _warn_of_no_run(name: str) -> None:
-    global _has_warned
-    if not _has_warned:
-        _has_warned = True
-        log.warning(
-            "The step %r found no run, so it is not logged; this is said only once. "
-            "In a thread or a forked process, call it through `run.wrap(function)`",
-            name,
-        )
 
 
 def _plain(function: Any, open_node: _Open) -> Any:

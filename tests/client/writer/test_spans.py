@@ -2,6 +2,7 @@ import asyncio
 import json
 import logging
 import sqlite3
+import time
 from contextlib import closing, suppress
 
 import pytest
@@ -11,15 +12,23 @@ from opentelemetry.instrumentation.redis import RedisInstrumentor
 from opentelemetry.instrumentation.sqlite3 import SQLite3Instrumentor
 from opentelemetry.instrumentation.urllib3 import URLLib3Instrumentor
 from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.trace import StatusCode
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.trace import SpanKind, StatusCode
 
 from rp_dag_client import Client, LogWriter
 from rp_dag_client.otel import SpanProcessor
 
 
 @pytest.fixture
-def tracer():
+def exported():
+    return InMemorySpanExporter()
+
+
+@pytest.fixture
+def tracer(exported):
     provider = TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(exported))
     provider.add_span_processor(SpanProcessor(max_spans=5))
     instrumentors = RedisInstrumentor(), SQLite3Instrumentor(), URLLib3Instrumentor()
     for instrumentor in instrumentors:
@@ -134,4 +143,89 @@ def test_spans_past_the_bound_are_left_out_and_the_run_says_so(tracer, memory):
             query("SELECT 1")
     [stored] = memory.runs
     assert len(stored["nodes"]) == 5
+    assert [line["message"] for line in stored["logs"]] == ["Spans after the first 5 are left out"]
+
+
+def test_the_writer_makes_no_spans_in_the_programs_traces(tracer, exported, api, cache_server):
+    exported.clear()
+    with tracer.start_as_current_span("request"), LogWriter(cache_server.url, url=api.url) as log:
+        with log.run("w"):
+            pass
+        assert log.flush(20)
+        assert log.counts.committed
+    assert [span.name for span in exported.get_finished_spans()] == ["request"]
+
+
+@pytest.mark.parametrize(
+    ("description", "attributes", "error"),
+    [
+        ("403", {}, "403"),
+        (None, {"http.response.status_code": 403}, "HTTP 403"),
+        (None, {"error.type": "403"}, "403"),
+    ],
+)
+def test_a_spans_error_is_how_it_ended_and_its_events_are_lines(
+    tracer, memory, description, attributes, error
+):
+    logger = logging.Logger("app")
+    logger.addHandler(memory.handler())
+    with memory.run("w"), tracer.start_as_current_span("call", attributes=attributes) as span:
+        span.record_exception(TimeoutError("too slow"))
+        span.add_event("retrying", {"attempt": 2, "api_key": "made-up-key"})
+        time.sleep(0.001)
+        logger.info("answered")
+        span.set_status(StatusCode.ERROR, description)
+    [node] = memory.runs[0]["nodes"]
+    assert (node["error"], node.get("stack")) == (error, None)
+    assert [(x["level"], x["message"].split("\n")[0], x.get("fields")) for x in node["logs"]] == [
+        ("WARNING", "TimeoutError: too slow", None),
+        ("INFO", "retrying", {"attempt": 2, "api_key": "<redacted>"}),
+        ("INFO", "answered", None),
+    ]
+
+
+@pytest.mark.parametrize("description", [None, "too slow", "TimeoutError"])
+def test_the_exception_that_failed_a_span_is_its_error_and_no_line(tracer, memory, description):
+    with memory.run("w"), tracer.start_as_current_span("call") as span:
+        span.set_attribute("http.response.status_code", 200)
+        span.record_exception(TimeoutError("too slow"))
+        span.set_status(StatusCode.ERROR, description)
+    [node] = memory.runs[0]["nodes"]
+    assert (node["error"], node.get("logs")) == ("TimeoutError: too slow", None)
+
+
+def outlive(log, work):
+    """Does the work in a task that a run has started, once that run has ended and been sent."""
+
+    async def later():
+        assert log.flush(20)
+        work()
+
+    async def main():
+        with log.run("w") as run, run.node("start"):
+            task = asyncio.create_task(later())
+        await task
+        return run
+
+    return asyncio.run(main())
+
+
+def test_a_span_that_starts_after_its_run_has_closed_is_kept(tracer, log, logged):
+    def work():
+        with tracer.start_as_current_span("notify"):
+            query("SELECT 1")
+        with tracer.start_as_current_span("another request", kind=SpanKind.SERVER):
+            query("SELECT 2")
+
+    assert outline(logged.rows(outlive(log, work))) == [
+        ("start", "node", None, "done"),
+        ("notify", "span", None, "done"),
+        ("SELECT", "span", 2, "done"),
+    ]
+
+
+def test_an_ended_run_says_when_late_spans_pass_the_bound(tracer, memory):
+    outlive(memory, lambda: [query("SELECT 1") for _ in range(9)])
+    [stored] = memory.runs
+    assert (stored["status"], len(stored["nodes"])) == ("done", 6)
     assert [line["message"] for line in stored["logs"]] == ["Spans after the first 5 are left out"]

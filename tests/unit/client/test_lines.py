@@ -1,5 +1,9 @@
+import asyncio
+import io
 import json
 import logging
+import logging.handlers
+import queue
 from concurrent.futures import ThreadPoolExecutor
 
 import loguru
@@ -7,6 +11,7 @@ import pytest
 import structlog
 
 from rp_dag_client import LogWriter, hide
+from rp_dag_client._writer.warn_once import warned
 
 app = logging.getLogger("test_lines")
 app.setLevel(1)
@@ -110,7 +115,7 @@ def test_a_line_is_formatted_at_once_and_never_raises(writer):
     assert messages(log.runs[0])[2].startswith("half a pair")
 
 
-def test_the_structlog_recipe(writer):
+def test_structlog_that_renders_its_own_lines(writer):
     log = writer()
     structlog.configure(
         processors=[structlog.processors.format_exc_info, structlog.processors.JSONRenderer()],
@@ -124,16 +129,119 @@ def test_the_structlog_recipe(writer):
     assert json.loads(line["message"]) == {"event": "slow", "order": 7, "api_key": "<redacted>"}
 
 
+def fields(entry):
+    return [line.get("fields") for line in entry["logs"]]
+
+
+def test_extras_are_fields_and_what_a_formatter_adds_is_not(writer):
+    log, items = writer(redact=hide("iban")), [1]
+    console = logging.StreamHandler(io.StringIO())
+    console.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    app.handlers.insert(0, console)
+    with log.run("w") as run:
+        app.info("bare")
+        app.info("charged", extra={"order": 4711, "items": items, "socket": object()})
+        items.append(2)
+        app.info("paid", extra={"api_key": "ZqZ-made-up-1", "iban": "DE02", "_private": 1})
+        app.info("refused", extra={"answer": "ZqZ-made-up-2 is wrong"})
+        with run.node("learned later", {"password": "ZqZ-made-up-2"}):
+            pass
+    assert fields(log.runs[0]) == [
+        None,
+        {"order": 4711, "items": [1], "socket": "<object>"},
+        {"api_key": "<redacted>", "iban": "<redacted>"},
+        {"answer": "<redacted> is wrong"},
+    ]
+
+
+def test_large_fields_give_way_to_small_ones_so_that_the_entry_still_fits(writer):
+    log = writer()
+    with log.run("w"):
+        for order in range(100):
+            app.info("sent", extra={"body": "x " * 100_000, "order": order})
+    note = "<not logged: the line's fields are over 8,000 bytes>"
+    assert fields(log.runs[0]) == [{"body": note, "order": order} for order in range(100)]
+
+
+@pytest.mark.parametrize(("redacted", "shown"), [(None, None), ("x", {"fields": "x"})])
+def test_fields_are_an_object_whatever_redact_gives(writer, redacted, shown):
+    log = writer(redact=lambda _: redacted)
+    with log.run("w"):
+        app.info("private", extra={"name_of_customer": "Ada"})
+    assert fields(log.runs[0]) == [shown]
+
+
+@pytest.mark.parametrize("early", [[], [structlog.processors.format_exc_info]])
+def test_the_structlog_recipe(writer, early):
+    log, printed = writer(), io.StringIO()
+    structlog.configure(
+        processors=[
+            structlog.contextvars.merge_contextvars,
+            *early,
+            structlog.stdlib.ProcessorFormatter.wrap_for_formatter,
+        ],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+    )
+    console = logging.StreamHandler(printed)
+    console.setFormatter(structlog.stdlib.ProcessorFormatter(structlog.processors.JSONRenderer()))
+    app.handlers.insert(0, console)
+    logger = structlog.get_logger("test_lines").bind(order=7)
+    with log.run("w"), structlog.contextvars.bound_contextvars(shop="a"):
+        logger.warning("100% slow", name="Ada", api_key="made-up-key")
+        try:
+            raise KeyError("a")
+        except KeyError as error:
+            logger.exception("no luck")
+            logger.warning("no luck", exc_info=error)
+            asyncio.run(logger.aexception("no luck"))
+    structlog.reset_defaults()
+    slow, *failures = messages(log.runs[0])
+    bound = {"order": 7, "shop": "a"}
+    assert slow == json.loads(printed.getvalue().splitlines()[0])["event"] == "100% slow"
+    assert fields(log.runs[0]) == [bound | {"name": "Ada", "api_key": "<redacted>"}, *[bound] * 3]
+    for failure in failures:
+        assert failure.startswith("no luck\nTraceback")
+        assert failure.count("KeyError: 'a'") == 1
+
+
+def test_behind_a_queue_listener_one_warning_says_where_the_handler_goes(writer, caplog):
+    log, lines = writer(), queue.Queue()
+    listener = logging.handlers.QueueListener(lines, log.handler())
+    app.handlers = [logging.handlers.QueueHandler(lines)]
+    warned.clear()
+    with log.run("w"):
+        listener.start()
+        app.info("lost")
+        app.info("lost too")
+        app.addHandler(log.handler())
+        app.info("kept")
+        listener.stop()
+    [warning] = [each.message for each in caplog.records if each.name == "rp_dag_client"]
+    assert "beside the `QueueHandler`" in warning
+    assert messages(log.runs[0]) == ["kept"]
+
+
+def test_loguru_with_a_queue_gets_the_warning_too(writer, caplog):
+    log, logger = writer(), loguru.logger
+    warned.clear()
+    sink = logger.add(log.handler(), enqueue=True)
+    with log.run("w"):
+        logger.info("lost")
+        logger.remove(sink)
+    assert caplog.text.count("leave out `enqueue=True`") == 1
+
+
 def test_the_loguru_recipe(writer):
     log, logger = writer(), loguru.logger
     sink = logger.add(log.handler(), format=lambda _: "{message}")
     with log.run("w"):
-        logger.success("paid {}", 7)
+        logger.bind(order=4711, name="Ada", password="made-up-word").success("paid {}", 7)
         with logger.catch(message="no luck"):
             raise KeyError("a")
     logger.remove(sink)
     paid, failure = log.runs[0]["logs"]
     assert (paid["level"], paid["message"], failure["level"]) == ("INFO", "paid 7", "ERROR")
+    assert fields(log.runs[0]) == [{"order": 4711, "name": "Ada", "password": "<redacted>"}, None]
     assert failure["message"].count("KeyError: 'a'") == 1
 
 

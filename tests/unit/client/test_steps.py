@@ -8,7 +8,7 @@ import pytest
 
 from rp_dag_client import LogWriter, current_run, step
 from rp_dag_client._shared.chains import hops_of
-from rp_dag_client._writer import steps
+from rp_dag_client._writer.warn_once import warned
 from tests.unit.client.stored import entries_of
 
 
@@ -156,8 +156,8 @@ def test_a_decorator_that_supplies_an_argument_cannot_misname_a_secret():
     assert "made-up" not in str(entries_of(log))
 
 
-def test_a_shared_thread_pool_logs_in_the_run_that_wrapped_the_work(monkeypatch, caplog):
-    monkeypatch.setattr(steps, "_has_warned", False)
+def test_a_shared_thread_pool_logs_in_the_run_that_wrapped_the_work(caplog):
+    warned.clear()
     log = LogWriter.in_memory()
     with ThreadPoolExecutor(2) as threads, log.run("w") as first:
         with log.run("w") as second:
