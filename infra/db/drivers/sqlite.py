@@ -118,7 +118,10 @@ class SqliteDatabase:
             connection.close()
 
     def _vacuum_if_small(self, connection: apsw.Connection) -> bool:
-        """`secure_delete` misses the copy that a row leaves in a page which it was moved from."""
+        """This clears the copies of moved rows that another program's SQLite may have left.
+
+        Ours leaves none, as tests/databases/test_sqlite_remnants.py checks.
+        """
         if self._path.stat().st_size > _LARGEST_VACUUM_BYTES:
             return True
         began = time.monotonic()

@@ -18,6 +18,8 @@ from infra.db.drivers.migration_log import announced_migrations, reporting_waits
 
 # A line of /proc/locks, with the holder's process id and the file's inode. A waiter's has "->".
 _WRITE_LOCK = re.compile(r"^\d+: \w+ +\w+ +WRITE +(\d+) \w+:\w+:(\d+) ", re.MULTILINE)
+# A file of an earlier schema was written by a SQLite that left copies of the rows which it moved.
+_FIRST_SCHEMA_WITHOUT_REMNANTS = 25
 
 
 def migrate(path: Path) -> None:
@@ -43,6 +45,9 @@ def _apply_migrations(connection: apsw.Connection) -> None:
     [(applied,)] = connection.execute("SELECT coalesce(max(version), 0) FROM rp_dag_migrations")
     pending = announced_migrations("sqlite", applied)
     connection.pragma("journal_mode", "WAL")
+    if 0 < applied < _FIRST_SCHEMA_WITHOUT_REMNANTS:
+        # It is done now, since on a large file it would hold commits for too long.
+        connection.execute("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
     for number, script in pending:
         connection.execute(f"""
             BEGIN IMMEDIATE;

@@ -237,6 +237,15 @@ CREATE TABLE erasures (
 );
 CREATE INDEX erasures_by_time ON erasures (at_ms);
 
+-- Names that an erasure has asked the projector to take out of the counts. Each row is deleted with
+-- its name. See Name in domain/log/names.py.
+CREATE TABLE names_to_erase (
+    id uuid PRIMARY KEY DEFAULT gen_random_uuid(),
+    kind text NOT NULL,
+    workflow text NOT NULL,
+    name text NOT NULL
+);
+
 -- Which error groups were resolved or muted. A mark outlives its group, which may come back.
 CREATE TABLE error_marks (
     group_id text COLLATE "C" NOT NULL,

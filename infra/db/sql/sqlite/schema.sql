@@ -238,6 +238,15 @@ CREATE TABLE erasures (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX erasures_by_time ON erasures (at_ms);
 
+-- Names that an erasure has asked the projector to take out of the counts. Each row is deleted with
+-- its name. See Name in domain/log/names.py.
+CREATE TABLE names_to_erase (
+    id INTEGER PRIMARY KEY,
+    kind TEXT NOT NULL,
+    workflow TEXT NOT NULL,
+    name TEXT NOT NULL
+) STRICT;
+
 -- Which error groups were resolved or muted. A mark outlives its group, which may come back.
 CREATE TABLE error_marks (
     group_id TEXT NOT NULL,
