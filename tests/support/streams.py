@@ -1,6 +1,8 @@
 """A JetStream stream for tests, as the platform would own it."""
 
-from nats.js.api import StreamConfig
+import json
+
+from nats.js.api import ConsumerInfo, StreamConfig
 
 from tests.support import servers
 from tests.support.bus import BusClient
@@ -23,7 +25,10 @@ class PlatformStream(BusClient):
         return stored.seq
 
     def consumers(self):
-        return self.run(self.jetstream.consumers_info(self.name))
+        # nats-py's own method fails on the null that stands for a consumer being deleted.
+        answer = self.run(self.connection.request(f"$JS.API.CONSUMER.LIST.{self.name}", timeout=5))
+        infos = json.loads(answer.data)["consumers"] or ()
+        return [ConsumerInfo.from_response(info) for info in infos if info]
 
     def is_settled(self):
         return not any(each.num_pending or each.num_ack_pending for each in self.consumers())

@@ -39,7 +39,7 @@ class JetStream:
 
     async def consumers(self) -> list[Consumer]:
         """Those of this queue."""
-        infos: list[dict[str, Any]] = []
+        infos: list[dict[str, Any] | None] = []
         while True:
             page = await self._ask(f"CONSUMER.LIST.{self._stream}", {"offset": len(infos)})
             if any(name.startswith(self._prefix) for name in page.get("missing") or ()):
@@ -47,7 +47,9 @@ class JetStream:
             infos += page["consumers"] or ()
             if len(infos) >= page["total"] or not page["consumers"]:
                 break
-        return [Consumer.from_info(info) for info in infos if info["name"].startswith(self._prefix)]
+        # The server lists a consumer that is being deleted as null.
+        ours = (info for info in infos if info and info["name"].startswith(self._prefix))
+        return [Consumer.from_info(info) for info in ours]
 
     async def create(self, config: dict[str, Any]) -> None:
         name = config["durable_name"]
