@@ -1,11 +1,19 @@
 """Logs Celery tasks. In this folder: celery --app celery_tasks --broker URL worker"""
 
+import logging
+
 from celery import Celery, Task, signals
 
 from rp_dag_client import LogWriter, Run
 
 app = Celery()
 log = LogWriter()
+
+
+@signals.after_setup_logger.connect
+@signals.after_setup_task_logger.connect
+def add_handler(logger: logging.Logger, **_: object) -> None:
+    logger.addHandler(log.handler())  # Celery removes the handlers that were added earlier.
 
 
 @signals.worker_process_shutdown.connect

@@ -53,8 +53,9 @@ class LineHandler(logging.Handler):
             fields = _extras(record) if len(record.__dict__) > len(_BARE_RECORD) else None
             if type(record.msg) is dict and hasattr(record, "_logger"):
                 plain, bound = _from_structlog(record)
-                # A formatter would be structlog's, which needs the record as it came.
-                record, fields = record if self.formatter else plain, (fields or {}) | bound
+                fields = (fields or {}) | bound
+                if not hasattr(self.formatter, "processors"):  # structlog's own needs the dict.
+                    record = plain
             text = self._text(record, run.masker)
             run.add_line(node_around(run) or run, level, logger, text, fields)
         except Exception:

@@ -168,12 +168,10 @@ def _exception_text(recorded: Mapping[str, Any]) -> str:
 def _stated_error(span: trace.ReadableSpan) -> str:
     """What a failed span's status or attributes say went wrong."""
     attributes = span.attributes or {}
-    code = as_text(
-        attributes.get("http.response.status_code") or attributes.get("http.status_code")
-    )
+    code = attributes.get("http.response.status_code") or attributes.get("http.status_code")
     return as_text(
         span.status.description
-        or (code.startswith(("4", "5")) and f"HTTP {code}")
+        or (as_text(code).startswith(("4", "5")) and f"HTTP {code}")
         or attributes.get("error.type", "")
     )
 

@@ -1,5 +1,6 @@
 """The client in clean environments: with each end of redis-py's range, and other libraries."""
 
+import re
 import shutil
 import signal
 import socket
@@ -115,7 +116,9 @@ def delegated(cache_url, url):
 def test_the_celery_recipe(serve, cache_server, broker, tmp_path):
     api = serve(workers=1)
     (tmp_path / "more_tasks.py").write_text("""if True:
+        import logging
         from celery.exceptions import Ignore
+        from celery.utils.log import get_task_logger
         from celery_tasks import app, logged
 
         @app.task(bind=True)
@@ -135,6 +138,8 @@ def test_the_celery_recipe(serve, cache_server, broker, tmp_path):
         @app.task(bind=True)
         def ignored(task):
             with logged(task) as run, run.node("call"):
+                logging.getLogger("shop").info("charged", extra={"order": 4711})
+                get_task_logger(__name__).warning("nothing to do")
                 raise Ignore
     """)
     context = delegated(cache_server.url, api.url)
@@ -152,6 +157,7 @@ def test_the_celery_recipe(serve, cache_server, broker, tmp_path):
     # Each process ends right after its task, well before the writer would send by itself.
     worker = [sys.executable, "-m", "celery", "--app", "more_tasks", "--broker", broker, "worker"]
     worker += ["--concurrency=2", "--max-tasks-per-child=1", "--without-mingle", "--without-gossip"]
+    worker += ["--loglevel=INFO"]
     expected = {"by-2": ["done"], "by-0": ["failed"], "ignored": ["done"]}
     expected |= {"automatic": ["failed done"], "below": ["failed done"]}
     expected["flaky"] = ["cancelled failed done"]
@@ -162,6 +168,9 @@ def test_the_celery_recipe(serve, cache_server, broker, tmp_path):
             process.terminate()
             process.wait(30)
     assert api.tree("by-2")["rows"][0]["result"] == 3
+    charged, idle = api.tree("ignored")["rows"][0]["logs"]
+    assert (charged["message"], charged["fields"]) == ("charged", {"order": 4711})
+    assert idle["message"] == "nothing to do"
     assert [row["state"] for row in api.tree("parent")["rows"]] == ["done", "done"]
     assert failures_in(api) == {
         "celery_tasks.divide": ("ZeroDivisionError: division by zero", 1, 0),
@@ -249,3 +258,18 @@ def test_green_threads_flush_on_sigterm(serve, cache_server, programs, patch, ma
 def test_the_page_shows_the_recipe_that_is_tested(name):
     code = (EXAMPLES / name).read_text().split('"""\n\n', 1)[1]
     assert code in (ROOT / "docs" / "logging.md").read_text()
+
+
+@pytest.mark.parametrize("library", ["structlog", "loguru"])
+def test_the_pages_recipe_for_a_logging_library_stores_fields(program, api, library):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "logging.md").read_text(), re.S)
+    [recipe] = [block for block in blocks if library in block]
+    logger = "structlog.get_logger()" if library == "structlog" else "logger"
+    program(
+        f"import logging\nlog = LogWriter()\n{recipe}"
+        "with log.run('w', id='r') as run, run.node('pay'):\n"
+        f"    {logger}.bind(order=4711, password='made-up-word').info('charged')"
+    )
+    [line] = api.tree("r")["rows"][0]["logs"]
+    fields = {"order": 4711, "password": "<redacted>"}
+    assert (line["message"], line["fields"]) == ("charged", fields)

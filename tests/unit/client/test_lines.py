@@ -204,6 +204,26 @@ def test_the_structlog_recipe(writer, early):
         assert failure.count("KeyError: 'a'") == 1
 
 
+@pytest.mark.parametrize(
+    ("formatter", "message"),
+    [
+        (logging.Formatter(logging.BASIC_FORMAT), "INFO:test_lines:paid"),
+        (
+            structlog.stdlib.ProcessorFormatter(structlog.processors.LogfmtRenderer()),
+            "n=7 event=paid",
+        ),
+    ],
+)
+def test_a_structlog_event_takes_the_formatter_that_the_handler_has(writer, formatter, message):
+    log = writer()
+    app.handlers[0].setFormatter(formatter)
+    with log.run("w"):
+        structlog.wrap_logger(app, [structlog.stdlib.ProcessorFormatter.wrap_for_formatter]).info(
+            "paid", n=7
+        )
+    assert (messages(log.runs[0]), fields(log.runs[0])) == ([message], [{"n": 7}])
+
+
 def test_behind_a_queue_listener_one_warning_says_where_the_handler_goes(writer, caplog):
     log, lines = writer(), queue.Queue()
     listener = logging.handlers.QueueListener(lines, log.handler())
