@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -19,6 +19,8 @@ NULL = msgspec.Raw(b"null")
 TRUE = msgspec.Raw(b"true")
 
 Fields = dict[str, msgspec.Raw]
+# The members of an object or a list, and the name or index of one of them.
+Place = tuple[dict[str | int, msgspec.Raw], str | int]
 
 _ABSENT = msgspec.Raw()
 _DEEPEST_COMPARED = 32  # Below this, values are compared as text.
@@ -34,6 +36,11 @@ _FIELDS = msgspec.json.Decoder(Fields)
 _ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
 _TEXT = msgspec.json.Decoder(str)
 _SPELT_NUMBERS = msgspec.json.Decoder(float_hook=str)
+
+
+class Member(NamedTuple):
+    text: msgspec.Raw
+    places: tuple[Place, ...] = ()  # These lead to it from the outermost value.
 
 
 def parse(text: bytes, decoder: msgspec.json.Decoder[T]) -> T:
@@ -127,33 +134,47 @@ def for_people(text: msgspec.Raw) -> str:
 
 
 def differing(
-    path: str, left: msgspec.Raw, right: msgspec.Raw, into_resized_lists: bool, depth: int = 0
+    path: str, left: msgspec.Raw, right: msgspec.Raw, into_resized_lists: bool
 ) -> Iterator[tuple[str, msgspec.Raw, msgspec.Raw]]:
     """The innermost members that differ, each with its path. An absent member is empty.
 
     Numbers compare as written. Lists of unequal length differ whole, unless `into_resized_lists`.
     """
-    if left == right:
+    for ours, theirs in differing_members(Member(left), Member(right), into_resized_lists):
+        yield path + "".join(path_step(key) for _, key in ours.places), ours.text, theirs.text
+
+
+def differing_members(
+    left: Member, right: Member, into_resized_lists: bool
+) -> Iterator[tuple[Member, Member]]:
+    """As `differing`, for a caller that needs to know what stands around each member."""
+    if left.text == right.text:
         return
-    shape = bytes(memoryview(left)[:1]) + bytes(memoryview(right)[:1])
-    if shape in (b"{{", b"[[") and depth < _DEEPEST_COMPARED:
-        ours, theirs = _parts(left), _parts(right)
+    shape = bytes(memoryview(left.text)[:1]) + bytes(memoryview(right.text)[:1])
+    if shape in (b"{{", b"[[") and len(left.places) < _DEEPEST_COMPARED:
+        ours, theirs = _parts(left.text), _parts(right.text)
         if shape == b"{{" or into_resized_lists or len(ours) == len(theirs):
-            for name in ours | theirs:
-                pair = ours.get(name, _ABSENT), theirs.get(name, _ABSENT)
-                yield from differing(path + name, *pair, into_resized_lists, depth + 1)
+            for key in ours | theirs:
+                if (own := ours.get(key, _ABSENT)) != (other := theirs.get(key, _ABSENT)):
+                    yield from differing_members(
+                        Member(own, (*left.places, (ours, key))),
+                        Member(other, (*right.places, (theirs, key))),
+                        into_resized_lists,
+                    )
             return
-    if shape != b'""' or readable(left) != readable(right):
-        yield path, left, right
+    if shape != b'""' or readable(left.text) != readable(right.text):
+        yield left, right
 
 
-def _parts(value: msgspec.Raw) -> Fields:
-    if (text := bytes(value)).startswith(b"["):
-        return {f"[{n}]": item for n, item in enumerate(decode(text, _ITEMS))}
-    return {
-        f".{name}" if name.isidentifier() else f"[{msgspec.json.encode(name).decode()}]": member
-        for name, member in decode(text, _FIELDS).items()
-    }
+def path_step(key: str | int) -> str:
+    is_name = isinstance(key, str) and key.isidentifier()
+    return f".{key}" if is_name else f"[{msgspec.json.encode(key).decode()}]"
+
+
+def _parts(value: msgspec.Raw) -> dict[str | int, msgspec.Raw]:
+    text = bytes(value)
+    is_list = text.startswith(b"[")
+    return dict(enumerate(decode(text, _ITEMS)) if is_list else decode(text, _FIELDS).items())
 
 
 def same_value(left: msgspec.Raw, right: msgspec.Raw) -> bool:

@@ -9,6 +9,9 @@ would read as new. The SQL migration that comes with the change says:
 and gives that group the old one's first sighting, marks and counts of pruned runs. The projector
 moves the kept runs' own counts when it summarises them again. A group with no kept run has no text
 left to make a pattern of, so it stays as it is.
+
+A change in what is masked changes the names of steps and releases too, so their counts are renamed
+in the same transaction.
 """
 
 import logging
@@ -20,6 +23,7 @@ from domain.log.failures.error_groups import ErrorGroup
 from projections.counts.contributions import attempts_in, changed, difference, load_contributions
 from projections.counts.errors import GroupTotal
 from projections.counts.model import DAY_SPAN, Counts, RowKey, total
+from projections.counts.renaming import rename_counts
 from projections.counts.table import counts_of_groups, row_changes
 from projections.projector.attempt import Attempt
 from projections.projector.scheduling import RUNS_A_STEP
@@ -51,8 +55,11 @@ def regroup_if_due(database: Database) -> None:
     """
     with database.session(Access.WRITE) as session:
         # Another replica may have done this meanwhile.
-        if session.rows(sql) and changing:
-            _hand_over(session, changing, moved_runs)
+        if not session.rows(sql):
+            return
+        [(now,)] = session.rows("SELECT coalesce(max(heard_at), 0) FROM members")
+        new_ids = _hand_over(session, changing, moved_runs) if changing else {}
+        _summarise_again(session, moved_runs | rename_counts(session, new_ids), now)
 
 
 def _kept_failures(database: Database) -> Iterator[tuple[str, str, ErrorGroup]]:
@@ -80,7 +87,9 @@ def _kept_failures(database: Database) -> Iterator[tuple[str, str, ErrorGroup]]:
                 yield run_id, old_id, attempt.group
 
 
-def _hand_over(session: Session, successors: Successors, run_ids: set[str]) -> None:
+def _hand_over(session: Session, successors: Successors, run_ids: set[str]) -> dict[str, str]:
+    """Return the new id of each group whose pruned failures moved."""
+    new_ids = {}
     [(now,)] = session.rows("SELECT coalesce(max(touched_at), 0) FROM error_groups")
     kept = difference((), attempts_in(load_contributions(session, run_ids)))
     pruned = defaultdict(list)
@@ -99,6 +108,7 @@ def _hand_over(session: Session, successors: Successors, run_ids: set[str]) -> N
         failures = 0
         # The pruned failures of a group that splits cannot be shared out, so they stay with it.
         if not others and not (masked_codes and group != group.without_codes()):
+            new_ids[old.id] = group.id
             for row_key, own in pruned[old.id]:
                 moves[row_key].append(Counts(failed=-own.failed, handled=-own.handled))
                 moves[row_key._replace(name=group.id)].append(own)
@@ -110,7 +120,7 @@ def _hand_over(session: Session, successors: Successors, run_ids: set[str]) -> N
     row_changes(session, {row_key: total(own) for row_key, own in moves.items()}, now).write(
         session
     )
-    _summarise_again(session, run_ids, now)
+    return new_ids
 
 
 def _copy_marks(session: Session, old_id: str, new_id: str) -> None:

@@ -16,6 +16,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from api.service import Service
 from domain.errors import UnavailableError
 from domain.log.commit import FAILURE_CODES
+from domain.masking import masked_name
 from projections.counts.errors import runs_set_aside
 from projections.counts.model import OUTCOMES, workflow_of
 from projections.counts.workflows import runs_ended
@@ -128,7 +129,7 @@ class Monitoring:
         for problem in listed:
             for owner in problem.owners or [""]:
                 others = problem.kind, problem.severity, owner
-                labels = *others, problem.workflow or ""
+                labels = *others, masked_name(problem.workflow or "")
                 has_room = labels in series or len(series) < _MOST_PROBLEM_SERIES
                 series[labels if has_room else (*others, "(other)")] += 1
         names = ["kind", "severity", "owner", "workflow"]
@@ -184,13 +185,13 @@ class Monitoring:
         handled = CounterMetricFamily(
             "rp_dag_runs_handled", "Failed runs that were handled or retried.", labels=["workflow"]
         )
-        # Summed, since a workflow may itself be called "(other)", and a series must not repeat.
+        # A series must not repeat, but masked names may, and a workflow may be called "(other)".
         series: defaultdict[tuple[str, str], int] = defaultdict(int)
         handled_in: defaultdict[str, int] = defaultdict(int)
         with self._service.database.session() as session:
             set_aside = runs_set_aside(session)
             for key, *totals, own_handled in runs_ended(session):
-                workflow = workflow_of(key) if key else "(other)"
+                workflow = masked_name(workflow_of(key)) if key else "(other)"
                 handled_in[workflow] += own_handled
                 for outcome, total in zip(OUTCOMES, totals, strict=True):
                     series[workflow, outcome] += total

@@ -10,8 +10,12 @@ import msgspec
 from msgspec import Raw
 
 from domain import jsontext
+from domain.jsontext import Member
+from domain.masking import CONTEXT_LENGTH, masked_member
+from rp_dag_client.secrets import mask_text
 
 _SHOWN_LENGTH = 200
+_MOST_NESTED = 100  # Masking parsed JSON recurses, so it must not be deeper than this.
 _LEAST_RATIO = 1.5
 _LEAST_SHARE = 0.05  # A change in time counts from this share of the longer run.
 _LEAST_MS = 20
@@ -27,14 +31,36 @@ class ValueDifference(msgspec.Struct):
 
 
 def value_differences(path: str, own: Raw, other: Raw) -> Iterator[ValueDifference]:
-    """Numbers compare as written. Spacing, escapes and the order of members do not count."""
-    for inner_path, *values in jsontext.differing(path, own, other, into_resized_lists=True):
-        left, right = (bytes(value).decode() for value in values)
+    """Numbers compare as written. Spacing, escapes and the order of members do not count.
+
+    Two secrets that differ are listed, though both sides then read the same.
+    """
+    for pair in jsontext.differing_members(Member(own), Member(other), into_resized_lists=True):
+        texts = [bytes(member.text).decode() for member in pair]
+        start = max(_shared_length(*texts) - CONTEXT_LENGTH, 0)
+        left, right = (_masked(*each, start) for each in zip(pair, texts, strict=True))
         skipped = 0
         if max(len(left), len(right)) > _SHOWN_LENGTH:
-            skipped = max(len(commonprefix([left, right])) - 20, 0)  # noqa: RUF071
+            skipped = max(_shared_length(left, right) - 20, 0)
         shown = (_cut(text, skipped) or None for text in (left, right))
-        yield ValueDifference(_cut(inner_path), *shown)
+        keys = (key for _, key in pair[0].places)
+        steps = (mask_text(key[:CONTEXT_LENGTH]) if isinstance(key, str) else key for key in keys)
+        yield ValueDifference(_cut(path + "".join(map(jsontext.path_step, steps))), *shown)
+
+
+def _shared_length(left: str, right: str) -> int:
+    return len(commonprefix([left, right]))  # noqa: RUF071
+
+
+def _masked(member: Member, text: str, start: int) -> str:
+    """The member's JSON, masked. A long one is read as text, and only from `start` for a while."""
+    if not text:
+        return text
+    if start or len(text) > 2 * CONTEXT_LENGTH or text.count("[") + text.count("{") > _MOST_NESTED:
+        return str(masked_member(text[start : start + 2 * CONTEXT_LENGTH], member.places))
+    value = jsontext.exact_value(member.text)
+    masked = masked_member(value, member.places)
+    return text if masked == value else msgspec.json.encode(masked).decode()
 
 
 def _cut(text: str, skipped: int = 0) -> str:

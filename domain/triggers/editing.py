@@ -11,6 +11,7 @@ from eventsourcing.persistence import IntegrityError
 from ulid import ULID
 
 from domain.errors import ConflictError, InvalidError, StaleError, UnavailableError, quoted
+from domain.reasons import check_reason
 from domain.times import Clock, from_ms
 from domain.triggers.apply import (
     Plan,
@@ -48,8 +49,7 @@ class Author:
     authorise: Callable[[EditType], None] = lambda kind: None
 
     def __post_init__(self) -> None:
-        if self.reason and len(self.reason) > MAX_TEXT_LENGTH:
-            raise InvalidError(f"reason is longer than {MAX_TEXT_LENGTH} characters", "reason")
+        check_reason(self.reason, MAX_TEXT_LENGTH)
 
 
 class TriggerEditor:

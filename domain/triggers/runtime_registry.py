@@ -13,6 +13,7 @@ from domain.triggers.runtime_report import (
     is_unheard,
     on_service_clock,
     shortened,
+    with_errors_masked,
 )
 
 MAX_RUNTIMES = 1000
@@ -74,6 +75,7 @@ class RuntimeRegistry:
 
     def report(self, name: str, report: RuntimeReport) -> None:
         check_runtime_name(name)
+        report = with_errors_masked(report)
         now, kept = int(self._clock()), shortened(report)
         stored = StoredReport(name, now, on_service_clock(kept, now), truncated=kept != report)
 

@@ -9,6 +9,8 @@ import msgspec
 from msgspec.structs import replace
 
 from domain.errors import InvalidError, counted
+from domain.masking import CONTEXT_LENGTH
+from rp_dag_client.secrets import mask_text
 
 MAX_NAME_LENGTH = 200
 MAX_LISTED = 50
@@ -149,6 +151,20 @@ def check_runtime_name(name: str) -> None:
             f"A runtime's name is 1 to {MAX_NAME_LENGTH} characters, with no control characters",
             "name",
         )
+
+
+def with_errors_masked(report: RuntimeReport) -> RuntimeReport:
+    """Mask a report before it is shortened, since a secret that is cut may not be recognised."""
+
+    def masked(error: str) -> str:
+        return mask_text(error[:CONTEXT_LENGTH])
+
+    failed = report.failed_firings and {
+        trigger_id: replace(each, error=masked(each.error))
+        for trigger_id, each in report.failed_firings.items()
+    }
+    stream_error = report.stream_error and masked(report.stream_error)
+    return replace(report, failed_firings=failed, stream_error=stream_error)
 
 
 def shortened(report: RuntimeReport) -> RuntimeReport:

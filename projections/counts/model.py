@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from domain import histogram
 from domain.log.failures.error_groups import node_kind
+from domain.masking import masked_name
 from domain.text import column_text
 from domain.times import DAY_MS, LAST_MS
 
@@ -58,6 +59,10 @@ def counted_kind(node_name: str) -> str:
 @lru_cache(maxsize=4096)
 def _counted_kind(node_name: str) -> str:
     return column_text(node_kind(node_name), NAME_LENGTH)
+
+
+def counted_release(label: str) -> str:
+    return column_text(masked_name(label), NAME_LENGTH)
 
 
 def workflow_key(workflow: str) -> str:

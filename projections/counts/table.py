@@ -77,6 +77,17 @@ def counts_of_groups(session: Session, group_ids: Collection[str]) -> dict[RowKe
     return dict(map(_from_row, session.rows(sql, ids=list(group_ids))))
 
 
+def counts_named(session: Session, names: Collection[tuple[Series, str]]) -> dict[RowKey, Counts]:
+    """Every row of these names. No index leads to them, so this reads their whole series."""
+    sql = """
+        SELECT series, key, span, quarter, name,
+            done, failed, cancelled, handled, running, kept, kept_failed, durations
+        FROM counts WHERE series IN :series AND name IN :names
+    """
+    rows = session.rows(sql, series=list({s for s, _ in names}), names=[n for _, n in names])
+    return {key: own for key, own in map(_from_row, rows) if (key.series, key.name) in names}
+
+
 class RowChanges(NamedTuple):
     """Rows to store and to delete. They are worked out first, to keep the transaction short."""
 

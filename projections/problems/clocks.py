@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from domain.errors import counted, quoted
 from domain.log.clocks import MENDED_AFTER_MS, TOLERANCE_MS, SuspectClock, is_in_seconds
+from domain.masking import masked_name
 from domain.times import DAY_MS, duration_text
 from domain.triggers.runtime_report import ShownRuntime, can_run
 from domain.triggers.trigger import Trigger
@@ -99,7 +100,8 @@ def _problem(clock: _WrongClock, triggers: Sequence[Trigger]) -> Problem:
         whose = f"the runtime {quoted(name)}{_and_others(len(clock.runtimes), 'runtime')}"
         message, look = f"The clock of {whose} {fault}", command("runtimes list")
         return Problem("clock_wrong", since, message, look, None, owners, {"runtime": name})
-    message = f"The clock of the runtime that runs {names[0]}{_and_others(len(names), 'workflow')}"
+    workflows = masked_name(names[0]) + _and_others(len(names), "workflow")
+    message = f"The clock of the runtime that runs {workflows}"
     doubt = ", unless its entries always take that long to arrive" * ((clock.offset or 0) < 0)
     look = command("runs list --workflow", names[0])
     return Problem("clock_wrong", since, f"{message} {fault}{doubt}", look, names[0], owners)

@@ -8,6 +8,7 @@ from math import inf
 from domain.errors import HistoryDamagedError, counted, quoted
 from domain.log.failing import RETRY_WAIT_MS, Failing, Health, Stretch, find_health
 from domain.log.results import KEPT_APART, OTHER_ERRORS, History
+from domain.masking import masked_name
 from domain.text import column_text
 from domain.times import duration_text, to_ms
 from domain.triggers.trigger import Trigger
@@ -147,7 +148,7 @@ def _callers(workflows: list[str]) -> Iterator[str]:
     if workflows:
         more = len(workflows) - _CALLERS_NAMED
         rest = f" and {counted(more, 'more workflow')}" if more > 0 else ""
-        yield f"It also fails {', '.join(workflows[:_CALLERS_NAMED])}{rest}"
+        yield f"It also fails {', '.join(map(masked_name, workflows[:_CALLERS_NAMED]))}{rest}"
 
 
 def _new_release(session: Session, workflow: str, since: int, began: int) -> Iterator[str]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+from domain.masking import masked_name
 from domain.snoozes import Snooze
 from domain.times import DAY_MS
 from domain.triggers.trigger import Trigger
@@ -72,6 +73,11 @@ class Problem:
     since_is_rough: bool = False  # It is known only to the hour or so.
     until: float | None = None  # When it ended, for a time in which events may have been missed.
     snooze: Snooze | None = None
+
+    def __post_init__(self) -> None:
+        # The sentence is passed on to chat and alerts. `workflow` and `next` must still find it.
+        if self.workflow:
+            self.message = self.message.replace(self.workflow, masked_name(self.workflow))
 
     @property
     def id(self) -> str:

@@ -12,7 +12,7 @@ from domain.log.tree.failures import RunFailures
 from domain.log.tree.run import Node, Run, RunHead
 from domain.text import column_text
 from projections.counts.contributions import Increment
-from projections.counts.model import HOUR_MS, HOUR_SPAN, NAME_LENGTH, QUARTER_MS, counted_kind
+from projections.counts.model import HOUR_MS, HOUR_SPAN, QUARTER_MS, counted_kind, counted_release
 
 _CLOCK_SKEW_MS = 300_000
 _MOST_FAILING_KINDS = 20
@@ -70,7 +70,7 @@ def attempt_of(
 
 
 def with_record(attempt: Attempt, run: RunDetails) -> Attempt:
-    release = column_text(run.labels.get("release", ""), NAME_LENGTH) or None
+    release = counted_release(run.labels.get("release", "")) or None
     workflow = column_text(run.workflow)
     return attempt._replace(workflow=workflow, trigger=run.trigger, release=release)
 

@@ -6,17 +6,21 @@ from itertools import islice
 
 from domain import jsontext
 from domain.log.optional_fields import RunDetails
+from domain.masking import masked_start
 
 _SHOWN = 3
 _CANDIDATES = 40
 _LONGEST = 80
+_VALUES_READ = 50  # A few more than the candidates, since a null is none.
+_CHARACTERS_READ = 16_000
 
 Preview = dict[str, str]
 
 
 def candidates(run: RunDetails) -> Preview:
-    """The run's labels or, if it has none, the first values in its params, by their paths."""
-    values = run.labels.items() or _leaves(jsontext.exact_value(run.params), "")
+    """The run's labels or else the first values in its params, masked, by their paths."""
+    given = run.labels or jsontext.exact_value(run.params)
+    values = _leaves(masked_start(given, _VALUES_READ, _CHARACTERS_READ), "")
     return {_short(path): _short(value) for path, value in islice(values, _CANDIDATES)}
 
 

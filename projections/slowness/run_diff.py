@@ -19,6 +19,7 @@ from domain.log.entries import TriggerReference
 from domain.log.optional_fields import RUN_DETAILS, RunDetails
 from domain.log.tree.facts import Findings
 from domain.log.tree.run import Node, RunHead
+from domain.masking import masked_name
 from domain.text import column_text
 from projections.counts.model import counted_kind
 from projections.counts.usual import share_of, usual_at
@@ -178,5 +179,6 @@ def _described(run: ComparedRun) -> dict[str, object]:
 def _side(calls: Calls | None) -> dict[str, object] | None:
     if calls is None:
         return None
-    example = dict(zip(("executionId", "seq", "node"), calls.example, strict=True))
+    run_id, seq, name = calls.example
+    example = {"executionId": run_id, "seq": seq, "node": masked_name(name)}
     return {"states": dict(calls.states), "ms": calls.ms, "example": example}

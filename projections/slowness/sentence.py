@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Literal
 
+from domain.masking import masked_name
 from domain.times import duration_text
 from projections.counts.usual import FEWEST_FOR_USUAL, Usual
 from projections.slowness.shares import Share
@@ -45,7 +46,9 @@ def _what(share: Share, workflow: str) -> str:
     what = "outside any step" if share.node is None else f"`{share.node}`"
     if share.calls > 1:
         what = f"{share.calls:,} calls of {what}"
-    return what if share.workflow == workflow else f"{what} in {share.workflow or 'a child run'}"
+    if share.workflow == workflow:
+        return what
+    return f"{what} in {masked_name(share.workflow or 'a child run')}"
 
 
 def _usually(share: Share) -> str:

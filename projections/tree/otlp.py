@@ -1,6 +1,8 @@
 """Runs and nodes as OpenTelemetry spans, in OTLP's JSON encoding."""
 
-from collections.abc import Mapping
+import math
+import re
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 
 import msgspec
@@ -26,6 +28,7 @@ _MARKS = {"cancelled": "cancelled", "handled": "handled", "earlierAttempt": "ear
 _STATUS_CODES = {"running": _UNSET, "done": 1, "failed": 2}
 _LARGEST_COUNT = 2**32 - 1
 _LAST_NANOSECOND = 2**63 - 1
+_NUMBER = re.compile(r"-?[0-9]++(?P<fraction>[.eE].*)?")
 
 
 class _Entry(Outcome, kw_only=True):
@@ -144,14 +147,33 @@ def _exception_event(entry: _Entry, time: str) -> dict[str, object]:
 
 def _log_event(line: LogLine) -> dict[str, object]:
     texts = {"level": line.level, "logger": line.logger}
-    return _event(_nanoseconds(line.at or 0), line.message or "log", "log", texts)
+    fields = [
+        {"key": f"log.fields.{name}", "value": _any_value(value)}
+        for name, value in line.field_values().items()
+    ]
+    return _event(_nanoseconds(line.at or 0), line.message or "log", "log", texts, fields)
 
 
-def _event(time: str, name: str, prefix: str, texts: Mapping[str, object]) -> dict[str, object]:
+def _any_value(value: Raw) -> dict[str, object]:
+    """A boolean or a number keeps its type, so that a backend can compare it. The rest is text."""
+    text = bytes(value).decode()
+    if text in ("true", "false"):
+        return {"boolValue": text == "true"}
+    if number := _NUMBER.fullmatch(text):
+        if not number["fraction"] and len(text) <= 20 and -(2**63) <= int(text) < 2**63:
+            return {"intValue": text}
+        if number["fraction"] and math.isfinite(float(text)):
+            return {"doubleValue": float(text)}
+    return {"stringValue": jsontext.readable(value)}
+
+
+def _event(
+    time: str, name: str, prefix: str, texts: Mapping[str, object], more: Sequence[object] = ()
+) -> dict[str, object]:
     attributes = [
         {"key": f"{prefix}.{k}", "value": {"stringValue": v}} for k, v in texts.items() if v
     ]
-    return {"timeUnixNano": time, "name": name, "attributes": attributes}
+    return {"timeUnixNano": time, "name": name, "attributes": [*attributes, *more]}
 
 
 def _span_id(of: Node | RunHead) -> str:

@@ -7,6 +7,7 @@ import itertools
 import json
 import multiprocessing
 import os
+import re
 import signal
 from contextlib import closing, suppress
 
@@ -19,7 +20,7 @@ from infra.db import connect
 from infra.db.database import pending_migrations
 from infra.db.drivers import sqlite
 from tests.support.callers import SCRIPT, run_path
-from tests.support.databases import on_postgres, open_sqlite
+from tests.support.databases import on_both, on_postgres, open_sqlite
 from tests.support.entries import T0, node, run
 from tests.support.paths import FIXTURES
 from tests.support.servers import wait_for
@@ -47,11 +48,20 @@ def dialect(database_url):
     return "postgresql" if connect.is_postgres(database_url) else "sqlite"
 
 
+@pytest.fixture
+def replacements():
+    """Texts to replace in the recorded data, to make it hold what a test needs."""
+    return {}
+
+
 @pytest.fixture(autouse=True, params=RELEASED_SCHEMAS)
-def release(request, database_url, dialect, sql):
+def release(request, database_url, dialect, sql, replacements):
     """Fills the database as that release left it, and gives the folder of its answers."""
     folder = FIXTURES / "releases" / request.param
     dump = (folder / f"{dialect}.sql").read_text("utf-8")
+    for old, new in replacements.items():
+        digits = old.encode().hex()  # Entries are dumped as bytes.
+        dump = re.sub(digits, new.encode().hex(), dump.replace(old, new), flags=re.IGNORECASE)
     if dialect == "postgresql":
         sql(dump)
     else:
@@ -201,6 +211,61 @@ def test_a_later_change_of_patterns_keeps_each_groups_counts_sighting_and_marks(
     assert (groups[0]["id"] != old_id, groups[0]["muted"]["by"]) == (True, "ada")
     assert sql(f"SELECT 1 FROM error_groups WHERE id = '{old_id}'") == []
     assert sql("SELECT regroup_due FROM projector") == [(0,)]
+
+
+LEAKY_STEP, LEAKY_ERROR = "login password=swordfish", " not found by sshpass -p marlin"
+
+
+@on_both
+@pytest.mark.parametrize(
+    "replacements", [{"step-1": LEAKY_STEP, "step-*": LEAKY_STEP, " not found": LEAKY_ERROR}]
+)
+def test_secrets_leave_what_was_derived_and_no_old_error_is_new(start, sql, release, database_url):
+    schema = RELEASED_SCHEMAS[release.name]
+    if schema > 1:
+        [(old_id, first_seen_at)] = sql(
+            "SELECT id, first_seen_at FROM error_groups WHERE failures = 40"
+        )
+    if schema >= 12:
+        for kind in ("muted", "resolved"):
+            mark = f"'{old_id}', '{kind}', 'ada', 1, NULL, 9e12, NULL"
+            sql(f"INSERT INTO error_marks VALUES ({mark})")
+        # Only pruned runs had this release.
+        for series, name in (("releases", ""), ("error_releases", f"{old_id} ")):
+            sql(f"""
+                INSERT INTO counts (series, key, span, quarter, name, done, failed, cancelled,
+                    touched_at)
+                SELECT '{series}', key, span, quarter, '{name}v1 password=swordfish', 0, 2, 0,
+                    touched_at
+                FROM counts WHERE series = 'failing' AND key = '=old.js' AND quarter IN (0, 1988884)
+                    AND span < 2
+            """)
+    api = start()
+    wait_for(lambda: not sql("SELECT 1 FROM pending_runs"))
+
+    steps = api.get("/v1/stats/steps", workflow="old.js" if schema > 1 else SCRIPT)["items"]
+    assert sql("SELECT 1 FROM nodes WHERE name LIKE '%swordfish'")
+    assert sql("SELECT 1 FROM counts WHERE name = 'login password=<redacted>'")
+    derived = [
+        sql(f"SELECT {columns}")
+        for columns in (
+            "name FROM counts",
+            "node, pattern FROM failures",
+            "contributions FROM summaries",
+            "slow_steps FROM workflow_counts",
+        )
+    ]
+    assert not re.search("swordfish|marlin", str([derived, steps, api.get("/v1/errors")]))
+    if schema == 1:  # It had no groups and no counts.
+        return
+    group, *others = api.get("/v1/errors", workflow="old.js")["items"]
+    assert group["id"] != old_id
+    assert group["pattern"] == "order <*> not found by sshpass -p <*>"
+    assert (group["count"], group["firstSeenAt"], len(others)) == (40, first_seen_at, 2)
+    if schema >= 12:
+        assert (group["muted"]["by"], group["resolved"]["returnedAt"]) == ("ada", None)
+        assert group["releases"] == [{"release": "v1 password=<redacted>", "count": 2}]
+        assert [(step["count"], step["failed"]) for step in steps] == [(199, 42)]
 
 
 def test_the_migrations_table_is_renamed_and_its_old_name_freed(database_url, dialect, sql):

@@ -5,12 +5,13 @@ import json
 from tests.support.entries import T0, node, run, sub
 
 LOGS = [
-    {"at": T0 + 1, "level": "INFO", "logger": "shop", "message": "charging\ncard 1"},
+    {"at": T0 + 1, "level": "INFO", "logger": "shop", "message": "charging\ncard 1"}
+    | {"fields": {"order": 4711, "to": "ann", "note": "a b\x1b"}},
     {"at": T0 + 2, "level": "INFO", "logger": "rp_dag", "message": "7 left out", "omitted": 7},
-    {"at": T0 + 3.5, "level": "ERROR", "logger": "shop", "message": "\x1b[2Jdeclined"},
+    {"at": T0 + 3.5, "level": "ERROR", "logger": "shop", "message": "\x1b[2Jdeclined", "fields": 7},
 ]
 PRINTED = """
-  2026-09-21T14:13:20.001Z INFO     shop: charging
+  2026-09-21T14:13:20.001Z INFO     shop: charging order=4711 to=ann note="a b\\u001b"
     card 1
   … 7 lines left out
   2026-09-21T14:13:20.003Z ERROR    shop: \\x1b[2Jdeclined

@@ -42,6 +42,15 @@ def test_the_lines_of_a_running_node_stay_current(api, page):
     expect(page.locator(".inspector pre")).to_contain_text("other shape")
 
 
+def test_a_line_shows_its_fields(api, page):
+    fields = {"order": 9007199254740993, "to": "ann", "note": "<b>a b"}
+    logs = [{"at": T0, "message": "charged", "fields": own} for own in (fields, "other shape")]
+    api.store(run("r", "failed"), node("r", 1, "failed", logs=logs))
+    page.goto(f"{api.url}/#/runs/r")
+    shown = 'order=9007199254740993 to=ann note="<b>a b"'
+    expect(page.get_by_role("log").locator("p")).to_have_text(["charged", shown, "charged"])
+
+
 def test_a_span_that_ended_the_run_shows_the_lines_of_its_step(api, page):
     api.store(
         run("r", "failed", error="boom"),

@@ -2,15 +2,16 @@
 
 import { h } from "../shared/dom.js";
 import { counted, time } from "../shared/format.js";
-import { isObject, jsonText } from "../shared/json.js";
+import { entriesOf, isObject, jsonText } from "../shared/json.js";
 
 /**
  * @typedef {{at: number, level?: string, logger?: string, message: string,
- *   omitted?: number}} LogLine
+ *   fields?: unknown, omitted?: number}} LogLine
  */
 
 const SHOWN_LINES = 1000;
 const SHOWN_CHARACTERS = 5000;
+const WORD = /^[\p{L}\p{N}_.:/@+-]+$/u;
 const LAST_MS = Date.UTC(10000, 0);
 
 /** @type {Record<string, string>} */
@@ -39,10 +40,10 @@ function isWellFormed({ at, level, logger, message, omitted }) {
 /** @param {LogLine[]} lines */
 export const plainText = (lines) =>
   lines
-    .map(({ at, level, logger, message, omitted }) =>
+    .map(({ at, level, logger, message, fields, omitted }) =>
       omitted
         ? leftOut(omitted)
-        : [new Date(at).toISOString(), level, logger && `${logger}:`, message]
+        : [new Date(at).toISOString(), level, logger && `${logger}:`, message, fieldsText(fields)]
             .filter(Boolean)
             .join(" "),
     )
@@ -60,9 +61,10 @@ export function lineList(lines) {
 }
 
 /** @param {LogLine} line */
-function item({ at, level, logger, message, omitted }) {
+function item({ at, level, logger, message, fields, omitted }) {
   if (omitted) return omission(omitted);
   const name = level?.toUpperCase() ?? "";
+  const pairs = fieldsText(fields);
   return h(
     "li",
     { class: TONES[name] },
@@ -71,9 +73,27 @@ function item({ at, level, logger, message, omitted }) {
     h("span", { class: "level" }, name),
     " ",
     h("span", { class: "quiet" }, logger),
-    h("p", {}, message.slice(0, SHOWN_CHARACTERS), message.length > SHOWN_CHARACTERS && "…"),
+    h("p", {}, shortened(message)),
+    pairs !== "" && h("p", { class: "quiet" }, shortened(pairs)),
   );
 }
+
+/**
+ * A plain word stands bare, and anything else is JSON, so that it is clear where it ends.
+ * @param {unknown} fields Anything but an object is ignored.
+ */
+function fieldsText(fields) {
+  return (isObject(fields) ? entriesOf(fields) : [])
+    .map(([name, value]) => {
+      const isWord = typeof value === "string" && WORD.test(value);
+      return `${name}=${isWord ? value : jsonText(value)}`;
+    })
+    .join(" ");
+}
+
+/** @param {string} text */
+const shortened = (text) =>
+  text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}…` : text;
 
 /** @param {number} count */
 const omission = (count) => h("li", { class: "quiet" }, leftOut(count));

@@ -10,7 +10,7 @@ const STRING_OR_KEY = /"([^"\\]*(?:\\.[^"\\]*)*")(\s*:)?/g;
 
 /** These members of an answer hold users' values. Nothing below one of these is rp-dag's own. */
 const USERS_MEMBERS =
-  /^(params|parameters|input|result|error|runError|stack|labels|preview|before|after)$/;
+  /^(params|parameters|input|result|error|runError|stack|labels|fields|preview|before|after)$/;
 /** A run or a node may have any member, so there it is rp-dag's own that are listed. */
 const OWN_IN_ENTRY = /^(seq|startedAt|endedAt|nodeCount|trigger|derived)$/;
 

@@ -11,6 +11,7 @@ from domain.log.failures.error_codes import without_codes
 from domain.log.failures.error_pattern import pattern_of
 from domain.log.failures.error_text import ErrorText
 from domain.text import column_text
+from rp_dag_client.secrets import mask_text
 
 _MAX_NAME_LENGTH = 1000  # Only this much of a node's name is read.
 _STANDARDS = ("iso", "rfc", "rsa", "cp", "win", "windows", "ieee", "fips", "poly", "curve")
@@ -45,15 +46,19 @@ class ErrorGroup(NamedTuple):
 def error_group_of(workflow: str, node: str | None, error: ErrorText | None) -> ErrorGroup:
     text = ": ".join(filter(None, (error.kind, error.message))) if error else ""
     kind = None if node is None else column_text(node_kind(node))
-    return ErrorGroup(column_text(workflow), kind, pattern_of(text, error.code if error else ""))
+    pattern = pattern_of(mask_text(text), error.code if error else "")
+    return ErrorGroup(column_text(workflow), kind, pattern)
 
 
 def node_kind(name: str) -> str:
-    """The name without its instance: unpack:7 is unpack:*, and page-12 is page-*."""
+    """The name without its instance or any secret: unpack:7 is unpack:*, and page-12 is page-*.
+
+    Every count of steps, and every match of a node with one, goes through this.
+    """
     stem, colon, instance = name[:_MAX_NAME_LENGTH].partition(":")
     return _without_ids(stem) + (":*" if instance else colon)
 
 
 @lru_cache(maxsize=4096)
 def _without_ids(stem: str) -> str:
-    return _INSTANCE.sub("*", stem)
+    return _INSTANCE.sub("*", mask_text(stem))

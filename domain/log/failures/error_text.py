@@ -8,11 +8,14 @@ import msgspec
 from msgspec import Raw
 
 from domain import jsontext
+from domain.masking import masked_start
+from rp_dag_client.secrets import mask_text
 
 MAX_ERROR_LENGTH = 64_000
 
 _MAX_JSON_LENGTH = 8 * MAX_ERROR_LENGTH  # What is read for text. An escape takes six bytes.
 _MAX_BYTES_SCANNED = 64_000_000  # Each level of {"error": {"error": ...}} is scanned again.
+_MAX_VALUES_MASKED = 1000  # Of an error that has no message. The rest are left out of it.
 _MAX_OCCURRENCES = 100  # How many places that hold one error's text are tried in another's.
 
 _EMPTY = (b"", b"null", b"false", b"0", b'""', b"[]", b"{}")
@@ -99,7 +102,10 @@ def read_error(error: Raw) -> ErrorText | None:
         kind = kind if (stated := members.kind()) is None else stated
         value, code = members.inner(), members.status_or_exit_code() or code
     whole = _text_in(error)
-    message = _text_in(value) if value is not error and _starts(value, b'"') else whole
+    if _starts(value, b'"'):
+        message = whole if value is error else _text_in(value)
+    else:
+        message = _masked_values(error)
     if not (whole := whole or message):
         return None
     message = _STACK_FRAMES.sub("", message)
@@ -110,6 +116,16 @@ def read_error(error: Raw) -> ErrorText | None:
 
 def _starts(value: Raw, character: bytes) -> bool:
     return memoryview(value)[:1] == character
+
+
+def _masked_values(error: Raw) -> str:
+    """The message of an error that has none. It is masked here, while its values have names."""
+    if len(error) > _MAX_JSON_LENGTH:
+        start = str(memoryview(error)[:MAX_ERROR_LENGTH], "utf-8", "ignore")
+        return _text_in(Raw(mask_text(start).encode()))
+    value = jsontext.exact_value(error) if len(error) else None
+    masked = masked_start(value, _MAX_VALUES_MASKED, MAX_ERROR_LENGTH)
+    return _text_in(error if masked == value else Raw(msgspec.json.encode(masked)))
 
 
 def _text_in(value: Raw) -> str:

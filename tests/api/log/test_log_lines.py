@@ -57,3 +57,30 @@ def test_lines_are_exported_as_events(api):
     assert (event["name"], event["timeUnixNano"]) == ("hello", f"{T0 + 1}000000")
     assert event["attributes"][0] == {"key": "log.level", "value": {"stringValue": "INFO"}}
     assert span["droppedEventsCount"] == 3
+
+
+def test_a_lines_fields_are_served_searched_and_exported(api):
+    fields = {"order": 4711, "paid": True, "sum": 1.5, "to": "Zoë", "big": 2**70, "tags": ["a"]}
+    line = said("charged") | {"fields": fields}
+    api.store(run("r", "failed", logs=[line]), run("other", logs=[said("charged")]))
+    assert lines_of_why(api)[0] == [line]
+    found = api.get("/v1/executions", q="4711 zoe", **{"in": "nodes"})["items"]
+    assert [item["id"] for item in found] == ["r"]
+    export = api.get(run_path("r", "/export"), format="otlp")
+    [event] = export["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["events"]
+    assert {each["key"]: each["value"] for each in event["attributes"][2:]} == {
+        "log.fields.order": {"intValue": "4711"},
+        "log.fields.paid": {"boolValue": True},
+        "log.fields.sum": {"doubleValue": 1.5},
+        "log.fields.to": {"stringValue": "Zoë"},
+        "log.fields.big": {"stringValue": str(2**70)},
+        "log.fields.tags": {"stringValue": '["a"]'},
+    }
+
+
+@pytest.mark.parametrize("fields", ["text", [1], 7, None])
+def test_fields_of_another_shape_are_ignored_and_cost_no_line(api, fields):
+    logs = [said("first") | {"fields": fields}, said("second")]
+    api.store(run("r", "failed", logs=logs))
+    assert lines_of_why(api)[0] == [said("first"), said("second")]
+    assert api.get(run_path("r"))["logs"] == logs
