@@ -431,7 +431,7 @@ CREATE INDEX fingerprints_by_start ON fingerprints (start_second, digest);
 CREATE TABLE projector (
     id INTEGER PRIMARY KEY,
     fencing_token INTEGER NOT NULL,  -- Each write raises it, so a stale projector fails.
-    -- 1 from a change in how error patterns are made until projections/regrouping.py has run.
+    -- 1 from a change in error patterns or in masking until projections/regrouping.py has run.
     regroup_due INTEGER NOT NULL DEFAULT 0,
     journal_due INTEGER NOT NULL,    -- 1 while erased text may be left in SQLite's files.
     pruned_through REAL NOT NULL,    -- Every tree that was heard from after this time is kept.
