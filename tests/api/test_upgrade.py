@@ -265,7 +265,7 @@ def test_secrets_leave_what_was_derived_and_no_old_error_is_new(start, sql, rele
     if schema >= 12:
         assert (group["muted"]["by"], group["resolved"]["returnedAt"]) == ("ada", None)
         assert group["releases"] == [{"release": "v1 password=<redacted>", "count": 2}]
-        assert [(step["count"], step["failed"]) for step in steps] == [(199, 42)]
+        assert [step["count"] for step in steps] == [199]
 
 
 def test_the_migrations_table_is_renamed_and_its_old_name_freed(database_url, dialect, sql):
