@@ -1,6 +1,7 @@
 """What logging a node or a line costs the workflow's own thread."""
 
 import logging
+import secrets
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -14,6 +15,8 @@ from rp_dag_client import LogWriter
 
 _STEPS = _LINES = 500
 
+Inputs = list[dict[str, str | int]]
+
 
 class _DiscardingExporter(SpanExporter):
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
@@ -22,38 +25,45 @@ class _DiscardingExporter(SpanExporter):
 
 def costs(deployment: Deployment) -> Iterator[Figure]:
     with LogWriter(deployment.cache_url, url=deployment.service().process.url) as log:
-        yield _node_cost(log)
+        yield _node_cost(log, "A node's cost to its workflow", 0.2, _ordinary_inputs)
+        yield _node_cost(log, "The cost of a node that holds a new secret", 0.4, _secret_inputs)
         yield _line_cost(log)
 
 
-def _node_cost(log: LogWriter) -> Figure:
+def _ordinary_inputs() -> Inputs:
+    return [{"file": "a.pdf", "n": n} for n in range(_STEPS)]
+
+
+def _secret_inputs() -> Inputs:
+    return [{"access_token": secrets.token_hex(16), "n": n} for n in range(_STEPS)]
+
+
+def _node_cost(log: LogWriter, what: str, at_most: float, inputs: Callable[[], Inputs]) -> Figure:
     provider = TracerProvider()
     provider.add_span_processor(BatchSpanProcessor(_DiscardingExporter()))
     tracer = provider.get_tracer("bench")
 
-    def nodes() -> None:
+    def nodes(given: Inputs) -> None:
         with log.run("w") as run:
-            for n in range(_STEPS):
-                with run.node("step", input={"file": "a.pdf", "n": n}) as node:
+            for n, input in enumerate(given):
+                with run.node("step", input=input) as node:
                     node.result = n
 
-    def spans() -> None:
+    def spans(given: Inputs) -> None:
         with tracer.start_as_current_span("w"):
-            for n in range(_STEPS):
-                with tracer.start_as_current_span(
-                    "step", attributes={"file": "a.pdf", "n": n}
-                ) as span:
+            for n, input in enumerate(given):
+                with tracer.start_as_current_span("step", attributes=input) as span:
                     span.set_attribute("result", n)
 
-    def trial(work: Callable[[], None]) -> float:
+    def trial(work: Callable[[Inputs], None]) -> float:
         # Both are flushed first, so that no trial pays for the background work of the last.
         log.flush()
         provider.force_flush()
-        return thread_seconds(work)
+        return thread_seconds(partial(work, inputs()))
 
     ours, theirs = interleaved(31, partial(trial, nodes), partial(trial, spans))
-    measure = "A node's cost to its workflow, against an OpenTelemetry span's"
-    return compared(measure, microseconds_each(_STEPS, ours), ours, theirs, Target("at most", 0.2))
+    measure, target = f"{what}, against an OpenTelemetry span's", Target("at most", at_most)
+    return compared(measure, microseconds_each(_STEPS, ours), ours, theirs, target)
 
 
 def _line_cost(log: LogWriter) -> Figure:

@@ -95,7 +95,7 @@ def _is_cancellation(error: BaseException) -> bool:
 def learn_quoted_secrets(error: BaseException, masker: Masker) -> None:
     for linked in linked_to(error):
         if inputs := quoted_inputs(linked):
-            freeze(inputs, masker)
+            freeze(inputs, masker.for_quoted_data())
 
 
 def _failure(error: BaseException, place: Place, masker: Masker | None) -> LoggedFailure:

@@ -8,9 +8,12 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
+from typing import Literal
 from urllib.parse import quote
 
 from rp_dag_client._shared.secrets import masked
+from rp_dag_client._shared.secrets.in_text import WORD_START
+from rp_dag_client._shared.secrets.names import could_be_words
 from rp_dag_client._shared.secrets.quoting import Span
 from rp_dag_client._shared.text import CUT
 
@@ -26,13 +29,16 @@ _NGRAMS_OF_A_SECRET = 32
 _FEW_NGRAMS = 64  # Searching a text this many times costs about as much as cutting it into n-grams.
 _LONGEST_PATTERN = 256  # Compiling takes long, so a longer secret is found by its usual forms.
 
+Where = Literal["anywhere", "word", "quotes"]
+
 
 class KnownSecret:
     """A short one could be ordinary text too, so it is found only as a word, or only in quotes."""
 
-    def __init__(self, value: str, *, anywhere: bool = False) -> None:
+    def __init__(self, value: str, where: Where | None = None) -> None:
         self.value = value
-        self.is_distinct = anywhere or len(value) >= (12 if value.isalpha() else 8)
+        is_long = len(value) >= (12 if value.isalpha() else 8)
+        self._where = where or ("anywhere" if is_long else "word" if len(value) > 3 else "quotes")
 
     def may_be_in(self, text: str) -> bool:
         """A quick test for a whole copy."""
@@ -62,18 +68,18 @@ class KnownSecret:
     @cached_property
     def forms(self) -> set[str]:
         value = self.value
-        return {value, repr(value)[1:-1], json.dumps(value)[1:-1], quote(_encoded(value), safe="")}
+        escaped = repr(value)[1:-1], json.dumps(value)[1:-1], value.replace("'", "''")
+        return {value, *escaped, quote(_encoded(value), safe="")}
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        # A row of backslashes is one piece, or the ways to match it would grow exponentially.
-        spelled = "".join(map(_spellings, re.findall(r"\\+|.", self.value, re.DOTALL)))
-        if self.is_distinct:
+        # A row of backslashes or quotes is one piece, or matching it would take exponential time.
+        spelled = "".join(map(_spellings, re.findall(r"\\+|'+|.", self.value, re.DOTALL)))
+        if self._where == "anywhere":
             return re.compile(spelled)
-        if len(self.value) < 4:
+        if self._where == "quotes":
             return re.compile(rf"""(?<=["']){spelled}(?=\\{{0,8}}["'])""")
-        word_start = r"(?:(?<![^\W_])|(?<=%[0-9A-F]{2})|(?<=\\[nt]))"
-        return re.compile(rf"{word_start}{spelled}(?![^\W_])")
+        return re.compile(rf"{WORD_START}{spelled}(?![^\W_])")
 
 
 class _Prefixes:
@@ -115,17 +121,15 @@ class KnownSecrets:
     While secrets are being added, only one thread may use it.
     """
 
-    def __init__(self, secrets: Iterable[KnownSecret] = ()) -> None:
-        self.values: set[str] = set()
+    def __init__(self, secrets: Iterable[KnownSecret] = (), *, spare_words: bool = False) -> None:
+        self._spare_words = spare_words  # Then "postgres..." is no start of "postgres-4711".
         self._by_ngram: dict[str, list[KnownSecret]] = {}
         self._ngram_lengths: set[int] = set()
-        self._starts, self._distinct_starts = _Prefixes(), _Prefixes()
-        self._distinct_ends = _Prefixes()  # These are written backwards.
+        self._starts, self._ends = _Prefixes(), _Prefixes()  # The ends are written backwards.
         for secret in secrets:
             self.add(secret)
 
     def add(self, secret: KnownSecret) -> None:
-        self.values.add(secret.value)
         unused = (ngram for ngram in secret.ngrams if ngram not in self._by_ngram)
         rarest = next(unused, None) or min(
             secret.ngrams, key=lambda ngram: len(self._by_ngram.get(ngram, ()))
@@ -134,39 +138,34 @@ class KnownSecrets:
         self._ngram_lengths.add(len(rarest))
         for form in secret.forms:
             self._starts.add(form)
-            if secret.is_distinct:
-                self._distinct_starts.add(form)
-                self._distinct_ends.add(form[::-1])
+            self._ends.add(form[::-1])
 
     def may_be_in_json(self, text: str) -> bool:
         """A quick test, which spares most payloads from being decoded."""
         return self._may_be_in(BETWEEN.join([text, *decoded(_BASE64_STRING.findall(text))]))
 
     def may_be_in(self, text: str) -> bool:
-        return bool(self.values) and self._may_be_in(BETWEEN.join([text, *decoded([text])]))
+        return bool(self._by_ngram) and self._may_be_in(BETWEEN.join([text, *decoded([text])]))
 
-    def mask(self, text: str, *, only_distinct: bool = False) -> str:
-        if not self.may_be_in(text):
-            return text
-        spans = self.spans_in([text], only_distinct=only_distinct).get(text)
+    def mask(self, text: str) -> str:
+        spans = self.may_be_in(text) and self.spans_in([text]).get(text)
         return masked(text, spans) if spans else text
 
-    def spans_in(self, texts: Collection[str], *, only_distinct: bool) -> dict[str, list[Span]]:
+    def spans_in(self, texts: Collection[str]) -> dict[str, list[Span]]:
         """As `find`, but base64 that holds a secret counts as one from end to end."""
         encoded = decoded(texts)
-        found = self.find([*texts, *encoded], only_distinct=only_distinct)
+        found = self.find([*texts, *encoded])
         spans = {text: spans for text, spans in found.items() if text in texts}
         for plain in found.keys() & encoded.keys():
             spans |= {text: [(0, len(text))] for text in encoded[plain]}
         return spans
 
-    def find(self, texts: list[str], *, only_distinct: bool = False) -> dict[str, list[Span]]:
+    def find(self, texts: list[str]) -> dict[str, list[Span]]:
         """Where each text has secrets. The texts are searched as one, since there may be many."""
         whole = BETWEEN.join(texts)
-        secrets = (s for s in self._candidates(whole) if s.is_distinct or not only_distinct)
-        spans = [span for secret in secrets for span in secret.spans(whole)]
+        spans = [span for secret in self._candidates(whole) for span in secret.spans(whole)]
         if is_elided(whole):
-            spans += self._fragments(whole, only_distinct)
+            spans += self._fragments(whole)
         starts = [0, *accumulate(len(text) + len(BETWEEN) for text in texts)] if spans else []
         found: dict[str, list[Span]] = {}
         for start, end in spans:
@@ -185,19 +184,20 @@ class KnownSecrets:
             present = set(filter(self._by_ngram.__contains__, ngrams))
         return [each for ngram in present for each in self._by_ngram[ngram] if each.may_be_in(text)]
 
-    def _fragments(self, text: str, only_distinct: bool) -> Iterator[Span]:
+    def _fragments(self, text: str) -> Iterator[Span]:
         """A secret's start just before an elision, and its end just after."""
         elisions = list(ELISION.finditer(text))
-        starts = self._distinct_starts if only_distinct else self._starts
-        yield from starts.ending_at(text, [each.start() for each in elisions if each[0] == CUT])
+        cuts = [each.start() for each in elisions if each[0] == CUT]
+        yield from self._starts.ending_at(text, cuts)
         # Dots are common in text, so beside them it takes a longer fragment, as a word.
         dots = [each.start() for each in elisions if each[0] != CUT]
-        for start, end in self._distinct_starts.ending_at(text, dots):
-            if starts_a_word(text, start, end):
+        for start, end in self._starts.ending_at(text, dots):
+            is_spared = self._spare_words and could_be_words(text[start:end])
+            if starts_a_word(text, start, end) and not is_spared:
                 yield start, end
         backwards, size = text[::-1], len(text)
         after = [size - each.end() for each in reversed(elisions)]
-        for start, end in self._distinct_ends.ending_at(backwards, after):
+        for start, end in self._ends.ending_at(backwards, after):
             if starts_a_word(backwards, start, end):
                 yield size - end, size - start
 
@@ -232,9 +232,11 @@ def _spellings(character: str) -> str:
         return character
     if character[0] == "\\":
         return rf"(?:\\|(?i:%(?:25)?5c)){{{len(character)},{8 * len(character)}}}"
+    if character[0] == "'":  # SQL doubles it.
+        return rf"(?:\\{{0,8}}'|%(?:25)?27){{{len(character)},{2 * len(character)}}}"
     data = _encoded(character)
     escapes = {ascii(character)[1:-1], repr(data)[2:-1], json.dumps(character)[1:-1]}
-    if character in "'/":
+    if character == "/":
         escapes.add("\\" + character)
     forms = [re.sub(r"(\\\\)+", r"\\\\{1,8}", re.escape(e)) for e in sorted(escapes - {character})]
     forms += ["(?i:" + "".join(f"%(?:25)?{byte:02x}" for byte in data) + ")", re.escape(character)]

@@ -5,6 +5,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from rp_dag_client._http.client import Client
@@ -19,6 +20,7 @@ from rp_dag_client._writer.lifecycle import Lifecycle, close
 from rp_dag_client._writer.masking import Masker, Redactor
 from rp_dag_client._writer.rendering import Renderer
 from rp_dag_client._writer.runs import Run
+from rp_dag_client._writer.secret_memory import SecretMemory
 from rp_dag_client._writer.state import RunState, Settings
 from rp_dag_client._writer.values import freeze
 
@@ -84,8 +86,8 @@ class LogWriter:
         self._backlog = self._new_backlog(max_entries, max_bytes)
         self._lifecycle = Lifecycle(self._backlog, self._new_sender, exit_timeout, flush_on_sigterm)
         self._start()
-        is_secret = NameRule(unmasked) if mask_secrets else None
-        self._settings = Settings(self._backlog, clock, is_secret, dict(labels or {}) or None)
+        new_masker = partial(Masker, NameRule(unmasked), SecretMemory()) if mask_secrets else None
+        self._settings = Settings(self._backlog, clock, new_masker, dict(labels or {}) or None)
 
     @staticmethod
     def in_memory(**options: Any) -> "InMemoryLogWriter":

@@ -6,11 +6,12 @@ This is the first pass: it masks by name and shape, and remembers what it masked
 
 import re
 from collections.abc import Callable, Iterable
+from copy import copy
 from functools import lru_cache
 from typing import Any
-from urllib.parse import unquote
 
 from rp_dag_client._shared.secrets import MASK, NameRule, SecretFinder, is_literal, may_hold_secret
+from rp_dag_client._shared.secrets.names import ends_in_secret
 from rp_dag_client._writer.known_secrets import (
     BETWEEN,
     KnownSecret,
@@ -18,53 +19,38 @@ from rp_dag_client._writer.known_secrets import (
     decoded,
     is_elided,
 )
+from rp_dag_client._writer.secret_memory import LONGEST_REMEMBERED, SecretMemory
 
-# To bound its memory, a run keeps its first secrets and its latest.
-MAX_REMEMBERED = 512
-_LONGEST_REMEMBERED = 16_384
 _LONGEST_CACHED_NAME = 200
-# As a value, one of these hides nothing, and masking it would hide every field of that name.
-_PLACEHOLDERS = {"password", "secret", "token", "bearer", "redacted"}
-# What follows "Bearer", each cookie's value, and each line of a key.
-_PARTS = re.compile(r"(?:^[A-Za-z]+ (?=\S+$)|(?:^|; ?)[\w.-]+=|\n)([\w+/.%~-]{12,}+=*)")
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-f]{2}|.)")
-_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 Redactor = Callable[[Any], Any]
 
 
 class Masker:
-    """The first pass, for a run and its children. It takes no lock, as signal handlers log too."""
+    """The first pass, for a run and its children. `shared` is their writer's memory."""
 
-    def __init__(self, is_secret: NameRule) -> None:
+    def __init__(self, is_secret: NameRule, shared: SecretMemory | None = None) -> None:
         self.is_secret = is_secret
-        self._known: dict[str, KnownSecret] = {}
-        self.version: object = None  # The version is replaced whenever the masker learns a secret.
+        self.memory = SecretMemory(shared)
+        finder = SecretFinder(self.memory.remember, is_secret)
+        self.data, self.text = finder.data, finder.text
 
-    def data(self, value: Any) -> Any:
-        """The first pass, over plain data."""
-        return SecretFinder(self.remember, self.is_secret).data(value)
-
-    def text(self, text: str) -> str:
-        """The first pass, over text."""
-        return SecretFinder(self.remember, self.is_secret).text(text)
+    def for_quoted_data(self) -> "Masker":
+        """For data that an error quotes without its names, where plain words must be found too."""
+        masker, remember = copy(self), self.memory.remember_even_words
+        finder = SecretFinder(lambda secret, _: remember(secret, "quotes"), self.is_secret)
+        masker.data, masker.text = finder.data, finder.text
+        return masker
 
     def result_of(self, step: str, result: str | bytes) -> Any:
         """The first pass, over the result of a step that may be named for the secret it gives."""
-        if len(result) > _LONGEST_REMEMBERED or not self.is_secret(step):
-            return result
-        return SecretFinder(self.remember, self.is_secret).data(result, is_secret=True)
+        if len(result) <= LONGEST_REMEMBERED and ends_in_secret(step) and self.is_secret(step):
+            return self.data(result, is_secret=True)
+        return result
 
-    def remember(self, secret: str, _where: object = None) -> None:
-        if secret in self._known or len(secret) > _LONGEST_REMEMBERED:
-            return
-        for value in {secret.strip(), *_decodings(secret), *_PARTS.findall(secret)}:
-            if value and value not in self._known and value.lower() not in _PLACEHOLDERS:
-                self._add(KnownSecret(value))
-
-    def known(self) -> dict[str, KnownSecret]:
-        """A copy, made in one step, since other threads may be learning more."""
-        return self._known.copy()
+    def knows_secrets(self) -> bool:
+        memory = self.memory
+        return bool(memory.version or (memory.shared and memory.shared.version))
 
     def name(self, name: str) -> str:
         """The first pass, over a name."""
@@ -73,19 +59,13 @@ class Masker:
     def name_to_hand_on(self, name: str) -> str:
         """Both passes, for a name that leaves the process without the writer's thread."""
         name = self.name(name)
-        if not (known := self.known().values()):
+        if not self.knows_secrets():
             return name
+        shared = self.memory.shared
+        known = self.memory.known() | (shared.known() if shared else {})
         texts = BETWEEN.join([name, *decoded([name])])
-        secrets = known if is_elided(texts) else (each for each in known if each.may_be_in(texts))
-        return KnownSecrets(secrets).mask(name, only_distinct=True)
-
-    def _add(self, secret: KnownSecret) -> None:
-        self._known[secret.value] = secret
-        if len(self._known) >= MAX_REMEMBERED * 5 // 4:
-            # The dict changes in place, or a secret that another thread adds would be lost.
-            for value in list(self.known())[MAX_REMEMBERED // 2 : -MAX_REMEMBERED // 2]:
-                self._known.pop(value, None)
-        self.version = object()
+        secrets = (secret for each in known.values() for secret in each.readings)
+        return KnownSecrets(s for s in secrets if is_elided(texts) or s.may_be_in(texts)).mask(name)
 
 
 def is_ordinary_name(name: str) -> bool:
@@ -96,25 +76,6 @@ def is_ordinary_name(name: str) -> bool:
 @lru_cache(maxsize=1024)
 def _is_ordinary(name: str) -> bool:
     return not may_hold_secret(name.encode())
-
-
-def _decodings(secret: str) -> Iterable[str]:
-    """What it may stand for, if it was found in a URL, in JSON or in a repr."""
-    if "%" in secret:
-        yield unquote(secret)
-    if "+" in secret:
-        yield unquote(secret.replace("+", " "))
-    for _ in range(2):
-        if "\\" not in secret:
-            return
-        halves = _ESCAPE.sub(_unescaped, secret).encode("utf-16", "surrogatepass")
-        yield (secret := halves.decode("utf-16", "surrogatepass"))
-
-
-def _unescaped(found: re.Match[str]) -> str:
-    """JSON's escapes and repr's, which no one decoder takes."""
-    code = found[1]
-    return chr(int(code[1:], 16)) if len(code) > 1 else _CONTROLS.get(code, code)
 
 
 def hide(*fields: str, secrets: Iterable[str | bytes] = ()) -> Redactor:
@@ -133,7 +94,7 @@ class Hider:
         names = (".*".join(map(re.escape, field.casefold().split("*"))) for field in fields)
         self._field = re.compile("|".join(names) or "(?!)", re.DOTALL)
         texts = (s.decode(errors="surrogateescape") if isinstance(s, bytes) else s for s in secrets)
-        self._secrets = KnownSecrets(KnownSecret(text, anywhere=True) for text in texts if text)
+        self._secrets = KnownSecrets(KnownSecret(text, "anywhere") for text in texts if text)
 
     def __call__(self, value: Any, found: Callable[[str], None] | None = None) -> Any:
         """`found` is told the text of each field that is masked."""

@@ -15,7 +15,8 @@ from msgspec.structs import replace
 from rp_dag_client._writer import labels
 from rp_dag_client._writer.entries import Entry, Logged, NodeEntry, RunEntry, with_payloads
 from rp_dag_client._writer.masking import Hider, Masker, Redactor, is_ordinary_name
-from rp_dag_client._writer.second_pass import EntryPass, SecondPass
+from rp_dag_client._writer.second_pass import EntryPass, MemoryIndex, SecondPass
+from rp_dag_client._writer.secret_memory import SecretMemory
 from rp_dag_client._writer.sent_entries import SentEntries
 from rp_dag_client._writer.stacks import Stack
 from rp_dag_client._writer.values import encode, freeze, left_out
@@ -43,7 +44,9 @@ class Renderer:
     def __init__(self, redact: Redactor | None) -> None:
         self._redact = redact
         self._trees: WeakKeyDictionary[Masker, _Tree] = WeakKeyDictionary()
-        self._no_secrets = SecondPass()  # This one serves entries that are logged with masking off.
+        # A child run brings its parent's masker, which may be another writer's.
+        self._shared: WeakKeyDictionary[SecretMemory, MemoryIndex] = WeakKeyDictionary()
+        self._no_secrets = SecondPass(MemoryIndex())  # For entries logged with masking off.
         self._bytes_since_trim = 0
         self._trimmed: list[tuple[_Tree, str]] = []  # Ended entries that quote a secret.
 
@@ -84,8 +87,11 @@ class Renderer:
 
     def _tree(self, masker: Masker) -> _Tree:
         if (tree := self._trees.get(masker)) is None:
-            tree = self._trees[masker] = _Tree(SecondPass(), SentEntries())
-            tree.second_pass.learn_from(masker)
+            index = MemoryIndex(spare_words=True)
+            if shared := masker.memory.shared:
+                index = self._shared.setdefault(shared, index)
+            tree = self._trees[masker] = _Tree(SecondPass(index), SentEntries())
+            tree.second_pass.learn_from(masker.memory)
             tree.second_pass.take_news()  # Nothing was sent before these were known.
         return tree
 
@@ -124,13 +130,13 @@ def render(logged: Logged, key: str, second_pass: SecondPass, redact: Redactor |
     if (
         type(entry) is NodeEntry
         and not (redact or entry.stack or entry.logs)
-        and (masker is None or (masker.version is None and is_ordinary_name(entry.node)))
+        and (masker is None or (not masker.knows_secrets() and is_ordinary_name(entry.node)))
     ):
         return encode(entry)  # This is the usual case: there is nothing to format or to mask.
     if isinstance(entry.stack, Stack):
         entry = replace(entry, stack=_formatted(entry.stack, masker))
     if isinstance(redact, Hider):  # It goes first, so that what it masks is masked elsewhere too.
-        hide = partial(redact, found=masker.remember if masker else None)
+        hide = partial(redact, found=masker.memory.remember_even_words if masker else None)
         entry, redact = _with_names(_redacted_entry(entry, hide), redact.text), None
     if masker:
         entry = _masked_entry(entry, key, masker, second_pass)
@@ -149,12 +155,12 @@ def _masked_entry(entry: Entry, key: str, masker: Masker, second_pass: SecondPas
     if isinstance(entry, RunEntry) and entry.labels:
         named = {masker.name(name): text for name, text in entry.labels.items()}
         entry.labels = labels.merged(None, named)
-    second_pass.learn_from(masker)  # The names above may have held secrets too.
+    second_pass.learn_from(masker.memory)  # The names above may have held secrets too.
     if not (masking := second_pass.over(key)):
         return entry
-    entry = with_payloads(_with_names(entry, masking.name), partial(_masked, masking))
+    entry = with_payloads(_with_names(entry, masking.text), partial(_masked, masking))
     if isinstance(entry, RunEntry) and entry.labels:
-        named = {masking.name(name): masking.label(text) for name, text in entry.labels.items()}
+        named = {masking.text(name): masking.text(text) for name, text in entry.labels.items()}
         entry.labels = labels.merged(None, named)
     second_pass.keep(key, masking)
     return entry

@@ -1,4 +1,4 @@
-"""The second pass of masking, which finds a run's remembered secrets wherever they are quoted."""
+"""The second pass of masking, which finds remembered secrets wherever they are quoted."""
 
 import json
 from collections.abc import Collection
@@ -9,50 +9,65 @@ from msgspec import Raw
 from rp_dag_client._shared.secrets import MASK, masked
 from rp_dag_client._shared.secrets.quoting import Span
 from rp_dag_client._writer.known_secrets import KnownSecret, KnownSecrets
-from rp_dag_client._writer.masking import Masker
+from rp_dag_client._writer.secret_memory import SecretMemory
 
 _SMALLEST_MASKED_NUMBER = 100_000  # A smaller one may equal a secret by chance.
 # A full queue cuts an open entry's payloads and lines, and its next version may have them again.
 _MAX_ABSENT_TEXTS = 256
 
-# Where each text of an entry has secrets. The flag says that the text is a name.
-MaskedSpans = dict[tuple[str, bool], set[Span]]
+MaskedSpans = dict[str, set[Span]]  # Where each text of an entry has secrets.
+
+
+class MemoryIndex:
+    """Keeps up with a memory. It belongs to the one thread that renders entries."""
+
+    def __init__(self, *, spare_words: bool = False) -> None:
+        self._spare_words = spare_words
+        self.secrets: KnownSecrets | None = None
+        self._version: object = None
+        self._values: set[str] = set()
+
+    def learn_from(self, memory: SecretMemory) -> list[KnownSecret]:
+        """Returns the secrets that are new to it."""
+        if memory.version is self._version:
+            return []
+        # The version is read first, so that no secret is missed.
+        self._version, known = memory.version, memory.known()
+        news = [each for value in known.keys() - self._values for each in known[value].readings]
+        if self.secrets and self._values <= known.keys():
+            for secret in news:
+                self.secrets.add(secret)
+        else:  # The memory has forgotten some.
+            secrets = (secret for each in known.values() for secret in each.readings)
+            self.secrets = KnownSecrets(secrets, spare_words=self._spare_words)
+        self._values = set(known)
+        return news
 
 
 class SecondPass:
-    """Masks what a masker has remembered. It belongs to the one thread that renders entries."""
+    """Masks a tree's entries with what it remembers, and with the index of its writer's memory."""
 
-    def __init__(self) -> None:
-        self._secrets: KnownSecrets | None = None
-        self._version: object = None
+    def __init__(self, shared: MemoryIndex) -> None:
+        self._own, self._shared = MemoryIndex(), shared
         self._news: list[KnownSecret] = []
-        # What it has masked in each entry, by key. A masker forgets secrets, and an entry that is
+        # What it has masked in each entry, by key. A memory forgets secrets, and an entry that is
         # rendered again after that must not show them.
         self.masked: dict[str, MaskedSpans] = {}
 
-    def learn_from(self, masker: Masker) -> None:
-        if masker.version is self._version:
-            return
-        # The version is read first, so that no secret is missed.
-        version, known = masker.version, masker.known()
-        secrets = self._secrets or KnownSecrets()
-        news = [known[value] for value in known.keys() - secrets.values]
-        if len(secrets.values) + len(news) > len(known):  # The masker has forgotten some.
-            secrets = KnownSecrets(known.values())
-        else:
-            for secret in news:
-                secrets.add(secret)
-        self._news += news
-        self._secrets, self._version = secrets, version
+    def learn_from(self, memory: SecretMemory) -> None:
+        self._news += self._own.learn_from(memory)
+        if memory.shared:
+            self._shared.learn_from(memory.shared)
 
     def take_news(self) -> list[KnownSecret]:
-        """The secrets that it has learned since it was last asked."""
+        """The tree's own secrets that it has learned since it was last asked."""
         news, self._news = self._news, []
         return news
 
     def over(self, key: str) -> "EntryPass | None":
-        """None if the run has no secrets."""
-        return EntryPass(self._secrets, self.masked.get(key, {})) if self._secrets else None
+        """None if there are no secrets to look for."""
+        indexes = [each.secrets for each in (self._own, self._shared) if each.secrets]
+        return EntryPass(indexes, self.masked.get(key, {})) if indexes else None
 
     def keep(self, key: str, done: "EntryPass") -> None:
         if done.found:
@@ -63,50 +78,40 @@ class SecondPass:
 class EntryPass:
     """Masks one entry: the secrets that are known now, and all that was masked in it earlier."""
 
-    def __init__(self, secrets: KnownSecrets, earlier: MaskedSpans) -> None:
-        self._secrets = secrets
+    def __init__(self, indexes: list[KnownSecrets], earlier: MaskedSpans) -> None:
+        self._indexes = indexes
         self.earlier = earlier
         self.found: MaskedSpans = {}
 
     def payload(self, payload: Raw) -> Raw:
         text = bytes(payload).decode()
-        if not (self.earlier or self._secrets.may_be_in_json(text)):
+        if not (self.earlier or any(each.may_be_in_json(text) for each in self._indexes)):
             return payload
         value = json.loads(text)
-        texts, keys = texts_in(value)
-        changed = _replaced(value, self._mask(texts, False), self._mask(keys, True))
+        changed = _replaced(value, self._mask(texts_in(value)))
         if changed == value:
             return payload
         text = json.dumps(changed, ensure_ascii=False, separators=(",", ":"))
         return Raw(text.encode(errors="backslashreplace"))
 
-    def label(self, text: str) -> str:
-        return self._mask_one(text, False)
-
-    def name(self, name: str) -> str:
-        return self._mask_one(name, True)
-
-    def _mask_one(self, text: str, is_name: bool) -> str:
-        if self.earlier or self._secrets.may_be_in(text):
-            return self._mask([text], is_name).get(text, text)
+    def text(self, text: str) -> str:
+        if self.earlier or any(each.may_be_in(text) for each in self._indexes):
+            return self._mask([text]).get(text, text)
         return text
 
-    def _mask(self, texts: Collection[str], are_names: bool) -> dict[str, str]:
+    def _mask(self, texts: Collection[str]) -> dict[str, str]:
         """Each text that holds a secret, and its masked form."""
-        # Things are grouped by their names, so a short secret changes none.
-        found = self._secrets.spans_in(texts, only_distinct=are_names)
-        changed = {}
-        for text in texts if self.earlier else found:
-            if spans := {*found.get(text, ()), *self.earlier.get((text, are_names), ())}:
-                self.found[text, are_names] = spans
-                changed[text] = masked(text, list(spans))
-        return changed
+        found = {text: set(self.earlier[text]) for text in self.earlier.keys() & texts}
+        for index in self._indexes:
+            for text, spans in index.spans_in(texts).items():
+                found.setdefault(text, set()).update(spans)
+        self.found |= found
+        return {text: masked(text, spans) for text, spans in found.items()}
 
 
-def texts_in(value: Any) -> tuple[set[str], set[str]]:
-    """The texts of plain data, with the numbers that could be secrets; and its keys."""
+def texts_in(value: Any) -> set[str]:
+    """The texts and keys of plain data, with the numbers that could be secrets."""
     texts: set[str] = set()
-    keys: set[str] = set()
     pending = [value]
     while pending:
         if type(item := pending.pop()) is str:
@@ -114,23 +119,23 @@ def texts_in(value: Any) -> tuple[set[str], set[str]]:
         elif type(item) is list:
             pending += item
         elif type(item) is dict:
-            keys.update(item)
+            texts.update(item)
             pending += item.values()
         elif type(item) is int and item >= _SMALLEST_MASKED_NUMBER:
             texts.add(str(item))
-    return texts, keys
+    return texts
 
 
-def _replaced(item: Any, texts: dict[str, str], keys: dict[str, str]) -> Any:
+def _replaced(item: Any, texts: dict[str, str]) -> Any:
     if type(item) is dict:
         result: dict[str, Any] = {}
         for key, member in item.items():
-            name = keys.get(key) or key
+            name = texts.get(key) or key
             name = f"{name} #{len(result) + 1}" if name in result else name
-            result[name] = _replaced(member, texts, keys)
+            result[name] = _replaced(member, texts)
         return result
     if type(item) is list:
-        return [_replaced(member, texts, keys) for member in item]
+        return [_replaced(member, texts) for member in item]
     if type(item) is int and item >= _SMALLEST_MASKED_NUMBER and texts.get(str(item)) == MASK:
         return MASK
     return texts.get(item, item) if type(item) is str else item

@@ -184,7 +184,7 @@ class SentEntries:
 def _texts_of(rendered: bytes) -> set[str]:
     """All that the second pass would search."""
     try:
-        texts, keys = texts_in(json.loads(rendered))
+        texts = texts_in(json.loads(rendered))
     except (ValueError, RecursionError):  # A number may be too long for Python to read.
-        texts, keys = {rendered.decode(errors="replace")}, set()
-    return {*texts, *keys, *decoded(texts | keys)}
+        texts = {rendered.decode(errors="replace")}
+    return {*texts, *decoded(texts)}

@@ -23,7 +23,6 @@ from msgspec.structs import replace
 from rp_dag_client._shared.chains import cause_of
 from rp_dag_client._shared.events import Event
 from rp_dag_client._shared.losses import ENDED_A_RUN
-from rp_dag_client._shared.secrets import NameRule
 from rp_dag_client._shared.text import as_text
 from rp_dag_client._writer.backlog import Backlog
 from rp_dag_client._writer.delegation import Parent, maskers_by_tree, new_run_id
@@ -71,7 +70,7 @@ class Settings(NamedTuple):
 
     backlog: Backlog
     clock: Callable[[], int]
-    is_secret: NameRule | None
+    new_masker: Callable[[], Masker] | None
     labels: Mapping[str, object] | None
 
 
@@ -95,7 +94,7 @@ class RunState:
     ) -> None:
         self.id = as_text(run_id or (parent.child_id if parent else new_run_id()))
         self.settings = settings
-        self.backlog, self.clock, is_secret, default_labels = settings
+        self.backlog, self.clock, new_masker, default_labels = settings
         self.node_key_prefix = f"dag:log:{self.id}:n:"
         self.seqs = Seqs()
         self.is_open = False
@@ -106,7 +105,7 @@ class RunState:
         self.trace_ids: tuple[int, ...] = ()  # The trace that it opened in, and those of its spans.
         self._warnings: tuple[str, ...] = ()
         inherited = maskers_by_tree.get(parent.tree) if parent else None
-        self.masker = masker = (inherited or Masker(is_secret)) if is_secret else None
+        self.masker = masker = (inherited or new_masker()) if new_masker else None
         self.record = record = RunEntry(
             self.id, as_text(workflow), "running", 0, None, freeze(params, masker), trigger=trigger
         )

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from rp_dag_client._shared.secrets import NameRule
 from rp_dag_client._writer import rendering
 from rp_dag_client._writer.entries import NodeEntry
-from rp_dag_client._writer.masking import MAX_REMEMBERED, Masker
+from rp_dag_client._writer.masking import Masker
 from rp_dag_client._writer.rendering import Renderer
+from rp_dag_client._writer.secret_memory import MAX_REMEMBERED, SecretMemory
 from rp_dag_client._writer.values import freeze
 
 SECRET, PIN, LATER = "made-up-middle", 47114711, "made-up-later"
@@ -28,7 +29,7 @@ class QuotingRun:
         self.first = self.render("a", self.entry).values["a"]
         assert self.first.count(b"<redacted>") == len(QUOTES) + 1
         self._learn("next", MAX_REMEMBERED)
-        assert SECRET not in self.masker.known()
+        assert SECRET not in self.masker.memory.known()
 
     def render(self, key, entry=None):
         entry = entry or NodeEntry(2, "other", "node", "done", 0, 1)
@@ -36,12 +37,12 @@ class QuotingRun:
 
     def _learn(self, name, count):
         for n in range(count):
-            self.masker.remember(f"{name}-value-{n:04}")
+            self.masker.memory.remember(f"{name}-value-{n:04}")
 
 
 def test_a_rewrite_for_a_new_secret_shows_no_old_one():
     run = QuotingRun(ended_at=1)
-    run.masker.remember(LATER)
+    run.masker.memory.remember(LATER)
     again = run.renderer.render(run.render("b").earlier).values["a"]
     assert again == run.first.replace(LATER.encode(), b"<redacted>")
 
@@ -54,6 +55,19 @@ def test_an_entry_that_is_no_longer_held_shows_none_when_it_is_sent_again(monkey
     if ended_at is None:
         run.renderer.note_all_committed()
     assert run.render("a", replace(run.entry)).values["a"] == run.first
+
+
+def test_another_runs_secret_stays_masked_after_the_writer_has_forgotten_it():
+    shared, renderer = SecretMemory(), Renderer(None)
+    other, masker = Masker(NameRule(), shared), Masker(NameRule(), shared)
+    entry = NodeEntry(1, "n", "node", "running", 0, None, input=freeze(SECRET))
+    for n in range(2 * MAX_REMEMBERED):
+        other.memory.remember(SECRET if n == MAX_REMEMBERED // 2 else f"value-{n:04}")
+        if n == MAX_REMEMBERED // 2:
+            first = renderer.render({"a": (entry, masker)}).values["a"]
+    assert SECRET not in shared.known()
+    assert b"<redacted>" in first
+    assert renderer.render({"a": (entry, masker)}).values["a"] == first
 
 
 def test_nothing_is_kept_of_an_entry_that_cannot_be_sent_again(monkeypatch):

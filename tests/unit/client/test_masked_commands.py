@@ -64,18 +64,6 @@ def test_other_commands_are_unchanged(command):
         assert logged(form) == form
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "--token is required, so use --password to sign in.\n-password reset sent",
-        "curl h && docker run -u 1000:1000 app",
-        "deploy --token $(cat token.txt)",
-    ],
-)
-def test_other_text_with_options_is_unchanged(text):
-    assert logged(text) == text
-
-
 def test_a_quote_left_open_in_one_argument_does_not_take_in_the_next():
     assert logged(["sh", "-c", "x --token 'a", "b"]) == ["sh", "-c", f"x --token '{MASK}", "b"]
 

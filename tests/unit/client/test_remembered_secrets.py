@@ -12,6 +12,7 @@ import pytest
 import sqlalchemy as sa
 
 from rp_dag_client import LogWriter, hide, step
+from rp_dag_client._writer.secret_memory import MAX_REMEMBERED
 from tests.unit.client.stored import entries_of, logged
 
 SECRET, MASK = "made-up-4711", "<redacted>"
@@ -43,14 +44,7 @@ def test_a_value_is_masked_wherever_its_run_and_children_quote_it():
     assert f"OSError: {MASK} was refused\ntried {MASK}" in next(
         e["stack"] for e in entries if "stack" in e
     )
-    assert logged(secret) == secret  # Another run knows nothing of it.
-
-
-def test_parts_and_decodings_of_a_secret_are_remembered():
-    headers = {"Authorization": "Bearer abc123def456ghi", "Cookie": "lang=en; sid=0123456789abcdef"}
-    echo = "en abc123def456ghi 0123456789abcdef p@ss w0rd"
-    value = logged([headers, "redis://:p%40ss%20w0rd@h", echo])
-    assert value[2] == f"en {MASK} {MASK} {MASK}"
+    assert logged(secret) == secret  # Another writer knows nothing of it.
 
 
 def test_what_an_object_holds_but_does_not_show_is_remembered():
@@ -67,17 +61,42 @@ def test_what_an_object_holds_but_does_not_show_is_remembered():
     assert logged(value + echoes) == [{}, "<Client>", "<SecretStr>", MASK, MASK, MASK]
 
 
-@pytest.mark.parametrize(
-    ("secret", "text", "expected"),
-    [
-        ("a", "a cat sat: 'a'", f"a cat sat: '{MASK}'"),
-        ("test", "latest tests: test", f"latest tests: {MASK}"),
-        ("postgres", "postgresql is up", "postgresql is up"),
-        ("password", "password expired", "password expired"),
-    ],
-)
-def test_a_short_secret_mangles_no_ordinary_text(secret, text, expected):
-    assert logged({"password": secret, "test": text}) == {"password": MASK, "test": expected}
+def test_a_plain_word_leaves_labels_and_errors_alone():
+    log = LogWriter.in_memory()
+    with log.run("w", "postgresql://postgres:postgres@db", labels={"engine": "postgres"}) as run:
+        run.fail("host postgres is down")
+    [record] = log.runs
+    assert record["params"] == f"postgresql://postgres:{MASK}@db"
+    assert (record["labels"], record["error"]) == ({"engine": "postgres"}, "host postgres is down")
+
+
+@pytest.mark.parametrize(("secret", "quoted"), [("hunter2",) * 2, ("O'Hara-20!x", "O''Hara-20!x")])
+def test_a_later_runs_names_lose_a_known_secret(secret, quoted):
+    log = LogWriter.in_memory()
+    with log.run("w", {"password": secret}):
+        pass
+    with log.run("w") as run:
+        with run.span(f"SELECT login('{quoted}')"):
+            pass
+        with run.delegate(f"send {secret}") as node:
+            assert secret[2:] not in str(node.context)
+    names = [node["node"] for node in log.runs[1]["nodes"]]
+    assert names == [f"SELECT login('{MASK}')", f"send {MASK}"]
+
+
+def test_a_run_keeps_its_secret_however_many_other_runs_have():
+    log = LogWriter.in_memory()
+    for n in range(2 * MAX_REMEMBERED):
+        if n == MAX_REMEMBERED:
+            with log.run("w", {"password": SECRET}) as run:
+                pass
+        with log.run("w", {"password": f"other-{n:04}"}):
+            pass
+    assert SECRET not in (shared := run._state.masker.memory.shared.known())
+    assert len(shared) < 1.25 * MAX_REMEMBERED
+    with run.node("n", SECRET):
+        pass
+    assert entries_of(log, run)[1]["input"] == MASK
 
 
 def test_a_line_of_code_loses_only_its_literals():

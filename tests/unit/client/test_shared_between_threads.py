@@ -6,8 +6,7 @@ import logging
 import pytest
 
 from rp_dag_client import LogWriter
-from rp_dag_client._shared.secrets import NameRule
-from rp_dag_client._writer import entries, masking
+from rp_dag_client._writer import entries, secret_memory
 
 
 @pytest.fixture
@@ -44,9 +43,9 @@ def test_lines_are_read_while_another_thread_adds_more(interleave, count):
 
 
 def test_a_secret_that_is_learned_while_others_are_forgotten_is_kept(interleave):
-    masker, meanwhile = masking.Masker(NameRule(())), ["made-up-meanwhile"]
-    interleave(masking, lambda: meanwhile and masker.remember(meanwhile.pop()))
-    for n in range(masking.MAX_REMEMBERED * 5 // 4):
-        masker.remember(f"made-up-{n}")
-    assert "made-up-meanwhile" in masker.known()
-    assert len(masker.known()) <= masking.MAX_REMEMBERED + 1
+    memory, meanwhile = secret_memory.SecretMemory(), ["made-up-late"]
+    interleave(secret_memory, lambda: meanwhile and memory.remember(meanwhile.pop()))
+    for n in range(secret_memory.MAX_REMEMBERED * 5 // 4):
+        memory.remember(f"made-up-{n}")
+    assert "made-up-late" in memory.known()
+    assert len(memory.known()) <= secret_memory.MAX_REMEMBERED + 1

@@ -12,6 +12,7 @@ from rp_dag_client._writer.entries import Line, NodeEntry
 from rp_dag_client._writer.known_secrets import KnownSecret, KnownSecrets
 from rp_dag_client._writer.masking import Masker
 from rp_dag_client._writer.rendering import Renderer
+from rp_dag_client._writer.secret_memory import SecretMemory
 from rp_dag_client._writer.sent_entries import SentEntries
 from rp_dag_client._writer.values import encode, freeze
 
@@ -59,6 +60,19 @@ def test_a_step_with_a_new_secret_and_dots_costs_the_same_late_in_its_run():
     early = calls_in(lambda: steps.log(380))
     steps.log(1500)
     assert calls_in(lambda: steps.log(380)) < 1.15 * early
+
+
+def test_a_run_costs_the_same_after_many_runs_with_secrets():
+    shared, renderer, seqs = SecretMemory(), Renderer(None), count(1)
+
+    def runs(how_many):
+        for _, n in zip(range(how_many), seqs, strict=False):
+            renderer.render({str(n): node(1, Masker(NameRule(), shared), {"token": token(n)})})
+
+    runs(700)
+    early = calls_in(lambda: runs(256))
+    runs(1024)
+    assert calls_in(lambda: runs(256)) < 1.15 * early
 
 
 def test_dots_in_a_line_cost_little():

@@ -19,9 +19,11 @@ _VALUE_KEYS = {"value", "Value", "values", "ParameterValue"}
 _USER_AND_PASSWORD = ("auth", "basic_auth", "credentials")  # Pairs, as HTTP libraries take them.
 # Under a secret's name, these say which secret it is or where it is kept.
 _ABOUT_A_SECRET = re.compile(
-    r"(?i)(?:name|ref|env|from|type|path|file|arn|version|description|title|format|domain)\Z|\Aid\Z"
+    r"(?i)(?:name|ref|env|from|type|path|file|arn|version|description|title|format|domain)\Z"
+    r"|\A(?:id|status)\Z"
 )
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_COLOUR = re.compile(r"(?:\x1b|\\{1,4}(?:x1b|u001b))\[[\d;]{0,40}m")
 _IDENTIFIER = re.compile(r"[A-Za-z_ ]{1,24}")
 _SMALLEST_SECRET_NUMBER = 1000  # `cookies: 3` is a count.
 
@@ -38,10 +40,18 @@ class SecretFinder:
         self._is_secret = is_secret or NameRule()
 
     def text(self, text: str, path: Path = ()) -> str:
+        if not may_hold_secret(text.encode("ascii", "replace")):
+            return text
+        # A terminal's colour codes may stand between a name and its value.
+        plain = _COLOUR.sub("", text)
+        shown = self._text(plain, path)
+        return shown if shown != plain or plain == text else self._text(text, path)
+
+    def _text(self, text: str, path: Path) -> str:
         spans = secret_spans(text, self._is_secret)
         for start, end in spans:
             self._found(text[start:end], path)
-        if text.startswith(("{", "[")) and may_hold_secret(text.encode(errors="replace")):
+        if text.startswith(("{", "[")):
             spans += self._spans_in_json(text, path)
         return masked(text, spans) if spans else text
 

@@ -14,6 +14,8 @@ from rp_dag_client._shared.secrets.names import (
     MAX_NAME_LENGTH,
     NAME_HINTS,
     NameRule,
+    could_be_words,
+    ends_in_secret,
     is_literal,
     is_secret_in_context,
 )
@@ -22,15 +24,42 @@ from rp_dag_client._shared.text import CUT
 
 _SQL_STRING = r""" \\{0,7}(?:'(?![),}\]])((?:[^'\\\n]|''|\\(?!\\{0,6}'))*+)|"(\w[^"\\\n]*+))"""
 _AUTH_PAIR = re.compile(r"""auth(?:=|': )\(['"][^'"\n]{0,256}+['"], ?(['"])((?:(?!\1).){1,512}+)""")
+_WORD = r"[^\W\d_][^\W\d_A-Z]{0,19}[.!?:]?|[A-Z]{2,4}\.?|\d{1,3}|\W{1,3}"
+WORD_START = r"(?:(?<![^\W_])|(?<=%[0-9A-F]{2})|(?<=\\[nt]))"  # An escape may stand before it.
+
+# The prefixes that vendors publish for their tokens, under the pattern of what follows them.
+_VENDORS = {
+    r"[\w-]{10,}": (
+        "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glrt- xoxb- xoxp- xoxa- xoxr- xoxs- xapp-1- "
+        "sk-proj- sk-svcacct- sk-ant- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ shpat_ dop_v1_ "
+        "pypi-AgE"
+    ),
+    r"[A-Za-z\d]{30,}": "sk- hf_ npm_",  # Ordinary names start with these too.
+    r"[\w-]{35}": "AIza",
+    r"[\w-]{20,}\.[\w-]{20,}": "SG.",
+}
+_SIGNATURE = re.compile(
+    r"(?<![\w-])(?:sig|[Ss]ignature)=(?![a-z_]{1,15}(?![\w%+/=~-])|SIG[A-Z]{1,6}\b)([\w%+/=~-]{8,})"
+)
 # Each is tried only on text that holds its hint. Its last group is the secret.
 _SHAPES = {
+    prefix.lower().encode(): re.compile(rf"{WORD_START}({re.escape(prefix)}{rest})")
+    for rest, prefixes in _VENDORS.items()
+    for prefix in prefixes.split()
+} | {
+    b"hooks.slack.com/": re.compile(r"hooks\.slack\.com/[a-z]{1,12}/([\w/-]{16,})"),
+    b"/api/webhooks/": re.compile(r"discord(?:app)?\.com/api/webhooks/\d{1,24}/([\w-]{16,})"),
+    b"bearer": re.compile(
+        rf"(?i:bearer)(?: {{1,4}}|%20)(?!(?:{_WORD})(?![\w.~+/=-]))([\w.~+/=-]+)"
+    ),
+    b" auth ": re.compile(r"""(?i)\bhello [23] auth \S{1,128} ([^\s"']+)"""),  # Redis's greeting.
     b"@tcp(": re.compile(r"(?<![\w:/])\w{1,64}+:([^\s@]{1,128}+)@tcp\("),
     b"auth=(": _AUTH_PAIR,
     b"auth': (": _AUTH_PAIR,
-    b"sig=": re.compile(r"[?&]sig=([\w%+/=-]{16,}+)"),
+    b"sig=": _SIGNATURE,
+    b"signature=": _SIGNATURE,
     # Only as an API key looks: not a path, a word or a number.
     b"key=": re.compile(r"[?&]key=(?![A-Za-z]++\b|\d++\b)([A-Za-z\d]{20,}+)(?![\w%/-]|\.\w)"),
-    b"aiza": re.compile(r"\b(AIza[\w-]{35})"),  # Google's API keys.
     b".eyj": re.compile(r"(?<![\w-])(eyJ[\w-]{8,}+\.eyJ[\w-]++\.[\w-]++)"),  # A signed JWT.
     b"password ": re.compile(
         rf"(?:\bPASSWORD|(?i:(?:with|login|encrypted) password)){_SQL_STRING}"
@@ -42,12 +71,8 @@ _SHAPES = {
 }
 
 _NAME_HINTS = NAME_HINTS.encode().split(b"|")
-_HINTS = {*_NAME_HINTS, *_SHAPES, *map(str.encode, PROGRAM_HINTS), b"bearer"}
+_HINTS = {*_NAME_HINTS, *_SHAPES, *map(str.encode, PROGRAM_HINTS)}
 _HINTS |= {b'auth"'}  # In JSON, the name of a user and password pair.
-# Object keys and plain URLs are common, so "key" and "://" count only with a second hint.
-_SURE_HINTS = sorted(_HINTS - {b"key", b"password ", b"sshpass"})
-_KINDS_OF_KEY = KINDS_OF_KEY.encode().split(b"|")
-_URL_WITH_USER = re.compile(rb'://(?:[^" @:]++|:(?!//))*+(?:@| <cut>)')
 
 
 def _from_rarest(hint: bytes) -> bytes:
@@ -57,8 +82,13 @@ def _from_rarest(hint: bytes) -> bytes:
     return b"%s(?<=%s)" % (re.escape(hint[hint.index(rarest) :]), re.escape(hint))
 
 
-_ANY_HINT = re.compile(b"|".join(map(_from_rarest, [*_SURE_HINTS, b"key", b"://"])))
-_SHORT_TEXT = 300  # Up to here one pattern is quicker than a search for each hint.
+# Object keys and plain URLs are common, so "key" and "://" count only with a second hint.
+_SURE_HINT = re.compile(
+    b"|".join(map(_from_rarest, sorted(_HINTS - {b"key"})))
+    + rb'|/(?<=:/)/(?:[^" @:]++|:(?!//))*+(?:@| <cut>)'
+    + rb'|/(?<=:/)/[^" /:]{0,256}:[^" /?]{1,2048}\?'
+)
+_KIND_OF_KEY = re.compile(KINDS_OF_KEY.encode())
 
 _NAME_BACKWARDS = re.compile(r"[\w-]*")
 # The rest of a name, and what joins it to its value.
@@ -91,7 +121,7 @@ _SIGNED_HEADER = re.compile(
     r"""(?:Digest|OAuth|AWS4\S{0,20}) (?:\w++=(?:"[^"]*+"|[^\s,"']*+),? ?)++"""
 )
 _SCHEME = re.compile(r"(?i:bearer|basic|token|digest|negotiate|apikey|bot) ")
-_WORD = re.compile(r"[^\W\d_][^\W\d_A-Z]{0,19}[.!?:]?|[A-Z]{2,4}\.?|\d{1,3}|\W{1,3}")
+_ONE_WORD = re.compile(_WORD)
 _AFTER_WORD = re.compile(r"(?:[^\W\d]|:) ")
 _SOURCE_LINE = re.compile(r'  File "[^\n]*\n    [^\n]*\Z')
 
@@ -99,26 +129,17 @@ _SOURCE_LINE = re.compile(r'  File "[^\n]*\n    [^\n]*\Z')
 _USER_INFO = re.compile(r"""://([^\s:/?#"<>\[]{0,256}+)(?::((?:(?!://)[^\s"<>]){1,2048}+))?""")
 _PORT = re.compile(r"\d{1,5}(?:[/?#,;')]|$)")
 _HOST_END = re.compile(r"[?,']|[/=]@|$")
-_BEARER = re.compile(r"(?i:bearer)(?: {1,4}|%20)([\w.~+/=-]++)")
+_BEFORE_QUERY = re.compile(r"(?!(?i:port)\?)[^/?#{$]+(?=\?\w+=)")
 
 
 def may_hold_secret(data: bytes) -> bool:
     """A quick test, of text or of whole JSON, that spares most values a closer look."""
     lower = data.lower()
-    if len(lower) <= _SHORT_TEXT and not _ANY_HINT.search(lower):
-        return False
-    holds = lower.__contains__
-    return (
-        any(map(holds, _SURE_HINTS))
-        or (holds(b"key") and any(map(holds, _KINDS_OF_KEY)))
-        or _URL_WITH_USER.search(lower) is not None
-    )
+    return bool(_SURE_HINT.search(lower) or (lower.count(b"key") and _KIND_OF_KEY.search(lower)))
 
 
 def secret_spans(text: str, is_secret: NameRule) -> list[Span]:
     lower = text.encode("ascii", "replace").lower()  # Unlike str.lower, it keeps the offsets.
-    if not may_hold_secret(lower):
-        return []
     hints = [hint for hint in _NAME_HINTS if hint in lower]
     spans = [span for hint in hints for span in _named(text, lower, hint, is_secret)]
     if "://" in text:
@@ -126,9 +147,6 @@ def secret_spans(text: str, is_secret: NameRule) -> list[Span]:
     for hint, shape in _SHAPES.items():
         if hint in lower:
             spans += (found.span(found.lastindex or 0) for found in shape.finditer(text))
-    if b"bearer" in lower:
-        tokens = _BEARER.finditer(text)
-        spans += (found.span(1) for found in tokens if not _WORD.fullmatch(found[1]))
     spans = [(start, end) for start, end in spans if is_literal(text[start:end])]
     return spans + command_spans(text, is_secret)
 
@@ -154,6 +172,8 @@ def _password_in_url(found: re.Match[str]) -> Span | None:
     if _PORT.match(rest):
         return None
     if (first := rest.find("@")) < 0:
+        if hostless := _BEFORE_QUERY.match(rest):  # As in azure://app:password?tenant=1.
+            return start, start + hostless.end()
         is_cut = found.string.startswith(CUT, found.end() - 1)
         return (start, found.end() - 1) if rest and is_cut else None
     host_end = _HOST_END.search(rest, first)
@@ -219,14 +239,18 @@ def _bare_value(text: str, name: str, lead: str, joint: re.Match[str]) -> Span |
     if "cookie" in name.lower() and (cookies := _COOKIES.match(text, at)):
         return cookies.span()
     end = end_of(_BARE, text, at)
-    if sign == ":" and not scheme:
+    # In "bad token: token is expired", the second "token" is no scheme.
+    has_scheme = scheme and not name.lower().endswith(scheme[0].lower().strip())
+    if sign == ":" and not has_scheme:
         if not joint["gap"] and not joint["closed"] and lead.endswith((":", "/")):
             return None  # A part of a path, such as arn:aws:…:secret:name.
         # "Invalid password: too short" is a sentence, and `password: swordfish` is YAML.
         follows_word = name.replace(" ", "").isalpha() and _AFTER_WORD.match(lead[-2:])
         leads_word = text[end : end + 1] == " " and text[end + 1 : end + 2].isalnum()
         is_count = text[at:end].isdigit()
-        if (follows_word or leads_word or is_count) and _WORD.fullmatch(text, at, end):
+        if not ends_in_secret(name) and (is_count or could_be_words(text[at:end])):
+            return None  # It may be a logger's or a host's name, as in "token-refresher: started".
+        if (follows_word or leads_word or is_count) and _ONE_WORD.fullmatch(text, at, end):
             return None
     return at, end
 
