@@ -56,6 +56,7 @@ class Deliveries:
         self._firing = self._bytes = 0
         self._has_news, self._has_room = asyncio.Event(), asyncio.Event()
         self._is_woken = False
+        self._to_hand_back: list[Delivery] | None = None  # A list while hand-backs must wait.
         self._loop: asyncio.AbstractEventLoop | None = None
 
     def __len__(self) -> int:
@@ -83,12 +84,24 @@ class Deliveries:
         return None
 
     def answer(self, delivery: Delivery, answer: bytes) -> None:
+        if answer == HAND_BACK and self._to_hand_back is not None:
+            self._to_hand_back.append(delivery)
+            return
         del self._held[delivery.key]
         self._send(delivery.reply, answer)
         if answer != HAND_BACK:
             self._answered[delivery.key] = None
             if len(self._answered) > _REMEMBERED:
                 self._answered.popitem(last=False)
+
+    def delay_hand_backs(self) -> None:
+        """While this runtime still has a pull open, the bus would send them straight back to it."""
+        self._to_hand_back = self._to_hand_back or []
+
+    def resume_hand_backs(self) -> None:
+        delayed, self._to_hand_back = self._to_hand_back or [], None
+        for delivery in delayed:
+            self.answer(delivery, HAND_BACK)
 
     def answer_once_recorded(
         self, deliveries: list[Delivery], answer: bytes, checkpoint: Checkpoint | None

@@ -90,8 +90,10 @@ class Stream:
         await self._task
 
     def stop_pulling(self) -> None:
-        self._is_leaving = True
-        self._is_due.set()
+        if not self._is_leaving:
+            self._is_leaving = True
+            self._deliveries.delay_hand_backs()
+            self._is_due.set()
 
     async def catch_up(self) -> None:
         """Brings the consumers in step with the service, or gives up after a few seconds."""
@@ -159,6 +161,12 @@ class Stream:
                 for puller in pullers.values():
                     puller.cancel()
                 await asyncio.gather(*pullers.values(), return_exceptions=True)
+                if self._deliveries:
+                    # A listing makes NATS 2.9 forget the abandoned pulls. Otherwise it spends
+                    # the first hand-back on one, and that event waits as if its runtime had died.
+                    with suppress(StreamError):
+                        await jetstream.consumers()
+                self._deliveries.resume_hand_backs()
                 while self._deliveries:
                     await asyncio.sleep(_POLL_SECONDS)
                 answering.cancel()
