@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from domain.errors import ForbiddenError
+from domain.scope import UNSCOPED, Scope
 
 
 class Right(NamedTuple):
@@ -63,6 +64,7 @@ _LISTED_GRANT = re.compile(r"([^/()]+)/([^/()]+)(?:\(([a-z]*)\))?")
 class Caller:
     subject: str
     rights: frozenset[Right]
+    scope: Scope = UNSCOPED
 
     def require(self, *any_of: Right) -> None:
         if not self.rights:  # Most often a wrong claim name or role map, not one missing grant.
@@ -90,6 +92,14 @@ class ClaimRules:
         held = _strings(claim_at(claims, self.roles_claim))
         roles = (ROLES[role] for name in held for role in self.role_map.get(name, ()))
         return rights_in(claim_at(claims, self.grants_claim)).union(*roles)
+
+    def scope(self, claims: Mapping[str, object]) -> Scope:
+        """A claim that is malformed allows nothing."""
+        workflows, owners = (
+            frozenset(_strings(claims[name])) if name in claims else None
+            for name in ("workflows", "owners")
+        )
+        return Scope(workflows, owners)
 
 
 def has_scope(claim: object, scope: str) -> bool:

@@ -103,7 +103,7 @@ class Tokens:
         rights = self._rules.rights(claims)
         if algorithm == "HS256":  # What `mint` made stays good, whichever claim a provider uses.
             rights |= rights_in(claims.get("perm"))
-        return Caller(self._actor(claims), rights), int(claims["exp"])
+        return Caller(self._actor(claims), rights, self._rules.scope(claims)), int(claims["exp"])
 
     def _actor(self, claims: Mapping[str, object]) -> str:
         for name in self._actor_claims:

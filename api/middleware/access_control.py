@@ -10,6 +10,8 @@ import falcon
 from api.service import READ_VERBS, Resource
 from domain.access import ANYONE, Caller
 from domain.errors import ForbiddenError, UnauthorizedError
+from domain.scope import UNSCOPED
+from projections.scope import request_scope
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class AccessControl:
     loopback_only: bool
 
     def process_request(self, req: falcon.Request, resp: falcon.Response) -> None:
+        request_scope.set(UNSCOPED)  # A thread answers one request after another.
         req.context.access_control = bool(self.authenticate)
         if self.authenticate:
             return  # No origin check is needed: a browser never adds a bearer token by itself.
@@ -47,6 +50,7 @@ class AccessControl:
         if (rights := resource.needs.get(req.method, ())) is not None:
             req.context.caller = self._caller(req)
             req.context.caller.require(*rights)
+            request_scope.set(req.context.caller.scope)
 
     def _caller(self, req: falcon.Request) -> Caller:
         if self.authenticate is None:
