@@ -30,7 +30,7 @@ class LogLine(PlainLine):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if memoryview(self.fields)[:1] != b"{":
+        if bytes(memoryview(self.fields)[:1]) != b"{":
             self.fields = _NO_FIELDS
 
     def field_values(self) -> jsontext.Fields:
