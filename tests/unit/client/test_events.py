@@ -12,7 +12,7 @@ from rp_dag_client import Event, TriggerCache
 def test_events_are_equal_whatever_their_headers():
     plain, event = Event("a", b"1"), Event("a", b"1", {"K": "v"})
     assert plain.headers == {}
-    assert repr(event) == "Event(topic='a', data=b'1')"
+    assert repr(event) == "Event(topic='a', data=b'1', stream=None, sequence=None)"
     assert {plain, event} == {plain}
     for same in (pickle.loads(pickle.dumps(event)), copy.deepcopy(event)):
         assert same.headers == {"K": "v"}
