@@ -1,6 +1,7 @@
 """Keeping new secrets out of the trigger history, which can never be erased."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 
 import msgspec
@@ -10,6 +11,7 @@ from domain.triggers.trigger import NO_PARAMS, Trigger
 from rp_dag_client.secrets import SecretFinder
 
 _MAX_DIGITS = 1000  # Python reads no integer of more than 4,300.
+_TICKER = re.compile(r"[A-Z]{2,6}")  # In {"token": "USDC"}, the token is a currency.
 
 
 def refuse_new_secrets(triggers: Iterable[Trigger], before: Mapping[str, Trigger]) -> None:
@@ -33,6 +35,8 @@ def _secrets_in(params: msgspec.Raw) -> dict[str, str]:
     found: dict[str, str] = {}
 
     def note(secret: str, path: tuple[str | int, ...]) -> None:
+        if path[-1:] == ("token",) and _TICKER.fullmatch(secret):
+            return
         steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
         found.setdefault(secret, "params" + "".join(steps))
 

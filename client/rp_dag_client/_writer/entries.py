@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from rp_dag_client._shared.text import CUT, cut
+from rp_dag_client._shared.text import CUT, cut, without_colours
 from rp_dag_client._writer.logged_events import LoggedEvent
 from rp_dag_client._writer.masking import Masker
 from rp_dag_client._writer.stacks import Stack
@@ -188,8 +188,9 @@ class Lines:
 
 
 def message_of(text: str, masker: Masker | None) -> str:
+    text = without_colours(_ends(text, _MAX_MASKED_LENGTH))
     if masker:
-        text = masker.text(_ends(text, _MAX_MASKED_LENGTH))
+        text = masker.text(text)
     return _ends(text, MAX_MESSAGE_LENGTH)
 
 

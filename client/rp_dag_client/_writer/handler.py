@@ -68,6 +68,7 @@ class LineHandler(logging.Handler):
                 learn_quoted_secrets(error, masker)
             if masker and (data := containers_in(record.args)):
                 freeze(data, masker)  # Freezing it makes the masker learn its secrets.
+                record = _with_masked_arguments(record, masker)
             if self.formatter:
                 return self.formatter.format(record)
             text = record.getMessage()
@@ -76,6 +77,20 @@ class LineHandler(logging.Handler):
             return f"{text}\n{record.stack_info}" if record.stack_info else text
         except Exception as fault:
             return f"{as_text(record.msg)} <formatting it raised {type(fault).__name__}>"
+
+
+def _with_masked_arguments(record: logging.LogRecord, masker: Masker) -> logging.LogRecord:
+    """A format such as "%(password)s" parts a value from its name, and a word is not remembered."""
+    if type(arguments := record.args) is not dict:
+        return record
+    secrets = {
+        name: masker.data(value, is_secret=True)
+        for name, value in arguments.items()
+        if type(name) is str and type(value) is str and masker.is_secret(name)
+    }
+    record = copy(record)
+    record.args = arguments | secrets
+    return record
 
 
 def _extras(record: logging.LogRecord) -> dict[str, Any] | None:

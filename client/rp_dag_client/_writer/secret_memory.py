@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from urllib.parse import unquote
 
+from msgspec import Struct
+
 from rp_dag_client._shared.secrets.names import could_be_words
 from rp_dag_client._writer.known_secrets import KnownSecret, Where
 
@@ -20,19 +22,19 @@ _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-f]{2}|.)")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
-class Remembered:
+class Remembered(Struct, dict=True):
     """A secret as it was masked. The work of reading it is left to the writer's thread."""
 
-    def __init__(self, value: str, where: Where | None = None) -> None:
-        self._value, self._where = value, where
+    value: str
+    where: Where | None = None
 
     @cached_property
     def readings(self) -> list[KnownSecret]:
         """The secret, what it may stand for, and its parts that may turn up alone."""
-        value = self._value.strip()
+        value = self.value.strip()
         others = {*_decodings(value), *_PARTS.findall(value)} - {value}
         known = [KnownSecret(each) for each in others if each and not could_be_words(each)]
-        return [KnownSecret(value, self._where), *known] if value else []
+        return [KnownSecret(value, self.where), *known] if value else []
 
 
 class SecretMemory:

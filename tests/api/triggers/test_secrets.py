@@ -46,6 +46,9 @@ def test_every_way_in_refuses_it_and_stores_nothing(api):
         ({"db": {"url": "postgresql://app:hunter2@db/shop"}}, "params.db.url"),
         ({"env": [{"name": "DB_PASSWORD", "value": "hunter2"}]}, "params.env[0].value"),
         ({"headers": [["Authorization", "Bearer hunter2"]]}, "params.headers[0][1]"),
+        ({"API_KEY_PROD": "hunter2"}, "params.API_KEY_PROD"),
+        ({"webhook_url": "https://chat.example/hooks/hunter2"}, "params.webhook_url"),
+        ({"token": "swordfish"}, "params.token"),
         ({"apiKey": "${KEY:-hunter2}"}, "params.apiKey"),
         ({"redis://:hunter2@h": {"token": "x"}}, "params"),
     ],
@@ -63,6 +66,7 @@ def test_references_and_ordinary_params_pass(api):
         "url": "postgresql://app:${DB_PASSWORD}@db/shop?token=${TOKEN}",
         "headers": {"Authorization": "Bearer ${TOKEN}"},
         "max_tokens": 512,
+        "swap": {"token": "USDC", "pair": "USDC/EUR"},
         "passwordName": "DB_PASSWORD",
     }
     assert api.create(params=params)["params"] == params

@@ -172,6 +172,20 @@ def test_data_in_an_exception_or_a_line_is_read_as_data():
     assert "4711" not in json.dumps(record["logs"])
 
 
+def test_a_line_loses_a_named_word_its_fields_secrets_and_its_colours():
+    log, logger = LogWriter.in_memory(), logging.Logger("shop")
+    logger.addHandler(log.handler())
+    with log.run("w", {"password": SECRET}):
+        pass
+    with log.run("w"):
+        logger.info("%(user)s has %(password)s", {"user": "ann", "password": "swordfish"})
+        logger.info("\x1b[36mpassword\x1b[0m=\x1b[35mswordfish\x1b[0m")
+        logger.info("\x1b[1mpaid\x1b[0m", extra={"API_KEY_PROD": "swordfish", "note": SECRET})
+    lines = log.runs[1]["logs"]
+    assert [line["message"] for line in lines] == [f"ann has {MASK}", f"password={MASK}", "paid"]
+    assert lines[2]["fields"] == {"API_KEY_PROD": MASK, "note": MASK}
+
+
 def test_what_hide_masks_is_masked_in_earlier_entries_too():
     log = LogWriter.in_memory(redact=hide("iban"))
     with log.run("w", SECRET) as run, run.node("pay", {"iban": SECRET}):

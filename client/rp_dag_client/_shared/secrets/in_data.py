@@ -10,6 +10,7 @@ from rp_dag_client._shared.secrets.in_commands import command_spans
 from rp_dag_client._shared.secrets.in_text import masked, may_hold_secret, secret_spans
 from rp_dag_client._shared.secrets.names import MASK, NameRule, is_literal, is_secret_in_context
 from rp_dag_client._shared.secrets.quoting import Span
+from rp_dag_client._shared.text import without_colours
 
 Path = tuple[str | int, ...]
 
@@ -23,8 +24,8 @@ _ABOUT_A_SECRET = re.compile(
     r"|\A(?:id|status)\Z"
 )
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
-_COLOUR = re.compile(r"(?:\x1b|\\{1,4}(?:x1b|u001b))\[[\d;]{0,40}m")
 _IDENTIFIER = re.compile(r"[A-Za-z_ ]{1,24}")
+_SCALARS = {int, float, bool, type(None)}
 _SMALLEST_SECRET_NUMBER = 1000  # `cookies: 3` is a count.
 
 
@@ -43,7 +44,7 @@ class SecretFinder:
         if not may_hold_secret(text.encode("ascii", "replace")):
             return text
         # A terminal's colour codes may stand between a name and its value.
-        plain = _COLOUR.sub("", text)
+        plain = without_colours(text)
         shown = self._text(plain, path)
         return shown if shown != plain or plain == text else self._text(text, path)
 
@@ -103,7 +104,8 @@ class SecretFinder:
             shown = name if name.isidentifier() else self.text(name, path)
             if shown != name:
                 key = f"{shown} #{len(result) + 1}" if shown in result else shown
-            result[key] = self.data(item, (*path, shown), hides)
+            is_plain = not hides and type(item) in _SCALARS
+            result[key] = item if is_plain else self.data(item, (*path, shown), hides)
         return result
 
     def _sequence(self, value: Any, path: Path, is_secret: bool) -> list[Any]:
@@ -145,10 +147,11 @@ class SecretFinder:
 
 
 def _as_secret(value: object) -> str | None:
+    if type(value) is str:
+        return value if is_literal(value) else None
     if type(value) is UUID or (type(value) is int and value >= _SMALLEST_SECRET_NUMBER):
         return str(value)
-    text = _decoded(value) if type(value) is bytes else value
-    return text if type(text) is str and is_literal(text) else None
+    return _as_secret(_decoded(value)) if type(value) is bytes else None
 
 
 def _decoded(data: bytes) -> str:

@@ -75,18 +75,21 @@ _HINTS = {*_NAME_HINTS, *_SHAPES, *map(str.encode, PROGRAM_HINTS)}
 _HINTS |= {b'auth"'}  # In JSON, the name of a user and password pair.
 
 
-def _from_rarest(hint: bytes) -> bytes:
-    """A pattern that starts at the hint's rarest character, so that most text is skipped."""
-    # Hexadecimal digits count as common, since logged values are full of ids and hashes.
-    rarest = max(hint, key=b"eacdfbtoinsrhlumpgwyv-kxjqz/@".find)
-    return b"%s(?<=%s)" % (re.escape(hint[hint.index(rarest) :]), re.escape(hint))
+def _any_of(hints: Iterable[bytes]) -> bytes:
+    """A pattern that starts at each hint's rarest character, so that most text is skipped."""
+    rests: dict[bytes, list[bytes]] = {}
+    for hint in sorted(hints):
+        # Hexadecimal digits count as common, since logged values are full of ids and hashes.
+        at = hint.index(max(hint, key=b"eacdfbtoinsrhlmgupwyvkxjqz.-_/@=".find))
+        rest = b"%s(?<=%s)" % (re.escape(hint[at + 1 :]), re.escape(hint))
+        rests.setdefault(re.escape(hint[at : at + 1]), []).append(rest)
+    return b"|".join(b"%s(?:%s)" % (first, b"|".join(rest)) for first, rest in rests.items())
 
 
 # Object keys and plain URLs are common, so "key" and "://" count only with a second hint.
 _SURE_HINT = re.compile(
-    b"|".join(map(_from_rarest, sorted(_HINTS - {b"key"})))
-    + rb'|/(?<=:/)/(?:[^" @:]++|:(?!//))*+(?:@| <cut>)'
-    + rb'|/(?<=:/)/[^" /:]{0,256}:[^" /?]{1,2048}\?'
+    _any_of(_HINTS - {b"key"})
+    + rb'|/(?<=:/)/(?:(?:[^" @:]++|:(?!//))*+(?:@| <cut>)|[^" /:]{0,256}+:[^" /?]{1,2048}+\?)'
 )
 _KIND_OF_KEY = re.compile(KINDS_OF_KEY.encode())
 
@@ -135,7 +138,9 @@ _BEFORE_QUERY = re.compile(r"(?!(?i:port)\?)[^/?#{$]+(?=\?\w+=)")
 def may_hold_secret(data: bytes) -> bool:
     """A quick test, of text or of whole JSON, that spares most values a closer look."""
     lower = data.lower()
-    return bool(_SURE_HINT.search(lower) or (lower.count(b"key") and _KIND_OF_KEY.search(lower)))
+    return bool(
+        _SURE_HINT.search(lower) or (lower.find(b"key") >= 0 and _KIND_OF_KEY.search(lower))
+    )
 
 
 def secret_spans(text: str, is_secret: NameRule) -> list[Span]:

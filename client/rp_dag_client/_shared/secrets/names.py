@@ -47,7 +47,7 @@ _USER = re.compile(r"""(?i)\b(?:user(?:_?name)?|login)\\*["']? ?[=:]""")
 _SHORTEST_PASSWORD = 6
 _OPAQUE = re.compile(r"(?![\w-]{0,20}://|[/.~]|.*\.\w{2,4}\Z)(?=.*\d)(?=.*[A-Za-z])\S{20,}")
 _PLAIN_WORD = r"(?:[^\W\d_][^\W\d_A-Z]{0,14}|[A-Z]{2,15})(?:'[a-z]{1,2})?"
-_PLAIN_WORDS = re.compile(rf"{_PLAIN_WORD}(?:(?:[,.:]? {_PLAIN_WORD})+[.!?]?)?")
+_PLAIN_WORDS = re.compile(rf"(?!\D*\d){_PLAIN_WORD}(?:(?:[,.:]? {_PLAIN_WORD})+[.!?]?)?")
 _UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{6}", re.IGNORECASE)
 
 _NO_SECRET = re.compile(
@@ -55,7 +55,7 @@ _NO_SECRET = re.compile(
     (?:(?i:bearer|basic|token)\ )?
     (?: \$\{[\w.:/\#]+(?:(?<!:)-[\w./\#]+)*\}   # ${NAME}
       | \$?\{\{[^{}]+\}\} | \{\}  # Templates
-      | (?=.{0,40}(?i:_|pass|secret|token|key))
+      | (?=[$:{]) (?=.{0,40}(?i:_|pass|secret|token|key))
         (?:\$[A-Z][A-Z_]*+ | \{[A-Za-z_.]++\} | :[a-z_]++(?:(?<=_)\d+)?)  # $A_B, {a_b}, :a_b
       | (?:env:|vault:|op://|arn:aws:(?:secretsmanager|ssm):)\S+       # Secret stores
       | \? | %s | %\(\w+\)s(?:::\w+)? | \$\d{1,3}(?:::\w+)?  # SQL placeholders
@@ -75,8 +75,9 @@ class NameRule:
         self._unmasked = {name.casefold() for name in names}
 
     def __call__(self, name: str) -> bool:
-        is_secret = _words_after_secret(name[-MAX_NAME_LENGTH:]) is not None
-        return is_secret and name.casefold() not in self._unmasked
+        if _words_after_secret(name[-MAX_NAME_LENGTH:]) is None:
+            return False
+        return not self._unmasked or name.casefold() not in self._unmasked
 
     def is_doubtful(self, name: str) -> bool:
         """It has other meanings too, so its value and its neighbours decide."""
