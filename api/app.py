@@ -54,6 +54,7 @@ def routes(service: Service, monitoring: Monitoring) -> dict[str, Resource]:
         "/v1/executions": executions.Executions(
             service, GET=(access.READ_RUNS,), DELETE=(access.ERASE,)
         ),
+        "/v1/erasures": executions.Erasures(service, POST=(access.ERASE,)),
         "/v1/executions/{id}": executions.Execution(
             service, GET=(access.READ_RUNS, access.READ_TREES), DELETE=(access.ERASE,)
         ),

@@ -307,7 +307,7 @@ paths:
       operationId: eraseExecutions
       tags: [log]
       summary: Erase the trees of one page of that list
-      description: At least one filter is needed, and an unknown or blank parameter is refused. Repeat it with nextCursor until that is null.
+      description: At least one filter is needed, and an unknown or blank parameter is refused. Repeat it with nextCursor until that is null. To take no more than a dry run showed, post that answer to /v1/erasures.
       responses:
         <<: *edit
         "200":
@@ -316,13 +316,54 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [items, matched, nextCursor]
+                required: [items, names, filter, sample, matched, nextCursor]
                 properties:
                   items: {type: array, items: {$ref: "#/components/schemas/Erasure"}}
+                  names: {type: array, items: {$ref: "#/components/schemas/NameErasure"}, description: "On the last page: the names in the counts that hold all the words of q."}
+                  filter: {type: object, additionalProperties: {type: array, items: {type: string}}, description: The filters as they were given.}
+                  sample: {type: array, description: Up to five of the latest runs on this page., items: {type: object, required: [id, workflow, status, startedAt]}}
                   matched: {type: integer, description: The runs on this page.}
                   nextCursor: {type: [string, "null"]}
                   totalCount: {type: [integer, "null"]}
                   behind: {$ref: "#/components/schemas/Behind"}
+  /v1/erasures:
+    post:
+      operationId: confirmErasure
+      tags: [log]
+      summary: Erase what a dry run showed, and no more
+      description: The body is one page of a dry run's answer. All of it takes effect in one transaction.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [items]
+              properties:
+                items:
+                  type: array
+                  maxItems: 1000
+                  items:
+                    type: object
+                    required: [id, runs]
+                    properties:
+                      id: {type: string}
+                      runs: {type: [integer, "null"], description: The most that its tree may have. Null accepts any size.}
+                      pinned: {type: boolean, description: "Unless this is true, a pinned tree is left."}
+                names: {type: array, items: {type: object, required: [kind, workflow, name]}}
+                filter: {type: object, description: Its words are kept out of the stored reason.}
+      responses:
+        <<: *edit
+        "200":
+          description: Each of those trees and names that was still there, and whether it was erased.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, names]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Erasure"}}
+                  names: {type: array, items: {$ref: "#/components/schemas/NameErasure"}}
   /v1/executions/{id}:
     get:
       operationId: getExecution
@@ -1490,9 +1531,18 @@ components:
         countsBytes: {type: integer, description: "What the counts take beside the runs. An estimate, made once an hour."}
         completeSince: {type: [integer, "null"], description: "No tree that was heard from after this is pruned. Null if none ever was."}
         livePrunedAt: {type: [integer, "null"], description: "When live work last passed ten times the cap, and some was pruned."}
+    NameErasure:
+      type: object
+      required: [kind, workflow, name, keptRuns, erased]
+      properties:
+        kind: {enum: [workflow, step, release, trigger, run, reason]}
+        workflow: {type: string, description: Empty unless it is a step or a release.}
+        name: {type: string}
+        keptRuns: {type: integer, description: "How many kept runs have it, which in a dry run includes those that would go. It is erased only if none is left."}
+        erased: {type: boolean}
     Erasure:
       type: object
-      required: [id, rootId, runs, pinned, needsWholeTree, erased, caused, causedRuns]
+      required: [id, rootId, runs, pinned, needsWholeTree, erased, changed, caused, causedRuns]
       properties:
         id: {type: string, description: The run that was asked for or matched.}
         rootId: {type: string}
@@ -1500,6 +1550,7 @@ components:
         pinned: {type: boolean}
         needsWholeTree: {type: boolean, description: "It is erased only with tree=true."}
         erased: {type: boolean}
+        changed: {type: boolean, description: "It was left, since it has grown or was pinned after its dry run."}
         caused: {type: array, items: {type: string}, description: "Up to 100 kept runs that its events fired. Their params may hold the same text."}
         causedRuns: {type: integer, description: How many there are in all.}
         behind: {$ref: "#/components/schemas/Behind"}

@@ -1,5 +1,7 @@
 """REST: commits, the list of runs, and one run."""
 
+from collections.abc import Collection
+from itertools import chain
 from typing import Annotated
 
 import falcon
@@ -14,7 +16,10 @@ from domain import access, jsontext
 from domain.errors import InvalidError
 from domain.log.commit import CommitResult
 from domain.log.entries import RUN
+from domain.log.erasure import ShownTree
+from domain.log.names import Name, without_words
 from domain.log.ports import Mark
+from domain.log.search_text import read_words
 from domain.log.tree.marks import with_shown_state
 from domain.parameters import Param, whole_number
 from domain.text import folded
@@ -28,7 +33,21 @@ class _Keys(msgspec.Struct):
     keys: list[str]
 
 
+class _Filter(msgspec.Struct, frozen=True):
+    q: tuple[str, ...] = ()
+
+
+class _DryRun(msgspec.Struct):
+    """The part of a dry run's answer that a confirmation needs."""
+
+    items: Annotated[list[ShownTree], msgspec.Meta(max_length=1000)]
+    names: list[Name] = []
+    filter: _Filter = _Filter()
+
+
 _KEYS = msgspec.json.Decoder(_Keys)
+_DRY_RUN = msgspec.json.Decoder(_DryRun)
+_NO_FILTER = ("cursor", "limit", "count", "payloads", "tree", "dryRun", "reason")
 
 
 def commit(service: Service, req: falcon.Request) -> CommitResult:
@@ -42,14 +61,18 @@ class MarkQuery(msgspec.Struct):
         str | None, Param("Why; shown to all who may read the run.", schema={"maxLength": 1000})
     ] = None
 
-    def mark(self, service: Service, req: falcon.Request) -> Mark:
-        return Mark.from_input(requests.caller(req).subject, service.clock(), self.reason)
+    def mark(self, service: Service, req: falcon.Request, erased: Collection[str] = ()) -> Mark:
+        mark = Mark.from_input(requests.caller(req).subject, service.clock(), self.reason)
+        return Mark(mark.by, mark.at, mark.reason and without_words(mark.reason, erased))
 
 
-class ErasureQuery(MarkQuery):
+class ConfirmationQuery(MarkQuery):
     tree: Annotated[
         bool, Param("Erase a tree even if it is pinned, or the run is not its root.")
     ] = False
+
+
+class ErasureQuery(ConfirmationQuery):
     dry_run: Annotated[bool, Param("Only say what would go.")] = False
 
 
@@ -85,13 +108,26 @@ class Executions(Resource):
         requests.caller(req).require(access.READ_RUNS)
         if page.in_nodes:
             requests.caller(req).require(access.READ_TREES)
-        options = erasure.mark(self.service, req), erasure.tree, erasure.dry_run
+        options = erasure.mark(self.service, req, query.words), erasure.tree, erasure.dry_run
         refuse_ignored_parameters(req)
-        given = (text for name in req.params for text in req.get_param_as_list(name) or ())
-        if query == RunQuery() or not all(folded(text).strip() for text in given):
+        given = {name: req.get_param_as_list(name) or [] for name in req.params}
+        if query == RunQuery() or not all(folded(t).strip() for t in chain(*given.values())):
             raise InvalidError("Give a filter of the runs to erase, and leave no parameter blank")
         plans, answer = self.service.erasure_plans.of_page(query.at(self.clock()), page)
-        send(resp, answer | {"items": self.service.eraser.erase_each(plans, *options)})
+        answer["filter"] = {name: texts for name, texts in given.items() if name not in _NO_FILTER}
+        send(resp, answer | self.service.eraser.erase_all(plans, *options)._asdict())
+
+
+class Erasures(Resource):
+    @takes(ConfirmationQuery)
+    def on_post(self, req: falcon.Request, resp: falcon.Response, query: ConfirmationQuery) -> None:
+        refuse_ignored_parameters(req)
+        shown = requests.body_as(req, _DRY_RUN)
+        if shown.names:  # Names come only from an erasure by words, which needs this right too.
+            requests.caller(req).require(access.READ_RUNS)
+        mark = query.mark(self.service, req, read_words("".join(shown.filter.q[-1:])))
+        plans = self.service.erasure_plans.of_shown(shown.items, shown.names)
+        send(resp, self.service.eraser.erase_all(plans, mark, query.tree, dry_run=False)._asdict())
 
 
 class Execution(Resource):

@@ -1,11 +1,12 @@
 """Erasing a tree, and keeping it erased while its runtime replays it or goes on running it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from domain.errors import (
     ConflictError,
@@ -17,6 +18,7 @@ from domain.errors import (
 )
 from domain.log.batch import Batch
 from domain.log.keys import is_execution_id
+from domain.log.names import Name, NameKind
 from domain.log.ports import Mark, OpenTreeStore, StoredTree, TreeStore
 from domain.times import DAY_MS
 
@@ -37,12 +39,50 @@ class Erasure(msgspec.Struct, rename="camel"):
     # It takes a pin, or runs that are not below `id`, so the caller must ask for the whole tree.
     needs_whole_tree: bool
     erased: bool = False
+    changed: bool = False  # It was left, since it has grown or was pinned after its dry run.
     behind: object = msgspec.UNSET  # While the projector is behind, `caused` may lack runs.
+
+
+class ShownTree(msgspec.Struct):
+    """What a dry run said of a tree. A confirmed erasure takes no more than that."""
+
+    id: str
+    runs: int | None  # None accepts the tree at any size.
+    pinned: bool = False
+
+    def covers(self, tree: StoredTree) -> bool:
+        return (self.runs is None or tree.runs <= self.runs) and (self.pinned or not tree.pinned)
 
 
 class ErasurePlan(NamedTuple):
     tree: StoredTree  # The tree as it stood when the plan was made.
     erasure: Erasure
+    shown: ShownTree | None = None
+
+
+class NamePlan(NamedTuple):
+    name: Name
+    holders: Mapping[str, int]  # How many kept runs have the name, by the id of their tree.
+
+
+class NameErasure(msgspec.Struct, rename="camel"):
+    """A name in the counts. It goes only if no kept run has it."""
+
+    kind: NameKind
+    workflow: str
+    name: str
+    kept_runs: int
+    erased: bool
+
+
+class Plans(NamedTuple):
+    trees: Sequence[ErasurePlan]
+    names: Sequence[NamePlan] = ()
+
+
+class Outcome(NamedTuple):
+    items: list[Erasure]
+    names: list[NameErasure]
 
 
 class Eraser:
@@ -51,33 +91,38 @@ class Eraser:
         self._write = write
 
     def erase(self, plan: ErasurePlan, mark: Mark, whole_tree: bool, dry_run: bool) -> Erasure:
-        """The tree may have grown since the plan was made, but must be otherwise the same."""
-        seen, erasure = plan
-        if dry_run:
-            return erasure
-        if erasure.needs_whole_tree and not whole_tree:
+        erasure = plan.erasure
+        if erasure.needs_whole_tree and not whole_tree and not dry_run:
             what = "a pinned tree" if erasure.pinned else f"the tree of {quoted(erasure.root_id)}"
             size = "1 run" if erasure.runs == 1 else f"{erasure.runs:,} runs"
             message = f"This would erase {what}, which has {size}; ask for that with tree=true"
             raise WholeTreeError(message, erasure)
-        with self._write() as store:
-            if not (tree := store.tree_of(erasure.id)):
-                raise unknown_run(erasure.id)
-            if (tree.id, tree.pinned) != (seen.id, seen.pinned):
-                raise ConflictError("The tree was pinned or joined another meanwhile; try again")
-            store.erase(tree, mark)
-        return msgspec.structs.replace(erasure, erased=True)
+        if not (items := self.erase_all(Plans([plan]), mark, whole_tree, dry_run).items):
+            raise unknown_run(erasure.id)
+        return items[0]
 
-    def erase_each(
-        self, plans: Iterable[ErasurePlan], mark: Mark, whole_trees: bool, dry_run: bool
-    ) -> list[Erasure]:
-        """A tree that needs `whole_trees` and lacks it is listed, but not erased."""
-        erasures = []
-        for plan in plans:
-            leave = dry_run or (plan.erasure.needs_whole_tree and not whole_trees)
-            with suppress(NotFoundError):  # The tree has gone since the plan was made.
-                erasures.append(self.erase(plan, mark, whole_trees, dry_run=leave))
-        return erasures
+    def erase_all(self, plans: Plans, mark: Mark, whole_trees: bool, dry_run: bool) -> Outcome:
+        """Every erasure that a caller asks for is this one transaction, so none is half done.
+
+        A tree that is left is still listed, and one that has gone meanwhile is not.
+        """
+        if dry_run:
+            names = [_name_erasure(plan, gone=(), may_erase=False) for plan in plans.names]
+            return Outcome([plan.erasure for plan in plans.trees], names)
+        with self._write() as store:
+            trees = store.trees_of([plan.erasure.id for plan in plans.trees])
+            items = [
+                _decide(plan, trees[plan.erasure.id], whole_trees)
+                for plan in plans.trees
+                if plan.erasure.id in trees
+            ]
+            taken = {trees[item.id] for item in items if item.erased}
+            run_ids = set(store.erase(taken, mark) if taken else ())
+            gone = {tree.id for tree in taken}
+            names = [_name_erasure(plan, gone, may_erase=True) for plan in plans.names]
+            if unused := [Name(n.kind, n.workflow, n.name) for n in names if n.erased]:
+                store.erase_names(unused, mark.at)
+        return Outcome([_without_caused(item, run_ids) for item in items], names)
 
     @contextmanager
     def reporting_erasure(self, run_id: str) -> Iterator[None]:
@@ -90,6 +135,26 @@ class Eraser:
             if erasure:
                 raise ErasedError(run_id, erasure.by, erasure.at, erasure.reason) from None
             raise
+
+
+def _decide(plan: ErasurePlan, tree: StoredTree, whole_trees: bool) -> Erasure:
+    """The tree may have grown since the plan was made, but must be otherwise the same."""
+    if (tree.id, tree.pinned) != (plan.tree.id, plan.tree.pinned):
+        raise ConflictError("The tree was pinned or joined another meanwhile; try again")
+    changed = plan.shown is not None and not plan.shown.covers(tree)
+    erased = not changed and (whole_trees or not plan.erasure.needs_whole_tree)
+    return replace(plan.erasure, runs=tree.runs, erased=erased, changed=changed)
+
+
+def _name_erasure(plan: NamePlan, gone: Collection[str], may_erase: bool) -> NameErasure:
+    name, kept = plan.name, sum(n for tree_id, n in plan.holders.items() if tree_id not in gone)
+    return NameErasure(name.kind, name.workflow, name.name, kept, may_erase and not kept)
+
+
+def _without_caused(erasure: Erasure, gone: Collection[str]) -> Erasure:
+    caused = [run_id for run_id in erasure.caused if run_id not in gone]
+    total = erasure.caused_runs - len(erasure.caused) + len(caused)
+    return replace(erasure, caused=caused, caused_runs=total)
 
 
 def without_erased(store: TreeStore, batch: Batch, now: float) -> Batch:
@@ -133,4 +198,4 @@ def _erase_child(store: TreeStore, child_id: str, erasure: Mark) -> list[str]:
         return [child_id]
     if tree.pinned or tree.runs > store.runs_below(child_id):
         return []
-    return store.erase(tree, erasure)
+    return store.erase([tree], erasure)

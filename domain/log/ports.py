@@ -8,6 +8,7 @@ import msgspec
 
 from domain.errors import InvalidError
 from domain.log.batch import Batch
+from domain.log.names import Name
 from domain.text import column_text
 
 MAX_REASON_LENGTH = 1000
@@ -59,6 +60,9 @@ class TreeStore(Protocol):
 
     def tree_of(self, run_id: str) -> StoredTree | None: ...
 
+    def trees_of(self, run_ids: Collection[str]) -> dict[str, StoredTree]:
+        """The tree of each of these runs that is kept."""
+
     def runs_below(self, run_id: str) -> int:
         """How many stored runs are below this one, not counting the run itself."""
 
@@ -71,8 +75,11 @@ class TreeStore(Protocol):
     def erasure_of(self, run_id: str) -> Mark | None:
         """Who erased this id. None if nobody did, or if a new run has used the id since."""
 
-    def erase(self, tree: StoredTree, erasure: Mark) -> list[str]:
-        """Hide the tree's runs, block their ids and return them. The projector deletes them."""
+    def erase(self, trees: Collection[StoredTree], erasure: Mark) -> list[str]:
+        """Hide the trees' runs, block their ids and return them. The projector deletes them."""
+
+    def erase_names(self, names: Collection[Name], now: float) -> None:
+        """Ask the projector to take these names out of the counts."""
 
     def erase_unknown(self, run_id: str, erasure: Mark) -> None:
         """Block commits of an id that nothing has named yet."""

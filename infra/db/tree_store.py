@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+from domain.log.names import Name
 from domain.log.ports import Mark, StoredTree
-from projections.runs.erasure_plans import count_runs_below, stored_tree
+from projections.runs.erasure_plans import count_runs_below, stored_trees
 from projections.runs.removal import hide_trees
 from projections.sql import Access, Database, Session
 
@@ -20,7 +21,10 @@ class SqlTreeStore:
         self._session = session
 
     def tree_of(self, run_id: str) -> StoredTree | None:
-        return stored_tree(self._session, run_id)
+        return self.trees_of([run_id]).get(run_id)
+
+    def trees_of(self, run_ids: Collection[str]) -> dict[str, StoredTree]:
+        return stored_trees(self._session, run_ids)
 
     def runs_below(self, run_id: str) -> int:
         return count_runs_below(self._session, run_id)
@@ -56,14 +60,18 @@ class SqlTreeStore:
         """
         return self._mark(sql, run_id)
 
-    def erase(self, tree: StoredTree, erasure: Mark) -> list[str]:
-        self.set_pin(tree, None)
-        run_ids = hide_trees(self._session, [tree.id], "erasing")
+    def erase(self, trees: Collection[StoredTree], erasure: Mark) -> list[str]:
+        tree_ids = [tree.id for tree in trees]
+        self._session.rows("DELETE FROM pins WHERE tree_id IN :ids", ids=tree_ids)
+        run_ids = hide_trees(self._session, tree_ids, "erasing")
         self._add_erasures(run_ids, erasure)
-        # Reads of the counts wait for this empty commit, which the projector takes after deleting.
-        sql = "INSERT INTO pending_runs (record_ids, node_ids, at) ROWS(text, text, float8)"
-        self._session.start(sql, [("", "", float(erasure.at))])
+        self._hold_reads(erasure.at)
         return run_ids
+
+    def erase_names(self, names: Collection[Name], now: float) -> None:
+        sql = "INSERT INTO names_to_erase (kind, workflow, name) ROWS(text, text, text)"
+        self._session.start(sql, [(name.kind, name.workflow, name.name) for name in names])
+        self._hold_reads(now)
 
     def erase_unknown(self, run_id: str, erasure: Mark) -> None:
         self._add_erasures([run_id], erasure)
@@ -89,6 +97,11 @@ class SqlTreeStore:
         """
         rows = self._session.rows(sql, ids=list(run_ids))
         return {run_id: Mark(*erasure) for run_id, *erasure in rows}
+
+    def _hold_reads(self, now: float) -> None:
+        """Reads of the counts wait for an empty commit, which the projector takes after erasing."""
+        sql = "INSERT INTO pending_runs (record_ids, node_ids, at) ROWS(text, text, float8)"
+        self._session.start(sql, [("", "", float(now))])
 
     def _add_erasures(self, run_ids: list[str], erasure: Mark) -> None:
         marks = [(run_id, erasure.by, erasure.at, erasure.reason) for run_id in run_ids]

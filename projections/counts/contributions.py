@@ -41,6 +41,9 @@ class Contribution(NamedTuple):
     key: str  # ALL_WORKFLOWS if its workflow has no counts of its own.
     increments: list[Increment]
     result: tuple[str, Result] | None = None  # With the workflow in whose history it stands.
+    # On a run's latest attempt: the named counts of attempts too old to be kept, with their keys.
+    # They have no times, so that they stay few. An erasure learns from them which names can go.
+    dropped: tuple[tuple[str, Increment], ...] = ()
 
 
 ByRun = Mapping[str, list[Contribution]]

@@ -7,6 +7,7 @@ from itertools import chain
 from domain.log.retention import Limits
 from domain.times import Clock
 from projections.projector.backlog import Backlog
+from projections.projector.erased_names import erase_queued_names
 from projections.projector.expiry import drop_surplus_groups, expire, merge_old_hours
 from projections.projector.fencing import FencedDatabase, FencedOutError
 from projections.projector.pruner import Pruner, delete_hidden
@@ -60,6 +61,8 @@ class Projector:
 
     def _work(self, state: State) -> bool:
         more = state.has_hidden and _advance(delete_hidden(self._database, self._clock()))
+        if state.has_erased_names:
+            more |= _advance(erase_queued_names(self._database))
         if state.has_pending:
             more |= self._backlog.summarise_some()
             self._groups_may_have_grown = True

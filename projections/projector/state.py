@@ -13,13 +13,15 @@ class State(NamedTuple):
     journal_due: bool  # Erased text may be left in the database's journal.
     has_pending: bool  # Some commits are still to be summarised.
     has_hidden: bool  # Some pruned or erased runs are still to be deleted.
+    has_erased_names: bool  # Some erased names are still to be taken out of the counts.
 
 
 def read_state(session: Session) -> State:
     sql = """
         SELECT fencing_token, opened, judged, strays, journal_due = 1,
             EXISTS (SELECT 1 FROM pending_runs),
-            EXISTS (SELECT 1 FROM members WHERE state IN ('pruning', 'erasing'))
+            EXISTS (SELECT 1 FROM members WHERE state IN ('pruning', 'erasing')),
+            EXISTS (SELECT 1 FROM names_to_erase)
         FROM projector CROSS JOIN run_counts
     """
     return State._make(session.rows(sql)[0])

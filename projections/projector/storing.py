@@ -41,6 +41,7 @@ from projections.counts.table import (
     row_changes,
 )
 from projections.projector.attempt import Attempt, increments_of
+from projections.projector.erased_names import erase_names_of_runs
 from projections.projector.fencing import FencedDatabase
 from projections.projector.fingerprints import (
     Fingerprint,
@@ -88,7 +89,7 @@ def store_summaries(
         last_runs = last_runs_of(session, summaries)
         histories = history_changes(session, _results_in_order(summaries, after), _results(before))
         returns = find_returns(session, (a for summary in summaries for a in summary.attempts))
-    rows = [_summary_row(s, after[s.run_id][:_ATTEMPTS_KEPT]) for s in summaries]
+    rows = [_summary_row(s, _kept(after[s.run_id], before.get(s.run_id, []))) for s in summaries]
     labels = [(label, s.attempts[0].start, s.run_id) for s in summaries for label in s.labels]
     topics = [(s.attempts[0].start, s.run_id, s.topic) for s in summaries if s.topic]
     failures = [row for summary in summaries for row in _failure_rows(summary)]
@@ -120,12 +121,16 @@ class SummaryRemoval(NamedTuple):
     counts: RowChanges
     histories: HistoryChanges
     fingerprints: list[Fingerprint]
+    erased: list[str]
+    dropped: set[RowKey]  # The all-time rows of the erased runs' `Contribution.dropped`.
 
     def write(self, session: Session, now: float) -> None:
         _delete_summaries(session, self.run_ids)
         self.counts.write(session)
         self.histories.write(session)
         add_fingerprints(session, self.fingerprints, now)
+        if self.erased:
+            erase_names_of_runs(session, self.erased, self.dropped)
 
 
 def summary_removal(
@@ -134,7 +139,14 @@ def summary_removal(
     runs = load_contributions(session, run_ids)
     counts = row_changes(session, difference((), _taken_on_deletion(runs, erased)), now)
     histories = history_changes(session, (), _results({i: runs[i] for i in erased if i in runs}))
-    return SummaryRemoval(list(runs), counts, histories, fingerprints_of(runs))
+    dropped = {
+        RowKey(count.series, key, ALL_TIME, 0, count.name)
+        for run_id in erased
+        for attempt in runs.get(run_id, ())
+        for key, count in attempt.dropped
+    }
+    fingerprints = fingerprints_of(runs)
+    return SummaryRemoval(list(runs), counts, histories, fingerprints, list(erased), dropped)
 
 
 def _taken_on_deletion(runs: ByRun, erased: Collection[str] = ()) -> Iterator[Contribution]:
@@ -144,6 +156,23 @@ def _taken_on_deletion(runs: ByRun, erased: Collection[str] = ()) -> Iterator[Co
         for attempt in attempts:
             taken = [c for c in attempt.increments if c.field in WHILE_KEPT or c.series in named]
             yield attempt._replace(increments=taken)
+            for key, count in attempt.dropped if run_id in erased else ():
+                yield attempt._replace(key=key, increments=[count])
+
+
+def _kept(attempts: list[Contribution], before: list[Contribution]) -> list[Contribution]:
+    """The attempts that a summary keeps. The latest remembers the names that the others gave."""
+    counts = [pair for attempt in before for pair in attempt.dropped] + [
+        (attempt.key, count)
+        for attempt in attempts[_ATTEMPTS_KEPT:]
+        for count in attempt.increments
+        if count.series in MOST_NAMES
+    ]
+    totals = Counter[tuple[str, Increment]]()
+    for key, count in counts:
+        totals[key, count._replace(quarter=0, bucket=None, times=0)] += count.times
+    dropped = tuple((key, count._replace(times=times)) for (key, count), times in totals.items())
+    return [attempts[0]._replace(dropped=dropped), *attempts[1:_ATTEMPTS_KEPT]]
 
 
 def _summary_row(s: Summary, contributions: list[Contribution]) -> Row:

@@ -1,15 +1,18 @@
 """What erasing a run would take with it, and which runs that its tree caused would be left."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import chain
 
 import msgspec
 
 from domain.errors import unknown_run
-from domain.log.erasure import Erasure, ErasurePlan
+from domain.log.erasure import Erasure, ErasurePlan, Plans, ShownTree
 from domain.log.keys import is_execution_id
+from domain.log.names import Name, has_words
 from domain.log.ports import StoredTree
+from domain.text import column_text
+from projections.counts.names import counted_names, with_holders
 from projections.projector.lag import Lag
 from projections.runs.listing import RunPageRequest, Runs, caused_by_tree
 from projections.runs.query import RunQuery
@@ -17,6 +20,7 @@ from projections.sql import Database, Session
 from projections.tree.loading import ancestors_of, load_descendants, load_heads, tree_ids_of
 
 MAX_CAUSED = 100
+SAMPLE_SIZE = 5
 
 
 class _Listed(msgspec.Struct):
@@ -37,25 +41,38 @@ class ErasurePlans:
         plan.erasure.behind = lag.get("behind", msgspec.UNSET)
         return plan
 
-    def of_page(
-        self, query: RunQuery, request: RunPageRequest
-    ) -> tuple[Iterator[ErasurePlan], dict[str, object]]:
+    def of_page(self, query: RunQuery, request: RunPageRequest) -> tuple[Plans, dict[str, object]]:
         """A plan for each tree on one page of the list of runs, and the page's other members.
 
-        Each plan is made when it is asked for, so it allows for the erasures before it.
+        The names come with the last page, since one can go only after the runs that have it.
         """
+        behind = self._lag.wait()
         page = self._runs.page(query, replace(request, payloads=False))
-        parts = msgspec.json.encode([page.pop("withoutRecord", []), page["items"]])
-        listed = list(chain(*msgspec.json.decode(parts, type=list[list[_Listed]])))
+        parts = msgspec.json.encode([page.pop("withoutRecord", []), page.pop("items")])
+        ids = [run.id for run in chain(*msgspec.json.decode(parts, type=list[list[_Listed]]))]
         with self._database.session() as session:
-            trees = tree_ids_of(session, [run.id for run in listed])
+            trees, sample = tree_ids_of(session, ids), _sample(session, ids[:SAMPLE_SIZE])
+            has_names = query.words and not page["nextCursor"]
+            names = with_holders(session, _matching_names(session, query)) if has_names else []
         # Roots start first, so of a tree's listed runs the last is the nearest to its root.
-        chosen = {trees[run.id]: run.id for run in listed if run.id in trees}
-        return filter(None, map(self._plan, chosen.values())), page | {"matched": len(listed)}
+        chosen = {trees[run_id]: run_id for run_id in ids if run_id in trees}
+        plans = list(filter(None, map(self._plan, chosen.values())))
+        return Plans(plans, names), behind | page | {"matched": len(ids), "sample": sample}
+
+    def of_shown(self, trees: Sequence[ShownTree], names: Collection[Name]) -> Plans:
+        """Plans for those of a dry run's trees and names that are still there."""
+        self._lag.wait()
+        plans: dict[str, ErasurePlan] = {}
+        for shown in trees:
+            if is_execution_id(shown.id) and (plan := self._plan(shown.id)):
+                plans[plan.tree.id] = plan._replace(shown=shown)
+        with self._database.session() as session:
+            found = set(names).intersection(counted_names(session)) if names else set()
+            return Plans(list(plans.values()), with_holders(session, found))
 
     def _plan(self, run_id: str) -> ErasurePlan | None:
         with self._database.session() as session:
-            if not (tree := stored_tree(session, run_id)):
+            if not (tree := stored_trees(session, [run_id]).get(run_id)):
                 return None
             runs_below = count_runs_below(session, run_id)
             own = load_heads(session, [run_id])
@@ -69,13 +86,31 @@ class ErasurePlans:
         return ErasurePlan(tree, erasure)
 
 
-def stored_tree(session: Session, run_id: str) -> StoredTree | None:
+def _sample(session: Session, run_ids: list[str]) -> list[dict[str, object]]:
     sql = """
-        SELECT id, runs, EXISTS (SELECT 1 FROM pins WHERE pins.tree_id = trees.id) FROM trees
-        WHERE id = (SELECT tree_id FROM members WHERE run_id = :run_id)
+        SELECT id, workflow, status, started_at FROM runs WHERE id IN :ids
+        ORDER BY started_at DESC, id DESC
     """
-    rows = session.rows(sql, run_id=run_id)
-    return next((StoredTree(tree_id, runs, bool(pinned)) for tree_id, runs, pinned in rows), None)
+    members = ("id", "workflow", "status", "startedAt")
+    return [dict(zip(members, row, strict=True)) for row in session.rows(sql, ids=run_ids)]
+
+
+def _matching_names(session: Session, query: RunQuery) -> set[Name]:
+    """Of the other filters, only the workflow says anything about a name."""
+    names = {name for name in counted_names(session) if has_words(name.name, query.words)}
+    if query.workflow is None:
+        return names
+    workflow = column_text(query.workflow)
+    return {n for n in names if n.workflow == workflow or n == Name("workflow", "", workflow)}
+
+
+def stored_trees(session: Session, run_ids: Collection[str]) -> dict[str, StoredTree]:
+    sql = """
+        SELECT run_id, id, runs, EXISTS (SELECT 1 FROM pins WHERE pins.tree_id = trees.id)
+        FROM members CROSS JOIN trees WHERE run_id IN :ids AND id = members.tree_id
+    """
+    rows = session.rows(sql, ids=list(run_ids))
+    return {run_id: StoredTree(tree, runs, bool(pinned)) for run_id, tree, runs, pinned in rows}
 
 
 def count_runs_below(session: Session, run_id: str) -> int:

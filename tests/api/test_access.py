@@ -29,7 +29,7 @@ EDITS = {
     "POST /v1/triggers/restore",
 }
 EDITS |= {f"POST /services/dag/{verb}Trigger" for verb in ("create", "update", "delete")}
-EDITS |= {"DELETE /v1/executions", "DELETE /v1/executions/x"}
+EDITS |= {"DELETE /v1/executions", "DELETE /v1/executions/x", "POST /v1/erasures"}
 EDITS |= {"PUT /v1/executions/x/pin", "DELETE /v1/executions/x/pin"}
 EDITS |= {
     f"{verb} /v1/errors/x/{mark}" for verb in ("PUT", "DELETE") for mark in ("resolution", "mute")
@@ -150,7 +150,7 @@ def test_apply_and_restore_need_the_rights_of_their_edits(start):
 def test_pinning_and_erasing_each_need_their_own_grant(start):
     api = start(SECURED)
     pins = {"PUT /v1/executions/x/pin", "DELETE /v1/executions/x/pin"}
-    erase = {"DELETE /v1/executions", "DELETE /v1/executions/x"}
+    erase = {"DELETE /v1/executions", "DELETE /v1/executions/x", "POST /v1/erasures"}
     trigger_editor = ["dag/*(r)", "dag/executionTree", "dag/deleteTrigger", "dag/updateTrigger"]
     for perm, closed in [
         (trigger_editor, pins | erase),

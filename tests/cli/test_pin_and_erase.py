@@ -2,7 +2,9 @@ import json
 import os
 import pty
 import re
+import signal
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 
@@ -86,14 +88,81 @@ def test_erasing_by_filters_counts_each_tree_once_and_says_what_it_skipped(api, 
     api.store(run("stray", parentExecutionId="top", **ada))
     cli("runs", "pin", "held")
     planned = cli("runs", "erase", "--matching", "ada", "--dry-run")
-    assert planned.splitlines() == [
+    assert planned.splitlines()[:5] == [
         "Would erase 151 runs in 1 tree.",
         "Would skip 1 run in 1 tree (1 pinned); that needs --tree.",
         "Would skip 3 runs in 1 tree of which only a child run matches; that needs --tree.",
+        "The filter is: q=ada",
+        "The latest runs that match:",
     ]
+    assert planned.splitlines()[5].split()[:3] == ["stray", "workflows/a.js", "done"]
     done = typed(cli, b"y\n", "runs", "erase", "--matching", "ada", "-m", "asked to")
-    assert done.stdout == planned.replace("Would erase", "Erased").replace("Would skip", "Skipped")
+    sizes = planned.partition("The filter")[0]
+    assert done.stdout == sizes.replace("Would erase", "Erased").replace("Would skip", "Skipped")
     assert "so far" in done.stderr
     assert api.request("GET", "/v1/executions/part-7").json["erasure"]["reason"] == "asked to"
     assert "4 runs in 2 trees" in cli("runs", "erase", "--matching", "ada", "--tree", "--yes")
     assert api.run_ids() == {"other"}
+
+
+@contextmanager
+def at_the_question(cli, *arguments):
+    """Gives the process and its keyboard, once it has asked."""
+    ours, theirs = pty.openpty()
+    command = [*PROGRAM, "runs", "erase", *arguments]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "bufsize": 0}
+    with (
+        os.fdopen(theirs, "rb") as terminal,
+        subprocess.Popen(command, env=cli.environment, stdin=terminal, **pipes) as process,
+        os.fdopen(ours, "wb", 0) as keyboard,
+    ):
+        until_question(process)
+        yield process, keyboard
+
+
+def until_question(process):
+    said = b""
+    while not said.endswith(b"[y/N]:"):
+        said += (byte := process.stderr.read(1))
+        assert byte, said
+    return said.decode()
+
+
+def test_what_arrives_during_the_question_stays_or_is_asked_about(api, cli):
+    api.store(*(run(f"r{n}", params="ada") for n in range(3)))
+    with at_the_question(cli, "--matching", "ada") as (process, keyboard):
+        api.store(*(run(f"late{n}", params="ada") for n in range(37)))
+        api.store(run("joined", parentExecutionId="r0"))
+        keyboard.write(b"y\n")
+        assert "is now 2 runs in 1 tree" in until_question(process)
+        keyboard.write(b"n\n")
+        said = process.communicate()[0].decode()
+    assert "Erased 2 runs in 2 trees.\nSkipped 2 runs in 1 tree that changed" in said
+    assert len(api.run_ids() - {"top", "child", "other"}) == 37 + 2
+
+    with at_the_question(cli, "r0") as (process, keyboard):
+        api.store(run("third", parentExecutionId="r0"))
+        keyboard.write(b"y\ny\n")
+        assert "Erased the whole tree of r0 (3 runs)" in process.communicate()[0].decode()
+
+
+def test_an_erasure_that_is_stopped_says_how_many_had_gone(api, cli):
+    api.store(*(run(f"r{n}", params="ada") for n in range(3)))
+    with at_the_question(cli, "--matching", "ada") as (process, keyboard):
+        api.store(run("joined", parentExecutionId="r0"))
+        keyboard.write(b"y\n")
+        until_question(process)
+        process.send_signal(signal.SIGINT)
+        assert "Stopped after erasing 2 runs in 2 trees" in process.communicate()[1].decode()
+    assert process.returncode == 130
+
+
+def test_names_in_the_counts_are_listed_and_erased_with_their_runs(api, cli):
+    api.store(run("r", trigger={"id": "Quuxley", "revision": 1}), node("r", 1, node="call Quuxley"))
+    step = 'the step "call Quuxley" of workflows/a.js'
+    command = ["runs", "erase", "--matching", "quuxley"]
+    assert f"{step} (in 1 kept run)" in cli(*command, "--dry-run")
+    assert "These names stay" in cli(*command, "--yes")
+    done = cli(*command, "--yes", "--in-nodes")
+    assert done.endswith('erased from the counts:\n  the trigger "Quuxley"\n')
+    assert "These names" not in cli(*command, "--dry-run")

@@ -91,3 +91,47 @@ def test_held_replies_are_dropped_by_an_erasure_and_by_a_change_of_token(api, pa
         }"""
     )
     assert statuses == [200, 304] * 3
+
+
+def test_a_confirmation_takes_only_what_was_shown_and_asks_about_a_grown_tree(api, page):
+    api.store(*(run(f"r{n}", params="ada") for n in range(3)), node("r0", 1, node="call ada"))
+    api.store(run("next", cause={"topic": "x", "executionId": "r1"}))
+    page.goto(f"{api.url}/#/runs?q=ada")
+    page.get_by_role("button", name="Erase these").click()
+    dialog = page.get_by_role("dialog")
+    shown = "3 runs in 3 trees.*q=ada.*r2 workflows/a.js.*The step call ada.*caused by it.*next"
+    expect(dialog).to_contain_text(re.compile(shown))
+    api.store(*(run(f"late{n}", params="ada") for n in range(37)))
+    api.store(run("joined", parentExecutionId="r0"))
+    dialog.get_by_role("button", name="Erase").click()
+    expect(dialog).to_contain_text("Erased 2 runs in 2 trees.Skipped 2 runs in 1 tree that changed")
+    dialog.get_by_role("button", name="Erase those 2 runs").click()
+    expect(dialog).to_contain_text("Erased 4 runs in 3 trees.")
+    assert len(api.run_ids()) == 37 + 1
+
+
+def test_one_tree_that_grew_during_the_question_is_asked_about_again(api, page):
+    page.expected.append("410")
+    api.store(run("top"))
+    page.goto(f"{api.url}/#/runs/top")
+    page.get_by_role("button", name="Erase…").click()
+    expect(page.get_by_role("dialog")).to_contain_text("This removes 1 run")
+    api.store(run("joined", parentExecutionId="top"))
+    page.get_by_role("button", name="Erase", exact=True).click()
+    expect(page.get_by_role("dialog")).to_contain_text(re.compile("has changed.*removes 2 runs"))
+    assert api.run_ids() == {"top", "joined"}
+    page.get_by_role("button", name="Erase", exact=True).click()
+    expect(page.get_by_role("heading", name="Erased")).to_be_visible()
+
+
+def test_stopping_says_how_many_had_gone(api, page):
+    api.store(*(run(f"r{n}", params="ada") for n in range(150)))
+    page.goto(f"{api.url}/#/runs?q=ada")
+    page.get_by_role("button", name="Erase these").click()
+    held = []
+    page.route("**/v1/erasures*", lambda route: held.append(route))
+    page.get_by_role("button", name="Erase", exact=True).click()
+    page.get_by_role("button", name="Stop").click()
+    held[0].continue_()
+    expect(page.get_by_role("dialog")).to_contain_text("100 runs in 100 trees had gone")
+    assert len(api.run_ids()) == 50

@@ -1,15 +1,24 @@
 // Erasing the runs that match the filters, and saying what an erasure leaves behind.
 
 import { erase } from "../shared/api.js";
-import { button, closeButton, field, fill, h, openDialog } from "../shared/dom.js";
+import { button, closeButton, field, fill, h, openDialog, tell } from "../shared/dom.js";
 /** @import {Erasure, Query} from "../shared/types.js" */
+/** @import {Child} from "../shared/dom.js" */
 /** @import {Filters} from "./filters.js" */
 import { reasonInput } from "../shared/form-dialog.js";
 import { code, counted } from "../shared/format.js";
 import { link, runUrl } from "../shared/links.js";
-import { messageOf, showFailure } from "../shared/states.js";
+import { messageOf } from "../shared/states.js";
+
+/**
+ * @typedef {{id: string, runs: number | null, pinned: boolean}} ShownTree
+ * @typedef {{kind: string, workflow: string, name: string, keptRuns: number, erased: boolean}} Name
+ * @typedef {{items: Erasure[], names: Name[], filter: Record<string, string[]>,
+ *   sample: {id: string, workflow: string, status: string}[]}} Plan
+ */
 
 const PAGE_SIZE = 100;
+const SAMPLE_SIZE = 5;
 const NOT_FILTERS = ["cursor", "limit", "in"];
 
 /**
@@ -38,40 +47,57 @@ async function open(filters, onErased) {
   /**
    * Closing the dialog stops it after the page that is under way.
    * @param {Query} query
-   * @param {(trees: Erasure[]) => string} progress
    */
-  async function goThrough(query, progress) {
+  async function dryRun(query) {
     /** @type {Map<string, Erasure>} The key is the root, since a tree can come on several pages. */
     const trees = new Map();
+    /** @type {Plan} */
+    const plan = { items: [], names: [], sample: [], filter: {} };
     let cursor = null;
     do {
-      /** @type {{items: Erasure[], nextCursor: string | null}} */
-      const page = await erase("v1/executions", { ...query, limit: PAGE_SIZE, cursor });
+      /** @type {Plan & {nextCursor: string | null}} */
+      const page = await erase("v1/executions", {
+        ...query,
+        dryRun: true,
+        limit: PAGE_SIZE,
+        cursor,
+      });
       for (const tree of page.items)
-        if (tree.erased || trees.get(tree.rootId)?.needsWholeTree !== false)
-          trees.set(tree.rootId, tree);
-      fill(status, progress([...trees.values()]));
-      cursor = page.nextCursor;
+        if (trees.get(tree.rootId)?.needsWholeTree !== false) trees.set(tree.rootId, tree);
+      plan.items = [...trees.values()];
+      plan.sample = [...plan.sample, ...page.sample].slice(0, SAMPLE_SIZE);
+      [plan.names, plan.filter, cursor] = [page.names, page.filter, page.nextCursor];
+      fill(status, `Counting… ${size(plan.items)}`);
     } while (cursor && dialog.open);
-    return [...trees.values()];
+    return plan;
   }
 
-  /**
-   * @param {Query} query
-   * @param {Erasure[]} found
-   */
-  function offer(query, found) {
-    const guarded = found.filter(({ needsWholeTree }) => needsWholeTree);
+  /** @param {Plan} plan */
+  function offer(plan) {
+    const guarded = plan.items.filter(({ needsWholeTree }) => needsWholeTree);
     const whole = h("input", { type: "checkbox", onchange: () => drawPlan() });
     const reason = reasonInput();
-    const chosen = () => ({ ...query, tree: whole.checked, reason: reason.value.trim() });
-    const confirm = button("Erase", () => run(chosen()), { class: "danger" });
+    const start = () => run(plan, { tree: whole.checked, reason: reason.value.trim() });
+    const confirm = button("Erase", start, { class: "danger" });
     function drawPlan() {
-      const taken = found.filter(({ needsWholeTree }) => whole.checked || !needsWholeTree);
-      const plan = `This removes ${size(taken)}, for everyone. It cannot be undone.`;
-      const scope = h("p", { class: "quiet" }, "A run that matches takes its whole tree with it.");
-      fill(status, h("p", {}, plan), scope, skipped("It skips", whole.checked ? [] : guarded));
-      confirm.disabled = !taken.length;
+      const taken = plan.items.filter(({ needsWholeTree }) => whole.checked || !needsWholeTree);
+      const given = Object.entries(plan.filter).flatMap(([name, texts]) =>
+        texts.map((text) => `${name}=${text}`),
+      );
+      fill(
+        status,
+        h("p", {}, `This removes ${size(taken)}, for everyone. It cannot be undone.`),
+        h("p", { class: "quiet" }, "A run that matches takes its whole tree with it."),
+        skipped("It skips", whole.checked ? [] : guarded),
+        h("p", {}, "The filter is ", code(given.join(", ")), "."),
+        listed(
+          "The latest runs that match:",
+          plan.sample.map((run) => [code(run.id), ` ${run.workflow}, ${run.status}`]),
+        ),
+        names("These names go from the counts, unless a run that stays has them:", plan.names),
+        causedRuns(taken),
+      );
+      confirm.disabled = !taken.length && !plan.names.length;
     }
     drawPlan();
     const label = "Also erase pinned trees, and those of which only a child run matches";
@@ -83,43 +109,79 @@ async function open(filters, onErased) {
     actions.append(confirm);
   }
 
-  /** @param {Query} query */
-  async function run(query) {
+  /** @type {Erasure[]} */
+  const gone = [];
+  /** @type {Name[]} */
+  const goneNames = [];
+
+  /**
+   * Erases what the dry run showed. The names go last, since their runs must have gone.
+   * @param {Pick<Plan, "names" | "filter"> & {items: ShownTree[]}} plan
+   * @param {{tree: boolean, reason: string}} options
+   * @param {Erasure[]} left The trees that an earlier round skipped.
+   */
+  async function run(plan, options, left = []) {
     const close = closeButton("Stop");
     choices.remove();
     fill(status, "Erasing…");
     fill(actions, close);
     close.focus();
-    /** @param {Erasure[]} trees */
-    const gone = (trees) => trees.filter(({ erased }) => erased);
+    const requests = [
+      ...pagesOf(plan.items).map((items) => ({ items })),
+      ...pagesOf(plan.names).map((names) => ({ items: [], names })),
+    ];
+    /** @type {Name[]} */
+    const keptNames = [];
     try {
-      const trees = await goThrough(
-        { ...query, dryRun: false },
-        (soFar) => `Erased ${size(gone(soFar))} so far…`,
-      );
-      const left = trees.filter(({ erased }) => !erased);
+      for (const request of requests) {
+        if (!dialog.open) break;
+        const done = await confirmErasure({ ...request, filter: plan.filter }, options);
+        for (const tree of done.items) (tree.erased ? gone : left).push(tree);
+        for (const name of done.names) (name.erased ? goneNames : keptNames).push(name);
+        fill(status, `Erased ${size(gone)} so far…`);
+      }
+      if (!dialog.open)
+        tell("The erasure was stopped", h("p", {}, `${size(gone)} had gone by then.`));
       fill(
         status,
-        h("p", {}, `Erased ${size(gone(trees))}.`),
+        h("p", {}, `Erased ${size(gone)}.`),
         skipped("Skipped", left),
-        causedRuns(gone(trees)),
+        names("These names were erased from the counts:", goneNames),
+        names("These names stay, since kept runs have them:", keptNames),
+        causedRuns(gone),
       );
+      offerChanged({ ...plan, names: keptNames }, options, left);
     } catch (error) {
-      if (!dialog.open) showFailure(error);
-      fill(problem, `${messageOf(error)}. Some runs may remain; erase again to go on.`);
+      const stopped = `${messageOf(error)}. At least ${size(gone)} had gone; erase again to go on.`;
+      if (dialog.open) fill(problem, stopped);
+      else tell("The erasure was stopped", h("p", { class: "problem" }, stopped));
     }
     fill(close, "Close");
     onErased();
   }
 
+  /**
+   * A tree that is still growing would outgrow every count, so the second offer is for any size.
+   * @param {Pick<Plan, "names" | "filter">} plan
+   * @param {{tree: boolean, reason: string}} options
+   * @param {Erasure[]} left
+   */
+  function offerChanged(plan, options, left) {
+    const changed = left.filter((tree) => tree.changed && (options.tree || !tree.needsWholeTree));
+    if (!changed.length) return;
+    const items = changed.map((tree) => ({ ...tree, runs: null }));
+    const others = left.filter((tree) => !changed.includes(tree));
+    const label = `Erase those ${size(changed)}, and any that join them`;
+    actions.append(
+      button(label, () => run({ ...plan, items }, options, others), { class: "danger" }),
+    );
+  }
+
   try {
     // The filters are read once, so that a period such as the last hour does not move after the count.
     const query = { ...(await filters.forApi()), in: filters.get("q") && filters.get("in") };
-    const found = await goThrough(
-      { ...query, dryRun: true },
-      (soFar) => `Counting… ${size(soFar)}`,
-    );
-    if (found.length) offer(query, found);
+    const plan = await dryRun(query);
+    if (plan.items.length || plan.names.length) offer(plan);
     else fill(status, "No run matches.");
   } catch (error) {
     fill(status);
@@ -140,10 +202,53 @@ function size(trees) {
  * @param {Erasure[]} trees
  */
 function skipped(verb, trees) {
-  const byReason = Map.groupBy(trees, ({ pinned }) =>
-    pinned ? "" : " of which only a child run matches",
-  );
+  const byReason = Map.groupBy(trees, ({ changed, pinned }) => {
+    if (changed) return " that changed after the count";
+    return pinned ? "" : " of which only a child run matches";
+  });
   return [...byReason].map(([why, own]) => h("p", {}, `${verb} ${size(own)}${why}.`));
+}
+
+/**
+ * @template T
+ * @param {T[]} items
+ */
+function pagesOf(items) {
+  return [...Map.groupBy(items, (_, index) => Math.floor(index / PAGE_SIZE)).values()];
+}
+
+/**
+ * @param {string} heading
+ * @param {Child[][]} rows
+ */
+function listed(heading, rows) {
+  const items = rows.map((row) => h("li", {}, row));
+  return rows.length > 0 && [h("p", {}, heading), h("ul", { class: "preview" }, items)];
+}
+
+/**
+ * @param {string} heading
+ * @param {Name[]} found
+ */
+function names(heading, found) {
+  const rows = found.map(({ kind, name, workflow, keptRuns }) => [
+    `The ${kind} `,
+    code(name),
+    workflow && ` of ${workflow}`,
+    keptRuns > 0 && ` (in ${counted(keptRuns, "kept run")})`,
+  ]);
+  return listed(heading, rows);
+}
+
+/**
+ * Erases no more than a dry run showed.
+ * @param {{items: ShownTree[], names?: Name[], filter?: Plan["filter"]}} shown
+ * @param {{tree: boolean, reason: string}} options
+ * @returns {Promise<Pick<Plan, "items" | "names">>}
+ */
+export function confirmErasure(shown, options) {
+  const items = shown.items.map(({ id, runs, pinned }) => ({ id, runs, pinned }));
+  return erase("v1/erasures", options, { ...shown, items });
 }
 
 /**

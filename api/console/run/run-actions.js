@@ -1,6 +1,6 @@
 // What can be done with a run's whole tree: export it, pin it or erase it.
 
-import { causedRuns } from "../run-list/erasing.js";
+import { causedRuns, confirmErasure } from "../run-list/erasing.js";
 import { can, download, erase, runPath, send } from "../shared/api.js";
 import { button, h, tell } from "../shared/dom.js";
 /** @import {Erasure, Run} from "../shared/types.js" */
@@ -37,19 +37,24 @@ export function runActions(run, refresh) {
 }
 
 /** @param {Erasure} plan */
-function askToErase({ id, rootId, runs, pinned, needsWholeTree }) {
+function askToErase(plan) {
+  const { id, rootId, runs, pinned, needsWholeTree, changed } = plan;
   const warning = [
-    `This removes ${counted(runs, "run")}, for everyone. `,
+    changed && "Nothing was erased, since the tree has changed. ",
+    `This removes ${counted(runs, "run")}${changed ? " and any that join them" : ""}, for everyone. `,
     rootId !== id && `That is the whole tree of ${rootId}, which holds this run. `,
     pinned && "The tree is pinned. ",
     "It cannot be undone.",
   ];
   /** @param {string} reason */
   async function act(reason) {
-    /** @type {Erasure | null} */
-    const erased = await erase(runPath(id), { reason, tree: needsWholeTree });
+    // A tree that is still growing would outgrow every count, so the second offer is for any size.
+    const items = [{ id, pinned, runs: changed ? null : runs }];
+    const [tree] = (await confirmErasure({ items }, { reason, tree: needsWholeTree })).items;
+    if (tree && !tree.erased) return askToErase({ ...tree, changed: true });
     dispatchEvent(new HashChangeEvent("hashchange")); // Starts the page again, without its text.
-    if (erased) tell(`Erased ${counted(erased.runs, "run")}`, causedRuns([erased]));
+    if (tree?.causedRuns) tell(`Erased ${counted(tree.runs, "run")}`, causedRuns([tree]));
   }
-  askToAct("Erase this whole tree?", [h("p", {}, warning)], { verb: "Erase", act, isFinal: true });
+  const content = [h("p", {}, warning), causedRuns([plan])];
+  askToAct("Erase this whole tree?", content, { verb: "Erase", act, isFinal: true });
 }

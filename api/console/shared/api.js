@@ -187,10 +187,12 @@ export async function getVersioned(path, query) {
  * Erases a tree or a page of trees or, with dryRun, says what would go.
  * @param {string} path
  * @param {Query} query
+ * @param {object} [shown] What a dry run showed, if this confirms one.
  * @returns {Promise<any>}
  */
-export async function erase(path, query) {
-  const options = { method: "DELETE", timeout: LONG_TIMEOUT_MS };
+export async function erase(path, query, shown) {
+  const method = shown ? "POST" : "DELETE";
+  const options = { method, body: shown && jsonText(shown), timeout: LONG_TIMEOUT_MS };
   try {
     return answerOf(await request(path + queryString(query), options));
   } finally {

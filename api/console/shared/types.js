@@ -33,7 +33,7 @@
  *   failingNodes: {node: string, failures: number}[]}} Figures
  * @typedef {{partial: boolean, completeSince: number | null, setAside?: number}} Completeness
  * @typedef {{id: string, rootId: string, runs: number, pinned: boolean, needsWholeTree: boolean,
- *   erased: boolean, caused: string[], causedRuns: number}} Erasure
+ *   erased: boolean, changed: boolean, caused: string[], causedRuns: number}} Erasure
  * @typedef {Record<string, string | number | boolean | string[] | null | undefined>} Query
  * @typedef {{id: string, query: URLSearchParams, signal: AbortSignal}} Visit
  */

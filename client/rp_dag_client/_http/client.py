@@ -231,6 +231,17 @@ class Client:
         query = {name: "" if v in (None, [], (), set()) else v for name, v in filters.items()}
         return self._erase("/v1/executions", tree, dry_run, reason, query | {"cursor": cursor})
 
+    def confirm_erasure(
+        self, plan: Mapping[str, object], *, tree: bool = False, reason: str | None = None
+    ) -> Document:
+        """Erase what a dry run of `erase_run` or `erase_runs` showed, and no more.
+
+        A tree that has grown or was pinned since is left, and its item says `changed`.
+        """
+        body = dict(plan) if "items" in plan else {"items": [dict(plan)]}
+        query = {"tree": tree or None, "reason": reason or None}
+        return self._http.call("POST", "/v1/erasures", query=query, body=body, repeatable=False)
+
     def errors(self, **query: object) -> Document:
         return self._get("/v1/errors", **query)
 

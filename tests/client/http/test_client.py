@@ -64,6 +64,16 @@ def test_runs_are_erased_a_page_at_a_time_and_an_empty_filter_is_refused(api):
     assert api.run_ids() == {"other"}
 
 
+def test_a_dry_run_of_one_tree_or_of_a_page_is_confirmed(api):
+    api.store(run("a"), run("b"))
+    with Client(api.url) as client:
+        assert client.confirm_erasure(client.erase_run("a", dry_run=True))["items"][0]["erased"]
+        plan = client.erase_runs(status="done", dry_run=True)
+        api.store(run("late"))
+        client.confirm_erasure(plan, reason="Asked")
+    assert api.run_ids() == {"late"}
+
+
 def test_pins_are_retried_and_an_erasure_is_not():
     paths = []
 
