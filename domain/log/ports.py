@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
-from domain.errors import InvalidError
 from domain.log.batch import Batch
 from domain.log.names import Name
+from domain.reasons import check_reason
 from domain.text import column_text
 
 MAX_REASON_LENGTH = 1000
@@ -50,8 +50,7 @@ class Mark(msgspec.Struct, frozen=True):
 
     @classmethod
     def from_input(cls, actor: str, now: float, reason: str | None) -> "Mark":
-        if reason and len(reason) > MAX_REASON_LENGTH:
-            raise InvalidError(f"reason is longer than {MAX_REASON_LENGTH} characters", "reason")
+        check_reason(reason, MAX_REASON_LENGTH)
         return cls(column_text(actor), int(now), reason and column_text(reason, MAX_REASON_LENGTH))
 
 

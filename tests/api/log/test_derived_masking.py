@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.callers import run_path
+from tests.support.callers import SCRIPT, run_path
 from tests.support.entries import node, run
 
 SECRET = "swordfishes"  # Letters alone, which a pattern would otherwise keep.
@@ -100,3 +100,23 @@ def test_a_runtimes_errors_are_masked_before_they_are_cut(api):
     [listed] = api.get("/v1/runtimes")["items"]
     assert (SECRET in str(listed), listed["streamError"]) == (False, f"password={MASK}")
     assert not listed.get("truncated")
+
+
+def test_a_secret_in_any_reason_is_refused(api):
+    api.store(run("r", "failed", error="boom"))
+    trigger, [group] = api.create(), api.get("/v1/errors")["items"]
+    fields = {"name": "New", "topic": "a.b", "script": SCRIPT}
+    for method, path, body, query in (
+        ("POST", "/v1/triggers", fields, {}),
+        ("DELETE", f"/v1/triggers/{trigger['id']}", None, {}),
+        ("PUT", run_path("r", "/pin"), None, {}),
+        ("DELETE", run_path("r"), None, {}),
+        ("PUT", f"/v1/errors/{group['id']}/resolution", None, {}),
+        ("PUT", f"/v1/errors/{group['id']}/mute", None, {"for": "1h"}),
+        ("PUT", "/v1/problems/any/snooze", None, {"for": "1h"}),
+    ):
+        answer = api.request(method, path, body, reason="db password=hunter2xyz", **query)
+        assert answer.status == 400, path
+        assert answer.json["detail"].startswith("reason holds a secret")
+        assert b"hunter2" not in answer.content
+    api.ok("PUT", run_path("r", "/pin"), reason="The password was rotated: see ticket 4711")
