@@ -1353,6 +1353,7 @@ components:
         level: {type: string}
         logger: {type: string}
         message: {type: string}
+        fields: {description: "An object: what was logged beside the message. Any other value is stored and ignored."}
         omitted: {type: integer, description: How many lines were left out here.}
     Cause:
       type: object
