@@ -12,6 +12,7 @@ import msgspec
 
 from domain.access import ROLES, Caller, ClaimRules, claim_at, has_scope, rights_in
 from domain.errors import SetupError, UnauthorizedError, quoted
+from domain.scope import UNSCOPED, Scope
 from domain.times import duration_ms
 from infra.provider_keys import PUBLIC_ALGORITHMS, ProviderKeys, is_private
 
@@ -61,7 +62,7 @@ class Tokens:
             raise UnauthorizedError("The token has expired")
         return caller
 
-    def mint(self, role: str, subject: str, seconds: float) -> str:
+    def mint(self, role: str, subject: str, seconds: float, scope: Scope = UNSCOPED) -> str:
         if not self._secret:
             raise SetupError("ACCESS_JWT_SECRET is not set; tokens are signed with it")
         now = int(time.time())
@@ -71,6 +72,7 @@ class Tokens:
             "exp": now + round(seconds),
             "perm": [str(r) for r in ROLES[role]],
         }
+        claims |= {name: sorted(own) for name, own in scope._asdict().items() if own is not None}
         optional = {"iss": self._issuer, "aud": self._audience, "scope": self._scope}
         return jwt.encode(claims | {k: v for k, v in optional.items() if v}, self._secret, "HS256")
 

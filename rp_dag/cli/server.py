@@ -12,7 +12,9 @@ import msgspec
 
 from domain.access import ROLES
 from domain.errors import counted
+from domain.scope import Scope
 from domain.times import duration_ms
+from domain.triggers.names import check_owner
 from rp_dag.cli.changes import exact_json, print_changes
 from rp_dag.cli.options import F
 from rp_dag.cli.output import line
@@ -143,9 +145,31 @@ def repair(dry_run: bool, actor: str | None, **options: Any) -> None:
 @click.option("--role", type=click.Choice(list(ROLES)), required=True)
 @click.option("--subject", required=True, help="Who holds it; the history names them.")
 @click.option("--expires", default="30d", show_default=True, help="How long it lasts.")
+@click.option(
+    "--workflow",
+    "workflows",
+    multiple=True,
+    metavar="PATTERN",
+    help="Reach only these workflows, such as 'billing/*'. May be repeated.",
+)
+@click.option(
+    "--owner",
+    "owners",
+    multiple=True,
+    metavar="OWNER",
+    help="Edit only this owner's triggers, and see only their params. May be repeated.",
+)
 @click.option("--scope", envvar="RP_DAG_SCOPE", show_envvar=True)
 @click.option("--json", "as_json", is_flag=True, help="Print it as JSON.")
-def token(role: str, subject: str, expires: str, scope: str | None, as_json: bool) -> None:
+def token(
+    role: str,
+    subject: str,
+    expires: str,
+    workflows: tuple[str, ...],
+    owners: tuple[str, ...],
+    scope: str | None,
+    as_json: bool,
+) -> None:
     """Make a token, signed with ACCESS_JWT_SECRET.
 
     \b
@@ -156,7 +180,9 @@ def token(role: str, subject: str, expires: str, scope: str | None, as_json: boo
 
     if (milliseconds := duration_ms(expires) or 0) < 1000:
         raise click.UsageError("--expires is a duration such as 8h or 30d")
-    if not subject.strip():
-        raise click.UsageError("--subject must not be blank")
-    minted = Tokens(os.environ, scope).mint(role, subject, milliseconds / 1000)
+    for option, values in {"subject": [subject], "workflow": workflows, "owner": owners}.items():
+        if not all(value.strip() for value in values):
+            raise click.UsageError(f"--{option} must not be blank")
+    reach = Scope(frozenset(workflows) or None, frozenset(map(check_owner, owners)) or None)
+    minted = Tokens(os.environ, scope).mint(role, subject, milliseconds / 1000, reach)
     click.echo(json.dumps({"token": minted}) if as_json else minted)
