@@ -67,13 +67,13 @@ class SecretMemory:
         return self._known.copy()
 
     def add(self, secret: str, remembered: Remembered) -> None:
-        if secret in self._known:
+        known = self._known
+        if known.setdefault(secret, remembered) is not remembered:
             return
-        self._known[secret] = remembered
-        if len(self._known) >= _FORGET_AT:
+        if len(known) >= _FORGET_AT:
             # The dict changes in place, or a secret that another thread adds would be lost.
             for value in list(self.known())[MAX_REMEMBERED // 2 : -MAX_REMEMBERED // 2]:
-                self._known.pop(value, None)
+                known.pop(value, None)
         self.version = object()
 
 

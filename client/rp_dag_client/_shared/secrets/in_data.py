@@ -64,7 +64,8 @@ class SecretFinder:
         if kind is list or kind is tuple:
             return self._sequence(value, path, is_secret)
         if is_secret and (secret := _as_secret(value)):
-            self.text(secret, path)  # It may have parts that turn up alone.
+            if not secret.isalnum():
+                self.text(secret, path)  # It may have parts that turn up alone.
             self._found(secret, path)
             return MASK
         if kind is bytes:
