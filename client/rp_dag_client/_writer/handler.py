@@ -4,6 +4,7 @@ import logging
 import sys
 import threading
 from copy import copy
+from functools import lru_cache
 from typing import Any
 
 from rp_dag_client._shared.text import as_text, cut
@@ -49,7 +50,7 @@ class LineHandler(logging.Handler):
             return
         try:
             level = _LEVELS.get(record.levelno // 10, "CRITICAL" if record.levelno > 0 else "DEBUG")
-            logger = cut(as_text(record.name), MAX_LOGGER_LENGTH)
+            logger = _logger_name(record.name)
             fields = _extras(record) if len(record.__dict__) > len(_BARE_RECORD) else None
             if type(record.msg) is dict and hasattr(record, "_logger"):
                 plain, bound = _from_structlog(record)
@@ -91,6 +92,11 @@ def _with_masked_arguments(record: logging.LogRecord, masker: Masker) -> logging
     record = copy(record)
     record.args = arguments | secrets
     return record
+
+
+@lru_cache(maxsize=1024)
+def _logger_name(name: object) -> str:
+    return cut(as_text(name), MAX_LOGGER_LENGTH)
 
 
 def _extras(record: logging.LogRecord) -> dict[str, Any] | None:

@@ -1,11 +1,14 @@
 """Programs that use the client, each run as a process of its own."""
 
+import os
 import subprocess
 import sys
 import textwrap
 from contextlib import contextmanager
 
 from tests.support.servers import clean_environment
+
+PYTHON = os.environ.get("TEST_PROGRAMS_PYTHON", sys.executable)  # See test_newest_python.py.
 
 
 @contextmanager
@@ -18,7 +21,7 @@ def running(command, cache_url, url, **options):
             process.kill()
 
 
-def script(folder, source, python=sys.executable):
+def script(folder, source, python=PYTHON):
     """The command for `source`. It is a file, which multiprocessing's children can import."""
     path = folder / "program.py"
     imports = "import multiprocessing, os, signal, sys, time\nfrom rp_dag_client import *\n"

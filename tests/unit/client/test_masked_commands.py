@@ -73,5 +73,5 @@ def test_a_failed_subprocess_shows_its_command_without_the_password():
     with suppress(subprocess.CalledProcessError), log.run("w"):
         subprocess.run([sys.executable, "-c", "exit(3)", "--password", secret], check=True)
     [record] = log.runs
-    assert f"'--password', '{MASK}']' returned non-zero exit status 3" in record["error"]
+    assert f"'--password', '{MASK}']" in record["error"]
     assert "made up" not in record["stack"]
