@@ -252,6 +252,7 @@ paths:
       operationId: exportHistory
       tags: [history]
       summary: Every event, as the lines that the hashes cover
+      description: It needs a token without `workflows` or `owners`.
       responses:
         <<: *read
         "200":
@@ -670,7 +671,18 @@ paths:
         <<: *read
         "200":
           description: The caller.
-          content: {application/json: {schema: {type: object, required: [subject, methods, accessControl]}}}
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [subject, methods, accessControl]
+                properties:
+                  scope: &scope
+                    type: object
+                    description: What the token reaches with any of its methods. Null means all.
+                    required: [workflows, owners]
+                    properties: {workflows: {type: [array, "null"], items: {type: string}}, owners: {type: [array, "null"], items: {type: string}}}
+                  narrowerScopes: {type: object, additionalProperties: *scope, description: "By method, where a provider's groups give it less than `scope`."}
   /metrics:
     get:
       operationId: getMetrics
@@ -1010,6 +1022,7 @@ components:
         topic: {type: string}
         script: {type: string}
         params: {type: object}
+        paramsHidden: {const: true, description: "The token does not reach this trigger, so whether it has params is not shown. An edit that holds this field is refused."}
         enabled: {type: boolean}
         owner: {type: string, description: Only in the REST API.}
         expect: {$ref: "#/components/schemas/Expect", description: Only in the REST API.}
@@ -1041,6 +1054,7 @@ components:
         at: {$ref: "#/components/schemas/Instant"}
         actor: {type: string}
         reason: {type: [string, "null"]}
+        reasonHidden: {const: true, description: "A reason was given, and the token does not reach the trigger."}
         before: {$ref: "#/components/schemas/TriggerOrNull"}
         after: {$ref: "#/components/schemas/TriggerOrNull"}
         previousHash: {$ref: "#/components/schemas/Hash"}
@@ -1050,6 +1064,7 @@ components:
         changes: {$ref: "#/components/schemas/FieldChanges"}
     FieldChanges:
       type: array
+      description: 'Params that the token may not see are the text "(hidden)".'
       items:
         type: object
         required: [field, before, after]

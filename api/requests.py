@@ -64,7 +64,7 @@ def caller(req: falcon.Request) -> Caller:
 
 def author(req: falcon.Request, reason: str | None) -> Author:
     who = caller(req)
-    return Author(who.subject, reason, lambda kind: who.require(EDITS[kind]))
+    return Author(who.subject, reason, lambda kind: who.require(EDITS[kind]), who.scope)
 
 
 def expected(req: falcon.Request) -> Expected:

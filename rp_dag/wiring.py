@@ -81,7 +81,9 @@ def open_app(
             catalogue=catalogue,
             events=events,
             triggers=table,
-            editor=TriggerEditor(events, table.latest, announce, clock, catalogue.warnings_for),
+            editor=TriggerEditor(
+                events, table.whole_latest, announce, clock, catalogue.warnings_for
+            ),
             history=History(events, table, clock),
             runtimes=runtimes,
             runtime_registry=RuntimeRegistry(SqlRuntimeStore(database), clock),

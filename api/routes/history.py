@@ -16,7 +16,6 @@ from api.service import Resource
 from domain import access
 from domain.parameters import Cursor, Param
 from projections.triggers.events import HistoryFilter
-from projections.triggers.export import export_lines
 from projections.triggers.history import Point
 from projections.triggers.history_csv import csv_rows
 
@@ -34,6 +33,7 @@ class PageQuery(msgspec.Struct):
 class DiffQuery(msgspec.Struct):
     start: Annotated[str, Param("A revision or a time.", name="from", schema={"examples": ["0"]})]
     to: Annotated[str | None, Param("The latest by default.")] = None
+    owner: Owner = None
 
 
 class ExportQuery(msgspec.Struct):
@@ -74,7 +74,7 @@ class Diff(Resource):
         history = self.service.history
         start = history.point(query.start, "from")
         end = history.point(query.to, "to")
-        send_read(req, resp, history.difference(start, end))
+        send_read(req, resp, history.difference(start, end, query.owner))
 
 
 class Export(Resource):
@@ -83,11 +83,11 @@ class Export(Resource):
         through = self.service.history.at_revision(query.through).revision
         # The ETag covers every line, since altering an event leaves the stored hashes the same.
         content = sha256()
-        for line in export_lines(self.service.events, through):
+        for line in self.service.history.export(through):
             content.update(line)
         if not unchanged(req, resp, content.hexdigest()[:24]):
             resp.content_type = "application/jsonl"
-            send_stream(resp, export_lines(self.service.events, through))
+            send_stream(resp, self.service.history.export(through))
 
 
 class Verification(Resource):

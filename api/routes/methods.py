@@ -124,7 +124,9 @@ def _inspect_selection(service: Service, req: falcon.Request) -> object:
 
 def _active_triggers(service: Service, req: falcon.Request) -> object:
     triggers = service.triggers.latest().triggers.values()
-    return {"items": oldest_first(_original_shape(t) for t in triggers if t.enabled)}
+    # The original's runtime would fire hidden params as if they were empty.
+    active = (trigger for trigger in triggers if trigger.enabled and not trigger.params_hidden)
+    return {"items": oldest_first(map(_original_shape, active))}
 
 
 @takes(EditQuery)

@@ -109,6 +109,9 @@ class Triggers(Resource):
         found = table.deleted(state.version) if deleted else state.triggers.values()
         owner = query.owner
         found = [t for t in found if enabled in (None, t.enabled) and owner in (None, t.owner)]
+        if enabled and not (past or deleted) and access.COMMIT in requests.caller(req).rights:
+            # This is a runtime's fetch, and it would fire hidden params as if they were empty.
+            found = [trigger for trigger in found if not trigger.params_hidden]
         point = msgspec.to_builtins(past or Point(state.version))
         answer = {"items": _shown(self.service, found), **point, "hash": state.head_hash}
         if query.periods:

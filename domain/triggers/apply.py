@@ -6,10 +6,12 @@ import msgspec
 from ulid import ULID
 
 from domain.errors import InvalidError, NotFoundError, quoted
+from domain.scope import Scope
 from domain.triggers.catalogue import TriggerWarning
 from domain.triggers.changes import Change
 from domain.triggers.names import NameIndex, plain_name
 from domain.triggers.ports import TriggerStream
+from domain.triggers.reach import reaches, require_owner, require_reach, whose
 from domain.triggers.trigger import Trigger, TriggerFields, editable_fields
 from domain.triggers.trigger_set import EditMetadata, TriggerSet, deleted_triggers
 from domain.triggers.wanted import TriggerSpec, Wanted, prefixing_errors
@@ -17,10 +19,13 @@ from domain.triggers.wanted import TriggerSpec, Wanted, prefixing_errors
 
 def apply_wanted(wanted: Wanted, draft: TriggerSet, metadata: EditMetadata) -> list[Trigger]:
     """Edit the draft, and return the wanted triggers as they then stand."""
-    specs = _match_to_ids(draft, wanted)
+    if not wanted.every_owner:
+        require_owner(metadata.scope, wanted.owner, "These triggers have")
+    specs = _match_to_ids(draft, wanted, metadata.scope)
     if wanted.prune:
         for trigger in list(draft.triggers.values()):
-            if wanted.covers(trigger) and trigger.id not in specs:
+            is_own = wanted.covers(trigger) and reaches(metadata.scope, trigger)
+            if is_own and trigger.id not in specs:
                 draft.delete(trigger.id, metadata)
     for trigger_id, spec in specs.items():
         with prefixing_errors(spec.place):
@@ -59,14 +64,10 @@ def duplicate_warnings(
     for new in (trigger for trigger in listed if trigger.id not in before):
         if (other := others.get(likeness(new))) and other.owner != new.owner:
             message = (
-                f"Trigger {other.id}, with {_whose(other)}, has the same name, topic and script, "
-                "so both fire. To have one, apply with --take-over or delete the other"
+                f"Trigger {other.id}, with {whose(other.owner)}, has the same name, topic and "
+                "script, so both fire. To have one, apply with --take-over or delete the other"
             )
             yield PlanWarning("duplicate", message, new.id, new.name)
-
-
-def _whose(trigger: Trigger) -> str:
-    return f"the owner {quoted(trigger.owner)}" if trigger.owner else "no owner"
 
 
 def _fields(spec: TriggerSpec, known: Trigger | None) -> TriggerFields:
@@ -77,7 +78,7 @@ def _fields(spec: TriggerSpec, known: Trigger | None) -> TriggerFields:
     return spec.fields | TriggerFields(name=name or spec.fields["name"])
 
 
-def _match_to_ids(draft: TriggerSet, wanted: Wanted) -> dict[str, TriggerSpec]:
+def _match_to_ids(draft: TriggerSet, wanted: Wanted, scope: Scope) -> dict[str, TriggerSpec]:
     claimed = {spec.id for spec in wanted.specs}
     free = [trigger for trigger in draft.triggers.values() if trigger.id not in claimed]
     groups = [[trigger for trigger in free if wanted.covers(trigger)]]
@@ -100,10 +101,11 @@ def _match_to_ids(draft: TriggerSet, wanted: Wanted) -> dict[str, TriggerSpec]:
             if earlier := specs.get(trigger_id):
                 field = "id" if spec.id else "name"
                 raise InvalidError(f"{field} repeats that of {earlier.place.lower()}", field)
-            known = draft.triggers.get(trigger_id)
+            if known := draft.triggers.get(trigger_id):
+                require_reach(scope, known)
             if known and not (wanted.covers(known) or wanted.take_over):
                 raise InvalidError(
-                    f"that trigger has {_whose(known)}. To take it over, change its owner, "
+                    f"that trigger has {whose(known.owner)}. To take it over, change its owner, "
                     "or apply with --take-over (takeOver=true)",
                     "id",
                 )
@@ -112,7 +114,11 @@ def _match_to_ids(draft: TriggerSet, wanted: Wanted) -> dict[str, TriggerSpec]:
 
 
 def wanted_by_restore(
-    stream: TriggerStream, revision: int | None, trigger_id: str | None, owner: str | None
+    stream: TriggerStream,
+    revision: int | None,
+    trigger_id: str | None,
+    owner: str | None,
+    scope: Scope,
 ) -> tuple[int, Wanted]:
     """The revision, and the triggers as they stood at it. A deleted trigger needs no revision."""
     if trigger_id and owner:
@@ -125,10 +131,12 @@ def wanted_by_restore(
     past = TriggerSet.from_latest(stream.last_of_each_trigger(revision)).triggers
     if trigger_id and trigger_id not in past:
         raise NotFoundError(f"No trigger had the id {quoted(trigger_id)} at revision {revision}")
+    if trigger_id:
+        require_reach(scope, past[trigger_id])
     triggers = [past[trigger_id]] if trigger_id else past.values()
     specs = [
         TriggerSpec(quoted(trigger.name), trigger.id, editable_fields(trigger))
         for trigger in triggers
-        if owner in (None, trigger.owner)
+        if owner in (None, trigger.owner) and reaches(scope, trigger)
     ]
     return revision, Wanted(specs, prune=not trigger_id, owner=owner, every_owner=owner is None)

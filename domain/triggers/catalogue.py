@@ -58,7 +58,7 @@ class Catalogue:
         if matches(trigger.topic, CHANGES_TOPIC):
             message = f"The topic matches {CHANGES_TOPIC}, so every trigger edit fires it"
             warnings.append(TriggerWarning("matches_announcements", message))
-        if schema := self._schemas.get(trigger.script):
+        if not trigger.params_hidden and (schema := self._schemas.get(trigger.script)):
             faults, unchecked = schema.check(trigger.params)
             if faults:
                 message = f"The params break the workflow's schema: {faults}"

@@ -12,6 +12,7 @@ from ulid import ULID
 
 from domain.errors import ConflictError, InvalidError, StaleError, UnavailableError, quoted
 from domain.reasons import check_reason
+from domain.scope import UNSCOPED, Scope
 from domain.times import Clock, from_ms
 from domain.triggers.apply import (
     Plan,
@@ -23,7 +24,9 @@ from domain.triggers.apply import (
 from domain.triggers.catalogue import TriggerWarning
 from domain.triggers.chain import EditType
 from domain.triggers.changes import differences
+from domain.triggers.names import refuse_lookalike_owners
 from domain.triggers.ports import TriggerStream
+from domain.triggers.reach import require_reach
 from domain.triggers.secrets import refuse_new_secrets
 from domain.triggers.trigger import (
     MAX_TEXT_LENGTH,
@@ -32,7 +35,7 @@ from domain.triggers.trigger import (
     TriggerFields,
     changed_fields,
 )
-from domain.triggers.trigger_set import EditMetadata, TriggerSet
+from domain.triggers.trigger_set import EditMetadata, TriggerSet, deleted_triggers
 from domain.triggers.versions import Expected, mismatch, stream_version, trigger_version
 from domain.triggers.wanted import Wanted
 
@@ -47,6 +50,7 @@ class Author:
     reason: str | None = None
     # Raises unless the actor may make edits of this type.
     authorise: Callable[[EditType], None] = lambda kind: None
+    scope: Scope = UNSCOPED
 
     def __post_init__(self) -> None:
         check_reason(self.reason, MAX_TEXT_LENGTH)
@@ -78,14 +82,20 @@ class TriggerEditor:
     ) -> Trigger:
         request = msgspec.json.encode([author.actor, idempotency_key])
         key = sha256(request).hexdigest() if idempotency_key else None
+        # The original's callers cannot name an owner, so a token with only one stands for it.
+        if not fields.get("owner") and len(owners := list(author.scope.owners or ())) == 1:
+            fields = fields | TriggerFields(owner=owners[0])
 
         def change(draft: TriggerSet, metadata: EditMetadata) -> Trigger:
             earlier = self._stream.created_by_request(key) if key else None
             if earlier is None:
+                known = _owners(draft)
                 created = draft.create(str(ULID()), fields, metadata)
+                refuse_lookalike_owners(known, _owners(draft))
                 refuse_new_secrets([created], {})
                 self._check([created], strict)
                 return created
+            require_reach(author.scope, earlier)
             asked = TriggerFields(enabled=True, params=NO_PARAMS, owner=None, expect=None) | fields
             if changed_fields(earlier, msgspec.structs.replace(earlier, **asked)):
                 raise ConflictError("This Idempotency-Key was used for a different trigger")
@@ -102,8 +112,9 @@ class TriggerEditor:
         strict: bool = False,
     ) -> Trigger:
         def change(draft: TriggerSet, metadata: EditMetadata) -> Trigger:
-            _check_unchanged(before := draft.get(trigger_id), expected)
+            before, known = _editable(draft, trigger_id, author, expected), _owners(draft)
             updated = draft.update(trigger_id, fields, metadata)
+            refuse_lookalike_owners(known, _owners(draft))
             refuse_new_secrets([updated], {trigger_id: before})
             self._check([updated], strict)
             return updated
@@ -112,7 +123,7 @@ class TriggerEditor:
 
     def delete(self, trigger_id: str, author: Author, expected: Expected = None) -> None:
         def change(draft: TriggerSet, metadata: EditMetadata) -> None:
-            _check_unchanged(draft.get(trigger_id), expected)
+            _editable(draft, trigger_id, author, expected)
             draft.delete(trigger_id, metadata)
 
         self._edit(change, author)
@@ -133,7 +144,9 @@ class TriggerEditor:
                 raise StaleError(f"The triggers have changed; they are at {actual}")
             base = draft.copy()
             listed = apply_wanted(wanted, draft, metadata)
+            self._require_reach_of_deleted(wanted, base, author.scope)
             if not from_history:
+                refuse_lookalike_owners(_owners(base), _owners(draft))
                 refuse_new_secrets(listed, base.triggers)
             duplicates = duplicate_warnings(listed, base.triggers, draft.triggers)
             warnings = self._check(listed, strict, duplicates)
@@ -165,10 +178,20 @@ class TriggerEditor:
         strict: bool = False,
     ) -> tuple[Plan, int]:
         """Restore one trigger, one owner's or all. Return the plan and the revision restored."""
-        revision, wanted = wanted_by_restore(self._stream, revision, trigger_id, owner)
+        revision, wanted = wanted_by_restore(
+            self._stream, revision, trigger_id, owner, author.scope
+        )
         author = replace(author, reason=author.reason or f"Restored to revision {revision}")
         plan = self.apply(wanted, author, dry_run, expected, strict, from_history=True)
         return plan, revision
+
+    def _require_reach_of_deleted(self, wanted: Wanted, base: TriggerSet, scope: Scope) -> None:
+        """To reuse a deleted trigger's id is to take over its history and its runs."""
+        absent = {spec.id for spec in wanted.specs if spec.id} - base.triggers.keys()
+        if absent and scope != UNSCOPED:
+            for trigger in deleted_triggers(self._stream.last_of_each_trigger(base.version)):
+                if trigger.id in absent:
+                    require_reach(scope, trigger)
 
     def _check(
         self, triggers: list[Trigger], strict: bool, more: Iterable[PlanWarning] = ()
@@ -200,7 +223,9 @@ class TriggerEditor:
         """
         for _ in self._stream.attempts():
             draft = self._latest().copy()
-            metadata = EditMetadata(author.actor, author.reason, from_ms(self._clock()))
+            metadata = EditMetadata(
+                author.actor, author.reason, from_ms(self._clock()), author.scope
+            )
             result = change(draft, metadata)
             with suppress(IntegrityError):
                 self._store(draft, author, key)
@@ -215,6 +240,13 @@ class TriggerEditor:
             self._announce(draft.version, list(dict.fromkeys(e.trigger_id for e in events)))
 
 
-def _check_unchanged(trigger: Trigger, expected: Expected) -> None:
+def _editable(draft: TriggerSet, trigger_id: str, author: Author, expected: Expected) -> Trigger:
+    # The scope comes first, since the answer to a stale edit holds the whole trigger.
+    require_reach(author.scope, trigger := draft.get(trigger_id))
     if actual := mismatch(expected, trigger.revision, trigger_version(trigger)):
         raise StaleError(f"The trigger has changed; it is at {actual}", trigger)
+    return trigger
+
+
+def _owners(state: TriggerSet) -> set[str | None]:
+    return {trigger.owner for trigger in state.triggers.values()}

@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from typing import Generic, TypeVar
 
-from domain.errors import InvalidError
+from domain.errors import InvalidError, quoted
 
 T = TypeVar("T")
 
@@ -28,6 +28,19 @@ def check_owner(text: str) -> str:
             f"owner must be 1 to {MAX_OWNER_LENGTH} characters, with no control characters", "owner"
         )
     return owner
+
+
+def refuse_lookalike_owners(before: Set[str | None], after: Set[str | None]) -> None:
+    """A new owner may not differ from another by case alone, which would split a team in two."""
+    spellings: dict[str, str] = {}
+    for owner in sorted(filter(None, after), key=lambda owner: (owner not in before, owner)):
+        other = spellings.setdefault(owner.casefold(), owner)
+        if other != owner and owner not in before:
+            raise InvalidError(
+                f"The owner {quoted(owner)} differs only in case from {quoted(other)}, which "
+                "other triggers have; use that spelling",
+                "owner",
+            )
 
 
 class NameIndex(Generic[T]):

@@ -30,6 +30,7 @@ class Trigger(msgspec.Struct, frozen=True, kw_only=True, rename="camel", omit_de
     topic: str
     script: str
     params: msgspec.Raw = NO_PARAMS
+    params_hidden: bool = False  # True only in what a scoped token is shown, and never stored.
     enabled: bool
     owner: str | None = None
     expect: Expect | None = None
@@ -72,6 +73,12 @@ def read_fields(given: jsontext.Fields) -> TriggerFields:
                 fields["owner"] = None if is_null else check_owner(_text(text, field))
             case "expect":
                 fields["expect"] = read_expect(text)
+            case "paramsHidden":
+                raise InvalidError(
+                    "This trigger was read with a token that does not see its params, so it is "
+                    "not whole; read it again with one that does",
+                    field,
+                )
             case _ if field not in READ_ONLY_FIELDS:
                 known = ", ".join(EDITABLE_FIELDS)
                 raise InvalidError(f"Unknown field {quoted(field)}; a trigger has {known}", field)

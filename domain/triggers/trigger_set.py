@@ -10,8 +10,10 @@ import msgspec
 from eventsourcing.domain import Aggregate
 
 from domain.errors import InvalidError, NotFoundError, quoted
+from domain.scope import UNSCOPED, Scope
 from domain.times import from_ms, iso
 from domain.triggers.chain import FIRST_PREVIOUS_HASH, Edit, EditType, HashedEdit, hash_of
+from domain.triggers.reach import require_edit, require_reach
 from domain.triggers.trigger import (
     MAX_TRIGGERS,
     REQUIRED_FIELDS,
@@ -26,11 +28,12 @@ STREAM_ID = UUID("6f1c1d0e-7b0a-4c55-9d53-0d6a9a7e5b01")
 
 @dataclass(frozen=True)
 class EditMetadata:
-    """Who makes an edit, why and when."""
+    """Who makes an edit, why and when, and which triggers their token reaches."""
 
     actor: str
     reason: str | None
     at: datetime
+    scope: Scope = UNSCOPED
 
 
 class TriggerSet(Aggregate):
@@ -145,7 +148,8 @@ class TriggerSet(Aggregate):
         return trigger
 
     def update(self, trigger_id: str, fields: TriggerFields, metadata: EditMetadata) -> Trigger:
-        before = self.get(trigger_id)
+        # An update that changes nothing is refused too, or it would confirm a guess at the params.
+        require_reach(metadata.scope, before := self.get(trigger_id))
         after = msgspec.structs.replace(
             before, updated_at=iso(self._time(metadata)), revision=self.version + 1, **fields
         )
@@ -168,6 +172,7 @@ class TriggerSet(Aggregate):
         self, kind: type[Edited], trigger_id: str, after: Trigger | None, metadata: EditMetadata
     ) -> None:
         at, before = self._time(metadata), self.triggers.get(trigger_id)
+        require_edit(metadata.scope, before, after)
         old, new = msgspec.json.encode(before), msgspec.json.encode(after)
         edit = Edit(
             self.version + 1,

@@ -6,10 +6,13 @@ A read that gives events raises HistoryDamagedError rather than give a wrong or 
 from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
+import msgspec
+
 from domain.errors import HistoryDamagedError
 from domain.parameters import Param, Since, Until
 from domain.text import column_text
 from domain.triggers.chain import FIRST_PREVIOUS_HASH, FORKED, MISSING
+from domain.triggers.names import check_owner
 from domain.triggers.ports import StoredEdit
 from domain.triggers.trigger import Trigger
 from domain.triggers.trigger_set import TriggerSet
@@ -20,6 +23,7 @@ _SELECT_EVENTS = f"SELECT {COLUMNS} FROM trigger_events"
 _NO_BOUND = 2**63 - 1
 _SCAN_PAGE = 250
 _LINKS_PAGE = 1000
+_POSITION_OF_OWNER = {"sqlite": "instr(state, :owner)", "postgresql": "position(:owner IN state)"}
 
 
 class HistoryFilter(NamedTuple):
@@ -28,6 +32,15 @@ class HistoryFilter(NamedTuple):
         str | None, Param("A trigger's id; it may be deleted.", name="trigger")
     ] = None
     actor: Annotated[str | None, Param()] = None
+    owner: Annotated[
+        str | None,
+        Param(
+            "Only edits of triggers that had this owner, before or after the edit.",
+            parse=check_owner,
+            keeps_blank=True,
+            schema={"minLength": 1},
+        ),
+    ] = None
     since: Since = None
     until: Until = None
     newest_first: Annotated[
@@ -96,16 +109,37 @@ class TriggerEvents:
 
         The caller has already turned the filter's times into `after` and `through`.
         """
+        if query.owner is None:
+            return self._candidates(query, through, limit)
+        found: list[TriggerSet.Edited] = []
+        while len(found) <= limit:
+            events, more = self._candidates(query, through, _SCAN_PAGE)
+            found += [event for event in events if query.owner in _owners(event)]
+            if not more:
+                break
+            if query.newest_first:
+                through = events[-1].originator_version - 1
+            else:
+                query = query._replace(after=events[-1].originator_version)
+        return found[:limit], len(found) > limit
+
+    def _candidates(
+        self, query: HistoryFilter, through: int, limit: int
+    ) -> tuple[list[TriggerSet.Edited], bool]:
+        """The owner has no column, so this also finds events that name it in their params."""
         given = {"trigger_id": query.trigger_id, "actor": query.actor}
-        values = {column: column_text(value) for column, value in given.items() if value}
+        values: dict[str, object] = {name: column_text(own) for name, own in given.items() if own}
         conditions = "".join(f" AND {column} = :{column}" for column in values)
-        sql = f"""
-            {_SELECT_EVENTS} WHERE revision > :after AND revision <= :through {conditions}
-            ORDER BY revision {"DESC" if query.newest_first else "ASC"} LIMIT :limit
-        """
         after = query.after
         bounds = {"after": after, "through": through, "limit": limit + 1}
         with self._database.session() as session:
+            if query.owner is not None:
+                conditions += f" AND {_POSITION_OF_OWNER[session.dialect]} > 0"
+                values["owner"] = _owner_in_state(query.owner)
+            sql = f"""
+                {_SELECT_EVENTS} WHERE revision > :after AND revision <= :through {conditions}
+                ORDER BY revision {"DESC" if query.newest_first else "ASC"} LIMIT :limit
+            """
             rows = session.rows_unprepared(sql, **bounds, **values)
             if more := len(rows) > limit:
                 last = rows[limit - 1][0]
@@ -169,6 +203,16 @@ class TriggerEvents:
             _check_page_of_links(session, start, end)
             if start == self._linked_through and end - start == _LINKS_PAGE:
                 self._linked_through = end
+
+
+def _owners(event: TriggerSet.Edited) -> list[str | None]:
+    return [trigger.owner for trigger in (event.old_trigger(), event.new_trigger()) if trigger]
+
+
+def _owner_in_state(owner: str) -> bytes:
+    """`state` holds each trigger as JSON text inside a JSON string."""
+    member = msgspec.json.encode({"owner": owner})[1:-1]
+    return msgspec.json.encode(member.decode())[1:-1]
 
 
 def _check_page_of_links(session: Session, after: int, through: int) -> None:

@@ -6,14 +6,17 @@ from functools import lru_cache
 
 import msgspec
 
-from domain.errors import HistoryDamagedError, NotFoundError
+from domain.errors import ForbiddenError, HistoryDamagedError, NotFoundError
+from domain.scope import UNSCOPED
 from domain.times import Clock, from_ms, iso, read_instant
 from domain.triggers.chain import HashedEdit
 from domain.triggers.changes import Change, FieldChange, differences, field_changes
+from domain.triggers.reach import as_seen, reaches
 from domain.triggers.trigger import MAX_TRIGGERS, Trigger
 from domain.triggers.trigger_set import TriggerSet
 from domain.triggers.verification import Report, verify
 from projections.cursors import read_cursor, write_cursor
+from projections.scope import request_scope
 from projections.triggers.events import HistoryFilter, TriggerEvents
 from projections.triggers.export import export_lines
 from projections.triggers.periods import Period, read_periods
@@ -33,6 +36,7 @@ class ShownEdit(HashedEdit, frozen=True, omit_defaults=True):
     name: str
     changes: list[FieldChange]
     owner: str | None = None
+    reason_hidden: bool = False
 
 
 class HistoryPage(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -107,13 +111,25 @@ class History:
             return self.at_revision(None if text is None else int(text))
         return self.at_time(text, field)
 
-    def difference(self, start: Point, end: Point) -> Difference:
-        old, new = self._table.at(start.revision), self._table.at(end.revision)
-        return Difference(start, end, differences(old.triggers, new.triggers))
+    def difference(self, start: Point, end: Point, owner: str | None = None) -> Difference:
+        old, new = (self._table.whole_at(point.revision).triggers for point in (start, end))
+        changes = differences(old, new, request_scope.get())
+        if owner is not None:
+            owned = {t.id for t in (*old.values(), *new.values()) if t.owner == owner}
+            changes = [change for change in changes if change.trigger_id in owned]
+        return Difference(start, end, changes)
+
+    def export(self, through: int) -> Iterator[bytes]:
+        if request_scope.get() != UNSCOPED:
+            raise ForbiddenError(
+                "The full export needs a token without workflows or owners, since its hashes "
+                "cover every trigger's params. This token can list the history, also as CSV"
+            )
+        return export_lines(self._events, through)
 
     def verification(self, kept_head: str | None) -> Report:
         try:
-            latest = self._table.latest()
+            latest = self._table.whole_latest()
             through, served = latest.version, (latest.version, latest.triggers.values())
         except HistoryDamagedError:
             through, served = self._events.head(), None
@@ -125,8 +141,13 @@ class History:
 def _shown(event: TriggerSet.Edited) -> ShownEdit:
     before, after = event.old_trigger(), event.new_trigger()
     name, owner = (trigger.name, trigger.owner) if (trigger := after or before) else ("", None)
-    hashed = msgspec.structs.asdict(event.as_edit())
-    return ShownEdit(**hashed, name=name, changes=field_changes(before, after), owner=owner)
+    scope, hashed = request_scope.get(), msgspec.structs.asdict(event.as_edit())
+    for side, version in (("before", before), ("after", after)):
+        if version and not reaches(scope, version):
+            hashed[side] = msgspec.Raw(msgspec.json.encode(as_seen(scope, version)))
+            # A reason often quotes the params that the edit changed.
+            hashed |= {"reason": None, "reason_hidden": event.reason is not None}
+    return ShownEdit(**hashed, name=name, changes=field_changes(before, after, scope), owner=owner)
 
 
 def _iso(milliseconds: int | None) -> str | None:

@@ -7,18 +7,21 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from domain.triggers.changes import HIDDEN
 from projections.triggers.history import ShownEdit
 
 _EDIT_COLUMNS = ("revision", "at", "type", "triggerId", "name", "actor", "reason")
-_COLUMNS = (*_EDIT_COLUMNS, "field", "before", "after", "hash")
+_COLUMNS = (*_EDIT_COLUMNS, "field", "before", "after", "hash", "owner")
 
 
 def csv_rows(edits: Iterable[ShownEdit]) -> Iterator[bytes]:
     yield BOM_UTF8 + _row(_COLUMNS)  # Without the mark, Excel assumes a legacy encoding.
     for edit in edits:
         event = (edit.revision, edit.at, edit.type, edit.trigger_id, edit.name, edit.actor)
+        reason = HIDDEN if edit.reason_hidden else edit.reason
         for change in edit.changes:
-            yield _row((*event, edit.reason, change.field, change.before, change.after, edit.hash))
+            values = (change.field, change.before, change.after)
+            yield _row((*event, reason, *values, edit.hash, edit.owner))
 
 
 def _row(values: Iterable[object]) -> bytes:

@@ -139,8 +139,10 @@ class Client:
     def history_csv(self, **query: object) -> Iterator[bytes]:
         return self._http.stream("/v1/history", query | {"format": "csv"})
 
-    def history_diff(self, start: int | str, end: int | str | None = None) -> Document:
-        return self._get("/v1/history/diff", from_=start, to=end)
+    def history_diff(
+        self, start: int | str, end: int | str | None = None, *, owner: str | None = None
+    ) -> Document:
+        return self._get("/v1/history/diff", from_=start, to=end, owner=owner)
 
     def export_history(self, through: int | None = None) -> Iterator[bytes]:
         """JSON Lines, in chunks of any size."""
