@@ -217,6 +217,46 @@ CREATE TABLE pending_runs (
 
 -- What operators decide
 
+-- Who erased, pinned, resolved, muted or snoozed, or took that back. An erasure that took several
+-- requests has a row for each, under one id. No row holds text that an erasure could have to take.
+CREATE TABLE actions (
+    id text COLLATE "C" NOT NULL,
+    part integer NOT NULL,               -- 0 for the first request.
+    kind text NOT NULL,                  -- See ActionKind in domain/actions.py.
+    actor text COLLATE "C" NOT NULL,
+    at_ms bigint NOT NULL,
+    runs bigint,
+    names bigint,                        -- How many names an erasure took.
+    planned_runs bigint,                 -- How many runs an erasure set out to take.
+    until_ms bigint,                     -- The end of a mute or a snooze.
+    PRIMARY KEY (id, part)
+);
+CREATE INDEX actions_by_time ON actions (at_ms, id) WHERE part = 0;
+
+-- Each action's reason, and what it concerned. See Detail in domain/actions.py.
+CREATE TABLE action_details (
+    action_id text COLLATE "C" NOT NULL,
+    part integer NOT NULL,
+    number integer NOT NULL,
+    kind text NOT NULL,
+    text text COLLATE "C" NOT NULL,
+    runs bigint,
+    PRIMARY KEY (action_id, part, number)
+);
+CREATE INDEX action_details_by_workflow ON action_details (text) WHERE kind = 'workflow';
+CREATE INDEX action_details_by_run ON action_details (text) WHERE kind = 'run';
+
+-- The database refuses to change or delete either, except that a detail's text may become <erased>.
+CREATE FUNCTION refuse_action_rewrite() RETURNS trigger LANGUAGE plpgsql AS
+$$ BEGIN RAISE EXCEPTION 'actions are append-only'; END $$;
+CREATE TRIGGER actions_refuse_rewrite BEFORE UPDATE OR DELETE OR TRUNCATE ON actions
+FOR EACH STATEMENT EXECUTE FUNCTION refuse_action_rewrite();
+CREATE TRIGGER action_details_refuse_rewrite
+BEFORE UPDATE OF action_id, part, number, kind, runs OR DELETE OR TRUNCATE ON action_details
+FOR EACH STATEMENT EXECUTE FUNCTION refuse_action_rewrite();
+CREATE TRIGGER action_details_refuse_new_text BEFORE UPDATE OF text ON action_details
+FOR EACH ROW WHEN (NEW.text <> '<erased>') EXECUTE FUNCTION refuse_action_rewrite();
+
 -- A tree has several pins once pinned trees have merged.
 -- The key is random, because a subscriber to a publication would not get a sequence.
 CREATE TABLE pins (

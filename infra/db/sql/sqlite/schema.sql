@@ -219,6 +219,58 @@ CREATE TABLE pending_runs (
 
 -- What operators decide
 
+-- Who erased, pinned, resolved, muted or snoozed, or took that back. An erasure that took several
+-- requests has a row for each, under one id. No row holds text that an erasure could have to take.
+CREATE TABLE actions (
+    id TEXT NOT NULL,
+    part INTEGER NOT NULL,           -- 0 for the first request.
+    kind TEXT NOT NULL,              -- See ActionKind in domain/actions.py.
+    actor TEXT NOT NULL,
+    at_ms INTEGER NOT NULL,
+    runs INTEGER,
+    names INTEGER,                   -- How many names an erasure took.
+    planned_runs INTEGER,            -- How many runs an erasure set out to take.
+    until_ms INTEGER,                -- The end of a mute or a snooze.
+    PRIMARY KEY (id, part)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX actions_by_time ON actions (at_ms, id) WHERE part = 0;
+
+-- Each action's reason, and what it concerned. See Detail in domain/actions.py.
+CREATE TABLE action_details (
+    action_id TEXT NOT NULL,
+    part INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    text TEXT NOT NULL,
+    runs INTEGER,
+    PRIMARY KEY (action_id, part, number)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX action_details_by_workflow ON action_details (text) WHERE kind = 'workflow';
+CREATE INDEX action_details_by_run ON action_details (text) WHERE kind = 'run';
+
+-- The database refuses to change or delete either, except that a detail's text may become <erased>.
+CREATE TRIGGER actions_refuse_update BEFORE UPDATE ON actions
+BEGIN SELECT RAISE(ABORT, 'actions are append-only'); END;
+CREATE TRIGGER actions_refuse_delete BEFORE DELETE ON actions
+BEGIN SELECT RAISE(ABORT, 'actions are append-only'); END;
+CREATE TRIGGER actions_refuse_replace BEFORE INSERT ON actions
+WHEN EXISTS (SELECT 1 FROM actions WHERE id = NEW.id AND part = NEW.part)
+BEGIN SELECT RAISE(ABORT, 'actions are append-only'); END;
+CREATE TRIGGER action_details_refuse_update
+BEFORE UPDATE OF action_id, part, number, kind, runs ON action_details
+BEGIN SELECT RAISE(ABORT, 'actions are append-only'); END;
+CREATE TRIGGER action_details_refuse_new_text BEFORE UPDATE OF text ON action_details
+WHEN NEW.text <> '<erased>'
+BEGIN SELECT RAISE(ABORT, 'actions are append-only'); END;
+CREATE TRIGGER action_details_refuse_delete BEFORE DELETE ON action_details
+BEGIN SELECT RAISE(ABORT, 'actions are append-only'); END;
+CREATE TRIGGER action_details_refuse_replace BEFORE INSERT ON action_details
+WHEN EXISTS (
+    SELECT 1 FROM action_details
+    WHERE action_id = NEW.action_id AND part = NEW.part AND number = NEW.number
+)
+BEGIN SELECT RAISE(ABORT, 'actions are append-only'); END;
+
 -- A tree has several pins once pinned trees have merged.
 CREATE TABLE pins (
     id INTEGER PRIMARY KEY,
