@@ -139,6 +139,7 @@ class Eraser:
 
 def _decide(plan: ErasurePlan, tree: StoredTree, whole_trees: bool) -> Erasure:
     """The tree may have grown since the plan was made, but must be otherwise the same."""
+    tree.refuse_if_shared(plan.erasure.id)
     if (tree.id, tree.pinned) != (plan.tree.id, plan.tree.pinned):
         raise ConflictError("The tree was pinned or joined another meanwhile; try again")
     changed = plan.shown is not None and not plan.shown.covers(tree)

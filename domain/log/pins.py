@@ -31,10 +31,14 @@ class Pins:
 
     def pin_of(self, run_id: str) -> Mark | None:
         with self._read() as store:
-            return store.pin_of(run_id)
+            pin = store.pin_of(run_id)
+            if pin and (tree := store.tree_of(run_id)) and tree.is_shared:
+                return Mark(pin.by, pin.at, None)  # The reason may be about another's run.
+            return pin
 
 
 def _tree_of(store: TreeStore, run_id: str) -> StoredTree:
     if not is_execution_id(run_id) or not (tree := store.tree_of(run_id)):
         raise unknown_run(run_id)
+    tree.refuse_if_shared(run_id)
     return tree

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
+from domain.errors import ForbiddenError, quoted
 from domain.log.batch import Batch
 from domain.log.names import Name
 from domain.reasons import check_reason
@@ -39,6 +40,14 @@ class StoredTree(NamedTuple):
     id: str
     runs: int  # Only runs whose record is stored are counted.
     pinned: bool
+    is_shared: bool = False  # It holds runs that are outside the caller's scope.
+
+    def refuse_if_shared(self, run_id: str) -> None:
+        if self.is_shared:
+            raise ForbiddenError(
+                f"The tree of {quoted(run_id)} holds runs outside this token's workflows, "
+                "so the token cannot pin, unpin or erase it"
+            )
 
 
 class Mark(msgspec.Struct, frozen=True):

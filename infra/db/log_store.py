@@ -20,6 +20,7 @@ from domain.log.members import first_slice
 from domain.log.ports import Stored
 from infra.db.tree_store import SqlTreeStore
 from projections.runs.removal import delete_slice, hidden_among, new_stamp
+from projections.scope import unscoped
 from projections.sql import Access, Database, Session
 
 # A smaller tree is quick to read again. A reader that is further behind does so too.
@@ -135,6 +136,7 @@ class SqlLogStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
+    @unscoped()  # A key is the whole authority of a commit.
     def store(self, batch: Batch, heard_at: float) -> Stored:
         with self._database.session(Access.WRITE_LOG) as session:
             if stored := _store(session, batch, heard_at, alone=False):

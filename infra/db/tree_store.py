@@ -7,6 +7,7 @@ from domain.log.names import Name
 from domain.log.ports import Mark, StoredTree
 from projections.runs.erasure_plans import count_runs_below, stored_trees
 from projections.runs.removal import hide_trees
+from projections.scope import is_scoped
 from projections.sql import Access, Database, Session
 
 
@@ -51,6 +52,8 @@ class SqlTreeStore:
             self._session.start(sql, [(tree.id, pin.by, pin.at, pin.reason)])
 
     def erasure_of(self, run_id: str) -> Mark | None:
+        if is_scoped():  # An erasure does not keep the workflow, so it may be anyone's.
+            return None
         sql = """
             SELECT actor, at_ms, reason FROM erasures
             WHERE run_id = :run_id AND NOT EXISTS (

@@ -124,6 +124,7 @@ def _described(session: Session, path: list[_Link]) -> list[dict[str, object]]:
                 "topic": cause.topic if cause else None,
                 "error": short_error(run.error),
             }
+            | ({"outOfScope": True} if head.out_of_scope else {})
         )
     return steps
 

@@ -16,8 +16,17 @@ from projections.counts.names import counted_names, with_holders
 from projections.projector.lag import Lag
 from projections.runs.listing import RunPageRequest, Runs, caused_by_tree
 from projections.runs.query import RunQuery
+from projections.scope import is_scoped, request_scope, unscoped
 from projections.sql import Database, Session
-from projections.tree.loading import ancestors_of, load_descendants, load_heads, tree_ids_of
+from projections.tree.loading import (
+    ancestors_of,
+    ids_in_scope,
+    load_descendants,
+    load_heads,
+    load_replaced,
+    load_runs,
+    tree_ids_of,
+)
 
 MAX_CAUSED = 100
 SAMPLE_SIZE = 5
@@ -67,17 +76,19 @@ class ErasurePlans:
             if is_execution_id(shown.id) and (plan := self._plan(shown.id)):
                 plans[plan.tree.id] = plan._replace(shown=shown)
         with self._database.session() as session:
-            found = set(names).intersection(counted_names(session)) if names else set()
+            found = set(names).intersection(_own_names(session)) if names else set()
             return Plans(list(plans.values()), with_holders(session, found))
 
     def _plan(self, run_id: str) -> ErasurePlan | None:
         with self._database.session() as session:
             if not (tree := stored_trees(session, [run_id]).get(run_id)):
                 return None
+            tree.refuse_if_shared(run_id)
             runs_below = count_runs_below(session, run_id)
             own = load_heads(session, [run_id])
             above = ancestors_of(session, run_id) if own else []
-            fired = tree_ids_of(session, [row[0] for row in caused_by_tree(session, run_id)])
+            fired_ids = [row[0] for row in caused_by_tree(session, run_id)]
+            fired = tree_ids_of(session, ids_in_scope(session, fired_ids))
         caused = sorted(i for i, tree_id in fired.items() if tree_id != tree.id)
         takes_others = tree.runs > runs_below + any(head.status for head in own)
         root_id = next((run.id for run in above if run.status), run_id)
@@ -95,9 +106,22 @@ def _sample(session: Session, run_ids: list[str]) -> list[dict[str, object]]:
     return [dict(zip(members, row, strict=True)) for row in session.rows(sql, ids=run_ids)]
 
 
+def _own_names(session: Session) -> set[Name]:
+    """An id or a reason has no workflow, so only an unscoped token may erase it."""
+    if not is_scoped():
+        return counted_names(session)
+    scope = request_scope.get()
+    return {
+        name
+        for name in counted_names(session)
+        if (workflow := name.name if name.kind == "workflow" else name.workflow)
+        and scope.has_workflow(workflow)
+    }
+
+
 def _matching_names(session: Session, query: RunQuery) -> set[Name]:
     """Of the other filters, only the workflow says anything about a name."""
-    names = {name for name in counted_names(session) if has_words(name.name, query.words)}
+    names = {name for name in _own_names(session) if has_words(name.name, query.words)}
     if query.workflow is None:
         return names
     workflow = column_text(query.workflow)
@@ -109,8 +133,28 @@ def stored_trees(session: Session, run_ids: Collection[str]) -> dict[str, Stored
         SELECT run_id, id, runs, EXISTS (SELECT 1 FROM pins WHERE pins.tree_id = trees.id)
         FROM members CROSS JOIN trees WHERE run_id IN :ids AND id = members.tree_id
     """
-    rows = session.rows(sql, ids=list(run_ids))
-    return {run_id: StoredTree(tree, runs, bool(pinned)) for run_id, tree, runs, pinned in rows}
+    rows = session.rows(sql, ids=list(ids_in_scope(session, run_ids)))
+    return {
+        run_id: StoredTree(tree, runs, bool(pinned), is_scoped() and _is_shared(session, tree))
+        for run_id, tree, runs, pinned in rows
+    }
+
+
+def _is_shared(session: Session, tree_id: str) -> bool:
+    """Whether the scope hides any of the tree's entries, of any attempt."""
+    rows = session.rows("SELECT run_id FROM members WHERE tree_id = :id", id=tree_id)
+    heads = load_heads(session, [run_id for (run_id,) in rows])
+    if any(head.out_of_scope for head in heads):
+        return True
+    reused = [head for head in heads if head.attempt_start]
+
+    def entries() -> int:
+        replaced = load_replaced(session, [head.id for head in reused])
+        return sum(len(r.nodes) + len(replaced[i]) for i, r in load_runs(session, reused).items())
+
+    seen = entries()
+    with unscoped():
+        return seen < entries()
 
 
 def count_runs_below(session: Session, run_id: str) -> int:

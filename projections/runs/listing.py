@@ -21,7 +21,8 @@ from projections.projector.lag import Lag
 from projections.runs import previews
 from projections.runs.chains import follow_chain
 from projections.runs.node_search import NodeSearch, Progress
-from projections.runs.query import RunQuery, count_runs, list_runs
+from projections.runs.query import RunQuery, count_runs, groups_in_scope, list_runs
+from projections.scope import is_scoped
 from projections.sql import Database, Session
 from projections.tree.entries import (
     PAGE_BYTES,
@@ -219,7 +220,9 @@ class Runs:
 
 
 def _without_record(session: Session, place: _Place | None) -> Iterator[tuple[RunHead, Facts]]:
-    """The runs of which only nodes have arrived."""
+    """The runs of which only nodes have arrived. They have no workflow, so no scope holds them."""
+    if is_scoped():
+        return iter(())
     sql = f"""
         SELECT {HEAD_COLUMNS} FROM members LEFT JOIN runs ON id = run_id
         WHERE record_commits = 0 AND last_seq > 0 AND state = 'kept' AND run_id >= :first
@@ -235,7 +238,9 @@ def error_groups_of(session: Session, run_ids: list[str]) -> dict[str, str]:
         SELECT run_id, error_group FROM failures
         WHERE run_id IN :ids AND is_latest = 1 AND error_group || '' <> ''
     """
-    return dict(session.rows(sql, ids=run_ids))
+    groups: dict[str, str] = dict(session.rows(sql, ids=run_ids))
+    seen = groups_in_scope(session, groups.values())
+    return {run_id: group_id for run_id, group_id in groups.items() if group_id in seen}
 
 
 def caused_by_tree(session: Session, run_id: str) -> list[tuple[str, str, str | None]]:
@@ -309,7 +314,7 @@ def _chain_facts(
         facts = {"inheritedCause": cause} if cause else {}
     ids = _caused_by(session, run.id)
     caused = count_runs(session, RunQuery(ids=ids)) if ids else 0
-    if caused and run.status == "done":
+    if ids and run.status == "done":  # The chain also goes through runs outside the scope.
         facts["chain"] = follow_chain(session, run.id, ids, is_behind)
     return facts | ({"causedRuns": caused} if caused else {})
 

@@ -1,5 +1,6 @@
 """Which runs to list, and the SQL that finds them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import starmap
 from typing import Annotated, Any
@@ -13,6 +14,7 @@ from domain.method_filters import Condition, Filter
 from domain.parameters import MAX_NUMBER, Param, Since, Until
 from domain.text import column_text, folded
 from domain.topic_patterns import check_pattern, texts_to_match
+from projections.scope import request_scope
 from projections.sql import Session
 from projections.tree.loading import HEAD_COLUMNS
 
@@ -82,6 +84,7 @@ class RunQuery:
     error_group: Annotated[str | None, Param("A group's id.")] = None
 
     ids: list[str] | None = None
+    workflows: list[str] | None = None  # Those in the scope. Listing and counting fill it in.
     running_since: tuple[float, float] | None = None  # Running runs that `duration` lets through.
     silent_before: float | None = None  # What "silent" means: not heard from since then.
     before: tuple[float, str] | None = None  # The start and id of the previous page's last run.
@@ -114,6 +117,7 @@ _FEW_RUNS = 300
 _CONDITIONS = {
     "ids": "id IN {}",
     "workflow": "workflow = {}",
+    "workflows": "workflow IN {}",
     "trigger_id": "trigger_id = {}",
 }
 # The + 0 and || '' stop the planner from using indexes that are not in start order.
@@ -148,7 +152,7 @@ _LARGEST_NUMBER = 10**300
 
 def list_runs(session: Session, query: RunQuery, limit: int, offset: int = 0) -> list[RunHead]:
     """The latest start first. Runs that started together come in descending order of id."""
-    source, order, values = _query_sql(_narrowed(session, query))
+    source, order, values = _query_sql(_narrowed(session, _scoped(session, query)))
     sql = f"""
         SELECT {HEAD_COLUMNS} FROM (
             SELECT id, workflow, status, started_at, ended_at, parent_id, parent_node, node_count,
@@ -163,8 +167,45 @@ def list_runs(session: Session, query: RunQuery, limit: int, offset: int = 0) ->
 
 
 def count_runs(session: Session, query: RunQuery) -> int:
-    source, _, values = _query_sql(_narrowed(session, query))
+    source, _, values = _query_sql(_narrowed(session, _scoped(session, query)))
     return int(session.rows_unprepared(f"SELECT count(*) FROM {source}", **values)[0][0])
+
+
+def workflows_in_scope(session: Session) -> list[str] | None:
+    """The workflows of stored runs that the request sees, or None if it sees them all."""
+    scope = request_scope.get()
+    if scope.workflows is None:
+        return None
+    # It steps from one name to the next in the index, so the number of runs does not matter.
+    sql = """
+        WITH RECURSIVE wanted (prefix) AS (ROWS(text)), names (prefix, name) AS (
+            SELECT prefix, (SELECT min(workflow) FROM runs WHERE workflow >= prefix) FROM wanted
+            UNION ALL
+            SELECT prefix, (SELECT min(workflow) FROM runs WHERE workflow > name) FROM names
+            WHERE strpos(name, prefix) = 1
+        )
+        SELECT name FROM names WHERE name IS NOT NULL
+    """
+    prefixes = {(column_text(pattern.partition("*")[0]),) for pattern in scope.workflows}
+    rows = session.start(sql, list(prefixes))() if prefixes else []
+    return sorted({name for (name,) in rows if scope.has_workflow(name)})
+
+
+def groups_in_scope(session: Session, group_ids: Collection[str]) -> set[str]:
+    """A run may have failed in another's group: through a child run, or under a reused id."""
+    scope = request_scope.get()
+    if scope.workflows is None:
+        return set(group_ids)
+    rows = session.rows(
+        "SELECT id, workflow FROM error_groups WHERE id IN :ids", ids=list(group_ids)
+    )
+    return {group_id for group_id, workflow in rows if scope.has_workflow(workflow)}
+
+
+def _scoped(session: Session, query: RunQuery) -> RunQuery:
+    if query.error_group and not groups_in_scope(session, [column_text(query.error_group)]):
+        return replace(query, ids=[])
+    return replace(query, workflows=workflows_in_scope(session))
 
 
 def _narrowed(session: Session, query: RunQuery) -> RunQuery:

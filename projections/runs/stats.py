@@ -7,7 +7,7 @@ from typing import NamedTuple
 from domain.log.entries import STATES
 from domain.log.retention import Limits
 from domain.times import DAY_MS, Clock, from_ms
-from projections.runs.query import IS_KEPT
+from projections.runs.query import IS_KEPT, workflows_in_scope
 from projections.sql import Database, Session
 
 DAYS = 30
@@ -54,16 +54,20 @@ class Stats:
         days = {day: Counter[str]() for day in range(today - DAYS + 1, today + 1)}
         by_status, by_workflow = Counter[str](), Counter[str]()
         with self._database.session() as session:
+            names = workflows_in_scope(session)
+            seen, values = IS_KEPT, {}
+            if names is not None:
+                seen, values = f"workflow IN :names AND {IS_KEPT}", {"names": names}
             # The || '' stops the planner from using the workflow index, which is slower here.
-            sql = f"SELECT workflow || '', status, count(*) FROM runs WHERE {IS_KEPT} GROUP BY 1, 2"
-            for workflow, status, count in session.rows(sql):
+            sql = f"SELECT workflow || '', status, count(*) FROM runs WHERE {seen} GROUP BY 1, 2"
+            for workflow, status, count in session.rows(sql, **values):
                 by_status[status] += count
                 by_workflow[workflow] += count
             sql = f"""
                 SELECT {_DAY_OF_START[session.dialect]}, status, count(*) FROM runs
-                WHERE started_at >= :since AND {IS_KEPT} GROUP BY 1, 2
+                WHERE started_at >= :since AND {seen} GROUP BY 1, 2
             """
-            for day, status, count in session.rows(sql, since=float(min(days) * DAY_MS)):
+            for day, status, count in session.rows(sql, since=float(min(days) * DAY_MS), **values):
                 if day in days:
                     days[day][status] += count
         return {

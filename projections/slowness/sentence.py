@@ -43,6 +43,8 @@ def sentence(
 
 
 def _what(share: Share, workflow: str) -> str:
+    if share.out_of_scope:
+        return f"in {masked_name(share.workflow or 'a child run')}, which is outside your scope"
     what = "outside any step" if share.node is None else f"`{share.node}`"
     if share.calls > 1:
         what = f"{share.calls:,} calls of {what}"

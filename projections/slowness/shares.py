@@ -26,6 +26,7 @@ class Share(msgspec.Struct, rename="camel"):
     usual_calls: int | None = None
     usual_call_ms: float | None = None
     slower_since: int | None = None
+    out_of_scope: bool = False  # It is whole child runs, whose nodes the reader may not see.
 
 
 @dataclass(slots=True)
@@ -52,6 +53,7 @@ def sum_by_kind(tree: Tree, timed: Mapping[str, TimedRun], path: list[Segment]) 
             ms = own.get(seq, 0.0)
             if not (kind := found.get(node)):
                 share = Share(workflow, node, 0.0, 0, Segment(run_id, seq, ms))
+                share.out_of_scope = run.head.out_of_scope
                 kind = found[node] = KindOnPath(share)
             if not ms:
                 kind.calls_off_path += 1

@@ -44,6 +44,7 @@ def annotated_runs(
 ) -> Iterator[bytes]:
     for run, record in fetch_records(session, runs):
         derived = facts.of_run(run.id)
-        if origin := facts.findings.failures.origins.get(run):
+        origin = facts.findings.failures.origins.get(run)
+        if origin and not origin.run.head.out_of_scope:
             derived = derived | {"errorGroup": origin.group.id}
         yield with_derived(record if payloads else bare_run(record), derived)

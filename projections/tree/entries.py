@@ -12,6 +12,8 @@ from domain.batching import batches
 from domain.log.keys import RUN_RECORD
 from domain.log.tree.run import Node, RunHead
 from projections.sql import SEPARATOR, Session
+from projections.tree.loading import load_nodes
+from projections.tree.payloads import stub_run
 
 # A page of large entries ends early, so that it costs bounded memory.
 PAGE_BYTES = 8 * 1024 * 1024
@@ -73,6 +75,8 @@ def fetch_stretches(
 
 
 def fetch_node(session: Session, run_id: str, seq: int) -> bytes | None:
+    if not load_nodes(session, [(run_id, seq, seq)])[run_id]:  # It may be outside the scope.
+        return None
     sql = """
         SELECT entry FROM nodes WHERE run_id = :run_id AND seq = :seq
             AND (SELECT state FROM members WHERE run_id = :run_id) = 'kept'
@@ -85,7 +89,10 @@ def record_batches(runs: Iterable[RunHead]) -> Iterator[list[RunHead]]:
 
 
 def fetch_records(session: Session, runs: Iterable[RunHead]) -> Iterator[tuple[RunHead, bytes]]:
-    """The stored record of each run that has one, in the order given."""
+    """The stored record of each run that has one, in the order given.
+
+    A run that is outside the scope gets a stub in its place.
+    """
     sql = "SELECT id, entry FROM runs WHERE id IN :ids"
     for batch in record_batches(runs):
         ids = [run.id for run in batch if not run.replaced]
@@ -94,7 +101,7 @@ def fetch_records(session: Session, runs: Iterable[RunHead]) -> Iterator[tuple[R
         replaced = iter(_fetch_replaced(session, keys))
         for run in batch:
             if record := next(replaced) if run.replaced else latest.get(run.id):
-                yield run, record
+                yield run, stub_run(record) if run.out_of_scope else record
 
 
 def fetch_record(session: Session, run: RunHead) -> bytes:

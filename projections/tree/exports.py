@@ -1,6 +1,7 @@
 """A whole tree as a stream, at any size."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import copy_context
 from functools import partial
 from itertools import chain, starmap
 from operator import itemgetter
@@ -22,7 +23,7 @@ from projections.tree.entries import (
     record_batches,
     stretch_batches,
 )
-from projections.tree.loading import ancestors_of, load_nodes
+from projections.tree.loading import ancestors_of, ids_in_scope, load_nodes
 from projections.tree.reader import TreeReader
 
 T = TypeVar("T")
@@ -101,6 +102,12 @@ class _Export:
             states = dict[str, str](session.rows(sql, ids=list(ids)))
             if gone := [run_id for run_id in ids if states.get(run_id) != "kept"]:
                 raise unknown_run(min(gone))
+            # Another workflow may since have taken one of the ids.
+            own = {
+                i for i in ids if (run := self._tree.runs[i].head).status and not run.out_of_scope
+            }
+            if taken := own - ids_in_scope(session, own):
+                raise unknown_run(min(taken))
             return list(read(session))
 
 
@@ -114,7 +121,9 @@ def export(reader: TreeReader, run_id: str, form: str) -> tuple[Iterator[bytes],
     largest = max(run.head.largest_entry for run in cached.tree.runs.values())
     # A batch may be held three times: as stored, as written, and joined.
     memory = cached.memory + 3 * max(BATCH_BYTES, largest)
-    return FORMATS[form](_Export(reader.database, facts)), memory
+    # The pieces are made after the request has been answered, and must still have its scope.
+    pieces = FORMATS[form](_Export(reader.database, facts))
+    return iter(partial(copy_context().run, next, pieces, None), None), memory
 
 
 def _commas(items: Iterable[bytes]) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""Loading runs and their nodes, without payloads."""
+"""Loading runs and their nodes, without payloads, as the request's scope lets it see them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -10,9 +10,12 @@ import msgspec
 
 from domain.batching import batches
 from domain.errors import unknown_run
-from domain.log.keys import is_execution_id
+from domain.log.keys import RUN_RECORD, is_execution_id
 from domain.log.tree.run import Node, Run, RunHead, earlier_attempts
-from projections.sql import Session
+from domain.log.tree.scoping import seen_entries, seen_head, seen_tree
+from domain.log.tree.silence import last_heard
+from projections.scope import is_scoped, request_scope
+from projections.sql import Row, Session
 
 # A RunHead's fields, from `members` and `runs`.
 HEAD_COLUMNS = """run_id, heard_at, first_heard_at, last_seq, largest_entry, pruned_children,
@@ -33,19 +36,35 @@ class Version(NamedTuple):
 
 
 def version_of(session: Session, run_id: str) -> Version:
-    """Raises NotFoundError unless the run's record is stored."""
+    """Raises NotFoundError unless the run's record is stored, and is in the scope."""
     sql = """
         SELECT id, version, stamp FROM members JOIN trees ON trees.id = members.tree_id
         WHERE run_id = :run_id AND record_commits > 0
     """
     if not is_execution_id(run_id) or not (rows := session.rows(sql, run_id=run_id)):
         raise unknown_run(run_id)
+    if not ids_in_scope(session, [run_id]):
+        raise unknown_run(run_id)
     return Version(*rows[0])
+
+
+def ids_in_scope(session: Session, run_ids: Collection[str]) -> set[str]:
+    """Those of the ids that the request may know of. An unscoped one keeps them all."""
+    if not is_scoped():
+        return set(run_ids)
+    return {
+        head.id for head in load_heads(session, run_ids) if head.status and not head.out_of_scope
+    }
+
+
+def _heads(rows: list[Row]) -> list[RunHead]:
+    heads, scope = list(starmap(RunHead, rows)), request_scope.get()
+    return [seen_head(head, scope) for head in heads] if is_scoped() else heads
 
 
 def load_heads(session: Session, run_ids: Collection[str]) -> list[RunHead]:
     sql = f"SELECT {HEAD_COLUMNS} FROM members LEFT JOIN runs ON id = run_id WHERE run_id IN :ids"
-    return list(starmap(RunHead, session.rows(sql, ids=list(run_ids)))) if run_ids else []
+    return _heads(session.rows(sql, ids=list(run_ids))) if run_ids else []
 
 
 _DESCENDANTS = {
@@ -88,7 +107,22 @@ _DESCENDANTS = {
 def load_descendants(session: Session, run_ids: Collection[str]) -> list[RunHead]:
     """The runs, and every run that a chain of links, of either kind, leads down to."""
     rows = session.rows(_DESCENDANTS[session.dialect], ids=list(run_ids)) if run_ids else []
-    return list(starmap(RunHead, rows))
+    return _heads(rows)
+
+
+def load_calls(session: Session, heads: Iterable[RunHead]) -> list[tuple[str, str]]:
+    """(parent, child), for each node of these runs that names a child."""
+    sql = "SELECT run_id, child_id FROM nodes WHERE run_id IN :ids AND child_id IS NOT NULL"
+    return session.rows(sql, ids=[head.id for head in heads])
+
+
+def load_tree(session: Session, root_id: str) -> dict[str, Run]:
+    """The run and its descendants, down to the first that are outside the scope."""
+    heads = load_descendants(session, [root_id])
+    runs = load_runs(session, heads)
+    if not any(head.out_of_scope for head in heads):
+        return runs
+    return seen_tree(runs, root_id, last_heard(heads, load_calls(session, heads)))
 
 
 def load_nodes(session: Session, ranges: Iterable[SeqRange]) -> Mapping[str, list[Node]]:
@@ -111,7 +145,7 @@ def load_nodes(session: Session, ranges: Iterable[SeqRange]) -> Mapping[str, lis
             found[run_id] += own
     for nodes in found.values():
         nodes.sort(key=attrgetter("seq"))
-    return found
+    return _in_scope(session, found)
 
 
 def load_replaced(session: Session, run_ids: Collection[str]) -> Mapping[str, list[Node]]:
@@ -120,11 +154,26 @@ def load_replaced(session: Session, run_ids: Collection[str]) -> Mapping[str, li
     found = defaultdict[str, list[Node]](list)
     for row in session.rows(sql, ids=list(run_ids)) if run_ids else ():
         found[row[0]].append(msgspec.structs.replace(Node(*row), replaced=True))
+    return _in_scope(session, found)
+
+
+def _in_scope(session: Session, found: dict[str, list[Node]]) -> Mapping[str, list[Node]]:
+    if not is_scoped() or not found:
+        return found
+    heads = [h for h in load_heads(session, found) if h.out_of_scope or h.attempt_start]
+    sql = f"SELECT {NODE_COLUMNS} FROM earlier_entries WHERE run_id IN :ids AND seq = :seq"
+    records = defaultdict[str, list[Node]](list)
+    for record in starmap(Node, session.rows(sql, ids=[h.id for h in heads], seq=RUN_RECORD)):
+        records[record.run_id].append(record)
+    for head in heads:
+        found[head.id] = seen_entries(head, found[head.id], records[head.id], request_scope.get())
     return found
 
 
 def load_runs(session: Session, heads: Collection[RunHead]) -> dict[str, Run]:
-    nodes = load_nodes(session, [(head.id, 1, head.last_seq) for head in heads])
+    nodes = load_nodes(
+        session, [(head.id, 1, head.last_seq) for head in heads if not head.out_of_scope]
+    )
     return {head.id: Run(head, nodes[head.id]) for head in heads}
 
 
@@ -144,6 +193,12 @@ def load_changes(
     if (written := _written_between(session, old, new)) is None:
         return None
     heads, runs = load_heads(session, written), dict(known)
+    # A scope's view depends on more than what was written: on runs below a leaf, and on attempts.
+    if is_scoped() and any(
+        head.out_of_scope or head.attempt_start
+        for head in (*heads, *(run.head for run in known.values()))
+    ):
+        return None
     fresh = load_nodes(session, [(h.id, *written[h.id]) for h in heads if h.id in known])
     linked = {head.id for head in heads if head.parent_id in known}
     for head in heads:
@@ -158,6 +213,8 @@ def load_changes(
             runs[head.id] = Run(head, before.nodes[:start] + fresh[head.id] + before.nodes[stop:])
             linked.update(filter(None, children))
     added = load_descendants(session, [run_id for run_id in linked if run_id not in known])
+    if any(head.out_of_scope for head in added):
+        return None
     return runs | load_runs(session, [head for head in added if head.id not in known])
 
 
@@ -182,13 +239,14 @@ def _written_between(
     return {run_id: (min(own, default=1), max(own, default=0)) for run_id, own in seqs.items()}
 
 
-class Ancestor(msgspec.Struct):
+class Ancestor(msgspec.Struct, rename="camel", omit_defaults=True):
     """A run above another. `workflow` and `status` are None if its record is lost."""
 
     id: str
     workflow: str | None
     status: str | None
     node: str | None  # Its node that leads down.
+    out_of_scope: bool = False
 
 
 def ancestors_of(session: Session, run_id: str) -> list[Ancestor]:
@@ -214,7 +272,11 @@ def ancestors_of(session: Session, run_id: str) -> list[Ancestor]:
         own_id, workflow, status, parent_id, parent_node = known.pop(parent_id)
         ancestors.append(Ancestor(own_id, workflow, status, node))
         node = parent_node
-    return ancestors[::-1]
+    seen = ids_in_scope(session, [ancestor.id for ancestor in ancestors])
+    return [
+        each if each.id in seen else Ancestor(each.id, each.workflow, each.status, None, True)
+        for each in reversed(ancestors)
+    ]
 
 
 def tree_ids_of(session: Session, run_ids: Collection[str]) -> dict[str, str]:

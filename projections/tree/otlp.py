@@ -24,7 +24,12 @@ CLOSING = b"]}]}]}"
 
 _INTERNAL_KIND = 1
 _UNSET = 0
-_MARKS = {"cancelled": "cancelled", "handled": "handled", "earlierAttempt": "earlier_attempt"}
+_MARKS = {
+    "cancelled": "cancelled",
+    "handled": "handled",
+    "earlierAttempt": "earlier_attempt",
+    "outOfScope": "out_of_scope",
+}
 _STATUS_CODES = {"running": _UNSET, "done": 1, "failed": 2}
 _LARGEST_COUNT = 2**32 - 1
 _LAST_NANOSECOND = 2**63 - 1

@@ -14,6 +14,7 @@ from domain.log.tree.run import Node, RunHead
 from domain.log.tree.tree import Tree
 from domain.parameters import Cursor, Param, Payloads, whole_number
 from projections.cursors import read_cursor, write_cursor
+from projections.scope import request_scope
 from projections.sql import Session
 from projections.tree.annotated import annotated_rows, annotated_runs
 from projections.tree.entries import PAGE_BYTES, array_of
@@ -56,7 +57,8 @@ def read_page(
     """None, with no row fetched, if `is_held` says that the caller has this version of the tree."""
     with reader.open(run_id) as (session, cached):
         facts = reader.facts(session, cached)
-        if is_held(".".join(map(str, (*cached.version, len(facts.silent))))):
+        patterns = sorted(request_scope.get().workflows or ())
+        if is_held(repr((*cached.version, len(facts.silent), patterns))):
             return None
         return _page(session, facts, cached.shown_rows(session, request.subset), request)
 

@@ -40,6 +40,17 @@ class _BareRun(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     error: Raw = _ABSENT
 
 
+class _StubRun(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+    id: Raw
+    workflow: Raw
+    status: Raw
+    started_at: Raw
+    ended_at: Raw = _ABSENT
+    parent_execution_id: Raw = _ABSENT
+    cancelled: Raw = _ABSENT
+
+
+_STUB = msgspec.json.Decoder(_StubRun)
 _NODES = msgspec.json.Decoder(list[_BareNode])
 _RUN = msgspec.json.Decoder(_BareRun)
 _encode = msgspec.json.Encoder().encode
@@ -61,6 +72,14 @@ def bare_run(record: bytes) -> bytes:
     _shorten(run)
     labels = read_labels(run.labels)
     run.labels = Raw(_encode(labels)) if labels else _ABSENT
+    return _encode(run)
+
+
+def stub_run(record: bytes) -> bytes:
+    """All that may be seen of a run outside the scope: its place, workflow, state and times."""
+    run = jsontext.decode(record, _STUB)
+    if run.cancelled != jsontext.TRUE:
+        run.cancelled = _ABSENT
     return _encode(run)
 
 

@@ -10,9 +10,10 @@ from domain.log.tree.failures import RunFailures, find_failures
 from domain.log.tree.folds import ShownRows, Subset
 from domain.log.tree.run import RunHead
 from domain.log.tree.tree import Tree
+from projections.scope import request_scope
 from projections.sql import Database, Session
 from projections.tree.entries import StoredEntries
-from projections.tree.loading import Version, load_changes, load_descendants, load_runs, version_of
+from projections.tree.loading import Version, load_changes, load_tree, version_of
 from projections.tree.related import is_caught_above
 from projections.tree.silence import Silence
 
@@ -21,6 +22,8 @@ _BYTES_A_RUN = 2000
 _MOST_BYTES = 80 * 2**20  # The tree that was read last stays at any size.
 _MOST_TREES = 256
 _LOCKS = 64
+
+_Key = tuple[str, frozenset[str] | None]  # The root's id, and the workflows that the reader sees.
 
 
 class CachedTree:
@@ -33,7 +36,7 @@ class CachedTree:
         self, session: Session, root_id: str, version: Version, older: "CachedTree | None"
     ) -> None:
         runs = load_changes(session, older.tree.runs, older.version, version) if older else None
-        self.tree = Tree(runs or load_runs(session, load_descendants(session, [root_id])), root_id)
+        self.tree = Tree(runs or load_tree(session, root_id), root_id)
         self.version = version
         self.memory = _BYTES_A_NODE * len(self.tree.rows) + _BYTES_A_RUN * len(self.tree.runs)
         self._failures: Mapping[RunHead, RunFailures] = older._failures if older and runs else {}  # noqa: SLF001
@@ -64,32 +67,33 @@ class TreeReader:
     def __init__(self, database: Database, silence: Silence) -> None:
         self.database = database
         self.silence = silence
-        self._recent: OrderedDict[str, CachedTree] = OrderedDict()
+        self._recent: OrderedDict[_Key, CachedTree] = OrderedDict()
         self._recent_lock = threading.Lock()
         self._loading = [threading.Lock() for _ in range(_LOCKS)]
 
     @contextmanager
     def open(self, run_id: str) -> Iterator[tuple[Session, CachedTree]]:
         """The session's snapshot holds that very version of the tree."""
+        key = run_id, request_scope.get().workflows
         with ExitStack() as stack:
             # One reader loads a tree for all. Its snapshot begins under the lock, so that it is
             # never older than the cached tree.
             with self._loading[hash(run_id) % _LOCKS]:
                 session = stack.enter_context(self.database.session())
                 with self._recent_lock:
-                    cached = self._recent.pop(run_id, None)
+                    cached = self._recent.pop(key, None)
                 version = version_of(session, run_id)
                 if not cached or cached.version != version:
                     cached = CachedTree(session, run_id, version, cached)
-                self._remember(run_id, cached)
+                self._remember(key, cached)
             yield session, cached
 
     def facts(self, session: Session, cached: CachedTree) -> TreeFacts:
         return TreeFacts(cached.findings(session), self.silence.cutoff())
 
-    def _remember(self, run_id: str, cached: CachedTree) -> None:
+    def _remember(self, key: _Key, cached: CachedTree) -> None:
         with self._recent_lock:
-            self._recent[run_id] = cached
+            self._recent[key] = cached
             memory = sum(tree.memory for tree in self._recent.values())
             while len(self._recent) > (1 if memory > _MOST_BYTES else _MOST_TREES):
                 memory -= self._recent.popitem(last=False)[1].memory

@@ -11,6 +11,7 @@ from domain.log.tree.failures import find_failures
 from domain.log.tree.handled import LinkedFailures
 from domain.log.tree.links import find_callers, find_children
 from domain.log.tree.run import Run, RunHead
+from projections.scope import unscoped
 from projections.sql import Session
 from projections.tree.entries import StoredEntries
 from projections.tree.loading import load_heads, load_with_attempts
@@ -99,6 +100,7 @@ def _links_above(session: Session, run_ids: list[str]) -> list[tuple[str, str]]:
     return session.rows(sql, ids=run_ids) if run_ids else []
 
 
+@unscoped()
 def is_caught_above(session: Session, run: RunHead) -> bool:
     """Whether a run above it handled or retried it. So it reads the same in its own tree."""
     ids = [run.id] if run.status == "failed" else []

@@ -10,7 +10,7 @@ from domain.log.tree.run import Node, Run, RunHead
 from domain.log.tree.silence import last_heard, silent_facts, stuck_node
 from domain.times import Clock
 from projections.sql import Session
-from projections.tree.loading import NODE_COLUMNS, load_descendants
+from projections.tree.loading import NODE_COLUMNS, load_calls, load_descendants
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,7 @@ def silent_among(session: Session, quiet_ids: Collection[str], cutoff: float) ->
     """Of running runs that are themselves quiet: the silent ones, and when each was last heard."""
     if not (heads := load_descendants(session, quiet_ids)):
         return {}
-    sql = "SELECT run_id, child_id FROM nodes WHERE run_id IN :ids AND child_id IS NOT NULL"
-    heard = last_heard(heads, session.rows(sql, ids=[head.id for head in heads]))
+    heard = last_heard(heads, load_calls(session, heads))
     return {run_id: heard[run_id] for run_id in quiet_ids if heard[run_id] < cutoff}
 
 

@@ -41,6 +41,7 @@ class Findings:
         self.on_runs: defaultdict[str, Facts] = defaultdict(dict)
         self.totals = dict.fromkeys(("failedNodes", "handledNodes", "cancelledNodes"), 0)
         self._mark_earlier_attempts()
+        self._mark_out_of_scope()
         self._mark_holes()
         self._mark_failures()
 
@@ -91,6 +92,11 @@ class Findings:
                 self.on_runs[run_id]["earlierAttempt"] = True
             for node in place.run.nodes if place.is_left_over else place.run.left_over:
                 self.on_rows[node]["earlierAttempt"] = True
+
+    def _mark_out_of_scope(self) -> None:
+        for run_id, place in self.tree.places.items():
+            if place.run.head.out_of_scope:
+                self.on_runs[run_id]["outOfScope"] = True
 
     def _mark_holes(self) -> None:
         tree = self.tree

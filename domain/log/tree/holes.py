@@ -76,7 +76,7 @@ def _in_run(tree: Tree, run: Run) -> Iterator[Hole]:
         message = f"To make room, {counted(lost, 'finished child run')} had to be pruned"
         yield Hole("children_pruned", head.id, None, message, lost)
     if head.status is None and under:
-        if run.nodes:
+        if run.nodes or head.out_of_scope:
             message = "The child run's own record never arrived"
             yield Hole("record_lost", under.run_id, under, message)
         elif not tree.is_open(under):  # An open node's child may just be on its way.

@@ -73,3 +73,5 @@ def _marks(facts: Mapping[str, Any], state: str, child: Mapping[str, Any]) -> It
     yield from (RowMark(fact, text, aside=True) for fact, text in _ASIDES.items() if fact in facts)
     if "cancelled" in child and state != "cancelled":
         yield RowMark("childCancelled", "child cancelled", aside=True)
+    if "outOfScope" in child:
+        yield RowMark("childOutOfScope", "child outside your scope", aside=True)

@@ -48,6 +48,8 @@ class RunHead(msgspec.Struct, frozen=True, eq=False, gc=False):
     node_count: int | None
     reused: int | None  # 1 if its id has been committed with two different starts.
     replaced: bool = False  # It is an earlier attempt.
+    # The reader may know only its workflow, state and times. It then has no nodes.
+    out_of_scope: bool = False
 
     @property
     def attempt_start(self) -> float:
