@@ -10,10 +10,12 @@ import msgspec
 
 from api.service import READ_VERBS
 from domain import jsontext
-from domain.access import EDITS, Caller
+from domain.access import EDITS, Caller, Right
 from domain.errors import InvalidError
+from domain.scope import Scope
 from domain.triggers.editing import Author
 from domain.triggers.versions import Expected
+from projections.scope import request_scope
 
 T = TypeVar("T")
 
@@ -58,12 +60,36 @@ def edit_body(req: falcon.Request) -> jsontext.Fields:
     return jsontext.fields_of(edit_bytes(req), "The request body")
 
 
-def caller(req: falcon.Request) -> Caller:
-    return cast(Caller, req.context.caller)
+class RequestCaller:
+    """A token's bearer within one request, which reaches only what every required right does."""
+
+    def __init__(self, token: Caller) -> None:
+        self.token = token
+        self.subject = token.subject
+
+    @property
+    def scope(self) -> Scope:
+        return request_scope.get()
+
+    @property
+    def rights(self) -> frozenset[Right]:
+        """Those that hold for everything that this request reaches."""
+        scopes = self.token.scopes
+        return frozenset(right for right in scopes if scopes[right].covers(self.scope))
+
+    def require(self, *any_of: Right) -> None:
+        self.token.require(*any_of)
+        request_scope.set(self.scope.intersection(self.token.scope_of(*any_of)))
+
+
+def caller(req: falcon.Request) -> RequestCaller:
+    return cast(RequestCaller, req.context.caller)
 
 
 def author(req: falcon.Request, reason: str | None) -> Author:
     who = caller(req)
+    if not who.token.rights.isdisjoint(EDITS.values()):
+        who.require(*EDITS.values())  # So a dry run has the scope that the edit would have.
     return Author(who.subject, reason, lambda kind: who.require(EDITS[kind]), who.scope)
 
 

@@ -1,12 +1,13 @@
 """Who may call what. A grant gives modes on one of the original's methods, or on all."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 from domain.errors import ForbiddenError
-from domain.scope import UNSCOPED, Scope
+from domain.scope import NOTHING, UNSCOPED, Scope
 
 
 class Right(NamedTuple):
@@ -62,9 +63,17 @@ _LISTED_GRANT = re.compile(r"([^/()]+)/([^/()]+)(?:\(([a-z]*)\))?")
 
 @dataclass(frozen=True)
 class Caller:
+    """Each right has its own scope: someone may view every team's work and edit only one's."""
+
     subject: str
-    rights: frozenset[Right]
-    scope: Scope = UNSCOPED
+    scopes: Mapping[Right, Scope]
+
+    @property
+    def rights(self) -> frozenset[Right]:
+        return frozenset(self.scopes)
+
+    def scope_of(self, *any_of: Right) -> Scope:
+        return reduce(Scope.union, (self.scopes.get(right, NOTHING) for right in any_of), NOTHING)
 
     def require(self, *any_of: Right) -> None:
         if not self.rights:  # Most often a wrong claim name or role map, not one missing grant.
@@ -77,7 +86,14 @@ class Caller:
 
 
 # With no key configured, every request comes from this caller.
-ANYONE = Caller("anonymous", frozenset(RIGHTS))
+ANYONE = Caller("anonymous", dict.fromkeys(RIGHTS, UNSCOPED))
+
+
+class MappedRoles(NamedTuple):
+    """What one of a provider's roles or groups is here."""
+
+    roles: Sequence[str]
+    scope: Scope = UNSCOPED
 
 
 @dataclass(frozen=True)
@@ -86,20 +102,29 @@ class ClaimRules:
 
     grants_claim: str
     roles_claim: str
-    role_map: Mapping[str, Sequence[str]]
+    role_map: Mapping[str, MappedRoles]
 
-    def rights(self, claims: Mapping[str, object]) -> frozenset[Right]:
-        held = _strings(claim_at(claims, self.roles_claim))
-        roles = (ROLES[role] for name in held for role in self.role_map.get(name, ()))
-        return rights_in(claim_at(claims, self.grants_claim)).union(*roles)
+    def scopes(
+        self, claims: Mapping[str, object], more: Iterable[Right] = ()
+    ) -> dict[Right, Scope]:
+        """Groups add up for each right that they give. The token's own claims limit them all."""
+        granted = rights_in(claim_at(claims, self.grants_claim)).union(more)
+        scopes = dict.fromkeys(granted, UNSCOPED)
+        for name in _strings(claim_at(claims, self.roles_claim)):
+            roles, scope = self.role_map.get(name, MappedRoles(()))
+            for right in (right for role in roles for right in ROLES[role]):
+                scopes[right] = scope.union(scopes.get(right, NOTHING))
+        limit = _claimed_scope(claims)
+        return {right: scope.intersection(limit) for right, scope in scopes.items()}
 
-    def scope(self, claims: Mapping[str, object]) -> Scope:
-        """A claim that is malformed allows nothing."""
-        workflows, owners = (
-            frozenset(_strings(claims[name])) if name in claims else None
-            for name in ("workflows", "owners")
-        )
-        return Scope(workflows, owners)
+
+def _claimed_scope(claims: Mapping[str, object]) -> Scope:
+    """A claim that is malformed allows nothing."""
+    workflows, owners = (
+        frozenset(_strings(claims[name])) if name in claims else None
+        for name in ("workflows", "owners")
+    )
+    return Scope(workflows, owners)
 
 
 def has_scope(claim: object, scope: str) -> bool:

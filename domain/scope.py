@@ -15,8 +15,32 @@ class Scope(NamedTuple):
     def has_owner(self, owner: str | None) -> bool:
         return self.owners is None or owner in self.owners
 
+    def union(self, other: "Scope") -> "Scope":
+        return Scope(
+            *(None if a is None or b is None else a | b for a, b in zip(self, other, strict=True))
+        )
+
+    def intersection(self, other: "Scope") -> "Scope":
+        """It errs towards less: of two patterns that only overlap, neither is kept."""
+        workflows, owners = (
+            b if a is None else a if b is None else a | b for a, b in zip(self, other, strict=True)
+        )
+        return Scope(
+            workflows
+            and frozenset(filter(other.has_workflow, filter(self.has_workflow, workflows))),
+            owners and frozenset(filter(other.has_owner, filter(self.has_owner, owners))),
+        )
+
+    def covers(self, other: "Scope") -> bool:
+        tests = (self.has_workflow, self.has_owner)
+        return all(
+            own is None or (theirs is not None and all(map(has, theirs)))
+            for own, theirs, has in zip(self, other, tests, strict=True)
+        )
+
 
 UNSCOPED = Scope()
+NOTHING = Scope(frozenset(), frozenset())
 
 
 def _matches(pattern: str, name: str) -> bool:

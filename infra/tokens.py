@@ -10,10 +10,11 @@ from urllib.parse import urlsplit
 import jwt
 import msgspec
 
-from domain.access import ROLES, Caller, ClaimRules, claim_at, has_scope, rights_in
-from domain.errors import SetupError, UnauthorizedError, quoted
+from domain.access import ROLES, Caller, ClaimRules, MappedRoles, claim_at, has_scope, rights_in
+from domain.errors import InvalidError, SetupError, UnauthorizedError, quoted
 from domain.scope import UNSCOPED, Scope
 from domain.times import duration_ms
+from domain.triggers.names import check_owner
 from infra.provider_keys import PUBLIC_ALGORITHMS, ProviderKeys, is_private
 
 log = logging.getLogger(__name__)
@@ -102,10 +103,9 @@ class Tokens:
             raise UnauthorizedError("The token is for another audience")
         if self._scope and not has_scope(claims.get("scope"), self._scope):
             raise UnauthorizedError("The token is for another scope")
-        rights = self._rules.rights(claims)
-        if algorithm == "HS256":  # What `mint` made stays good, whichever claim a provider uses.
-            rights |= rights_in(claims.get("perm"))
-        return Caller(self._actor(claims), rights, self._rules.scope(claims)), int(claims["exp"])
+        # What `mint` made stays good, whichever claim a provider uses.
+        minted = rights_in(claims.get("perm")) if algorithm == "HS256" else ()
+        return Caller(self._actor(claims), self._rules.scopes(claims, minted)), int(claims["exp"])
 
     def _actor(self, claims: Mapping[str, object]) -> str:
         for name in self._actor_claims:
@@ -162,19 +162,38 @@ def _is_http_url(url: str) -> bool:
     return parts.scheme in ("https", "http") and has_address and parts.username is None
 
 
+class _ScopedRoles(msgspec.Struct, forbid_unknown_fields=True):
+    """Both lists are required, since a forgotten one would give every team's runs or triggers."""
+
+    role: str | list[str]
+    workflows: frozenset[str]
+    owners: frozenset[str]
+
+
+_ROLE_MAP = msgspec.json.Decoder(dict[str, str | list[str] | _ScopedRoles])
+
+
+def _mapped(given: str | list[str] | _ScopedRoles) -> MappedRoles:
+    if isinstance(given, _ScopedRoles):
+        scope = Scope(given.workflows, frozenset(map(check_owner, given.owners)))
+        return MappedRoles(_mapped(given.role).roles, scope)
+    return MappedRoles([given] if isinstance(given, str) else given)
+
+
 def _claim_rules(environ: Mapping[str, str]) -> ClaimRules:
     roles_claim = environ.get("ACCESS_JWT_ROLES_CLAIM")
     document = environ.get("ACCESS_JWT_ROLE_MAP", "").strip()
     if roles_claim and not document:
         raise SetupError("ACCESS_JWT_ROLES_CLAIM needs ACCESS_JWT_ROLE_MAP")
     try:
-        given = msgspec.json.decode(document or "{}", type=dict[str, str | list[str]])
-    except (msgspec.DecodeError, UnicodeError) as error:
+        given = _ROLE_MAP.decode(document or "{}")
+        role_map = {name: _mapped(ours) for name, ours in given.items()}
+    except (msgspec.DecodeError, UnicodeError, InvalidError) as error:
         raise SetupError(
-            f'ACCESS_JWT_ROLE_MAP must be a JSON object such as {{"admins": "operator"}}: {error}'
+            'ACCESS_JWT_ROLE_MAP must be a JSON object such as {"admins": "operator", "billing": '
+            f'{{"role": "viewer", "workflows": ["billing/*"], "owners": ["billing"]}}}}: {error}'
         ) from None
-    role_map = {name: [ours] if isinstance(ours, str) else ours for name, ours in given.items()}
-    if unknown := {role for roles in role_map.values() for role in roles} - ROLES.keys():
+    if unknown := {role for ours in role_map.values() for role in ours.roles} - ROLES.keys():
         raise SetupError(
             f"ACCESS_JWT_ROLE_MAP names {quoted(min(unknown))}; the roles are {', '.join(ROLES)}"
         )

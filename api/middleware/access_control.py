@@ -7,6 +7,7 @@ from typing import Any
 
 import falcon
 
+from api.requests import RequestCaller
 from api.service import READ_VERBS, Resource
 from domain.access import ANYONE, Caller
 from domain.errors import ForbiddenError, UnauthorizedError
@@ -48,9 +49,8 @@ class AccessControl:
         if not hasattr(resource, f"on_{req.method.lower()}"):
             return  # No handler for this verb: Falcon answers with a 405, or a CORS preflight.
         if (rights := resource.needs.get(req.method, ())) is not None:
-            req.context.caller = self._caller(req)
-            req.context.caller.require(*rights)
-            request_scope.set(req.context.caller.scope)
+            req.context.caller = RequestCaller(self._caller(req))
+            req.context.caller.require(*rights)  # This also sets the request's scope.
 
     def _caller(self, req: falcon.Request) -> Caller:
         if self.authenticate is None:

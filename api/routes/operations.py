@@ -17,6 +17,7 @@ from api.responses import send, send_read
 from api.service import Needs, Resource, Service, UnlimitedResource
 from domain.errors import InvalidError
 from domain.parameters import Param, Since, Until
+from domain.scope import UNSCOPED, Scope
 
 
 class Health(UnlimitedResource):
@@ -61,9 +62,19 @@ class Times(UnlimitedResource):
 
 class Me(UnlimitedResource):
     def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
-        caller = requests.caller(req)
-        me = {"subject": caller.subject, "methods": sorted(right.method for right in caller.rights)}
+        token = requests.caller(req).token
+        widest = token.scope_of(*token.rights)
+        scopes = {right.method: scope for right, scope in sorted(token.scopes.items())}
+        me: dict[str, object] = {"subject": token.subject, "methods": list(scopes)}
+        if widest != UNSCOPED:
+            me["scope"] = _shown(widest)
+        if narrower := {method: _shown(own) for method, own in scopes.items() if own != widest}:
+            me["narrowerScopes"] = narrower
         send_read(req, resp, me | {"accessControl": req.context.access_control})
+
+
+def _shown(scope: Scope) -> dict[str, list[str] | None]:
+    return {name: None if own is None else sorted(own) for name, own in scope._asdict().items()}
 
 
 class OpenApi(UnlimitedResource):

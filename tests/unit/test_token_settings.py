@@ -4,7 +4,7 @@ import time
 import jwt
 import pytest
 
-from domain.access import ROLES, ClaimRules
+from domain.access import ROLES, ClaimRules, MappedRoles
 from domain.errors import SetupError, UnauthorizedError
 from infra.tokens import Tokens
 
@@ -89,8 +89,9 @@ def test_an_issuers_clock_may_be_ahead_but_a_token_ends_on_time():
     ],
 )
 def test_only_mapped_roles_in_the_named_claim_count(path, claims, roles):
-    rules = ClaimRules("perm", path, {"ops": ["operator"], "bot": ["runtime", "viewer"]})
-    assert rules.rights(claims) == {right for role in roles for right in ROLES[role]}
+    role_map = {"ops": MappedRoles(["operator"]), "bot": MappedRoles(["runtime", "viewer"])}
+    rules = ClaimRules("perm", path, role_map)
+    assert rules.scopes(claims).keys() == {right for role in roles for right in ROLES[role]}
 
 
 def test_a_token_minted_earlier_works_whichever_claim_holds_grants():
@@ -113,6 +114,9 @@ def test_a_token_minted_earlier_works_whichever_claim_holds_grants():
         ("ACCESS_JWT_ROLE_MAP", "admins=operator"),
         ("ACCESS_JWT_ROLE_MAP", json.dumps({"admins": 1})),
         ("ACCESS_JWT_ROLE_MAP", json.dumps({"admins": ["viewer", "root"]})),
+        ("ACCESS_JWT_ROLE_MAP", json.dumps({"a": {"role": "viewer", "owners": ["a"]}})),
+        ("ACCESS_JWT_ROLE_MAP", json.dumps({"a": {"role": "root", "owners": [], "workflows": []}})),
+        ("ACCESS_JWT_ROLE_MAP", '{"a": {"role": "viewer", "owners": [" "], "workflows": []}}'),
     ],
 )
 def test_a_wrong_setting_is_named(name, value):
