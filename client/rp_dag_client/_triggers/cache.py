@@ -324,9 +324,10 @@ class TriggerCache:
         async with self._fetching:  # One at a time, so that an older answer never comes last.
             answer = await asyncio.to_thread(self._api.triggers, held, enabled=True, **query)
         if answer is not held:
-            self._triggers = [
-                trigger_from(item) for item in answer["items"] if self._can_run(item["script"])
-            ]
+            items = [item for item in answer["items"] if self._can_run(item["script"])]
+            if hidden := [item["name"] for item in items if item.get("paramsHidden")]:
+                log.warning("Not firing %r: the token does not see their params", hidden)
+            self._triggers = [trigger_from(item) for item in items if not item.get("paramsHidden")]
             self._by_id = {trigger.id: trigger for trigger in self._triggers}
         return answer
 
