@@ -23,7 +23,10 @@ _SELECT_EVENTS = f"SELECT {COLUMNS} FROM trigger_events"
 _NO_BOUND = 2**63 - 1
 _SCAN_PAGE = 250
 _LINKS_PAGE = 1000
-_POSITION_OF_OWNER = {"sqlite": "instr(state, :owner)", "postgresql": "position(:owner IN state)"}
+_POSITION_OF_OWNER = {
+    "sqlite": "instr(state, CAST(:owner AS BLOB))",
+    "postgresql": "position(convert_to(:owner, 'UTF8') IN state)",
+}
 
 
 class HistoryFilter(NamedTuple):
@@ -128,7 +131,7 @@ class TriggerEvents:
     ) -> tuple[list[TriggerSet.Edited], bool]:
         """The owner has no column, so this also finds events that name it in their params."""
         given = {"trigger_id": query.trigger_id, "actor": query.actor}
-        values: dict[str, object] = {name: column_text(own) for name, own in given.items() if own}
+        values = {name: column_text(own) for name, own in given.items() if own}
         conditions = "".join(f" AND {column} = :{column}" for column in values)
         after = query.after
         bounds = {"after": after, "through": through, "limit": limit + 1}
@@ -209,10 +212,10 @@ def _owners(event: TriggerSet.Edited) -> list[str | None]:
     return [trigger.owner for trigger in (event.old_trigger(), event.new_trigger()) if trigger]
 
 
-def _owner_in_state(owner: str) -> bytes:
+def _owner_in_state(owner: str) -> str:
     """`state` holds each trigger as JSON text inside a JSON string."""
     member = msgspec.json.encode({"owner": owner})[1:-1]
-    return msgspec.json.encode(member.decode())[1:-1]
+    return msgspec.json.encode(member.decode())[1:-1].decode()
 
 
 def _check_page_of_links(session: Session, after: int, through: int) -> None:
