@@ -1,6 +1,6 @@
 """The reads that join triggers to the log."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from datetime import datetime
 
@@ -15,6 +15,7 @@ from domain.triggers.trigger import TRIGGER, Trigger
 from projections.counts.model import trigger_key, workflow_key
 from projections.counts.workflows import last_runs
 from projections.runs.listing import Runs
+from projections.scope import request_scope
 from projections.sql import Database, Session
 from projections.triggers.events import HistoryFilter, TriggerEvents
 from projections.triggers.history import History, ShownEdit
@@ -42,6 +43,8 @@ def edit_before(trigger: TriggerReference | None, at: float, history: History) -
     edit = trigger_edit_of(trigger, at, history).get("triggerEdit")
     if not isinstance(edit, ShownEdit) or edit.type == "created":
         return None
+    if not request_scope.get().has_workflow(TRIGGER.decode(edit.after).script):
+        return None  # It fired a root in another team's workflow.
     return edit if at - to_ms(datetime.fromisoformat(edit.at)) <= _RECENT_EDIT_MS else None
 
 
@@ -55,9 +58,19 @@ def edit_between(history: History, workflow: str, times: tuple[int, int]) -> Sho
     return None
 
 
-def last_firings(table: TriggerTable, database: Database, runs: Runs) -> list[Facts]:
+def triggers_in_scope(table: TriggerTable, owners: Container[str] | None = None) -> list[Trigger]:
+    """The triggers whose runs the request may see, or those of them that have these owners."""
+    scope, triggers = request_scope.get(), table.latest().triggers.values()
+    return [
+        trigger
+        for trigger in triggers
+        if scope.has_workflow(trigger.script) and (owners is None or trigger.owner in owners)
+    ]
+
+
+def last_firings(triggers: Iterable[Trigger], database: Database, runs: Runs) -> list[Facts]:
     """The latest run of each current trigger, whether or not that run is kept."""
-    trigger_ids = {trigger_key(trigger_id): trigger_id for trigger_id in table.latest().triggers}
+    trigger_ids = {trigger_key(trigger.id): trigger.id for trigger in triggers}
     with database.session() as session:
         latest = sorted(last_runs(session, trigger_ids))
     kept = runs.facts_of([run.run_id for run in latest])
@@ -88,9 +101,9 @@ def last_heard(session: Session, triggers: Iterable[Trigger]) -> dict[str, float
     return {id_: max(heard.get(key, 0.0) for key in own) for id_, own in keys.items()}
 
 
-def next_runs(table: TriggerTable, events: TriggerEvents, database: Database) -> list[Facts]:
+def next_runs(triggers: Iterable[Trigger], events: TriggerEvents, database: Database) -> list[Facts]:
     """When the next run is due, for each enabled trigger that expects one."""
-    triggers = [t for t in table.latest().triggers.values() if t.enabled and t.expect]
+    triggers = [t for t in triggers if t.enabled and t.expect]
     with database.session() as session:
         heard = last_heard(session, triggers)
     due = {trigger.id: next_due(trigger, heard[trigger.id], events) for trigger in triggers}

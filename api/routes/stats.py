@@ -15,9 +15,10 @@ from domain.parameters import TIMEZONE, Param, Since, Until
 from projections.counts.activity import Step, activity
 from projections.counts.errors import error_groups
 from projections.counts.model import MAX_GROUPS
+from projections.counts.origins import OWNER
 from projections.counts.steps import step_figures
 from projections.counts.workflows import workflow_figures
-from projections.firings import edit_before, edit_between, last_firings, next_runs
+from projections.firings import edit_before, edit_between, last_firings, next_runs, triggers_in_scope
 
 
 class Period(NamedTuple):
@@ -25,12 +26,16 @@ class Period(NamedTuple):
     until: Until = None
 
 
-class StepsQuery(msgspec.Struct):
+class OwnerQuery(msgspec.Struct):
+    owner: Annotated[str | None, OWNER] = None
+
+
+class StepsQuery(OwnerQuery, kw_only=True):
     workflow: Annotated[str, Param()]
     points: Annotated[bool, Param("Add each step's figures over time.")] = False
 
 
-class ActivityQuery(msgspec.Struct):
+class ActivityQuery(OwnerQuery):
     workflow: Annotated[str | None, Param()] = None
     timezone: Annotated[tzinfo, TIMEZONE] = UTC
     step: Annotated[
@@ -38,7 +43,7 @@ class ActivityQuery(msgspec.Struct):
     ] = None
 
 
-class ErrorsQuery(msgspec.Struct):
+class ErrorsQuery(OwnerQuery):
     workflow: Annotated[str | None, Param()] = None
     limit: Annotated[int | None, Param("All by default.", least=1, most=MAX_GROUPS)] = None
     trend: Annotated[bool, Param("Add each group's trend.")] = False
@@ -51,20 +56,25 @@ class Stats(Resource):
 
 
 class WorkflowStats(Resource):
-    @takes(Period)
-    def on_get(self, req: falcon.Request, resp: falcon.Response, period: Period) -> None:
-        now = self.clock()
+    @takes(OwnerQuery, Period)
+    def on_get(
+        self, req: falcon.Request, resp: falcon.Response, query: OwnerQuery, period: Period
+    ) -> None:
+        now, origins = self.clock(), self.service.owners.origins_of(query.owner)
         behind = self.service.lag.wait()
         with self.service.database.session() as session:
-            figures = workflow_figures(session, period, now)
+            figures = workflow_figures(session, period, origins, now)
         send_read(req, resp, figures | self.service.stats.covers() | behind)
 
 
 class TriggerStats(Resource):
-    def on_get(self, req: falcon.Request, resp: falcon.Response) -> None:
+    @takes(OwnerQuery)
+    def on_get(self, req: falcon.Request, resp: falcon.Response, query: OwnerQuery) -> None:
+        owners = None if query.owner is None else self.service.owners.spellings(query.owner)
+        triggers = triggers_in_scope(self.service.triggers, owners)
         behind = self.service.lag.wait()
-        items = last_firings(self.service.triggers, self.service.database, self.service.runs)
-        due = next_runs(self.service.triggers, self.service.events, self.service.database)
+        items = last_firings(triggers, self.service.database, self.service.runs)
+        due = next_runs(triggers, self.service.events, self.service.database)
         send_read(req, resp, {"items": items, "due": due} | self.service.stats.covers() | behind)
 
 
@@ -74,9 +84,10 @@ class StepStats(Resource):
         self, req: falcon.Request, resp: falcon.Response, query: StepsQuery, period: Period
     ) -> None:
         workflow, now = query.workflow, self.clock()
+        origins = self.service.owners.origins_of(query.owner)
         behind = self.service.lag.wait()
         with self.service.database.session() as session:
-            steps, about = step_figures(session, workflow, period, query.points, now)
+            steps, about = step_figures(session, workflow, origins, period, query.points, now)
         if access.READ_HISTORY in requests.caller(req).rights:
             for slowdown in filter(None, (step.slowdown for step in steps)):
                 slowdown.trigger_edit = edit_between(
@@ -91,11 +102,11 @@ class Activity(Resource):
         self, req: falcon.Request, resp: falcon.Response, query: ActivityQuery, period: Period
     ) -> None:
         now, zone = self.clock(), query.timezone
+        origins = self.service.owners.origins_of(query.owner)
         behind = self.service.lag.wait()
         with self.service.database.session() as session:
-            send_read(
-                req, resp, activity(session, period, query.workflow, zone, query.step, now) | behind
-            )
+            figures = activity(session, period, query.workflow, origins, zone, query.step, now)
+        send_read(req, resp, figures | behind)
 
 
 class Errors(Resource):
@@ -103,11 +114,11 @@ class Errors(Resource):
     def on_get(
         self, req: falcon.Request, resp: falcon.Response, query: ErrorsQuery, period: Period
     ) -> None:
-        now = self.clock()
+        now, origins = self.clock(), self.service.owners.origins_of(query.owner)
         behind = self.service.lag.wait()
         with self.service.database.session() as session:
             groups, about = error_groups(
-                session, period, query.workflow, query.limit, query.trend, now
+                session, period, query.workflow, origins, query.limit, query.trend, now
             )
         if access.READ_HISTORY in requests.caller(req).rights:
             for group in groups:

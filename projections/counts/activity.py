@@ -7,12 +7,9 @@ from typing import Literal
 from domain.text import column_text
 from domain.times import DAY_MS, LAST_MS, from_ms, to_ms
 from projections.counts import model
-from projections.counts.model import ALL_WORKFLOWS, HOUR_MS, OUTCOMES, QUARTER_MS, Counts, Period
-from projections.counts.table import (
-    complete_since,
-    is_counted,
-    read_counts,
-)
+from projections.counts.model import ALL_WORKFLOWS, HOUR_MS, OUTCOMES, QUARTER_MS, Counts, Period, Series
+from projections.counts.origins import Origins, rows_from, runs_without_origin
+from projections.counts.table import complete_since, is_counted, read_run_totals
 from projections.sql import Session
 
 Step = Literal["hour", "day"]
@@ -24,6 +21,7 @@ def activity(
     session: Session,
     period: Period,
     workflow: str | None,
+    origins: Origins | None,
     zone: tzinfo,
     step: Step | None,
     now: float,
@@ -32,9 +30,12 @@ def activity(
     since, until = period
     key = ALL_WORKFLOWS if workflow is None else model.workflow_key(column_text(workflow))
     wider = (since or 0) - 2 * DAY_MS, None if until is None else until + 2 * DAY_MS
-    rows = sorted(read_counts(session, "runs", [key], [model.quarters_of(wider)]))
+    series: Series = "runs_by_origin" if origins else "runs"
+    rows = read_run_totals(session, series, key, [model.quarters_of(wider)])
     ended = [
-        (row_key.quarter * QUARTER_MS, own) for row_key, own in rows if any(own[: len(OUTCOMES)])
+        (row_key.quarter * QUARTER_MS, own)
+        for row_key, own in sorted(rows_from(origins, rows) if origins else rows)
+        if any(own[: len(OUTCOMES)])
     ]
     if step is None:
         start = since if since is not None else ended[0][0] if ended else now
@@ -51,6 +52,7 @@ def activity(
         "step": step,
         "timezone": str(zone),
         **model.coverage(since, whole_since),
+        **(runs_without_origin(session, key, period) if origins else {}),
     }
 
 

@@ -10,6 +10,7 @@ from domain import histogram
 from domain.log.results import Result
 from projections.counts.model import (
     ALL_WORKFLOWS,
+    BY_ORIGIN,
     HOUR_SPAN,
     SPANS,
     Counts,
@@ -44,6 +45,7 @@ class Contribution(NamedTuple):
     # On a run's latest attempt: the named counts of attempts too old to be kept, with their keys.
     # They have no times, so that they stay few. An erasure learns from them which names can go.
     dropped: tuple[tuple[str, Increment], ...] = ()
+    origin: str = ""  # An `origin_name`, or empty if it is not known what started the run.
 
 
 ByRun = Mapping[str, list[Contribution]]
@@ -67,8 +69,8 @@ def difference(
 ) -> dict[RowKey, Counts]:
     """Return the rows that change, and the amount by which each does."""
     net = Counter[tuple[str, Increment]]()
-    net.update((attempt.key, count) for attempt in added for count in attempt.increments)
-    net.subtract(Counter((attempt.key, count) for attempt in taken for count in attempt.increments))
+    net.update((attempt.key, count) for attempt in added for count in _counted(attempt))
+    net.subtract(Counter((attempt.key, count) for attempt in taken for count in _counted(attempt)))
     rows: defaultdict[RowKey, list[int]] = defaultdict(lambda: list(Counts()))
     for (own_key, (series, name, quarter, field, bucket, times)), change in net.items():
         for key in _keys(series, own_key) if change else ():
@@ -98,7 +100,14 @@ def changed(before: Counts, change: Counts) -> Counts:
     return Counts._make([*counts, durations if histogram.is_valid(durations) else before.durations])
 
 
+def _counted(attempt: Contribution) -> Iterator[Increment]:
+    yield from attempt.increments
+    for count in attempt.increments if attempt.origin else ():
+        if series := BY_ORIGIN.get(count.series):
+            yield Increment(series, f"{count.name} {attempt.origin}", *count[2:])
+
+
 def _keys(series: Series, key: str) -> set[str]:
-    if series == "errors":
+    if series in ("errors", "errors_by_origin"):
         return {ALL_WORKFLOWS}
-    return {key, ALL_WORKFLOWS} if series == "runs" else {key} - {ALL_WORKFLOWS}
+    return {key, ALL_WORKFLOWS} if series in ("runs", "runs_by_origin") else {key} - {ALL_WORKFLOWS}

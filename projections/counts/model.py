@@ -1,5 +1,6 @@
 """The one form in which everything is counted: a row for each series, name and span of time."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
@@ -26,7 +27,16 @@ MAX_WORKFLOWS_IN_METRICS = 200
 
 OUTCOMES = ("done", "failed", "cancelled")
 
-Series = Literal["runs", "errors", "failing", "steps", "releases", "error_releases"]
+Series = Literal[
+    "runs",
+    "errors",
+    "failing",
+    "steps",
+    "releases",
+    "error_releases",
+    "runs_by_origin",
+    "errors_by_origin",
+]
 SPANS: dict[Series, tuple[int, ...]] = {
     "runs": (QUARTER_SPAN, DAY_SPAN),  # By start, with no name.
     "errors": (QUARTER_SPAN, DAY_SPAN),  # By end, named by group, under ALL_WORKFLOWS.
@@ -34,7 +44,11 @@ SPANS: dict[Series, tuple[int, ...]] = {
     "steps": (HOUR_SPAN, ALL_TIME),  # Nodes by their start and kind. Old hours are merged by day.
     "releases": (QUARTER_SPAN, ALL_TIME),  # Runs, named by their `release` label.
     "error_releases": (QUARTER_SPAN, ALL_TIME),  # Errors, named by group and release.
+    "runs_by_origin": (QUARTER_SPAN, DAY_SPAN),
+    "errors_by_origin": (QUARTER_SPAN, DAY_SPAN),
 }
+# These are counted a second time, with a space and the run's `origin_name` after each name.
+BY_ORIGIN: dict[Series, Series] = {"runs": "runs_by_origin", "errors": "errors_by_origin"}
 # Each workflow may have this many names in a series, and later ones are counted as OTHER.
 # Erasing a run also removes the names that only it used.
 MOST_NAMES: dict[Series, int] = {
@@ -73,6 +87,12 @@ def trigger_key(trigger_id: str) -> str:
     return f"!{trigger_id}"
 
 
+@lru_cache(maxsize=4096)
+def origin_name(key: str) -> str:
+    """For the key of what started a run. It is a hash, so that it holds no text to erase."""
+    return hashlib.sha256(key.encode()).hexdigest()[:12]
+
+
 def workflow_of(key: str) -> str:
     return key.removeprefix("=")
 
@@ -86,6 +106,10 @@ class Counts(NamedTuple):
     kept: int = 0
     kept_failed: int = 0
     durations: histogram.Histogram = 0
+
+    @property
+    def runs(self) -> int:
+        return self.running + self.done + self.failed + self.cancelled
 
 
 class RowKey(NamedTuple):

@@ -8,6 +8,7 @@ import msgspec
 
 from domain.log.failing import may_be_failing
 from domain.log.results import RESULTS_LAST_MS, History, Result, updated
+from projections.scope import request_scope
 from projections.sql import Row, Session
 
 _MOST_WORKFLOWS = 10_000
@@ -19,7 +20,8 @@ WorkflowResult = tuple[str, Result]
 
 def read_histories(session: Session, workflows: Collection[str]) -> dict[str, History]:
     sql = "SELECT workflow, history FROM results WHERE workflow IN :workflows"
-    rows = session.rows(sql, workflows=list(workflows)) if workflows else []
+    shown = list(filter(request_scope.get().has_workflow, workflows))
+    rows = session.rows(sql, workflows=shown) if shown else []
     return {workflow: _HISTORY.decode(text) for workflow, text in rows}
 
 

@@ -9,6 +9,7 @@ from domain.slowdown import HOURS_READ
 from domain.times import DAY_MS
 from projections.counts.model import HOUR_MS, counted_kind, workflow_of
 from projections.counts.steps import Slowdown, slowdown_of, step_histories
+from projections.counts.table import is_in_scope
 from projections.sql import Session
 
 RECENT_MS = 7 * DAY_MS
@@ -54,7 +55,8 @@ def find_slow_steps(session: Session, key: str, now: float) -> list[SlowStep]:
 def noted_slow_steps(session: Session) -> dict[str, list[SlowStep]]:
     """What the projector last noted from `find_slow_steps`, by workflow key."""
     sql = "SELECT key, slow_steps FROM workflow_counts WHERE slow_steps IS NOT NULL"
-    return {key: msgspec.json.decode(own, type=list[SlowStep]) for key, own in session.rows(sql)}
+    rows = (row for row in session.rows(sql) if is_in_scope(row[0]))
+    return {key: msgspec.json.decode(own, type=list[SlowStep]) for key, own in rows}
 
 
 def _slow_step(node: str, since: int, slowdown: Slowdown) -> SlowStep:

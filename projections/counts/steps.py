@@ -22,11 +22,8 @@ from projections.counts.model import (
     Quarters,
     RowKey,
 )
-from projections.counts.table import (
-    complete_since,
-    is_counted,
-    read_counts,
-)
+from projections.counts.origins import Origins, count_runs, rows_from, runs_without_origin
+from projections.counts.table import complete_since, is_counted, read_counts, read_run_totals
 from projections.sql import Session
 
 _NEAR_MS = 3 * HOUR_MS
@@ -76,7 +73,12 @@ class Step(Figures, omit_defaults=True):
 
 
 def step_figures(
-    session: Session, workflow: str, period: Period, with_points: bool, now: float
+    session: Session,
+    workflow: str,
+    origins: Origins | None,
+    period: Period,
+    with_points: bool,
+    now: float,
 ) -> tuple[list[Step], dict[str, object]]:
     """Steps that got slower come first, and then those that take most time.
 
@@ -108,7 +110,22 @@ def step_figures(
         since, complete_since(session).steps if is_counted(session, key) else now
     )
     about["resolutionMs"] = resolution * HOUR_MS
-    return steps, about | ({"pointMs": width * HOUR_MS} if with_points else {})
+    about |= {"pointMs": width * HOUR_MS} if with_points else {}
+    if origins:
+        whole = first * HOUR_MS, until and (until // HOUR_MS + 1) * HOUR_MS - 1
+        own, others = _runs_of(session, key, origins, whole)
+        about |= runs_without_origin(session, key, whole)
+        if not own:
+            return [], about
+        about |= {"otherRuns": others} if others > 0 else {}
+    return steps, about
+
+
+def _runs_of(session: Session, key: str, origins: Origins, period: Period) -> tuple[int, int]:
+    """Count the runs with these origins, and the others. Their steps are counted together."""
+    times = model.fewest_rows(period)
+    own = count_runs(rows_from(origins, read_run_totals(session, "runs_by_origin", key, times)))
+    return own, count_runs(read_run_totals(session, "runs", key, times)) - own
 
 
 def slowdown_of(node: str, history: StepHistory) -> tuple[int, Slowdown] | None:

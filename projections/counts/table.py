@@ -1,4 +1,7 @@
-"""Reading and writing the table of counts. Only the projector writes, so a change needs no lock."""
+"""Reading and writing the table of counts. Only the projector writes, so a change needs no lock.
+
+A read gives only the counts of the workflows in the request's scope.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -6,7 +9,8 @@ from typing import NamedTuple
 from domain import histogram
 from projections.counts import model
 from projections.counts.contributions import changed, into_merged_days
-from projections.counts.model import Counts, Quarters, RowKey, Series
+from projections.counts.model import ALL_WORKFLOWS, Counts, Quarters, RowKey, Series
+from projections.scope import request_scope
 from projections.sql import Row, Session
 
 _KEY_COLUMNS = len(RowKey._fields)
@@ -30,13 +34,26 @@ def complete_since(session: Session) -> CompleteSince:
 
 def workflow_keys(session: Session) -> list[str]:
     """The keys of the workflows that have counts of their own."""
-    return [key for (key,) in session.rows("SELECT key FROM workflow_counts WHERE key <> ''")]
+    rows = session.rows("SELECT key FROM workflow_counts WHERE key <> ''")
+    return [key for (key,) in rows if is_in_scope(key)]
+
+
+def is_in_scope(key: str) -> bool:
+    scope = request_scope.get()
+    return scope.has_workflow(model.workflow_of(key)) if key else scope.workflows is None
+
+
+def has_room(session: Session) -> bool:
+    """False if some workflow may have come when there was no room to count it apart."""
+    [(counted,)] = session.rows("SELECT count(*) FROM workflow_counts WHERE key <> ''")
+    return bool(counted < model.MAX_WORKFLOWS)
 
 
 def is_counted(session: Session, key: str) -> bool:
     """False for a workflow that came when there was no room to count it apart."""
-    keys = workflow_keys(session) if key else []
-    return key in keys or len(keys) < model.MAX_WORKFLOWS
+    if key == ALL_WORKFLOWS:  # A scope's total is made from its workflows' own counts.
+        return is_in_scope(key) or has_room(session)
+    return has_room(session) or key in workflow_keys(session)
 
 
 def read_counts(
@@ -51,8 +68,40 @@ def read_counts(
         WHERE series = of_series AND key = of_key AND span = of_span AND quarter BETWEEN first AND
             last
     """
-    wanted = [(series, key, *quarters) for key in keys for quarters in times]
-    return list(map(_from_row, session.start(sql, wanted)()))
+    is_by_group = series in ("errors", "errors_by_origin")
+    shown = keys if is_by_group else filter(is_in_scope, keys)
+    rows = session.start(sql, [(series, key, *quarters) for key in shown for quarters in times])()
+    if is_by_group and (groups := groups_in_scope(session)) is not None:
+        rows = [row for row in rows if row[_KEY_COLUMNS - 1].partition(" ")[0] in groups]
+    return list(map(_from_row, rows))
+
+
+def groups_in_scope(session: Session) -> set[str] | None:
+    """The ids of the error groups that began in the scope's workflows, or None for all."""
+    if (scope := request_scope.get()).workflows is None:
+        return None
+    rows = session.rows("SELECT id, workflow FROM error_groups")
+    own = set(filter(scope.has_workflow, {workflow for _, workflow in rows}))
+    return {group_id for group_id, workflow in rows if workflow in own}
+
+
+def read_run_totals(
+    session: Session, series: Series, key: str, times: Sequence[Quarters]
+) -> list[tuple[RowKey, Counts]]:
+    """The runs under a key, without durations. For a scope, ALL_WORKFLOWS adds up its workflows."""
+    sql = """
+        WITH wanted (of_series, of_key, of_span, first, last)
+        AS (ROWS(text, text, integer, bigint, bigint))
+        SELECT span, quarter, name,
+            sum(done), sum(failed), sum(cancelled), sum(handled), sum(running), sum(kept)
+        FROM wanted CROSS JOIN counts
+        WHERE series = of_series AND key = of_key AND span = of_span AND quarter BETWEEN first AND
+            last
+        GROUP BY span, quarter, name
+    """
+    keys = [key] if is_in_scope(key) else workflow_keys(session) if key == ALL_WORKFLOWS else []
+    rows = session.start(sql, [(series, own, *quarters) for own in keys for quarters in times])()
+    return [(RowKey(series, key, *row[:3]), Counts(*map(int, row[3:]))) for row in rows]
 
 
 def counts_at(session: Session, row_keys: Sequence[RowKey]) -> dict[RowKey, Counts]:

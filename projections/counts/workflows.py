@@ -7,9 +7,12 @@ from typing import NamedTuple
 from domain import histogram
 from projections.counts import model
 from projections.counts.contributions import changed, decode, difference
-from projections.counts.model import Counts, Period, RowKey, Series
+from projections.counts.model import ALL_WORKFLOWS, Counts, Period, RowKey, Series
+from projections.counts.origins import Origins, rows_from, runs_without_origin
 from projections.counts.table import (
     complete_since,
+    has_room,
+    is_in_scope,
     read_counts,
     workflow_keys,
 )
@@ -41,18 +44,22 @@ def runs_ended(session: Session) -> list[tuple[str, int, int, int, int]]:
         SELECT key, done, failed, cancelled, most_handled FROM workflow_counts
         WHERE has_metric = 1 ORDER BY key
     """
-    return session.rows(sql)
+    return [row for row in session.rows(sql) if is_in_scope(row[0])]
 
 
-def workflow_figures(session: Session, period: Period, now: float) -> dict[str, object]:
+def workflow_figures(
+    session: Session, period: Period, origins: Origins | None, now: float
+) -> dict[str, object]:
     """The workflows that failed most come first."""
     keys, times = workflow_keys(session), model.fewest_rows(period)
     outside = _counted_outside(session, period)
 
-    def totals(series: Series) -> dict[tuple[str, str], Counts]:
-        found = model.totals(read_counts(session, series, keys, times))
-        for row_key, change in outside:
-            if row_key.series == series and (place := (row_key.key, row_key.name)) in found:
+    def totals(series: Series, of: Origins | None = None) -> dict[tuple[str, str], Counts]:
+        rows = read_counts(session, series, keys, times)
+        changes = [pair for pair in outside if pair[0].series == series]
+        found = model.totals(rows_from(of, rows) if of else rows)
+        for row_key, change in rows_from(of, changes) if of else changes:
+            if (place := (row_key.key, row_key.name)) in found:
                 found[place] = changed(found[place], change)
         return found
 
@@ -60,13 +67,26 @@ def workflow_figures(session: Session, period: Period, now: float) -> dict[str, 
     for (key, node), own in sorted(totals("failing").items(), key=_most_failed_first):
         if own.failed:
             failing[key].append({"node": node, "failures": own.failed})
+    everyones = totals("runs")
+    shown = totals("runs_by_origin", origins) if origins else everyones
     items = [
-        _figures(key, runs) | {"failingNodes": failing[key][:LISTED_NODES]}
-        for (key, _), runs in sorted(totals("runs").items(), key=_most_failed_first)
-        if runs.done or runs.failed or runs.cancelled or runs.running
+        _figures(key, runs) | _failing_nodes(failing[key], runs, everyones.get((key, name), runs))
+        for (key, name), runs in sorted(shown.items(), key=_most_failed_first)
+        if runs.runs
     ]
-    whole_since = complete_since(session).runs if len(keys) < model.MAX_WORKFLOWS else now
-    return {"items": items, **model.coverage(period[0], whole_since)}
+    whole_since = complete_since(session).runs if has_room(session) else now
+    unknown = runs_without_origin(session, ALL_WORKFLOWS, period) if origins else {}
+    return {"items": items, **model.coverage(period[0], whole_since), **unknown}
+
+
+def _failing_nodes(
+    nodes: list[dict[str, object]], own: Counts, everyones: Counts
+) -> dict[str, object]:
+    """Nodes are not counted by origin, so an owner is told if they include others' failures."""
+    if own != everyones and own.failed == own.handled:
+        return {"failingNodes": []}
+    others = (everyones.failed - everyones.handled) - (own.failed - own.handled)
+    return {"failingNodes": nodes[:LISTED_NODES]} | ({"otherRuns": others} if others > 0 else {})
 
 
 def _counted_outside(session: Session, period: Period) -> list[tuple[RowKey, Counts]]:
@@ -98,7 +118,7 @@ def _figures(key: str, runs: Counts) -> dict[str, object]:
     unhandled = runs.failed - runs.handled
     return {
         "workflow": model.workflow_of(key),
-        "total": runs.running + runs.done + runs.failed + runs.cancelled,
+        "total": runs.runs,
         "running": runs.running,
         "done": runs.done,
         "failed": runs.failed + runs.cancelled,

@@ -11,6 +11,7 @@ from domain.triggers.runtime_report import ShownRuntime, can_run
 from domain.triggers.trigger import Trigger
 from projections.problems.problem import Problem, command, owners_of
 from projections.projector.clocks import SUSPECT_COLUMNS, suspect_of
+from projections.scope import request_scope
 from projections.sql import Session
 
 _LISTED_FOR_MS = 2 * DAY_MS  # Over a day, so that it stands from one nightly run to the next.
@@ -56,7 +57,8 @@ def _wrong_workflows(session: Session, since: float) -> list[_Workflow]:
     """
     rows = session.rows(sql, since=float(since))
     suspects = (_Workflow(row[0], bool(row[1]), suspect_of(row[2:])) for row in rows)
-    return [workflow for workflow in suspects if workflow.clock.is_wrong]
+    scope = request_scope.get()
+    return [own for own in suspects if own.clock.is_wrong and scope.has_workflow(own.name)]
 
 
 def _clock_at(clocks: list[_WrongClock], offset: float | None) -> _WrongClock:
@@ -104,7 +106,8 @@ def _problem(clock: _WrongClock, triggers: Sequence[Trigger]) -> Problem:
     message = f"The clock of the runtime that runs {workflows}"
     doubt = ", unless its entries always take that long to arrive" * ((clock.offset or 0) < 0)
     look = command("runs list --workflow", names[0])
-    return Problem("clock_wrong", since, f"{message} {fault}{doubt}", look, names[0], owners)
+    message += f" {fault}{doubt}"
+    return Problem("clock_wrong", since, message, look, names[0], owners, other_workflows=names[1:])
 
 
 def _and_others(count: int, noun: str) -> str:

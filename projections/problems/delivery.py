@@ -90,6 +90,7 @@ def missed_events(
             owners_of(group),
             {"triggerId": group[0].id},
             until=None if own[0].until == math.inf else own[0].until,
+            other_workflows=[trigger.script for trigger in group],
         )
         for own, group in alike.items()
     ]

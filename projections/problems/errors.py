@@ -50,7 +50,15 @@ def error_problems(
             failures = health[group.workflow].failures_of(group.id) or group.failures
             times = {1: "once", 2: "twice"}.get(failures, f"{failures:,} times")
             message = news.message or f"{group.workflow} has failed {times} with a new error"
-            yield Problem(news.kind, news.since, message, look, group.workflow, about=about)
+            yield Problem(
+                news.kind,
+                news.since,
+                message,
+                look,
+                group.workflow,
+                about=about,
+                group_ids=[group.id],
+            )
 
 
 def _news(

@@ -56,7 +56,10 @@ def failing_problems(
     health: Mapping[str, Health],
     triggers: Sequence[Trigger],
 ) -> Iterator[Problem]:
-    """A workflow that fails because its child does is named in the child's problem."""
+    """A workflow that fails because its child does is named in the child's problem.
+
+    A scope hides another team's child, so a parent that it fails has a problem of its own there.
+    """
     failing = {workflow: own.failing for workflow, own in sorted(health.items()) if own.failing}
     main_errors = {workflow: _main_error(own.now) for workflow, own in failing.items()}
     groups = {group.id: group for group in groups_with_ids(session, set(main_errors.values()))}
@@ -88,6 +91,8 @@ def failing_problems(
             owners_of(concerned),
             {"errorGroup": group.id} if group else {},
             weight=own.now.rate * own.now.failed,
+            other_workflows=callers[workflow],
+            group_ids=list(own.now.groups),
         )
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shlex
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
@@ -73,6 +73,10 @@ class Problem:
     since_is_rough: bool = False  # It is known only to the hour or so.
     until: float | None = None  # When it ended, for a time in which events may have been missed.
     snooze: Snooze | None = None
+    other_workflows: Collection[str] = ()  # It stands for their problems too.
+    # The runs or the error groups behind it, which show whose it is.
+    run_ids: Collection[str] = ()
+    group_ids: Collection[str] = ()
 
     def __post_init__(self) -> None:
         # The sentence is passed on to chat and alerts. `workflow` and `next` must still find it.
@@ -86,6 +90,13 @@ class Problem:
         subjects = _FEWER_SUBJECTS.get(self.kind, _SUBJECTS)
         identity = [self.kind, {name: named[name] for name in subjects if named.get(name)}]
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+
+    @property
+    def workflows(self) -> set[str]:
+        """Those that a snooze would hide a problem of. None for the service's or a runtime's own."""
+        if self.kind == "live_work_large" or "runtime" in self.about:
+            return set()
+        return {self.workflow, *self.other_workflows} if self.workflow else {*self.other_workflows}
 
     @property
     def severity(self) -> Severity:

@@ -11,6 +11,7 @@ from domain.text import column_text
 from domain.times import duration_text
 from domain.triggers.trigger import Trigger
 from projections.problems.problem import LISTED_FOR_MS, Problem, command, owners_of
+from projections.scope import request_scope
 from projections.sql import Session
 from projections.tree.silence import Silence, silent_among
 
@@ -60,7 +61,8 @@ def running_runs(session: Session) -> list[RunningRun]:
         WHERE status = 'running' AND members.run_id = runs.id AND state = 'kept'
         ORDER BY started_at, id
     """
-    runs = map(RunningRun._make, session.rows(sql))
+    scope = request_scope.get()
+    runs = (r for r in map(RunningRun._make, session.rows(sql)) if scope.has_workflow(r.workflow))
     return sorted(runs, key=lambda run: (run.has_parent, run.began_at))
 
 
@@ -111,7 +113,8 @@ def running_problems(
             {"triggerId": first.trigger_id} if first.trigger_id else {}
         )
         look = command("runs why", first.id)
-        yield Problem("run_silent", heard[first.id], message, look, workflow, about=about)
+        since, ids = heard[first.id], [run.id for run in own]
+        yield Problem("run_silent", since, message, look, workflow, about=about, run_ids=ids)
 
 
 def _live_work_problems(roots_first: list[RunningRun], limits: Limits) -> Iterator[Problem]:
@@ -124,7 +127,9 @@ def _live_work_problems(roots_first: list[RunningRun], limits: Limits) -> Iterat
             "RP_DAG_MAX_RUNS, the oldest finished runs in such trees are pruned"
         )
         look, about = command("runs show", root.id), {"executionId": root.id}
-        yield Problem("live_work_large", None, message, look, root.workflow, about=about)
+        yield Problem(
+            "live_work_large", None, message, look, root.workflow, about=about, run_ids=[root.id]
+        )
 
 
 def _limits(triggers: Sequence[Trigger]) -> Iterator[tuple[int, Trigger]]:

@@ -9,6 +9,7 @@ from domain.triggers.schedule import Expect
 from domain.triggers.trigger import Trigger
 from projections.firings import last_heard, next_due, unchanged_since
 from projections.problems.problem import LISTED_FOR_MS, Kind, Problem, command, owners_of
+from projections.scope import request_scope
 from projections.sql import Session
 from projections.triggers.events import TriggerEvents
 
@@ -24,6 +25,7 @@ def trigger_problems(
     now: float,
     counted_until: float,
     started_at: float,
+    with_errors: bool,
 ) -> Iterator[Problem]:
     """At most one for each enabled trigger.
 
@@ -37,7 +39,7 @@ def trigger_problems(
         missed = _missed_run(trigger, expect, heard_at, events, counted_until)
         if missed and outage and outage[0] - expect.grace_ms <= missed <= outage[1]:
             missed = None
-        cause = _failed_firing(trigger, runtimes, heard_at, now)
+        cause = _failed_firing(trigger, runtimes, heard_at, with_errors, now)
         if not cause and _no_runtime_can_run(trigger, runtimes):
             is_served = not missed and _runs_show_it_is_served(trigger, heard_at, events, now)
             cause = None if is_served else _unserved(trigger)
@@ -86,7 +88,7 @@ def _overdue(
 
 
 def _failed_firing(
-    trigger: Trigger, runtimes: Sequence[ShownRuntime], heard_at: float, now: float
+    trigger: Trigger, runtimes: Sequence[ShownRuntime], heard_at: float, with_error: bool, now: float
 ) -> Problem | None:
     failures = [
         (failed.last_at, runtime.name, failed.error)
@@ -99,7 +101,9 @@ def _failed_firing(
     has_run_since = heard_at > at
     if now - at > (_FAILED_FIRING_LISTED_MS if has_run_since else LISTED_FOR_MS):
         return None
-    message = f"The runtime {quoted(name)} failed to fire {quoted(trigger.name)}: {error}"
+    message = f"The runtime {quoted(name)} failed to fire {quoted(trigger.name)}"
+    if with_error and request_scope.get().has_owner(trigger.owner):  # It may quote the params.
+        message += f": {error}"
     return _about(trigger, "failed_firings", at, message, command("runtimes list"))
 
 

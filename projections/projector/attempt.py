@@ -35,6 +35,7 @@ class Attempt(NamedTuple):
     release: str | None = None
     # Its own trigger or its root's, as JSON. It is looked up only if this may be a group's first.
     trigger_behind: str | None = None
+    origin: str | None = None  # The key of the trigger or the root's workflow that started it.
     steps: Collection[Increment] = ()
     is_replay: bool = False  # It was counted before, and then pruned.
     retried: bool = False  # It is handled because another try followed.

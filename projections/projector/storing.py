@@ -32,6 +32,8 @@ from projections.counts.model import (
     Counts,
     RowKey,
     Series,
+    origin_name,
+    trigger_key,
     workflow_key,
 )
 from projections.counts.results import HistoryChanges, WorkflowResult, history_changes
@@ -77,8 +79,10 @@ def store_summaries(
         before = load_contributions(session, [summary.run_id for summary in summaries])
         keys = {workflow_key(attempt.workflow) for s in summaries for attempt in s.attempts}
         has_metric = _admit_workflows(session, keys)
+        origins = _origin_names(session, summaries, has_metric)
         after = {
-            s.run_id: _contributions(s, before.get(s.run_id, []), has_metric) for s in summaries
+            s.run_id: _contributions(s, before.get(s.run_id, []), has_metric, origins)
+            for s in summaries
         }
         _limit_names(session, attempts_in(after))
         oldest = {i: own[_ATTEMPTS_KEPT:] for i, own in after.items() if own[_ATTEMPTS_KEPT:]}
@@ -220,7 +224,10 @@ def _delete_summaries(session: Session, run_ids: list[str]) -> None:
 
 
 def _contributions(
-    summary: Summary, before: list[Contribution], admitted: Collection[str]
+    summary: Summary,
+    before: list[Contribution],
+    admitted: Collection[str],
+    origins: Mapping[str, str],
 ) -> list[Contribution]:
     # A result keeps its time when the run is summarised again.
     found, times = [], {old[:2]: old.result[1].at for old in before if old.result}
@@ -229,8 +236,25 @@ def _contributions(
         increments = list(increments_of(attempt, is_latest=not number))
         at = times.get(attempt[:2]) or time_of_result(attempt.counted_end, attempt.heard_at)
         result = _result(attempt, at, number == 1 and _is_being_retried(attempt, summary))
-        found.append(Contribution(attempt.start, attempt.outcome, key, increments, result))
+        origin = origins.get(attempt.origin or "", "")
+        found.append(Contribution(*attempt[:2], key, increments, result, origin=origin))
     return found
+
+
+def _origin_names(
+    session: Session, summaries: Iterable[Summary], admitted: Collection[str]
+) -> dict[str, str]:
+    """Only stored triggers and counted workflows are counted apart, so that origins stay few."""
+    keys = {attempt.origin for s in summaries for attempt in s.attempts if attempt.origin}
+    triggers = {key for key in keys if key.startswith(trigger_key(""))}
+    sql = """
+        SELECT DISTINCT '!' || trigger_id FROM trigger_events WHERE trigger_id IN :ids
+        UNION ALL SELECT key FROM workflow_counts WHERE key IN :keys
+    """
+    rows = session.rows(sql, ids=[key[1:] for key in triggers], keys=list(keys - triggers))
+    known = {*admitted, *(key for (key,) in rows)}
+    nobody = dict.fromkeys(triggers, origin_name(""))
+    return nobody | {key: origin_name(key) for key in keys & known}
 
 
 def _is_being_retried(attempt: Attempt, summary: Summary) -> bool:

@@ -13,6 +13,7 @@ from domain.log.search_text import error_text, run_text
 from domain.log.tree.run import Run, RunHead
 from domain.text import column_text, folded
 from domain.topic_patterns import numbered_segments
+from projections.counts.model import trigger_key
 from projections.projector.attempt import Attempt, attempt_of, step_increments, with_record
 from projections.projector.fingerprints import (
     fingerprint,
@@ -21,10 +22,12 @@ from projections.projector.fingerprints import (
 from projections.sql import Session
 from projections.tree.entries import fetch_records
 from projections.tree.loading import load_heads
+from projections.tree.origins import origins_of_runs
 from projections.tree.related import Related, load_related
 from projections.tree.running_parents import children_to_judge_again
 
 _NODES_AT_ONCE = 50_000  # So many are in memory, beside the nodes of linked runs.
+_MOST_EARLY_CHILDREN = 500
 
 
 @dataclass(slots=True)
@@ -45,8 +48,8 @@ def summarise(session: Session, record_ids: set[str], node_ids: set[str]) -> lis
     written = load_heads(session, record_ids | node_ids)
     # Nodes say nothing of a run until it ends, but they may retry its children.
     changed = [h for h in written if h.id in record_ids or h.status != "running" or h.reused]
-    retried = children_to_judge_again(session, written) - {head.id for head in changed}
-    changed += load_heads(session, retried)
+    again = children_to_judge_again(session, written) | _early_children(session, record_ids)
+    changed += load_heads(session, again - {head.id for head in changed})
     by_id: dict[str, Summary] = {}
     for heads in batches(changed, lambda head: head.last_seq, _NODES_AT_ONCE):
         if heads := [head for head in heads if head.id not in by_id]:
@@ -54,6 +57,7 @@ def summarise(session: Session, record_ids: set[str], node_ids: set[str]) -> lis
     summaries = list(by_id.values())
     _mark_replays(session, summaries)
     _add_triggers_behind(session, summaries)
+    _add_origins(session, summaries)
     return summaries
 
 
@@ -70,7 +74,35 @@ def set_aside(session: Session, run_ids: set[str]) -> list[Summary]:
         if head.workflow is not None
     ]
     _mark_replays(session, summaries)
+    _add_origins(session, summaries)
     return summaries
+
+
+def _early_children(session: Session, run_ids: set[str]) -> set[str]:
+    """The runs that were counted before the record of one above them came, and so for no owner."""
+    sql = "SELECT run_id FROM summaries WHERE run_id IN :ids"
+    new = run_ids - {run_id for (run_id,) in session.rows(sql, ids=list(run_ids))}
+    sql = """
+        WITH RECURSIVE below (id) AS (
+            SELECT id FROM runs WHERE parent_id IN :ids
+                AND EXISTS (SELECT 1 FROM summaries WHERE run_id = runs.id)
+            UNION SELECT runs.id FROM below CROSS JOIN runs WHERE runs.parent_id = below.id
+        )
+        SELECT id FROM below LIMIT :limit
+    """
+    rows = session.rows(sql, ids=list(new), limit=_MOST_EARLY_CHILDREN) if new else []
+    return {run_id for (run_id,) in rows}
+
+
+def _add_origins(session: Session, summaries: list[Summary]) -> None:
+    unnamed = [s.run_id for s in summaries if not all(attempt.trigger for attempt in s.attempts)]
+    origins = origins_of_runs(session, unnamed) if unnamed else {}
+    for summary in summaries:
+        inherited = origins.get(summary.run_id)
+        summary.attempts = [
+            own._replace(origin=trigger_key(own.trigger.id) if own.trigger else inherited)
+            for own in summary.attempts
+        ]
 
 
 def _with_related(session: Session, changed: list[RunHead]) -> Iterator[Summary]:
