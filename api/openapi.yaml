@@ -550,6 +550,7 @@ paths:
                   items: {type: array, items: {$ref: "#/components/schemas/Step"}}
                   resolutionMs: {enum: [3600000, 86400000], description: "A day if the period touches old counts, which are by the UTC day. Calls that far outside the period may be included."}
                   pointMs: {type: integer, description: The time that one point covers.}
+                  otherRuns: {type: integer, description: "With `owner`: the runs that are not the owner's, whose steps are counted with the owner's."}
   /v1/stats/activity:
     get:
       operationId: getActivity
@@ -1424,6 +1425,7 @@ components:
         handled: {type: integer, description: "Failures that a run above caught, or that another try followed. Included in failed."}
         kept: {type: integer, description: "How many of these runs are still kept. A reused id counts in total for each attempt, and here once."}
         keptFailed: {type: integer, description: Likewise of failed.}
+        otherRuns: {type: integer, description: "With `owner`: the failed runs that are not the owner's, which failingNodes also counts."}
         timed: {type: integer, description: "The runs that medianMs and p95Ms are of, to within 2%."}
         failureRate: {type: [number, "null"], description: "Among the runs that have ended. Cancelled runs, and failures that were handled or retried, are left out."}
         medianMs: {type: [number, "null"]}
@@ -1530,7 +1532,7 @@ components:
               other: {$ref: "#/components/schemas/ComparedCalls"}
         truncated: {type: boolean}
         triggerEdit: {$ref: "#/components/schemas/Event", description: "The later of two revisions of one trigger, for those who may read history."}
-    Covers: {type: object, required: [keptRuns, prunedRuns, oldestStartedAt], description: What the log still holds.}
+    Covers: {type: object, required: [keptRuns, prunedRuns, oldestStartedAt], description: "What the log still holds. For a token with `workflows` it is of those, and prunedRuns is of the last 30 days."}
     Behind:
       type: object
       description: Present if summaries and counts lack commits that were made before this request.
@@ -1576,6 +1578,7 @@ components:
       properties:
         partial: {type: boolean, description: "Some counts of this period are lost, or were never made."}
         completeSince: {type: [integer, "null"], description: Null if none ever were.}
+        ownerUnknown: {type: integer, description: "With `owner`: the runs or failures that are left out, since it is not known what started them."}
         behind: {$ref: "#/components/schemas/Behind"}
     ErrorGroup:
       type: object
@@ -1586,6 +1589,7 @@ components:
         workflow: {type: string}
         node: {type: [string, "null"], description: "The kind of node. Null outside any node, or without a kept run."}
         pattern: {type: [string, "null"], description: Null without a kept run.}
+        otherRuns: {type: integer, description: "With `owner`: the failures that are not the owner's. `count` and `trend` leave them out, but `releases` and the times seen do not."}
         count: {type: integer, description: In the period.}
         handled: {type: integer, description: "Of those, how many were handled by a run above, or retried."}
         kept: {type: integer, description: "Of those, how many are still kept."}

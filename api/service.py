@@ -16,6 +16,7 @@ from domain.times import Clock
 from domain.triggers.catalogue import Catalogue
 from domain.triggers.editing import TriggerEditor
 from domain.triggers.runtime_registry import RuntimeRegistry
+from projections.owners import Owners
 from projections.problems.listing import Problems
 from projections.projector.lag import Lag
 from projections.runs.erasure_plans import ErasurePlans
@@ -46,6 +47,7 @@ class Service:
     triggers: TriggerTable
     editor: TriggerEditor
     history: History
+    owners: Owners
     runtimes: Runtimes
     runtime_registry: RuntimeRegistry
     committer: Committer

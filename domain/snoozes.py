@@ -26,14 +26,21 @@ class SnoozeStore(Protocol):
 
 
 class Snoozes:
-    def __init__(self, store: SnoozeStore, exists: Callable[[str], bool]) -> None:
-        """`exists` says whether a problem with that id stands now, snoozed or not."""
+    def __init__(
+        self, store: SnoozeStore, exists: Callable[[str], bool], require_own: Callable[[str], None]
+    ) -> None:
+        """`exists` says whether a problem with that id stands now, snoozed or not.
+
+        `require_own` raises an error if the problem is not the caller's to snooze.
+        """
+        self._require_own = require_own
         self._store = store
         self._exists = exists
 
     def snooze(self, problem_id: str, mark: Mark, milliseconds: int | None) -> Snooze:
         if not milliseconds or milliseconds > MAX_SNOOZE_MS:
             raise InvalidError("for must be a duration of up to 30 days, such as 2h or 7d", "for")
+        self._require_own(problem_id)
         self._require(problem_id)
         snooze = Snooze(mark.by, mark.at, mark.reason, mark.at + milliseconds)
         self._store.put(problem_id, snooze)
@@ -41,6 +48,7 @@ class Snoozes:
 
     def unsnooze(self, problem_id: str) -> None:
         """This also ends the snooze of a problem that has cleared meanwhile."""
+        self._require_own(problem_id)
         if not self._store.delete(problem_id):
             self._require(problem_id)
 

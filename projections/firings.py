@@ -101,7 +101,9 @@ def last_heard(session: Session, triggers: Iterable[Trigger]) -> dict[str, float
     return {id_: max(heard.get(key, 0.0) for key in own) for id_, own in keys.items()}
 
 
-def next_runs(triggers: Iterable[Trigger], events: TriggerEvents, database: Database) -> list[Facts]:
+def next_runs(
+    triggers: Iterable[Trigger], events: TriggerEvents, database: Database
+) -> list[Facts]:
     """When the next run is due, for each enabled trigger that expects one."""
     triggers = [t for t in triggers if t.enabled and t.expect]
     with database.session() as session:

@@ -32,7 +32,9 @@ class Owners:
         if found := {own for own in owners if own.casefold() == owner.casefold()}:
             return found
         hint = f". The owners include {', '.join(map(quoted, owners[:_OWNERS_NAMED]))}"
-        raise InvalidError(f"No trigger has the owner {quoted(owner)}{hint * bool(owners)}", "owner")
+        raise InvalidError(
+            f"No trigger has the owner {quoted(owner)}{hint * bool(owners)}", "owner"
+        )
 
     def by_origin(self) -> defaultdict[str, set[str]]:
         """The owners of each origin, as the counts name it."""

@@ -29,6 +29,7 @@ from infra.db.snooze_store import SqlSnoozeStore
 from infra.db.tree_store import open_tree_store
 from infra.db.trigger_store import TriggerStore
 from infra.tokens import Tokens
+from projections.owners import Owners
 from projections.problems.listing import Problems
 from projections.projector.fencing import FencedDatabase
 from projections.projector.lag import Lag
@@ -69,7 +70,8 @@ def open_app(
 
         silence = Silence(clock, settings.silent_after_ms)
         runtimes = Runtimes(database, events, table, clock)
-        runs = Runs(database, lag, silence)
+        owners = Owners(table)
+        runs = Runs(database, lag, silence, owners.origins_of)
         read, write = (
             partial(open_tree_store, database, a) for a in (Access.READ, Access.WRITE_LOG_ALONE)
         )
@@ -85,15 +87,16 @@ def open_app(
                 events, table.whole_latest, announce, clock, catalogue.warnings_for
             ),
             history=History(events, table, clock),
+            owners=owners,
             runtimes=runtimes,
             runtime_registry=RuntimeRegistry(SqlRuntimeStore(database), clock),
             committer=Committer(cache, SqlLogStore(database), limits, clock),
             pins=Pins(read, write, limits),
             erasure_plans=ErasurePlans(runs, database, lag),
             eraser=Eraser(read, write),
-            error_marks=ErrorMarks(SqlErrorMarkStore(database)),
+            error_marks=ErrorMarks(SqlErrorMarkStore(database), problems.require_own_error),
             problems=problems,
-            snoozes=Snoozes(SqlSnoozeStore(database), problems.exists),
+            snoozes=Snoozes(SqlSnoozeStore(database), problems.exists, problems.require_own),
             lag=lag,
             runs=runs,
             trees=TreeReader(database, silence),

@@ -18,7 +18,13 @@ from projections.counts.model import MAX_GROUPS
 from projections.counts.origins import OWNER
 from projections.counts.steps import step_figures
 from projections.counts.workflows import workflow_figures
-from projections.firings import edit_before, edit_between, last_firings, next_runs, triggers_in_scope
+from projections.firings import (
+    edit_before,
+    edit_between,
+    last_firings,
+    next_runs,
+    triggers_in_scope,
+)
 
 
 class Period(NamedTuple):

@@ -1,6 +1,7 @@
 """What an operator says of an error group: that it is resolved, or muted for a time."""
 
 import re
+from collections.abc import Callable
 from typing import Literal, Protocol
 
 from domain.errors import InvalidError, NotFoundError, quoted
@@ -23,7 +24,9 @@ class ErrorMarkStore(Protocol):
 
 
 class ErrorMarks:
-    def __init__(self, store: ErrorMarkStore) -> None:
+    def __init__(self, store: ErrorMarkStore, require_own: Callable[[str], None]) -> None:
+        """`require_own` raises an error if a group is not the caller's to mark."""
+        self._require_own = require_own
         self._store = store
 
     def resolve(self, group_id: str, mark: Mark) -> None:
@@ -43,6 +46,7 @@ class ErrorMarks:
         self._store.delete(group_id, kind)
 
     def _last_seen(self, group_id: str) -> float:
+        self._require_own(group_id)
         is_id = re.fullmatch("[0-9a-f]{16}", group_id)
         if not is_id or (last_seen := self._store.last_seen(group_id)) is None:
             raise NotFoundError(f"No error group has the id {quoted(group_id)}")

@@ -7,7 +7,15 @@ from typing import Literal
 from domain.text import column_text
 from domain.times import DAY_MS, LAST_MS, from_ms, to_ms
 from projections.counts import model
-from projections.counts.model import ALL_WORKFLOWS, HOUR_MS, OUTCOMES, QUARTER_MS, Counts, Period, Series
+from projections.counts.model import (
+    ALL_WORKFLOWS,
+    HOUR_MS,
+    OUTCOMES,
+    QUARTER_MS,
+    Counts,
+    Period,
+    Series,
+)
 from projections.counts.origins import Origins, rows_from, runs_without_origin
 from projections.counts.table import complete_since, is_counted, read_run_totals
 from projections.sql import Session

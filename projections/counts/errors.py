@@ -100,7 +100,7 @@ def error_groups(
     seen = [group for group in candidates if counts.get(group.id, Counts()).failed > 0]
     listed = sorted(seen, key=lambda g: (-counts[g.id].failed, -g.last_seen_at, g.id))[:limit]
 
-    kept, nodes, patterns = defaultdict(list), {}, {}
+    kept, nodes, patterns = defaultdict[str, list[str]](list), {}, {}
     ids = [group.id for group in listed]
     latest = latest_failures(session, ids, _EXAMPLES_SEARCHED if origins else _EXAMPLES)
     examples = _runs_from(session, origins, [failure.run_id for failure in latest])
@@ -211,8 +211,9 @@ def latest_failures(
 
 def error_marks(session: Session) -> list[ErrorMark]:
     sql = "SELECT group_id, kind, actor, at_ms, reason, until_ms, returned_at FROM error_marks"
-    marks, groups = map(ErrorMark._make, session.rows(sql)), groups_in_scope(session)
-    return [mark for mark in marks if groups is None or mark.group_id in groups]
+    marks = list(map(ErrorMark._make, session.rows(sql)))
+    groups = groups_in_scope(session, {mark.group_id for mark in marks})
+    return [mark for mark in marks if mark.group_id in groups]
 
 
 def runs_set_aside(session: Session) -> int:

@@ -10,7 +10,7 @@ from domain import histogram
 from projections.counts import model
 from projections.counts.contributions import changed, into_merged_days
 from projections.counts.model import ALL_WORKFLOWS, Counts, Quarters, RowKey, Series
-from projections.scope import request_scope
+from projections.scope import is_scoped, request_scope
 from projections.sql import Row, Session
 
 _KEY_COLUMNS = len(RowKey._fields)
@@ -39,8 +39,7 @@ def workflow_keys(session: Session) -> list[str]:
 
 
 def is_in_scope(key: str) -> bool:
-    scope = request_scope.get()
-    return scope.has_workflow(model.workflow_of(key)) if key else scope.workflows is None
+    return request_scope.get().has_workflow(model.workflow_of(key)) if key else not is_scoped()
 
 
 def has_room(session: Session) -> bool:
@@ -71,17 +70,20 @@ def read_counts(
     is_by_group = series in ("errors", "errors_by_origin")
     shown = keys if is_by_group else filter(is_in_scope, keys)
     rows = session.start(sql, [(series, key, *quarters) for key in shown for quarters in times])()
-    if is_by_group and (groups := groups_in_scope(session)) is not None:
-        rows = [row for row in rows if row[_KEY_COLUMNS - 1].partition(" ")[0] in groups]
+    if is_by_group and is_scoped():
+        ids = [row[_KEY_COLUMNS - 1].partition(" ")[0] for row in rows]
+        groups = groups_in_scope(session, set(ids))
+        rows = [row for row, group_id in zip(rows, ids, strict=True) if group_id in groups]
     return list(map(_from_row, rows))
 
 
-def groups_in_scope(session: Session) -> set[str] | None:
-    """The ids of the error groups that began in the scope's workflows, or None for all."""
-    if (scope := request_scope.get()).workflows is None:
-        return None
-    rows = session.rows("SELECT id, workflow FROM error_groups")
-    own = set(filter(scope.has_workflow, {workflow for _, workflow in rows}))
+def groups_in_scope(session: Session, group_ids: Collection[str]) -> set[str]:
+    """Those of these error groups that began in one of the scope's workflows."""
+    if not is_scoped():
+        return set(group_ids)
+    sql = "SELECT id, workflow FROM error_groups WHERE id IN :ids"
+    rows = session.rows(sql, ids=list(group_ids))
+    own = set(filter(request_scope.get().has_workflow, {workflow for _, workflow in rows}))
     return {group_id for group_id, workflow in rows if workflow in own}
 
 

@@ -65,7 +65,14 @@ class Problems:
             found += clock_problems(session, triggers, serving, now)
             found += slow_step_problems(session, now)
             found += trigger_problems(
-                session, self.events, triggers, runtimes, now, counted_until, self.started_at, with_errors
+                session,
+                self.events,
+                triggers,
+                runtimes,
+                now,
+                counted_until,
+                self.started_at,
+                with_errors,
             )
             found += service_problems(behind, kept, runs_set_aside(session), self.limits, now)
             spans = stored_spans(session)

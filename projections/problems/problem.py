@@ -93,7 +93,7 @@ class Problem:
 
     @property
     def workflows(self) -> set[str]:
-        """Those that a snooze would hide a problem of. None for the service's or a runtime's own."""
+        """The workflows that it stands for. The service's and the runtimes' problems have none."""
         if self.kind == "live_work_large" or "runtime" in self.about:
             return set()
         return {self.workflow, *self.other_workflows} if self.workflow else {*self.other_workflows}

@@ -88,7 +88,11 @@ def _overdue(
 
 
 def _failed_firing(
-    trigger: Trigger, runtimes: Sequence[ShownRuntime], heard_at: float, with_error: bool, now: float
+    trigger: Trigger,
+    runtimes: Sequence[ShownRuntime],
+    heard_at: float,
+    with_error: bool,
+    now: float,
 ) -> Problem | None:
     failures = [
         (failed.last_at, runtime.name, failed.error)

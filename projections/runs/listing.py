@@ -1,6 +1,6 @@
 """Lists of runs, and single entries."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Annotated, NamedTuple
@@ -16,12 +16,14 @@ from domain.log.tree.marks import with_shown_state
 from domain.log.tree.run import RunHead, earlier_attempts
 from domain.parameters import Cursor, Param, Payloads
 from domain.text import column_text
+from projections.counts.origins import Origins
+from projections.counts.table import groups_in_scope
 from projections.cursors import read_cursor, write_cursor
 from projections.projector.lag import Lag
 from projections.runs import previews
 from projections.runs.chains import follow_chain
 from projections.runs.node_search import NodeSearch, Progress
-from projections.runs.query import RunQuery, count_runs, groups_in_scope, list_runs
+from projections.runs.query import RunQuery, count_runs, list_runs
 from projections.scope import is_scoped
 from projections.sql import Database, Session
 from projections.tree.entries import (
@@ -75,12 +77,21 @@ class _Place(NamedTuple):
 
 
 class Runs:
-    def __init__(self, database: Database, lag: Lag, silence: Silence) -> None:
+    def __init__(
+        self,
+        database: Database,
+        lag: Lag,
+        silence: Silence,
+        origins_of: Callable[[str | None], Origins | None],
+    ) -> None:
+        """`origins_of` says what starts an owner's runs, which only the triggers know."""
+        self._origins_of = origins_of
         self._lag = lag
         self._database = database
         self._silence = silence
 
     def page(self, query: RunQuery, request: RunPageRequest) -> dict[str, object]:
+        query = replace(query, origins=self._origins_of(query.owner))
         place = read_cursor(request.cursor, _Place) if request.cursor else None
         in_nodes = request.in_nodes and bool(query.words)
         if place and place.progress and not (in_nodes and place.progress.fits(query.words)):

@@ -1,6 +1,5 @@
 """Which runs to list, and the SQL that finds them."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import starmap
 from typing import Annotated, Any
@@ -14,6 +13,8 @@ from domain.method_filters import Condition, Filter
 from domain.parameters import MAX_NUMBER, Param, Since, Until
 from domain.text import column_text, folded
 from domain.topic_patterns import check_pattern, texts_to_match
+from projections.counts.origins import OWNER, Origins
+from projections.counts.table import groups_in_scope
 from projections.scope import request_scope
 from projections.sql import Session
 from projections.tree.loading import HEAD_COLUMNS
@@ -66,6 +67,7 @@ class RunQuery:
     statuses: Annotated[frozenset[str] | None, _STATUS] = None
     workflow: Annotated[str | None, Param("The script path.")] = None
     trigger_id: Annotated[str | None, Param("A trigger's id.", name="trigger")] = None
+    owner: Annotated[str | None, OWNER] = None  # `Runs` turns it into `origins` first.
     since: Since = None
     until: Until = None
     min_duration: Annotated[int | None, _MIN_DURATION] = None
@@ -84,6 +86,7 @@ class RunQuery:
     error_group: Annotated[str | None, Param("A group's id.")] = None
 
     ids: list[str] | None = None
+    origins: Origins | None = None
     workflows: list[str] | None = None  # Those in the scope. Listing and counting fill it in.
     running_since: tuple[float, float] | None = None  # Running runs that `duration` lets through.
     silent_before: float | None = None  # What "silent" means: not heard from since then.
@@ -128,6 +131,15 @@ _DERIVED_STATUSES = {
     "silent": "status = 'running' AND (SELECT heard_at FROM members WHERE run_id = runs.id) < {}",
     "cancelled": "id IN (SELECT run_id FROM failures WHERE error_group = '')",
 }
+_FROM_ORIGINS = """id IN (
+    WITH RECURSIVE owned (id) AS (
+        SELECT id FROM runs WHERE trigger_id IN {}
+        UNION SELECT id FROM runs WHERE workflow IN {} AND trigger_id IS NULL AND parent_id IS NULL
+        UNION SELECT child.id FROM owned CROSS JOIN runs AS child
+        WHERE child.parent_id = owned.id AND child.trigger_id IS NULL
+    )
+    SELECT id FROM owned
+)"""
 _PINNED = "id IN (SELECT run_id FROM members WHERE tree_id IN (SELECT tree_id FROM pins))"
 # A run that is pruned or erased is gone at once, though its entries are deleted in slices.
 IS_KEPT = "id NOT IN (SELECT run_id FROM members WHERE state IN ('pruning', 'erasing'))"
@@ -191,17 +203,6 @@ def workflows_in_scope(session: Session) -> list[str] | None:
     return sorted({name for (name,) in rows if scope.has_workflow(name)})
 
 
-def groups_in_scope(session: Session, group_ids: Collection[str]) -> set[str]:
-    """A run may have failed in another's group: through a child run, or under a reused id."""
-    scope = request_scope.get()
-    if scope.workflows is None:
-        return set(group_ids)
-    rows = session.rows(
-        "SELECT id, workflow FROM error_groups WHERE id IN :ids", ids=list(group_ids)
-    )
-    return {group_id for group_id, workflow in rows if scope.has_workflow(workflow)}
-
-
 def _scoped(session: Session, query: RunQuery) -> RunQuery:
     if query.error_group and not groups_in_scope(session, [column_text(query.error_group)]):
         return replace(query, ids=[])
@@ -252,6 +253,8 @@ def _query_sql(query: RunQuery) -> tuple[str, str, dict[str, object]]:
     if query.duration:
         running = sql.bind(_RUNNING_SINCE, query.running_since) if query.running_since else "false"
         conditions.append(f"({sql.bind(_LASTED, query.duration)} OR {running})")
+    if query.origins:
+        conditions.append(sql.bind(_FROM_ORIGINS, query.origins))
     if query.roots_only:
         conditions.append("parent_id IS NULL")
     if query.pinned is not None:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from domain.log.entries import STATES
 from domain.log.retention import Limits
 from domain.times import DAY_MS, Clock, from_ms
+from projections.counts.model import ALL_WORKFLOWS, fewest_rows
+from projections.counts.table import read_run_totals
 from projections.runs.query import IS_KEPT, workflows_in_scope
 from projections.sql import Database, Session
 
@@ -104,6 +106,17 @@ class Stats:
 
     def covers(self) -> dict[str, object]:
         with self._database.session() as session:
-            kept = read_kept(session)
-        pruned, oldest = kept.opened - kept.runs, kept.oldest_started_at
-        return {"covers": {"keptRuns": kept.runs, "prunedRuns": pruned, "oldestStartedAt": oldest}}
+            if (workflows := workflows_in_scope(session)) is not None:
+                runs, pruned, oldest = _kept_in_scope(session, workflows)
+            else:
+                kept = read_kept(session)
+                runs, pruned, oldest = kept.runs, kept.opened - kept.runs, kept.oldest_started_at
+        return {"covers": {"keptRuns": runs, "prunedRuns": pruned, "oldestStartedAt": oldest}}
+
+
+def _kept_in_scope(session: Session, workflows: list[str]) -> tuple[int, int, float | None]:
+    """Only the counts know a workflow's pruned runs, so those of their 30 days are given."""
+    sql = "SELECT count(*), min(started_at) FROM runs WHERE workflow IN :workflows"
+    [(runs, oldest)] = session.rows(sql, workflows=workflows)
+    days = read_run_totals(session, "runs", ALL_WORKFLOWS, fewest_rows((None, None)))
+    return runs, sum(max(own.runs - own.kept, 0) for _, own in days), oldest

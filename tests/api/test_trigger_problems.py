@@ -52,7 +52,8 @@ def test_a_trigger_is_overdue_whatever_was_pruned(start, clock):
     api.update(nightly, name="Renamed")
     assert problems(api, "kind", "owners", "triggerId") == [("overdue", ["billing"], nightly["id"])]
     assert problems(api, "since")[0][0] == pytest.approx(began + 24 * HOUR, abs=1000)
-    assert (problems(api, owner="billing"), problems(api, owner="search")) == (["overdue"], [])
+    api.create("Index", script="index.js", owner="search")
+    assert (problems(api, owner="Billing"), problems(api, owner="search")) == (["overdue"], [])
     api.store(fired("second", nightly, clock.now))
     assert problems(api) == []
 
