@@ -22,6 +22,7 @@ import {
 import { button, fill, h } from "./shared/dom.js";
 import { link, notePageAddress } from "./shared/links.js";
 import { Live } from "./shared/live.js";
+import { hideOwners, offerOwners } from "./shared/owner.js";
 import { redraw } from "./shared/redraw.js";
 import { signInDialog, signInPage } from "./shared/sign-in.js";
 import { emptyState } from "./shared/states.js";
@@ -79,10 +80,12 @@ async function open(signal) {
   const { section, id, view, query } = address();
   drawBar();
   document.title = section ? `${section.title} · rp-dag` : "rp-dag";
+  const itemPage = id && ITEM_PAGES.get(`${section?.name}/${view}`);
+  if (refusal === null && section && !itemPage) offerOwners(query, signal);
+  else hideOwners();
   if (refusal !== null) return signInPage(refusal, route);
   if (!section) return emptyState("No such page", link("#/", "Go to the start."));
-  const page = (id && ITEM_PAGES.get(`${section.name}/${view}`)) || section.page;
-  return page({ id, query, signal });
+  return (itemPage || section.page)({ id, query, signal });
 }
 
 /** Signs in with the token held, if any. It gives null on success, and throws on an outage. */

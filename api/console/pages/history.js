@@ -9,10 +9,11 @@ import { button, factLine, field, h, table } from "../shared/dom.js";
 import { asText, code, counted, path, time } from "../shared/format.js";
 import { link, pageUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
+import { chosenOwner } from "../shared/owner.js";
 import { emptyState, showFailure } from "../shared/states.js";
 import { expectation } from "../triggers/details.js";
 import { chainCheck } from "./chain.js";
-import { restoreButton } from "./restore.js";
+import { restoreButton, restoreStatus } from "./restore.js";
 
 /** @typedef {{content: import("../shared/dom.js").Child[], latest?: number}} Shown */
 
@@ -66,6 +67,7 @@ export function historyPage({ query, signal }) {
   );
   return [
     h("div", { class: "spread" }, h("h1", {}, "History"), exports),
+    restoreStatus(signal),
     chain.element,
     h("nav", { class: "tabs", "aria-label": "Views" }, tabs),
     form,
@@ -94,10 +96,9 @@ function controls(view, filters) {
 async function everyTrigger() {
   /** @type {(query: Query, suffix: string) => Promise<[string, string][]>} */
   const options = async (query, suffix) =>
-    (await get("v1/triggers", query)).items.map((/** @type {Trigger} */ trigger) => [
-      trigger.id,
-      fullName(trigger) + suffix,
-    ]);
+    (await get("v1/triggers", { ...query, owner: chosenOwner() })).items.map(
+      (/** @type {Trigger} */ trigger) => [trigger.id, fullName(trigger) + suffix],
+    );
   return [
     ...(await options({ at: "now" }, "")),
     ...(await options({ deleted: true }, " (deleted)")),
@@ -115,8 +116,8 @@ async function revisionOrInstant(filters, name) {
 
 /** @param {Filters} filters */
 async function editQuery(filters) {
-  const { trigger, actor, since, until } = await filters.forApi();
-  return { trigger, actor, since, until };
+  const { trigger, owner, actor, since, until } = await filters.forApi();
+  return { trigger, owner, actor, since, until };
 }
 
 /**
@@ -130,7 +131,7 @@ async function edits(filters) {
   /** @type {Edit[]} */
   const linked =
     +revision > 0
-      ? (await get("v1/history", { ...query, after: +revision - 1, limit: 1 })).items
+      ? (await get("v1/history", { ...query, owner: null, after: +revision - 1, limit: 1 })).items
       : [];
   const older = filters.url({ cursor: page.nextCursor, revision: "" });
   const content = [
@@ -195,6 +196,7 @@ async function past(filters) {
   if (!point) return { content: [emptyState("Choose a moment", advice)] };
   const query = {
     [isRevision(point) ? "revision" : "at"]: await revisionOrInstant(filters, "point"),
+    owner: chosenOwner(),
   };
   /** @type {{items: Trigger[], revision: number, at?: string}} */
   const answer = await get("v1/triggers", query);
@@ -215,7 +217,7 @@ async function past(filters) {
       "div",
       { class: "spread" },
       h("h2", {}, `${counted(rows.length, "trigger")} at `, pointText(answer)),
-      restoreButton("Restore all to this", answer.revision),
+      restoreButton(`Restore all ${chosenOwner() && "of this owner’s "}to this`, answer.revision),
     ),
     rows.length > 0 && table("Past triggers", headers, rows),
   ];
@@ -232,6 +234,7 @@ async function compare(filters) {
   const query = {
     from: await revisionOrInstant(filters, "from"),
     to: await revisionOrInstant(filters, "to"),
+    owner: chosenOwner(),
   };
   const answer = await get("v1/history/diff", query);
   const content = [

@@ -28,12 +28,13 @@ const FEWER = "Counts include earlier runs that were pruned, so a list may hold 
  */
 export function overview(place, filters, signal) {
   async function load() {
-    const period = await filters.period();
+    const [period, owner] = [await filters.period(), filters.get("owner")];
     /** @type {Activity} */
     const activity = await get("v1/stats/activity", {
       since: instant(period.since),
       until: instant(period.until),
       workflow: filters.get("workflow"),
+      owner,
       timezone: timezone(),
     });
     const bars = barsOf(activity, period);
@@ -43,6 +44,7 @@ export function overview(place, filters, signal) {
     const figures = await get("v1/stats/workflows", {
       since: instant(period.since === null ? null : Math.max(0, from)),
       until: instant(period.until === null ? null : to),
+      owner,
     });
     const shown = {
       since: period.since === null ? "" : typedTime(from),
@@ -60,7 +62,7 @@ export function overview(place, filters, signal) {
     draw: ({ activity, bars, figures, shown, retention }) => [
       chart(activity, bars, filters),
       ranking(figures, filters.get("workflow"), shown),
-      retentionNote(retention),
+      retentionNote(retention, filters.get("owner")),
     ],
   });
 }
@@ -104,8 +106,11 @@ function ranking(figures, chosen, period) {
   );
 }
 
-/** @param {Retention} retention */
-function retentionNote(retention) {
+/**
+ * @param {Retention} retention
+ * @param {string} owner The one chosen, if any. The limits are shared by all.
+ */
+function retentionNote(retention, owner) {
   const { keptRuns, maxRuns, keptBytes, maxBytes, oldestHeardAt, maxAgeMs, livePrunedAt } =
     retention;
   const { countsBytes, completeSince } = retention;
@@ -115,11 +120,12 @@ function retentionNote(retention) {
     maxBytes && `about ${size(keptBytes ?? 0)} of ${size(maxBytes)}`,
     maxAgeMs && `an age of ${age(oldest)} out of ${age(maxAgeMs)}`,
   ];
+  const kept = owner ? "Kept for all owners together" : "Kept";
   const live = "Live work passed ten times the cap, and some was pruned on ";
   return h(
     "div",
     { class: "retention" },
-    h("p", { class: "quiet" }, `Kept against the limits: ${limits.filter(Boolean).join(", ")}.`),
+    h("p", { class: "quiet" }, `${kept} against the limits: ${limits.filter(Boolean).join(", ")}.`),
     countsBytes > 0 &&
       h("p", { class: "quiet" }, `The counts take about ${size(countsBytes)} beside the runs.`),
     completeSince !== null &&

@@ -16,7 +16,8 @@ import { emptyState, showFailure } from "../shared/states.js";
  * @typedef {{id: string, kind: string, severity: "critical" | "warning", workflow: string | null,
  *   owners: string[], since: number | null, sinceIsRough?: true,
  *   message: string, snoozed?: Snooze, errorGroup?: string,
- *   executionId?: string, triggerId?: string, runtime?: string, node?: string}} Problem
+ *   executionId?: string, triggerId?: string, triggerIds?: string[], runtime?: string,
+ *   node?: string}} Problem
  * @typedef {{items: Problem[], totalCount: number, snoozedCount: number, behind?: object}} Problems
  */
 
@@ -34,11 +35,7 @@ const SNOOZES = [
 /** @param {Visit} visit */
 export async function problemsPage({ query, signal }) {
   const filters = new Filters("problems", query, signal);
-  const form = filterForm(
-    filters.choice("Owner", "owner", ownerOptions),
-    filters.checkbox("Snoozed", "snoozed", "true"),
-    filters.chips(),
-  );
+  const form = filterForm(filters.checkbox("Snoozed", "snoozed", "true"), filters.chips());
   const place = ignoreDoubleClicks(h("div", { class: "stack" }));
   /** @type {Live<Problems>} */
   const live = new Live({
@@ -53,14 +50,6 @@ export async function problemsPage({ query, signal }) {
   });
   filters.watch(() => live.restart());
   return [h("h1", {}, "Problems"), form, place];
-}
-
-/** @returns {Promise<[string, string][]>} */
-async function ownerOptions() {
-  /** @type {{owner?: string}[]} */
-  const triggers = can("listTriggers") ? (await get("v1/triggers")).items : [];
-  const owners = new Set(triggers.flatMap(({ owner }) => owner ?? []));
-  return [...owners].sort().map((owner) => [owner, owner]);
 }
 
 /**
@@ -109,7 +98,7 @@ function emptyAdvice(filters) {
  * @param {() => unknown} refresh
  */
 function problemLine(problem, refresh) {
-  const { id, kind, severity, owners, since, message, snoozed, errorGroup } = problem;
+  const { id, severity, owners, since, message, snoozed, errorGroup } = problem;
   const facts = [
     severity,
     since !== null && ["since ", problem.sinceIsRough ? roughTime(since) : time(since)],
@@ -119,7 +108,7 @@ function problemLine(problem, refresh) {
   return h(
     "li",
     { "data-key": id },
-    h("span", { class: `badge ${TONES[severity]}` }, kind.replaceAll("_", " ")),
+    problemBadge(problem),
     h("div", {}, h("h2", {}, message), factLine(facts), snoozed && snoozeLine(snoozed)),
     can("resolveError") &&
       h(
@@ -130,6 +119,10 @@ function problemLine(problem, refresh) {
       ),
   );
 }
+
+/** @param {Problem} problem */
+export const problemBadge = ({ kind, severity }) =>
+  h("span", { class: `badge ${TONES[severity]}` }, kind.replaceAll("_", " "));
 
 /** @param {Snooze} snooze */
 function snoozeLine({ by, reason, until }) {

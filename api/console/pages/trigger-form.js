@@ -8,6 +8,7 @@ import { button, closeButton, field, h, select } from "../shared/dom.js";
 import { FormDialog, reasonInput } from "../shared/form-dialog.js";
 import { asText, code } from "../shared/format.js";
 import { isObject, jsonText, parseJson } from "../shared/json.js";
+import { chosenOwner, knownOwners } from "../shared/owner.js";
 import { redraw } from "../shared/redraw.js";
 import { conflictNotice, deleteTrigger } from "../triggers/confirm.js";
 import { changedFields, merge, sameFields } from "../triggers/merge.js";
@@ -39,7 +40,10 @@ const NOTHING_DIFFERS =
 export function openTriggerForm(trigger, workflows, onSaved) {
   const writer = new TriggerWriter(trigger);
   const fields = new TriggerFields(workflows);
-  fields.show(trigger ?? { name: "", topic: "", script: workflows[0]?.script, enabled: true });
+  const owner = knownOwners().find((known) => known === chosenOwner());
+  fields.show(
+    trigger ?? { name: "", topic: "", script: workflows[0]?.script, enabled: true, owner },
+  );
 
   /** @param {Saved} saved */
   function finish(saved) {
@@ -94,6 +98,7 @@ class TriggerFields {
   #controls;
   #enabled = h("input", { type: "checkbox" });
   #hints = h("div", { class: "quiet" });
+  #newOwner = h("div", { class: "warning", role: "status" });
   /** @type {Map<string, {control: HTMLElement, problem: HTMLElement}>} */
   #byName = new Map();
   /** @type {Fields} */
@@ -116,10 +121,16 @@ class TriggerFields {
       "expect.timezone": h("input", { name: "timezone", placeholder: "UTC, or Europe/Berlin" }),
       "expect.grace": h("input", { name: "grace", placeholder: "Optional, as in 10m" }),
       "expect.within": h("input", { name: "within", placeholder: "Optional, as in 15m" }),
-      owner: h("input", { name: "owner", placeholder: "Nobody" }),
+      owner: h("input", {
+        name: "owner",
+        placeholder: "Nobody",
+        list: "owners",
+        autocomplete: "off",
+      }),
       reason: reasonInput(),
     };
     this.#controls.script.addEventListener("change", () => this.#describeWorkflow());
+    this.#controls.owner.addEventListener("input", () => this.#describeOwner());
     const rows = Object.entries(this.#controls).map(([name, control]) => {
       const problem = h("div", { id: `problem-${name}`, class: "problem" });
       control.setAttribute("aria-describedby", problem.id);
@@ -128,6 +139,8 @@ class TriggerFields {
       return h("div", {}, field(label, control), problem, name === "script" && this.#hints);
     });
     const [name, topic, script, params, every, schedule, zone, grace, within, owner, reason] = rows;
+    const owners = knownOwners().map((value) => h("option", { value }));
+    owner.append(h("datalist", { id: "owners" }, owners), this.#newOwner);
     this.elements = [
       name,
       topic,
@@ -201,6 +214,12 @@ class TriggerFields {
       owner: this.#controls.owner.value.trim() || null,
       expect: expected.length ? Object.fromEntries(expected) : null,
     };
+  }
+
+  #describeOwner() {
+    const [typed, owners] = [this.#controls.owner.value.trim(), knownOwners()];
+    const isNew = typed && owners.length > 0 && !owners.includes(typed);
+    redraw(this.#newOwner, isNew && "No trigger has this owner yet.");
   }
 
   #describeWorkflow() {

@@ -1,6 +1,7 @@
 // The table of triggers, with the runtimes that hold them and the box to try a topic.
 
 /** @import {NextRun, Trigger, Visit, Workflow} from "../shared/types.js" */
+/** @import {Health} from "../triggers/health.js" */
 /** @import {Saved} from "../triggers/saving.js" */
 import { can, get } from "../shared/api.js";
 import { fullName } from "../shared/changes.js";
@@ -8,6 +9,7 @@ import { button, h, ignoreDoubleClicks, table } from "../shared/dom.js";
 import { badge, code, path, time } from "../shared/format.js";
 import { link, runUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
+import { chosenOwner, isOfChosenOwner, refreshOwners } from "../shared/owner.js";
 import { emptyState } from "../shared/states.js";
 import { switchTrigger } from "../triggers/confirm.js";
 import {
@@ -19,6 +21,7 @@ import {
   triggerUrl,
   warningsOf,
 } from "../triggers/details.js";
+import { healthDoubt, problemNote, problemsOf, readHealth } from "../triggers/health.js";
 import { runtimesPanel } from "../triggers/runtimes.js";
 import { topicBox } from "../triggers/topic-box.js";
 import { openTriggerForm } from "./trigger-form.js";
@@ -46,6 +49,7 @@ export async function triggersPage({ id, query, signal }) {
   function onSaved(saved) {
     runtimes.follow(saved);
     topics.refresh();
+    refreshOwners();
     return list.refresh();
   }
 
@@ -83,38 +87,46 @@ export async function triggersPage({ id, query, signal }) {
   return [heading, place, runtimes.editStatus, topics.section, runtimes.section];
 }
 
-/** @returns {Promise<{triggers: Trigger[], firings: Firing[] | null, due: NextRun[]}>} */
+/**
+ * Every owner's triggers are read, since an edit may move one out of the list that is shown.
+ * @returns {Promise<{triggers: Trigger[], firings: Firing[] | null, due: NextRun[], health: Health}>}
+ */
 async function load() {
-  const [triggers, firings] = await Promise.all([
+  const [triggers, firings, health] = await Promise.all([
     get("v1/triggers"),
     can("stats") ? get("v1/stats/triggers") : { items: null, due: [] },
+    readHealth(),
   ]);
-  return { triggers: triggers.items, firings: firings.items, due: firings.due };
+  return { triggers: triggers.items, firings: firings.items, due: firings.due, health };
 }
 
 /**
  * @param {Awaited<ReturnType<typeof load>>} answer
  * @param {Actions} actions
  */
-function draw({ triggers, firings, due }, actions) {
+function draw({ triggers: all, firings, due, health }, actions) {
+  const triggers = all.filter(isOfChosenOwner);
+  if (!triggers.length && chosenOwner())
+    return emptyState("No trigger matches", "Choose another owner above.");
   if (!triggers.length) {
     const advice = "A trigger runs a workflow when a topic is published. Create one here, or with ";
     return emptyState("No triggers yet", advice, code("rp-dag triggers apply"));
   }
   const fired = new Map(firings?.map((firing) => [firing.triggerId, firing]));
   const rows = triggers.map((trigger) =>
-    row(trigger, firings ? lastRun(fired.get(trigger.id)) : "Not allowed", due, actions),
+    row(trigger, firings ? lastRun(fired.get(trigger.id)) : "Not allowed", due, health, actions),
   );
-  return table("Triggers", HEADERS, rows);
+  return [table("Triggers", HEADERS, rows), healthDoubt(health)];
 }
 
 /**
  * @param {Trigger} trigger
  * @param {HTMLElement | string} fired
  * @param {NextRun[]} due
+ * @param {Health} health
  * @param {Actions} actions
  */
-function row(trigger, fired, due, { open, edit, flip }) {
+function row(trigger, fired, due, health, { open, edit, flip }) {
   const { id, name, owner, topic, enabled } = trigger;
   const expected = expectation(trigger);
   const next = nextDue(due, id);
@@ -148,6 +160,7 @@ function row(trigger, fired, due, { open, edit, flip }) {
     [path(trigger.script), ...warningsOf(trigger)],
     [
       fired,
+      ...problemsOf(health, id).map(problemNote),
       expected && h("div", { class: "quiet" }, `Expected ${expected}`),
       next && h("div", { class: "quiet" }, "Next due ", next),
     ],

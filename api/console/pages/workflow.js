@@ -9,6 +9,7 @@ import { factLine, h } from "../shared/dom.js";
 import { code, counted, duration, elapsed, roughTime } from "../shared/format.js";
 import { editLink, link, pageUrl, runUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
+import { chosenOwner } from "../shared/owner.js";
 import { emptyState } from "../shared/states.js";
 import { stepPlot } from "./step-plot.js";
 
@@ -88,7 +89,8 @@ export function workflowPage({ id: workflow, query, signal }) {
   const live = new Live({ place, signal, every: REFRESH_MS, load, draw });
   filters.watch(() => live.restart());
   document.title = `${workflow} · rp-dag`;
-  return [h("h1", {}, workflow), form, place];
+  const whole = chosenOwner() && h("p", { class: "quiet" }, "These figures cover every owner.");
+  return [h("h1", {}, workflow), whole, form, place];
 }
 
 /**

@@ -8,6 +8,7 @@ import { h } from "../shared/dom.js";
 import { code, counted, duration, path, percent, stillKept } from "../shared/format.js";
 import { link, pageUrl, workflowUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
+import { chosenOwner } from "../shared/owner.js";
 import { emptyState } from "../shared/states.js";
 import { triggerUrl } from "../triggers/details.js";
 import { parameterHints } from "./trigger-form.js";
@@ -25,8 +26,10 @@ export function workflowsPage({ signal }) {
 const load = () =>
   Promise.all([
     get("v1/workflows"),
-    can("listTriggers") ? get("v1/triggers") : { items: [] },
-    can("stats") ? get("v1/stats/workflows") : { items: [], partial: false, completeSince: null },
+    can("listTriggers") ? get("v1/triggers", { owner: chosenOwner() }) : { items: [] },
+    can("stats")
+      ? get("v1/stats/workflows", { owner: chosenOwner() })
+      : { items: [], partial: false, completeSince: null },
   ]);
 
 /** @param {Awaited<ReturnType<typeof load>>} answers */
@@ -34,6 +37,8 @@ function draw([catalogue, triggers, stats]) {
   const figures = new Map(stats.items.map((item) => [item.workflow, item]));
   const byScript = Map.groupBy(triggers.items, ({ script }) => script);
   const unlisted = new Set([...figures.keys(), ...byScript.keys()]);
+  // The catalogue names no owners: a workflow is an owner's through a trigger or a run.
+  const listed = catalogue.items.filter(({ script }) => !chosenOwner() || unlisted.has(script));
   for (const { script } of catalogue.items) unlisted.delete(script);
 
   /** @type {(script: string, workflow?: Workflow) => HTMLElement} */
@@ -55,7 +60,7 @@ function draw([catalogue, triggers, stats]) {
       can("listTriggers") && triggerList(byScript.get(script) ?? []),
     );
   const cards = [
-    ...catalogue.items.map((workflow) => card(workflow.script, workflow)),
+    ...listed.map((workflow) => card(workflow.script, workflow)),
     ...[...unlisted].map((script) => card(script)),
   ];
   const none = emptyState(
@@ -64,6 +69,8 @@ function draw([catalogue, triggers, stats]) {
     code("WORKFLOWS"),
     " set to fill it.",
   );
+  if (!cards.length && chosenOwner())
+    return emptyState("No workflow matches", "No trigger or counted run has this owner.");
   if (!cards.length) return none;
   return [partialNote(stats), h("div", { class: "cards" }, cards)];
 }
@@ -112,5 +119,5 @@ function triggerList(triggers) {
   );
   return items.length
     ? h("ul", { class: "hints" }, items)
-    : h("p", { class: "quiet" }, "No trigger runs it.");
+    : h("p", { class: "quiet" }, `No trigger ${chosenOwner() && "of this owner "}runs it.`);
 }

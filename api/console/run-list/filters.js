@@ -7,6 +7,7 @@ import { button, field, h } from "../shared/dom.js";
 import { counted } from "../shared/format.js";
 import { link, remember } from "../shared/links.js";
 import { Live } from "../shared/live.js";
+import { isOfChosenOwner } from "../shared/owner.js";
 import { redraw } from "../shared/redraw.js";
 
 /** @typedef {Record<string, string | string[]>} Changes An empty value removes the filter. */
@@ -31,7 +32,10 @@ export class Filters {
   /** @type {(() => void)[]} */
   #listeners = [];
   /** @type {Map<string, string | null>} The filters with a control, and a checkbox's one value. */
-  #controlled = new Map([["cursor", null]]);
+  #controlled = new Map([
+    ["cursor", null],
+    ["owner", null],
+  ]);
 
   /**
    * @param {string} section
@@ -258,5 +262,5 @@ export async function workflowOptions() {
 export async function triggerOptions() {
   /** @type {Trigger[]} */
   const triggers = await itemsIfAllowed("listTriggers", "v1/triggers");
-  return triggers.map((trigger) => [trigger.id, fullName(trigger)]);
+  return triggers.filter(isOfChosenOwner).map((trigger) => [trigger.id, fullName(trigger)]);
 }

@@ -108,12 +108,13 @@ export function noRuns(filters, completeSince) {
     state.append(h("pre", { class: "example" }, EXAMPLE));
     return state;
   }
+  const others = names.filter((name) => name !== "owner"); // The bar above clears that one.
   const search = { q: filters.get("q"), in: filters.get("in") };
-  const isNarrowed = search.q && names.some((name) => !(name in search));
+  const isNarrowed = search.q && others.some((name) => !(name in search));
   const offers = [
     nodeSearchOffer(filters),
     isNarrowed && link(pageUrl("runs", search), "Search without the other filters"),
-    link("#/runs", "Clear the filters"),
+    others.length > 0 && link("#/runs", "Clear the filters"),
   ];
   const state = emptyState("No run matches", h("span", { class: "offers" }, offers));
   if (completeSince !== null) {

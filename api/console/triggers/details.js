@@ -8,11 +8,14 @@ import { code, time } from "../shared/format.js";
 import { jsonText } from "../shared/json.js";
 import { link, pageUrl, remember } from "../shared/links.js";
 import { Live } from "../shared/live.js";
+import { chosenOwner } from "../shared/owner.js";
 import { redraw } from "../shared/redraw.js";
-import { triggerPath } from "./saving.js";
+import { healthDoubt, problemNote, problemsOf, readHealth } from "./health.js";
+import { deletionOf, triggerPath } from "./saving.js";
 
 /** @param {string} id */
-export const triggerUrl = (id) => pageUrl(`triggers/${encodeURIComponent(id)}`);
+export const triggerUrl = (id) =>
+  pageUrl(`triggers/${encodeURIComponent(id)}`, { owner: chosenOwner() });
 
 export const mayEdit = () => can("updateTrigger") || can("deleteTrigger");
 
@@ -64,11 +67,11 @@ export function openTrigger(id, pageSignal, edit) {
   remember(triggerUrl(id), pageSignal);
   dialog.addEventListener("close", () => {
     closed.abort();
-    remember(pageUrl("triggers"), pageSignal);
+    remember(pageUrl("triggers", { owner: chosenOwner() }), pageSignal);
   });
 
-  /** @param {Awaited<ReturnType<typeof triggerOrDeletion>>} answer */
-  function draw({ trigger, deletion, due = [] }) {
+  /** @param {Awaited<ReturnType<typeof load>>} answers */
+  function draw([{ trigger, deletion, due = [] }, health]) {
     if (!trigger) {
       redraw(editPlace);
       return deletionNotice(deletion);
@@ -78,10 +81,11 @@ export function openTrigger(id, pageSignal, edit) {
       edit(trigger);
     };
     redraw(editPlace, mayEdit() && button("Edit", startEdit, { class: "primary" }));
-    return [facts(trigger, due), ...warningsOf(trigger)];
+    const problems = problemsOf(health, trigger.id).map(problemNote);
+    return [...problems, facts(trigger, due), ...warningsOf(trigger), healthDoubt(health)];
   }
 
-  const load = () => triggerOrDeletion(id);
+  const load = () => Promise.all([triggerOrDeletion(id), readHealth()]);
   new Live({ place, signal: closed.signal, every: 5000, load, draw }).restart();
 }
 
@@ -96,9 +100,7 @@ async function triggerOrDeletion(id) {
     return { trigger, due };
   } catch (error) {
     if (!(error instanceof ApiError && error.status === 404)) throw error;
-    if (!can("listTriggerHistory")) return {};
-    const [last] = (await get("v1/history", { trigger: id, order: "newest", limit: 1 })).items;
-    return last?.type === "deleted" ? { deletion: last } : {};
+    return { deletion: await deletionOf(id) };
   }
 }
 

@@ -20,6 +20,7 @@ import { warningsOf } from "./details.js";
  *   partial: boolean}} Rollout
  */
 
+export const NOT_KNOWN_YET = "It is not known yet whether it is live.";
 const TONES = { current: "done", behind: "silent", unheard: "failed" };
 
 /** @param {AbortSignal} signal */
@@ -44,11 +45,9 @@ export function runtimesPanel(signal) {
   /** @param {Awaited<ReturnType<typeof load>>} loaded */
   function draw({ list, asked, rollout }) {
     if (edit && edit === asked && rollout) {
-      const { state, message, troubled, partial } = rollout;
-      const isSure = state === "live" && !troubled.length && !partial;
-      const advice = state === "live" && troubled.length ? " See Runtimes." : "";
+      const { isSure, text } = verdictOf(rollout);
       revision = rollout.revision;
-      redraw(editStatus, editNotice(edit, isSure, message + advice));
+      redraw(editStatus, editNotice(edit, isSure, text));
     }
     return [summary(list), list.items.length > 0 && runtimeTable(list.items)];
   }
@@ -59,7 +58,7 @@ export function runtimesPanel(signal) {
   function follow(saved) {
     edit = saved;
     revision = saved.isGone ? undefined : saved.trigger.revision;
-    redraw(editStatus, editNotice(edit, false, "It is not known yet whether it is live."));
+    redraw(editStatus, editNotice(edit, false, NOT_KNOWN_YET));
     live.refresh();
   }
 
@@ -73,6 +72,12 @@ export function runtimesPanel(signal) {
 
   const section = h("section", { class: "stack runtimes" }, h("h2", {}, "Runtimes"), place);
   return { section, editStatus, follow, noteTriggers, start: () => live.restart() };
+}
+
+/** @param {Rollout} rollout */
+export function verdictOf({ state, message, troubled, partial }) {
+  const advice = state === "live" && troubled.length ? " See Runtimes." : "";
+  return { isSure: state === "live" && !troubled.length && !partial, text: message + advice };
 }
 
 /** @type {(edit: Saved, isLive: boolean, text: string) => HTMLElement} */

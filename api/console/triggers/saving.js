@@ -3,6 +3,7 @@
 /** @import {Edit, Trigger} from "../shared/types.js" */
 /** @import {Fields} from "./merge.js" */
 import { ApiError, can, get, getVersioned, me, send } from "../shared/api.js";
+import { fullName } from "../shared/changes.js";
 import { isOutage } from "../shared/states.js";
 import { changedFields, sameFields } from "./merge.js";
 
@@ -40,9 +41,22 @@ export class TriggerWriter {
    * @returns {Promise<Outcome>}
    */
   async save(wanted, reason) {
-    if (!this.base) return this.#create(wanted, reason);
-    const formerScript = this.base.script;
-    const { current, etag, ownSaved, conflict } = await this.#catchUp(this.base);
+    const { base } = this;
+    if (!base) return this.#create(wanted, reason);
+    return this.#update(base, wanted, reason).catch(async (error) => {
+      throw hasStatus(error, 404) ? await deletedError(base) : error;
+    });
+  }
+
+  /**
+   * @param {Trigger} base
+   * @param {Fields} wanted
+   * @param {string} reason
+   * @returns {Promise<Outcome>}
+   */
+  async #update(base, wanted, reason) {
+    const formerScript = base.script;
+    const { current, etag, ownSaved, conflict } = await this.#catchUp(base);
     if (ownSaved && sameFields(ownSaved, wanted))
       return {
         saved: { trigger: current, verb: this.#verb("Saved", [ownSaved], reason), formerScript },
@@ -55,7 +69,7 @@ export class TriggerWriter {
       if (written.revision === current.revision) return {};
       return { saved: { trigger: written, verb: "Saved", formerScript } };
     } catch (error) {
-      if (hasStatus(error, 412)) return this.save(wanted, reason);
+      if (hasStatus(error, 412)) return this.#update(current, wanted, reason);
       throw error;
     }
   }
@@ -153,6 +167,25 @@ export class TriggerWriter {
       : { before, current, edits: edits.slice(ownSaved ? 1 : 0), ownSaved: Boolean(ownSaved) };
     return { current, etag: version ?? undefined, ownSaved, conflict };
   }
+}
+
+/**
+ * The edit that deleted a trigger, if the token may read the history.
+ * @param {string} id
+ * @returns {Promise<Edit | undefined>}
+ */
+export async function deletionOf(id) {
+  if (!can("listTriggerHistory")) return undefined;
+  const [last] = (await get("v1/history", { trigger: id, order: "newest", limit: 1 })).items;
+  return last?.type === "deleted" ? last : undefined;
+}
+
+/** @param {Trigger} trigger */
+async function deletedError(trigger) {
+  const { actor = "someone", reason } = (await deletionOf(trigger.id)) ?? {};
+  const deleted = `“${fullName(trigger)}” was deleted by ${actor}${reason ? ` (${reason})` : ""}`;
+  const detail = `${deleted}, so your edit is not saved. The History page can bring it back.`;
+  return new ApiError(404, { detail });
 }
 
 /** @type {(edit: Edit, base: Trigger, sent: Fields) => boolean} */

@@ -6,13 +6,19 @@ import { fullName } from "../shared/changes.js";
 import { field, h } from "../shared/dom.js";
 import { code } from "../shared/format.js";
 import { Live } from "../shared/live.js";
+import { chosenOwner } from "../shared/owner.js";
+import { healthDoubt, problemNote, problemsOf, readHealth } from "./health.js";
 
 /** @param {AbortSignal} signal */
 export function topicBox(signal) {
   const input = h("input", { placeholder: "file.uploaded.inbox", class: "mono", required: true });
   const place = h("div", { role: "status" });
   let topic = "";
-  const load = async () => (topic ? get("v1/triggers/match", { topic }) : null);
+  const load = async () => {
+    if (!topic) return null;
+    const [match, health] = await Promise.all([get("v1/triggers/match", { topic }), readHealth()]);
+    return { ...match, health };
+  };
   const live = new Live({ place, signal, every: 5000, load, draw: explanation });
 
   /** @param {Event} event */
@@ -25,6 +31,7 @@ export function topicBox(signal) {
     "section",
     { class: "card padded stack topic-box" },
     h("h2", {}, "What does a topic run?"),
+    chosenOwner() && h("p", { class: "quiet" }, "The answer covers every owner’s triggers."),
     h(
       "form",
       { class: "filters", onsubmit },
@@ -37,7 +44,7 @@ export function topicBox(signal) {
 }
 
 /**
- * @param {{topic: string, fires: Trigger[],
+ * @param {{topic: string, fires: Trigger[], health: import("./health.js").Health,
  *   misses: {trigger: Trigger, reasons: Notice[]}[]} | null} answer
  */
 function explanation(answer) {
@@ -53,13 +60,22 @@ function explanation(answer) {
       code(topic),
       ` ${text}`,
     );
-  return h(
+  /** @param {Trigger} trigger */
+  const firing = (trigger) => {
+    const problems = problemsOf(answer.health, trigger.id);
+    if (!problems.length) return item("✓", trigger, `runs ${trigger.script}`);
+    const line = item("⚠", trigger, `should run ${trigger.script}, but needs attention:`);
+    line.append(...problems.map(problemNote));
+    return line;
+  };
+  const list = h(
     "ul",
     { class: "hints" },
-    answer.fires.map((trigger) => item("✓", trigger, `runs ${trigger.script}`)),
+    answer.fires.map(firing),
     !answer.fires.length && h("li", {}, "Nothing fires on ", code(answer.topic), "."),
     answer.misses.map(({ trigger, reasons }) =>
       item("✕", trigger, reasons.map(({ message }) => `${message}.`).join(" ")),
     ),
   );
+  return [list, answer.fires.length > 0 && healthDoubt(answer.health)];
 }
