@@ -70,6 +70,32 @@ def duplicate_warnings(
             yield PlanWarning("duplicate", message, new.id, new.name)
 
 
+def remade_warnings(
+    listed: list[Trigger], before: Mapping[str, Trigger], after: Mapping[str, Trigger]
+) -> Iterator[PlanWarning]:
+    """A deleted trigger may have been made again, and a restore would bring it back beside that."""
+
+    def likenesses(trigger: Trigger) -> list[tuple[str | None, ...]]:
+        return [
+            ("name", trigger.owner, plain_name(trigger.name)),
+            ("work", trigger.topic, trigger.script),
+        ]
+
+    ids = {trigger.id for trigger in listed}
+    others = {key: t for t in after.values() if t.id not in ids for key in likenesses(t)}
+    for back in (trigger for trigger in listed if trigger.id not in before):
+        for other in filter(None, map(others.get, likenesses(back))):
+            is_same_work = (other.topic, other.script) == (back.topic, back.script)
+            both_fire = ", so both fire" if is_same_work and other.enabled and back.enabled else ""
+            message = (
+                f"{quoted(other.name)} ({other.id}), with {whose(other.owner)}, has the same "
+                f"{'topic and script' if is_same_work else 'name'}{both_fire}. "
+                "If it replaced this one, keep only one of them"
+            )
+            yield PlanWarning("duplicate", message, back.id, back.name)
+            break
+
+
 def _fields(spec: TriggerSpec, known: Trigger | None) -> TriggerFields:
     """A name that only looks like the stored one renames nothing. With an id, it is exact."""
     if spec.id:

@@ -19,6 +19,7 @@ from domain.triggers.apply import (
     PlanWarning,
     apply_wanted,
     duplicate_warnings,
+    remade_warnings,
     wanted_by_restore,
 )
 from domain.triggers.catalogue import TriggerWarning
@@ -148,7 +149,8 @@ class TriggerEditor:
             if not from_history:
                 refuse_lookalike_owners(_owners(base), _owners(draft))
                 refuse_new_secrets(listed, base.triggers)
-            duplicates = duplicate_warnings(listed, base.triggers, draft.triggers)
+            find_duplicates = remade_warnings if from_history else duplicate_warnings
+            duplicates = find_duplicates(listed, base.triggers, draft.triggers)
             warnings = self._check(listed, strict, duplicates)
             if dry_run:
                 draft.collect_events()

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import click
 
 from domain.times import from_ms
-from rp_dag.cli.options import Session, with_session, workflow_option
+from rp_dag.cli.options import Session, owner_option, with_session, workflow_option
 from rp_dag.cli.output import Part, note, note_if_partial, on_terminal, table
 
 _COUNTS = ("done", "failed", "cancelled", "kept")
@@ -19,6 +19,7 @@ _BAR_WIDTH = 20
 @click.option("--since", metavar="TIME", help="From this time: 2026-09-01, yesterday, 2h.")
 @click.option("--until", metavar="TIME", help="Up to this time.")
 @workflow_option
+@owner_option
 @click.option(
     "--by", "step", type=click.Choice(["hour", "day"]), help="Hours for up to two days, by default."
 )

@@ -11,6 +11,7 @@ from rp_dag.cli.error_marks import marks_of
 from rp_dag.cli.options import (
     Session,
     all_option,
+    owner_option,
     since_option,
     until_option,
     with_session,
@@ -28,6 +29,7 @@ _MARK_STYLES = {"resolved": "green", "returned": "bold yellow", "muted": "cyan"}
 @since_option
 @until_option
 @workflow_option
+@owner_option
 @click.option("--limit", "-n", type=click.IntRange(1, 10_000), default=30, show_default=True)
 @all_option
 @with_session
@@ -118,4 +120,5 @@ def _edit(group: Group) -> str:
 
 
 def _releases(group: Group) -> str:
-    return ", ".join(f"{r['release']} ({r['count']:,})" for r in group.get("releases", ()))
+    releases = ", ".join(f"{r['release']} ({r['count']:,})" for r in group.get("releases", ()))
+    return releases + (", for all owners together" if releases and group.get("otherRuns") else "")

@@ -28,6 +28,7 @@ from rp_dag.cli.options import (
     Session,
     all_option,
     full_name,
+    owner_option,
     reason_option,
     since_option,
     trigger_names,
@@ -36,7 +37,7 @@ from rp_dag.cli.options import (
 )
 from rp_dag.cli.output import line, note, table, when, write_bytes, write_json
 from rp_dag.cli.server import repair
-from rp_dag.cli.triggers import owner_option, unchanged_plan_option
+from rp_dag.cli.triggers import unchanged_plan_option
 from rp_dag.cli.waiting import Edit, refuse_wait_in_dry_run, wait_for_runtimes, wait_option
 from rp_dag_client import ApiError, Document
 
@@ -63,6 +64,7 @@ history.add_command(repair)
 
 @history.command("list")
 @_trigger_option
+@owner_option
 @click.option("--actor", help="Only this subject's edits.")
 @since_option
 @until_option
@@ -88,6 +90,7 @@ def list_events(
       rp-dag history list --trigger 'Unpack uploads'
       rp-dag history list --since 2026-09-01 --csv > edits.csv
     """
+    session.warn_if_unknown_owner(query["owner"])
     query["trigger"] = trigger and session.trigger(trigger, deleted_too=True)["id"]
     if bounds := [f"{name} {query[name]}" for name in ("since", "until") if query[name]]:
         note(f"Edits {' '.join(bounds)}.")
@@ -121,8 +124,9 @@ def list_events(
 @history.command()
 @click.argument("start", metavar="FROM", type=_POINT)
 @click.argument("end", metavar="[TO]", type=_POINT, required=False)
+@owner_option
 @with_session
-def diff(session: Session, start: str, end: str | None) -> None:
+def diff(session: Session, start: str, end: str | None, owner: str | None) -> None:
     """Show how the triggers differ between two revisions or times; TO is now by default.
 
     \b
@@ -130,7 +134,8 @@ def diff(session: Session, start: str, end: str | None) -> None:
       rp-dag history diff 3 7
       rp-dag history diff yesterday
     """
-    if not session.printed_json(answer := session.api.history_diff(start, end)):
+    session.warn_if_unknown_owner(owner)
+    if not session.printed_json(answer := session.api.history_diff(start, end, owner=owner)):
         found = counted(len(answer["items"]), "difference")
         note(f"From {_point(answer['from'])} to {_point(answer['to'])}: {found}.")
         print_changes(with_exact_numbers(answer)["items"])
@@ -157,6 +162,7 @@ def restore(
       rp-dag history restore --trigger 'Deleted by mistake'
     """
     refuse_wait_in_dry_run(wait, options["dry_run"])
+    session.warn_if_unknown_owner(options["owner"])
     trigger_id = trigger and session.trigger(trigger, deleted_too=True)["id"]
     plan = session.api.restore_triggers(to, trigger_id=trigger_id, **options)
     if not session.printed_json(plan):

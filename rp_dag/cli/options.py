@@ -11,7 +11,7 @@ import click
 
 from domain.errors import InvalidError, NotFoundError, quoted
 from domain.times import from_ms, iso, now_ms, read_instant
-from domain.triggers.names import NameIndex
+from domain.triggers.names import NameIndex, check_owner
 from rp_dag.cli.output import note, note_caveats, write_json
 from rp_dag_client import ApiError, Client, Document
 
@@ -73,6 +73,16 @@ class Session:
             named = [entry["script"] for entry in known if entry["name"] == workflow]
             if named and all(entry["script"] != workflow for entry in known):
                 note(f"Warning: {option} takes a script. That of {quoted(workflow)} is {named[0]}")
+
+    def warn_if_unknown_owner(self, owner: str | None) -> None:
+        """The past may have owners that the present lacks, so the service does not refuse one."""
+        if not owner:
+            return
+        with suppress(ApiError):  # A token may read the history and not the triggers.
+            known = {t["owner"] for t in self.api.triggers()["items"] if "owner" in t}
+            if owner not in known:
+                others = f" The owners are {', '.join(map(quoted, sorted(known)))}." * bool(known)
+                note(f"Warning: no trigger has the owner {quoted(owner)} now.{others}")
 
 
 def full_name(trigger: dict[str, Any]) -> str:
@@ -151,11 +161,19 @@ def completing(fetch: Callable[[Client], Document], field: str) -> Callable[...,
 
 
 trigger_names = completing(Client.triggers, "name")
+owners = completing(Client.triggers, "owner")
 scripts = completing(Client.workflows, "script")
 run_ids = completing(lambda api: api.runs(payloads=False), "id")
 
 run_argument = click.argument("run_id", metavar="ID", shell_complete=run_ids)
 workflow_option = click.option("--workflow", shell_complete=scripts, help="The script's path.")
+owner_option = click.option(
+    "--owner",
+    shell_complete=owners,
+    # A blank one is refused, so that a variable that was not set does not mean every owner.
+    callback=lambda context, option, owner: owner if owner is None else check_owner(owner),
+    help="Only this owner's triggers, or what they started.",
+)
 reason_option = click.option("--reason", "-m", help="Why; kept in the history.")
 at_option = click.option("--at", type=Moment(), help="As it stood then: 2026-09-01, yesterday, 2h.")
 revision_option = click.option(

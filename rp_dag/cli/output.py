@@ -137,6 +137,8 @@ def note_if_partial(answer: dict[str, Any]) -> None:
     if answer["partial"] and answer["completeSince"]:
         since = when(answer["completeSince"])
         note(f"These counts are partial: runs from before {since} may be missing.")
+    if unknown := answer.get("ownerUnknown"):
+        note(f"These counts are partial: they leave out {unknown:,} whose owner is not known.")
 
 
 def note_caveats(answer: dict[str, Any]) -> None:

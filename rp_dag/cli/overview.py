@@ -7,7 +7,7 @@ import click
 
 from domain.errors import counted
 from domain.times import DAY_MS, duration_text, now_ms
-from rp_dag.cli.options import Session, since_option, with_session
+from rp_dag.cli.options import Session, owner_option, since_option, with_session
 from rp_dag.cli.output import line, note, note_if_partial, table, when
 
 _LEFT_OUT = {"cancelled": "cancelled", "handled": "handled or retried"}  # Of the failure rate.
@@ -30,16 +30,17 @@ def list_workflows(session: Session) -> None:
 @click.command()
 @click.option("--workflows", "by_workflow", is_flag=True, help="Only each workflow's figures.")
 @since_option
+@owner_option
 @with_session
-def stats(session: Session, by_workflow: bool, since: str | None) -> None:
+def stats(session: Session, by_workflow: bool, since: str | None, owner: str | None) -> None:
     """Count runs, and show how each workflow fares. Its figures count pruned runs too.
 
     \b
     Examples:
       rp-dag stats
-      rp-dag stats --since 24h
+      rp-dag stats --since 24h --owner billing
     """
-    if not (by_workflow or since):
+    if not (by_workflow or since or owner):
         if session.printed_json(overview := session.api.stats()):
             return
         runs = overview["executions"]
@@ -47,7 +48,7 @@ def stats(session: Session, by_workflow: bool, since: str | None) -> None:
         line((counted(runs["total"], "run"), "bold"), f" kept: {states}")
         for sentence in _against_limits(overview["retention"]):
             note(sentence)
-    if not session.printed_json(answer := session.api.workflow_stats(since=since)):
+    if not session.printed_json(answer := session.api.workflow_stats(since=since, owner=owner)):
         rows = (
             (
                 figures["workflow"],
@@ -77,6 +78,8 @@ def stats(session: Session, by_workflow: bool, since: str | None) -> None:
             rows,
         )
         for figures in answer["items"]:
+            if figures.get("otherRuns"):
+                note(f"The failing nodes of {figures['workflow']} are of all owners together.")
             if 0 < figures["timed"] < figures["done"] + figures["failed"] - figures["cancelled"]:
                 note(
                     f"The times of {figures['workflow']} are of {counted(figures['timed'], 'run')}."

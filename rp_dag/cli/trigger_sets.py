@@ -12,12 +12,13 @@ from rp_dag.cli.options import (
     Session,
     at_option,
     full_name,
+    owner_option,
     reason_option,
     revision_option,
     with_session,
 )
 from rp_dag.cli.output import note, table, write_bytes, write_json
-from rp_dag.cli.triggers import note_revision, owner_option, strict_option, unchanged_plan_option
+from rp_dag.cli.triggers import note_revision, strict_option, unchanged_plan_option
 from rp_dag.cli.waiting import Edit, refuse_wait_in_dry_run, wait_for_runtimes, wait_option
 from rp_dag_client import Document
 

@@ -14,8 +14,9 @@ from rp_dag.cli.options import (
     F,
     Session,
     at_option,
-    completing,
     full_name,
+    owner_option,
+    owners,
     reason_option,
     revision_option,
     scripts,
@@ -24,15 +25,13 @@ from rp_dag.cli.options import (
 )
 from rp_dag.cli.output import Part, details, line, note, table, when, write_json
 from rp_dag.cli.waiting import Edit, wait_for_runtimes, wait_option
-from rp_dag_client import ApiError, Client, Document
+from rp_dag_client import ApiError, Document
 
 _EXPECT_FIELDS = ("every", "schedule", "timezone", "grace", "within")
+_MOST_PROBLEMS = 10_000  # The route's own limit.
 
 _trigger_argument = click.argument("trigger", shell_complete=trigger_names)
 
-_owners = completing(Client.triggers, "owner")
-
-owner_option = click.option("--owner", shell_complete=_owners, help="Only this owner's triggers.")
 strict_option = click.option("--strict", is_flag=True, help="Save nothing if there are warnings.")
 
 
@@ -73,6 +72,7 @@ def list_triggers(session: Session, **query: Any) -> None:
       rp-dag triggers list
       rp-dag triggers list --at yesterday
     """
+    session.warn_if_unknown_owner(query["owner"])
     if session.printed_json(answer := session.api.triggers(**query)):
         return
     note_revision(answer, query)
@@ -87,7 +87,7 @@ def list_triggers(session: Session, **query: Any) -> None:
 @_trigger_argument
 @with_session
 def show(session: Session, trigger: str) -> None:
-    """Show a trigger, its latest runs, and when the next is due."""
+    """Show a trigger, its problems, its latest runs, and when the next is due."""
     if session.printed_json(found := session.api.trigger(session.trigger(trigger)["id"])):
         return
     params = with_exact_numbers(found).get("params")
@@ -110,8 +110,26 @@ def show(session: Session, trigger: str) -> None:
             if firing["triggerId"] == found["id"]:
                 gone = "" if firing["kept"] else f" ({firing['status']}; the run is no longer kept)"
                 fields["last fired"] = when(firing["lastFiredAt"]) + gone
+    fields["problems"] = _problems_of(session, found["id"])
     details(fields)
     print_warnings(found)
+
+
+def _problems_of(session: Session, trigger_id: str) -> str:
+    """What the service's list of problems says of it, whether snoozed or not."""
+    try:
+        answer = session.api.problems(limit=_MOST_PROBLEMS)
+        problems = list(answer["items"])
+        if answer["snoozedCount"]:
+            problems += session.api.problems(limit=_MOST_PROBLEMS, snoozed=True)["items"]
+    except ApiError as error:
+        return f"not known: {error}"
+    lines = [
+        f"{p['kind'].replace('_', ' ')}{' (snoozed)' * ('snoozed' in p)}: {p['message']}"
+        for p in problems
+        if trigger_id in p.get("triggerIds", ())
+    ]
+    return "\n".join(lines) or ("none is known so far" if "behind" in answer else "none")
 
 
 def _field_options(command: F) -> F:
@@ -121,7 +139,7 @@ def _field_options(command: F) -> F:
         click.option("--script", shell_complete=scripts, help="The workflow's path."),
         click.option("--params", help="A JSON object, or null for none."),
         click.option("--enabled/--disabled", default=None),
-        click.option("--owner", shell_complete=_owners, help="Its team, or null for none."),
+        click.option("--owner", shell_complete=owners, help="Its team, or null for none."),
         click.option("--expect-every", "every", help="A run starts this often: 1d, or null."),
         click.option("--expect-schedule", "schedule", help="Or at these times: '0 2 * * 1-5'."),
         click.option("--expect-timezone", "timezone", help="The schedule's zone: Europe/Berlin."),

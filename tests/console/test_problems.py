@@ -41,7 +41,7 @@ def test_the_console_opens_on_problems_which_come_live_and_lead_on(serve, page):
     page.get_by_label("Owner").select_option("billing")
     page.reload()
     expect(lines).to_have_text([re.compile("Nightly")])
-    page.goto(f"{api.url}/#/problems?limit=1")
+    page.goto(f"{api.url}/#/problems?limit=1&owner=")
     expect(page.get_by_role("main")).to_contain_text("3 problemsThe first 1 are shown")
     page.get_by_role("link", name="Show all").click()
     expect(lines).to_have_count(3)

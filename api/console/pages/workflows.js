@@ -107,7 +107,13 @@ function figureList(figures) {
     ),
     keptOf.length > 0 && h("p", { class: "quiet" }, keptOf.join(" ")),
     leftOut && h("p", { class: "quiet" }, `Not counted as failed: ${leftOut}`),
-    worst && h("p", { class: "quiet" }, `Fails most at ${worst}`),
+    worst &&
+      h(
+        "p",
+        { class: "quiet" },
+        `Fails most at ${worst}`,
+        !!figures.otherRuns && ", for all owners together",
+      ),
     workflow && h("p", {}, link(workflowUrl(workflow), "Steps over time")),
   ];
 }

@@ -73,10 +73,15 @@ export const typedPeriod = (from, to) => ({
 });
 
 /** @param {import("../shared/types.js").Completeness} counts */
-export function partialNote({ partial, completeSince, setAside }) {
+export function partialNote({ partial, completeSince, setAside, ownerUnknown }) {
   const since = completeSince === null ? [] : [" before ", time(completeSince)];
   const aside = setAside
     ? ` ${counted(setAside, "run")} could not be summarised, and no group counts that.`
     : "";
-  return partial && h("p", { class: "warning" }, "Partial: counts are lacking", since, ".", aside);
+  const ownerless =
+    !!ownerUnknown && ` They leave out ${ownerUnknown.toLocaleString()} whose owner is not known.`;
+  return (
+    partial &&
+    h("p", { class: "warning" }, "Partial: counts are lacking", since, ".", aside, ownerless)
+  );
 }

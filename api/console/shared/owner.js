@@ -51,7 +51,11 @@ export function offerOwners(query, signal) {
     load: () => get("v1/triggers"),
     draw: (/** @type {{items: Trigger[]}} */ { items }) => {
       known = [...new Set(items.flatMap(({ owner }) => owner ?? []))].sort();
-      return void drawChoice();
+      // A link may spell the owner in another case, which only some routes forgive.
+      const alike = known.find((owner) => owner.toLowerCase() === chosen.toLowerCase());
+      if (alike && !known.includes(chosen)) choose(alike);
+      else drawChoice();
+      return undefined;
     },
   });
   live.restart();
@@ -93,7 +97,7 @@ function explanation() {
   const name = h("strong", {}, chosen);
   const isUnknown = known !== null && !known.includes(chosen);
   const text = isUnknown
-    ? ["The owner ", name, " is unknown: no trigger has it, so an empty page proves nothing. "]
+    ? ["The owner ", name, " is unknown: no trigger has it. "]
     : ["This page shows only what belongs to ", name, ". "];
   const showAll = button("Show everyone’s", () => choose(""), { class: "plain" });
   return h("p", { class: isUnknown ? "is-unknown" : null }, text, showAll);

@@ -30,8 +30,10 @@
  * @typedef {{workflow: string, total: number, failed: number, failureRate: number | null,
  *   done: number, kept: number, keptFailed: number, timed: number,
  *   cancelled: number, handled: number, medianMs: number | null, p95Ms: number | null,
+ *   otherRuns?: number,
  *   failingNodes: {node: string, failures: number}[]}} Figures
- * @typedef {{partial: boolean, completeSince: number | null, setAside?: number}} Completeness
+ * @typedef {{partial: boolean, completeSince: number | null, setAside?: number,
+ *   ownerUnknown?: number}} Completeness
  * @typedef {{id: string, rootId: string, runs: number, pinned: boolean, needsWholeTree: boolean,
  *   erased: boolean, changed: boolean, caused: string[], causedRuns: number}} Erasure
  * @typedef {Record<string, string | number | boolean | string[] | null | undefined>} Query

@@ -8,6 +8,7 @@ import click
 from rp_dag.cli.options import (
     F,
     Session,
+    owner_option,
     run_ids,
     since_option,
     trigger_names,
@@ -27,6 +28,7 @@ _OPTIONS = (
         help="Repeat it for several.",
     ),
     workflow_option,
+    owner_option,
     click.option(
         "--trigger", shell_complete=trigger_names, help="The id or name of what fired it."
     ),
