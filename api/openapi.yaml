@@ -1621,6 +1621,7 @@ components:
         next: {type: string, description: A command that shows more.}
         errorGroup: {type: string}
         triggerId: {type: string}
+        triggerIds: {type: array, items: {type: string}, description: Every trigger that it concerns. A runtime's problem has only those that it leaves with no listener.}
         executionId: {type: string}
         runtime: {type: string}
         node: {type: string}

@@ -80,6 +80,7 @@ def missed_events(
             alike[tuple(own)].append(trigger)
     for (cause, gap), group in caused.items():
         others[cause].message += f". {_sentence(group, [gap])}"
+        others[cause].trigger_ids |= {trigger.id for trigger in group}
     return [
         Problem(
             "missed_events",
@@ -91,6 +92,7 @@ def missed_events(
             {"triggerId": group[0].id},
             until=None if own[0].until == math.inf else own[0].until,
             other_workflows=[trigger.script for trigger in group],
+            trigger_ids={trigger.id for trigger in group},
         )
         for own, group in alike.items()
     ]

@@ -16,7 +16,7 @@ from projections.owners import Owners
 from projections.problems.clocks import clock_problems
 from projections.problems.delivery import missed_events, recent_gaps, stream_problems
 from projections.problems.errors import add_patterns, error_problems
-from projections.problems.owners import add_owners, owners_of_group
+from projections.problems.owners import add_owners, add_triggers, owners_of_group
 from projections.problems.problem import Problem, worst_first
 from projections.problems.runs import running_problems
 from projections.problems.runtimes import runtime_problems
@@ -84,6 +84,7 @@ class Problems:
         found += stream_problems(triggers, runtimes, spans, now)
         found += missed_events(triggers, runtimes, gaps, found)
         add_owners(found, self.database, Owners(self.table), triggers)
+        add_triggers(found, triggers)
         for problem in found:
             problem.snooze = snoozes.get(problem.id)
         return worst_first(found)
@@ -160,5 +161,6 @@ def _shown(problem: Problem) -> dict[str, object]:
         "message": problem.message,
         "next": problem.next,
         **problem.about,
+        **({"triggerIds": sorted(problem.trigger_ids)} if problem.trigger_ids else {}),
         **({"snoozed": problem.snooze} if problem.snooze else {}),
     }

@@ -40,6 +40,21 @@ def add_owners(
                 problem.owners = owners_of(own or named)
 
 
+def add_triggers(problems: Sequence[Problem], triggers: Sequence[Trigger]) -> None:
+    """A problem is shown on the trigger that it names, and a workflow's on those that run it.
+
+    Call it after `add_owners`, so that one owner's failures are not shown on another's trigger.
+    """
+    for problem in problems:
+        if named := problem.about.get("triggerId"):
+            problem.trigger_ids.add(named)
+        if problem.group_ids or problem.kind == "step_slower":
+            workflows, owners = problem.workflows, {None, *problem.owners}
+            problem.trigger_ids |= {
+                t.id for t in triggers if t.enabled and t.script in workflows and t.owner in owners
+            }
+
+
 def owners_of_group(group_id: str, database: Database, owners: Owners) -> set[str]:
     by_origin = owners.by_origin()
     with database.session() as session:

@@ -77,6 +77,7 @@ class Problem:
     # The runs or the error groups behind it, which show whose it is.
     run_ids: Collection[str] = ()
     group_ids: Collection[str] = ()
+    trigger_ids: set[str] = field(default_factory=set)  # The triggers that it is shown on.
 
     def __post_init__(self) -> None:
         # The sentence is passed on to chat and alerts. `workflow` and `next` must still find it.
