@@ -3,8 +3,8 @@
 from tests.support.two_owners import two_owners
 
 
-def test_a_workflows_error_is_shown_on_its_triggers_but_not_on_another_owners(api):
-    two_owners(api)
+def test_a_workflows_error_is_shown_on_its_triggers_but_not_on_another_owners(api, clock):
+    two_owners(api, clock)
     api.create("also", script="invoices.js", owner="billing")
     api.create("off", script="invoices.js", owner="billing", enabled=False)
     api.create("borrowed", script="invoices.js", owner="shipping")
