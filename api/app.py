@@ -11,6 +11,7 @@ from api.middleware.concurrency import ConcurrencyLimits
 from api.middleware.monitoring import Monitoring
 from api.requests import RawPaths
 from api.routes import (
+    actions,
     executions,
     history,
     operations,
@@ -50,6 +51,7 @@ def routes(service: Service, monitoring: Monitoring) -> dict[str, Resource]:
         "/v1/history/diff": history.Diff(service, GET=(access.READ_HISTORY,)),
         "/v1/history/export": history.Export(service, GET=(access.READ_HISTORY,)),
         "/v1/history/verification": history.Verification(service, GET=(access.READ_HISTORY,)),
+        "/v1/actions": actions.Actions(service, GET=(access.READ_HISTORY,)),
         "/v1/commits": executions.Commits(service, POST=(access.COMMIT,)),
         "/v1/executions": executions.Executions(
             service, GET=(access.READ_RUNS,), DELETE=(access.ERASE,)

@@ -268,6 +268,24 @@ paths:
         "200":
           description: The verdict.
           content: {application/json: {schema: {$ref: "#/components/schemas/Verification"}}}
+  /v1/actions:
+    get:
+      operationId: listActions
+      tags: [history]
+      summary: Who erased, pinned, resolved, muted or snoozed, or took that back, newest first
+      responses:
+        <<: *read
+        "200":
+          description: A page of actions.
+          content:
+            text/csv: {}
+            application/json:
+              schema:
+                type: object
+                required: [items, nextCursor]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Action"}}
+                  nextCursor: {type: [string, "null"]}
   /v1/commits:
     post:
       operationId: postCommit
@@ -317,8 +335,9 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [items, names, filter, sample, matched, nextCursor]
+                required: [items, names, filter, sample, matched, nextCursor, actionId]
                 properties:
+                  actionId: {type: [string, "null"], description: "The action that records it, or null if nothing has been erased yet."}
                   items: {type: array, items: {$ref: "#/components/schemas/Erasure"}}
                   names: {type: array, items: {$ref: "#/components/schemas/NameErasure"}, description: "On the last page: the names in the counts that hold all the words of q."}
                   filter: {type: object, additionalProperties: {type: array, items: {type: string}}, description: The filters as they were given.}
@@ -361,8 +380,9 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [items, names]
+                required: [items, names, actionId]
                 properties:
+                  actionId: {type: [string, "null"], description: "The action that records it, or null if nothing has been erased yet."}
                   items: {type: array, items: {$ref: "#/components/schemas/Erasure"}}
                   names: {type: array, items: {$ref: "#/components/schemas/NameErasure"}}
   /v1/executions/{id}:
@@ -1063,6 +1083,28 @@ components:
         name: {type: string}
         owner: {type: string}
         changes: {$ref: "#/components/schemas/FieldChanges"}
+    Action:
+      type: object
+      description: A text that was erased later reads <erased>.
+      required: [id, at, actor, kind, reason, runs, plannedRuns, names, until, workflows, executionId, errorGroup, problemId, problemKind, triggerId, endedAt, partial]
+      properties:
+        id: {type: string}
+        at: {$ref: "#/components/schemas/Instant"}
+        actor: {type: string}
+        kind: {enum: [erase, pin, unpin, resolve, unresolve, mute, unmute, snooze, unsnooze]}
+        reason: {type: [string, "null"]}
+        runs: {type: [integer, "null"], description: "The runs that were erased, the runs in the pinned tree, or the error group's failures until then."}
+        plannedRuns: {type: [integer, "null"], description: "How many runs an erasure set out to take, if its caller said so."}
+        names: {type: [integer, "null"], description: How many names an erasure took.}
+        until: {type: [string, "null"], description: The end of a mute or a snooze.}
+        workflows: {type: array, items: {type: string}}
+        executionId: {type: [string, "null"], description: The run that was pinned or unpinned.}
+        errorGroup: {type: [string, "null"]}
+        problemId: {type: [string, "null"]}
+        problemKind: {type: [string, "null"]}
+        triggerId: {type: [string, "null"]}
+        endedAt: {$ref: "#/components/schemas/Instant", description: When the last request of an erasure came.}
+        partial: {type: boolean, description: "It also concerned workflows outside the token's scope. Only the token's own runs are counted, and the reason is withheld."}
     FieldChanges:
       type: array
       description: 'Params that the token may not see are the text "(hidden)".'

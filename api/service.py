@@ -16,6 +16,7 @@ from domain.times import Clock
 from domain.triggers.catalogue import Catalogue
 from domain.triggers.editing import TriggerEditor
 from domain.triggers.runtime_registry import RuntimeRegistry
+from projections.actions import Actions
 from projections.owners import Owners
 from projections.problems.listing import Problems
 from projections.projector.lag import Lag
@@ -57,6 +58,7 @@ class Service:
     error_marks: ErrorMarks
     problems: Problems
     snoozes: Snoozes
+    actions: Actions
     lag: Lag
     runs: Runs
     trees: TreeReader

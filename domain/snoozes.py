@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from domain.actions import Detail
 from domain.errors import InvalidError, NotFoundError, quoted
 from domain.log.ports import Mark
 from domain.times import DAY_MS
@@ -16,42 +17,45 @@ class Snooze(Mark, frozen=True):
 
 
 class SnoozeStore(Protocol):
-    """Any of these calls may raise UnavailableError."""
+    """Each change records its action in the same transaction. A call may raise UnavailableError."""
 
-    def put(self, problem_id: str, snooze: Snooze) -> None:
+    def put(self, problem_id: str, snooze: Snooze, details: list[Detail]) -> None:
         """Also delete the snoozes that had ended when this one was made."""
 
-    def delete(self, problem_id: str) -> bool:
+    def delete(self, problem_id: str, mark: Mark) -> bool:
         """Return whether there was one."""
 
 
 class Snoozes:
     def __init__(
-        self, store: SnoozeStore, exists: Callable[[str], bool], require_own: Callable[[str], None]
+        self,
+        store: SnoozeStore,
+        details_of: Callable[[str], list[Detail] | None],
+        require_own: Callable[[str], None],
     ) -> None:
-        """`exists` says whether a problem with that id stands now, snoozed or not.
+        """`details_of` gives None unless a problem with that id stands now, snoozed or not.
 
         `require_own` raises an error if the problem is not the caller's to snooze.
         """
         self._require_own = require_own
         self._store = store
-        self._exists = exists
+        self._details_of = details_of
 
     def snooze(self, problem_id: str, mark: Mark, milliseconds: int | None) -> Snooze:
         if not milliseconds or milliseconds > MAX_SNOOZE_MS:
             raise InvalidError("for must be a duration of up to 30 days, such as 2h or 7d", "for")
         self._require_own(problem_id)
-        self._require(problem_id)
         snooze = Snooze(mark.by, mark.at, mark.reason, mark.at + milliseconds)
-        self._store.put(problem_id, snooze)
+        self._store.put(problem_id, snooze, self._require(problem_id))
         return snooze
 
-    def unsnooze(self, problem_id: str) -> None:
+    def unsnooze(self, problem_id: str, mark: Mark) -> None:
         """This also ends the snooze of a problem that has cleared meanwhile."""
         self._require_own(problem_id)
-        if not self._store.delete(problem_id):
+        if not self._store.delete(problem_id, mark):
             self._require(problem_id)
 
-    def _require(self, problem_id: str) -> None:
-        if not self._exists(problem_id):
+    def _require(self, problem_id: str) -> list[Detail]:
+        if (details := self._details_of(problem_id)) is None:
             raise NotFoundError(f"No problem has the id {quoted(problem_id)}. It may have cleared")
+        return details

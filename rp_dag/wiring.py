@@ -29,7 +29,9 @@ from infra.db.snooze_store import SqlSnoozeStore
 from infra.db.tree_store import open_tree_store
 from infra.db.trigger_store import TriggerStore
 from infra.tokens import Tokens
+from projections.actions import Actions
 from projections.owners import Owners
+from projections.problems.details import problem_details
 from projections.problems.listing import Problems
 from projections.projector.fencing import FencedDatabase
 from projections.projector.lag import Lag
@@ -96,7 +98,10 @@ def open_app(
             eraser=Eraser(read, write),
             error_marks=ErrorMarks(SqlErrorMarkStore(database), problems.require_own_error),
             problems=problems,
-            snoozes=Snoozes(SqlSnoozeStore(database), problems.exists, problems.require_own),
+            snoozes=Snoozes(
+                SqlSnoozeStore(database), partial(problem_details, problems), problems.require_own
+            ),
+            actions=Actions(database),
             lag=lag,
             runs=runs,
             trees=TreeReader(database, silence),

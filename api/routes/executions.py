@@ -16,7 +16,7 @@ from domain import access, jsontext
 from domain.errors import InvalidError
 from domain.log.commit import CommitResult
 from domain.log.entries import RUN
-from domain.log.erasure import ShownTree
+from domain.log.erasure import Progress, ShownTree
 from domain.log.names import Name, without_words
 from domain.log.ports import Mark
 from domain.log.search_text import read_words
@@ -47,7 +47,17 @@ class _DryRun(msgspec.Struct):
 
 _KEYS = msgspec.json.Decoder(_Keys)
 _DRY_RUN = msgspec.json.Decoder(_DryRun)
-_NO_FILTER = ("cursor", "limit", "count", "payloads", "tree", "dryRun", "reason")
+_NO_FILTER = (
+    "cursor",
+    "limit",
+    "count",
+    "payloads",
+    "tree",
+    "dryRun",
+    "reason",
+    "continues",
+    "plannedRuns",
+)
 
 
 def commit(service: Service, req: falcon.Request) -> CommitResult:
@@ -76,6 +86,18 @@ class ErasureQuery(ConfirmationQuery):
     dry_run: Annotated[bool, Param("Only say what would go.")] = False
 
 
+class ProgressQuery(msgspec.Struct):
+    continues: Annotated[
+        str | None, Param("The actionId of the request before, so that both are one action.")
+    ] = None
+    planned_runs: Annotated[
+        int | None, Param("How many runs all the requests are to erase, for the record.")
+    ] = None
+
+    def progress(self) -> Progress:
+        return Progress(self.continues, self.planned_runs)
+
+
 class EventQuery(msgspec.Struct):
     earlier: Annotated[int, Param("1 for the attempt before the latest, and so on.", least=0)] = 0
 
@@ -96,7 +118,7 @@ class Executions(Resource):
             requests.caller(req).require(access.READ_TREES)
         send_read(req, resp, self.service.runs.page(query.at(self.clock()), page))
 
-    @takes(RunQuery, RunPageRequest, ErasureQuery)
+    @takes(RunQuery, RunPageRequest, ErasureQuery, ProgressQuery)
     def on_delete(
         self,
         req: falcon.Request,
@@ -104,6 +126,7 @@ class Executions(Resource):
         query: RunQuery,
         page: RunPageRequest,
         erasure: ErasureQuery,
+        part: ProgressQuery,
     ) -> None:
         requests.caller(req).require(access.READ_RUNS)
         if page.in_nodes:
@@ -115,19 +138,31 @@ class Executions(Resource):
             raise InvalidError("Give a filter of the runs to erase, and leave no parameter blank")
         plans, answer = self.service.erasure_plans.of_page(query.at(self.clock()), page)
         answer["filter"] = {name: texts for name, texts in given.items() if name not in _NO_FILTER}
-        send(resp, answer | self.service.eraser.erase_all(plans, *options)._asdict())
+        outcome = self.service.eraser.erase_all(plans, *options, part.progress())
+        send(resp, answer | msgspec.to_builtins(outcome))
 
 
 class Erasures(Resource):
-    @takes(ConfirmationQuery)
-    def on_post(self, req: falcon.Request, resp: falcon.Response, query: ConfirmationQuery) -> None:
+    @takes(ConfirmationQuery, ProgressQuery)
+    def on_post(
+        self,
+        req: falcon.Request,
+        resp: falcon.Response,
+        query: ConfirmationQuery,
+        part: ProgressQuery,
+    ) -> None:
         refuse_ignored_parameters(req)
         shown = requests.body_as(req, _DRY_RUN)
         if shown.names:  # Names come only from an erasure by words, which needs this right too.
             requests.caller(req).require(access.READ_RUNS)
         mark = query.mark(self.service, req, read_words("".join(shown.filter.q[-1:])))
         plans = self.service.erasure_plans.of_shown(shown.items, shown.names)
-        send(resp, self.service.eraser.erase_all(plans, mark, query.tree, dry_run=False)._asdict())
+        send(
+            resp,
+            self.service.eraser.erase_all(
+                plans, mark, query.tree, dry_run=False, progress=part.progress()
+            ),
+        )
 
 
 class Execution(Resource):
@@ -159,12 +194,15 @@ class Pin(Resource):
     @takes(MarkQuery)
     def on_put(self, req: falcon.Request, resp: falcon.Response, query: MarkQuery, id: str) -> None:
         with self.service.eraser.reporting_erasure(id):
-            self.service.pins.pin(id, pin := query.mark(self.service, req))
+            pin = self.service.pins.pin(id, query.mark(self.service, req))
         send(resp, pin)
 
-    def on_delete(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
+    @takes(MarkQuery)
+    def on_delete(
+        self, req: falcon.Request, resp: falcon.Response, query: MarkQuery, id: str
+    ) -> None:
         with self.service.eraser.reporting_erasure(id):
-            self.service.pins.unpin(id)
+            self.service.pins.unpin(id, query.mark(self.service, req))
         resp.status = falcon.HTTP_204
 
 

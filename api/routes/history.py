@@ -19,7 +19,7 @@ from projections.triggers.events import HistoryFilter
 from projections.triggers.history import Point
 from projections.triggers.history_csv import csv_rows
 
-_PAGE_SIZE = 100
+PAGE_SIZE = 100
 
 
 class PageQuery(msgspec.Struct):
@@ -27,7 +27,7 @@ class PageQuery(msgspec.Struct):
         str, Param("CSV holds every match unless there is a limit.", choices=("json", "csv"))
     ] = "json"
     cursor: Cursor = None
-    limit: Annotated[int | None, Param(least=1, most=1000, schema={"default": _PAGE_SIZE})] = None
+    limit: Annotated[int | None, Param(least=1, most=1000, schema={"default": PAGE_SIZE})] = None
 
 
 class DiffQuery(msgspec.Struct):
@@ -64,7 +64,7 @@ class History(Resource):
             send_stream(resp, csv_rows(islice(self.service.history.every(wanted), page.limit)))
         else:
             send_read(
-                req, resp, self.service.history.page(wanted, page.cursor, page.limit or _PAGE_SIZE)
+                req, resp, self.service.history.page(wanted, page.cursor, page.limit or PAGE_SIZE)
             )
 
 

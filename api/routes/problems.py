@@ -62,8 +62,11 @@ class Snooze(Resource):
         mark = query.mark(self.service, req)
         send(resp, self.service.snoozes.snooze(id, mark, query.milliseconds))
 
-    def on_delete(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        self.service.snoozes.unsnooze(id)
+    @takes(MarkQuery)
+    def on_delete(
+        self, req: falcon.Request, resp: falcon.Response, query: MarkQuery, id: str
+    ) -> None:
+        self.service.snoozes.unsnooze(id, query.mark(self.service, req))
         resp.status = falcon.HTTP_204
 
 
@@ -74,8 +77,11 @@ class Resolution(Resource):
         self.service.error_marks.resolve(id, mark := query.mark(self.service, req))
         send(resp, mark)
 
-    def on_delete(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        self.service.error_marks.undo(id, "resolved")
+    @takes(MarkQuery)
+    def on_delete(
+        self, req: falcon.Request, resp: falcon.Response, query: MarkQuery, id: str
+    ) -> None:
+        self.service.error_marks.undo(id, "resolved", query.mark(self.service, req))
         resp.status = falcon.HTTP_204
 
 
@@ -86,6 +92,9 @@ class Mute(Resource):
         until = self.service.error_marks.mute(id, mark, query.milliseconds)
         send(resp, msgspec.to_builtins(mark) | {"until": until})
 
-    def on_delete(self, req: falcon.Request, resp: falcon.Response, id: str) -> None:
-        self.service.error_marks.undo(id, "muted")
+    @takes(MarkQuery)
+    def on_delete(
+        self, req: falcon.Request, resp: falcon.Response, query: MarkQuery, id: str
+    ) -> None:
+        self.service.error_marks.undo(id, "muted", query.mark(self.service, req))
         resp.status = falcon.HTTP_204

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from domain.actions import Action, workflow_details
 from domain.errors import (
     ConflictError,
     ErasedError,
@@ -80,9 +81,20 @@ class Plans(NamedTuple):
     names: Sequence[NamePlan] = ()
 
 
-class Outcome(NamedTuple):
+class Progress(NamedTuple):
+    """How a request belongs to an erasure that takes several."""
+
+    action_id: str | None = None  # What the request before it was given.
+    planned_runs: int | None = None
+
+
+_ONLY_REQUEST = Progress()
+
+
+class Outcome(msgspec.Struct, rename="camel"):
     items: list[Erasure]
     names: list[NameErasure]
+    action_id: str | None = None  # None until a request has erased something.
 
 
 class Eraser:
@@ -101,7 +113,14 @@ class Eraser:
             raise unknown_run(erasure.id)
         return items[0]
 
-    def erase_all(self, plans: Plans, mark: Mark, whole_trees: bool, dry_run: bool) -> Outcome:
+    def erase_all(
+        self,
+        plans: Plans,
+        mark: Mark,
+        whole_trees: bool,
+        dry_run: bool,
+        progress: Progress = _ONLY_REQUEST,
+    ) -> Outcome:
         """Every erasure that a caller asks for is this one transaction, so none is half done.
 
         A tree that is left is still listed, and one that has gone meanwhile is not.
@@ -117,12 +136,16 @@ class Eraser:
                 if plan.erasure.id in trees
             ]
             taken = {trees[item.id] for item in items if item.erased}
+            workflows = store.runs_by_workflow(taken)
             run_ids = set(store.erase(taken, mark) if taken else ())
             gone = {tree.id for tree in taken}
             names = [_name_erasure(plan, gone, may_erase=True) for plan in plans.names]
             if unused := [Name(n.kind, n.workflow, n.name) for n in names if n.erased]:
                 store.erase_names(unused, mark.at)
-        return Outcome([_without_caused(item, run_ids) for item in items], names)
+            action_id = progress.action_id
+            if taken or unused:
+                action_id = store.record(_action(taken, workflows, unused, progress), mark)
+        return Outcome([_without_caused(item, run_ids) for item in items], names, action_id)
 
     @contextmanager
     def reporting_erasure(self, run_id: str) -> Iterator[None]:
@@ -145,6 +168,24 @@ def _decide(plan: ErasurePlan, tree: StoredTree, whole_trees: bool) -> Erasure:
     changed = plan.shown is not None and not plan.shown.covers(tree)
     erased = not changed and (whole_trees or not plan.erasure.needs_whole_tree)
     return replace(plan.erasure, runs=tree.runs, erased=erased, changed=changed)
+
+
+def _action(
+    trees: Collection[StoredTree],
+    runs_by_workflow: dict[str, int],
+    names: Collection[Name],
+    progress: Progress,
+) -> Action:
+    """It counts what went, and holds no id, name or filter, since those may be the erased text."""
+    workflows = {name.workflow: 0 for name in names if name.workflow} | runs_by_workflow
+    return Action(
+        "erase",
+        workflow_details(workflows),
+        runs=sum(tree.runs for tree in trees),
+        names=len(names),
+        planned_runs=progress.planned_runs,
+        continues=progress.action_id,
+    )
 
 
 def _name_erasure(plan: NamePlan, gone: Collection[str], may_erase: bool) -> NameErasure:

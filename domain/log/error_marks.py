@@ -14,13 +14,13 @@ MarkKind = Literal["resolved", "muted"]
 
 
 class ErrorMarkStore(Protocol):
-    """Any of these calls may raise UnavailableError."""
+    """Each change records its action in the same transaction. A call may raise UnavailableError."""
 
     def last_seen(self, group_id: str) -> float | None: ...
 
     def put(self, group_id: str, kind: MarkKind, mark: Mark, until: float) -> None: ...
 
-    def delete(self, group_id: str, kind: MarkKind) -> None: ...
+    def delete(self, group_id: str, kind: MarkKind, mark: Mark) -> None: ...
 
 
 class ErrorMarks:
@@ -41,9 +41,9 @@ class ErrorMarks:
         self._store.put(group_id, "muted", mark, mark.at + milliseconds)
         return mark.at + milliseconds
 
-    def undo(self, group_id: str, kind: MarkKind) -> None:
+    def undo(self, group_id: str, kind: MarkKind, mark: Mark) -> None:
         self._last_seen(group_id)
-        self._store.delete(group_id, kind)
+        self._store.delete(group_id, kind, mark)
 
     def _last_seen(self, group_id: str) -> float:
         self._require_own(group_id)

@@ -10,13 +10,13 @@ from domain.text import folded
 
 ERASED = "<erased>"
 
-# A trigger and a run are named by their ids. A reason is that of a snooze, a mute or a resolution.
+# A trigger and a run are named by their ids. A reason is that of a mark or of an action.
 NameKind = Literal["workflow", "step", "release", "trigger", "run", "reason"]
 
 
 class Name(msgspec.Struct, frozen=True, order=True):
     kind: NameKind
-    workflow: str  # Empty unless it is a step's or a release's name.
+    workflow: str  # Empty unless it belongs to one, as a step's or a release's name does.
     name: str
 
 

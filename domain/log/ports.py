@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
+from domain.actions import Action
 from domain.errors import ForbiddenError, quoted
 from domain.log.batch import Batch
 from domain.log.names import Name
@@ -73,6 +74,11 @@ class TreeStore(Protocol):
 
     def runs_below(self, run_id: str) -> int:
         """How many stored runs are below this one, not counting the run itself."""
+
+    def runs_by_workflow(self, trees: Collection[StoredTree]) -> dict[str, int]: ...
+
+    def record(self, action: Action, mark: Mark) -> str:
+        """Record who did it, for auditors, and return the action's id."""
 
     def pinned_runs(self) -> int: ...
 

@@ -1,8 +1,10 @@
 """The queries that resolve and mute error groups."""
 
+from domain.actions import Action, ActionKind, Detail
 from domain.log.error_marks import MarkKind
 from domain.log.ports import Mark
-from projections.sql import Access, Database
+from infra.db.action_store import record_action
+from projections.sql import Access, Database, Session
 
 
 class SqlErrorMarkStore:
@@ -25,8 +27,27 @@ class SqlErrorMarkStore:
         with self._database.session(Access.WRITE) as session:
             row = group_id, kind, mark.by, mark.at, mark.reason, float(until)
             session.start(sql, [row])
+            if kind == "muted":
+                _record(session, "mute", group_id, mark, int(until))
+            else:
+                _record(session, "resolve", group_id, mark)
 
-    def delete(self, group_id: str, kind: MarkKind) -> None:
-        sql = "DELETE FROM error_marks WHERE group_id = :id AND kind = :kind"
+    def delete(self, group_id: str, kind: MarkKind, mark: Mark) -> None:
+        sql = "DELETE FROM error_marks WHERE group_id = :id AND kind = :kind RETURNING until_ms"
         with self._database.session(Access.WRITE) as session:
-            session.rows(sql, id=group_id, kind=kind)
+            for (until,) in session.rows(sql, id=group_id, kind=kind):
+                if kind == "resolved":
+                    _record(session, "unresolve", group_id, mark)
+                elif until > mark.at:
+                    _record(session, "unmute", group_id, mark)
+
+
+def _record(
+    session: Session, kind: ActionKind, group_id: str, mark: Mark, until: int | None = None
+) -> None:
+    details, runs = [Detail("error_group", group_id)], None
+    sql = "SELECT workflow, failures FROM error_groups WHERE id = :id"
+    if rows := session.rows(sql, id=group_id):
+        [(workflow, runs)] = rows
+        details.append(Detail("workflow", workflow, runs))
+    record_action(session, Action(kind, details, runs, until), mark)

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+from domain.actions import Action
 from domain.log.names import Name
 from domain.log.ports import Mark, StoredTree
+from infra.db.action_store import record_action
 from projections.runs.erasure_plans import count_runs_below, stored_trees
 from projections.runs.removal import hide_trees
 from projections.scope import is_scoped
@@ -29,6 +31,16 @@ class SqlTreeStore:
 
     def runs_below(self, run_id: str) -> int:
         return count_runs_below(self._session, run_id)
+
+    def runs_by_workflow(self, trees: Collection[StoredTree]) -> dict[str, int]:
+        sql = """
+            SELECT workflow, count(*) FROM members CROSS JOIN runs
+            WHERE tree_id IN :ids AND runs.id = run_id GROUP BY workflow
+        """
+        return dict(self._session.rows(sql, ids=[tree.id for tree in trees]))
+
+    def record(self, action: Action, mark: Mark) -> str:
+        return record_action(self._session, action, mark)
 
     def pinned_runs(self) -> int:
         sql = """

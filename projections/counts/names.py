@@ -12,6 +12,7 @@ from domain.log.names import ERASED, Name
 from projections.counts.contributions import load_contributions
 from projections.counts.model import ALL_TIME, MOST_NAMES, OTHER, Quarters, Series, workflow_of
 from projections.counts.table import read_counts, workflow_keys
+from projections.scope import is_scoped
 from projections.sql import Session
 
 _RUNS_READ_AT_ONCE = 500
@@ -30,11 +31,26 @@ _OUTSIDE_THE_SERIES = """
         WHERE NOT EXISTS (SELECT 1 FROM members WHERE members.run_id = last_runs.run_id)
     UNION ALL SELECT 'reason', reason FROM snoozes WHERE reason IS NOT NULL
     UNION ALL SELECT 'reason', reason FROM error_marks WHERE reason IS NOT NULL
+    UNION ALL SELECT kind, text FROM action_details WHERE kind IN ('workflow', 'reason')
+    UNION ALL SELECT kind, text FROM action_details WHERE kind = 'run'
+        AND NOT EXISTS (SELECT 1 FROM members WHERE members.run_id = text)
+"""
+
+# A scoped token can erase only names that belong to its workflows.
+_REASONS_BY_WORKFLOW = """
+    SELECT own.text, reason.text FROM action_details AS reason JOIN action_details AS own
+        ON own.action_id = reason.action_id AND own.kind = 'workflow'
+    WHERE reason.kind = 'reason' AND NOT EXISTS (
+        SELECT 1 FROM action_details AS other
+        WHERE other.action_id = own.action_id AND other.kind = 'workflow' AND other.text <> own.text
+    )
 """
 
 
 def counted_names(session: Session) -> set[Name]:
     names = {Name(kind, "", name) for kind, name in session.rows(_OUTSIDE_THE_SERIES)}
+    if is_scoped():
+        names.update(Name("reason", *row) for row in session.rows(_REASONS_BY_WORKFLOW))
     keys = workflow_keys(session)
     for series in MOST_NAMES:
         rows = read_counts(session, series, keys, [Quarters(ALL_TIME, 0, 0)])

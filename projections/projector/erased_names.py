@@ -24,7 +24,7 @@ def erase_queued_names(database: FencedDatabase) -> Iterator[None]:
         with database.write() as session:
             names = session.rows(sql, limit=_NAMES_A_WRITE)
             for kind, workflow, name in names:
-                _erase(session, kind, workflow_key(workflow), name)
+                _erase(session, kind, workflow, name)
             _drop_uncounted_slow_steps(session)
             session.rows("UPDATE projector SET journal_due = 1")
         if len(names) < _NAMES_A_WRITE:
@@ -39,13 +39,16 @@ def erase_names_of_runs(session: Session, run_ids: list[str], dropped: Collectio
     has gone, no other run had that name.
     """
     session.rows("UPDATE last_runs SET run_id = '' WHERE run_id IN :ids", ids=run_ids)
+    sql = "UPDATE action_details SET text = :erased WHERE kind = 'run' AND text IN :ids"
+    session.rows(sql, erased=ERASED, ids=run_ids)
     sql = "DELETE FROM counts WHERE series = :series AND key = :key AND name = :name"
     for unused in set(dropped) - counts_at(session, list(dropped)).keys():
         session.rows(sql, series=unused.series, key=unused.key, name=unused.name)
     _drop_uncounted_slow_steps(session)
 
 
-def _erase(session: Session, kind: NameKind, key: str, name: str) -> None:
+def _erase(session: Session, kind: NameKind, workflow: str, name: str) -> None:
+    key = workflow_key(workflow)
     in_series = "DELETE FROM counts WHERE series IN :series AND key = :key"
     match kind:
         case "workflow":
@@ -65,10 +68,23 @@ def _erase(session: Session, kind: NameKind, key: str, name: str) -> None:
             session.rows(sql, id=msgspec.json.encode(name).decode())
         case "run":
             session.rows("UPDATE last_runs SET run_id = '' WHERE run_id = :name", name=name)
-        case "reason":
-            for table in ("snoozes", "error_marks"):
+        case "reason" if not workflow:
+            for table in ("snoozes", "error_marks", "pins", "erasures"):
                 sql = f"UPDATE {table} SET reason = :erased WHERE reason = :name"
                 session.rows(sql, erased=ERASED, name=name)
+    if kind in ("workflow", "run", "reason"):
+        _erase_from_actions(session, kind, workflow, name)
+
+
+def _erase_from_actions(session: Session, kind: NameKind, workflow: str, name: str) -> None:
+    sql = "UPDATE action_details SET text = :erased WHERE kind = :kind AND text = :name"
+    if not workflow:
+        session.rows(sql, erased=ERASED, kind=kind, name=name)
+        return
+    sql += """ AND action_id IN (
+        SELECT action_id FROM action_details WHERE kind = 'workflow' AND text = :workflow
+    )"""
+    session.rows(sql, erased=ERASED, kind=kind, name=name, workflow=workflow)
 
 
 def _erase_workflow(session: Session, workflow: str) -> None:

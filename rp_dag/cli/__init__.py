@@ -7,6 +7,7 @@ from click.shell_completion import get_completion_class
 
 from domain.errors import RpDagError
 from rp_dag.cli import (
+    actions,
     activity,
     error_marks,
     errors,
@@ -74,6 +75,7 @@ for command in (trigger_sets.match, trigger_sets.export, trigger_sets.apply):
     triggers.triggers.add_command(command)
 for command in (error_marks.resolve, error_marks.unresolve, error_marks.mute, error_marks.unmute):
     errors.errors.add_command(command)
+history.history.add_command(actions.actions)
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 import msgspec
 
-from rp_dag.cli.options import Session, completing, with_session
+from rp_dag.cli.options import Session, completing, reason_option, with_session
 from rp_dag.cli.output import line, when, write_json
 from rp_dag_client import Client
 
@@ -32,10 +32,11 @@ def resolve(session: Session, group_id: str, reason: str | None) -> None:
 
 @click.command()
 @_group_argument
+@reason_option
 @with_session
-def unresolve(session: Session, group_id: str) -> None:
+def unresolve(session: Session, group_id: str, reason: str | None) -> None:
     """Take back that an error is resolved."""
-    session.api.unresolve_error(group_id)
+    session.api.unresolve_error(group_id, reason=reason)
     _say_undone(session, group_id, "resolved")
 
 
@@ -57,10 +58,11 @@ def mute(session: Session, group_id: str, duration: str, reason: str | None) -> 
 
 @click.command()
 @_group_argument
+@reason_option
 @with_session
-def unmute(session: Session, group_id: str) -> None:
+def unmute(session: Session, group_id: str, reason: str | None) -> None:
     """End an error's mute now."""
-    session.api.unmute_error(group_id)
+    session.api.unmute_error(group_id, reason=reason)
     _say_undone(session, group_id, "muted")
 
 

@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from domain.errors import counted, quoted
-from rp_dag.cli.options import Session, all_option, completing, with_session
+from rp_dag.cli.options import Session, all_option, completing, reason_option, with_session
 from rp_dag.cli.output import indented, line, note, on_terminal, roughly, table, when, write_json
 from rp_dag_client import ApiError, Client
 
@@ -75,10 +75,11 @@ def snooze(session: Session, problem_id: str, duration: str, reason: str | None)
 
 @click.command()
 @click.argument("problem_id", metavar="ID", shell_complete=_snoozed_ids)
+@reason_option
 @with_session
-def unsnooze(session: Session, problem_id: str) -> None:
+def unsnooze(session: Session, problem_id: str, reason: str | None) -> None:
     """End a problem's snooze now."""
-    session.api.unsnooze_problem(problem_id)
+    session.api.unsnooze_problem(problem_id, reason=reason)
     if session.as_json:
         write_json(msgspec.json.encode({"id": problem_id, "snoozed": None}))
     else:

@@ -106,6 +106,20 @@ def test_it_is_upgraded_while_every_table_is_published(start, sql, release, dial
     assert_whole(start(), release, dialect)
 
 
+@on_both
+@of_releases("eaa787c")
+def test_its_pins_erasures_and_marks_become_actions(api):
+    pin, erasure, resolution, mute = api.get("/v1/actions", order="oldest")["items"]
+    assert (pin["kind"], pin["reason"]) == ("pin", "For the post-mortem")
+    pinned = api.get("/v1/executions", pinned="true")["items"]
+    assert (pin["runs"], pin["workflows"]) == (len(pinned), sorted({r["workflow"] for r in pinned}))
+    assert pin["executionId"] in {r["id"] for r in pinned if not r.get("parentExecutionId")}
+    assert (erasure["kind"], erasure["runs"], erasure["reason"]) == ("erase", 1, "It logged a key")
+    assert (resolution["kind"], resolution["errorGroup"]) == ("resolve", "6dbb7ee4e53085c7")
+    assert (mute["kind"], mute["reason"], len(mute["workflows"])) == ("mute", "Known", 1)
+    assert mute["until"] > mute["at"]
+
+
 def test_a_stored_run_is_found_by_its_event(start, sql, dialect):
     [(run_id, stored)] = sql("SELECT id, entry FROM runs ORDER BY id LIMIT 1")
     added = b',"cause":{"topic":"order.placed","id":"msg-17"}}'

@@ -81,6 +81,7 @@ async function open(filters, onErased) {
     const confirm = button("Erase", start, { class: "danger" });
     function drawPlan() {
       const taken = plan.items.filter(({ needsWholeTree }) => whole.checked || !needsWholeTree);
+      progress.plannedRuns = runsIn(taken);
       const given = Object.entries(plan.filter).flatMap(([name, texts]) =>
         texts.map((text) => `${name}=${text}`),
       );
@@ -113,6 +114,8 @@ async function open(filters, onErased) {
   const gone = [];
   /** @type {Name[]} */
   const goneNames = [];
+  /** @type {{continues?: string | null, plannedRuns?: number}} It makes the requests one action. */
+  const progress = {};
 
   /**
    * Erases what the dry run showed. The names go last, since their runs must have gone.
@@ -135,7 +138,9 @@ async function open(filters, onErased) {
     try {
       for (const request of requests) {
         if (!dialog.open) break;
-        const done = await confirmErasure({ ...request, filter: plan.filter }, options);
+        const shown = { ...request, filter: plan.filter };
+        const done = await confirmErasure(shown, { ...options, ...progress });
+        progress.continues = done.actionId;
         for (const tree of done.items) (tree.erased ? gone : left).push(tree);
         for (const name of done.names) (name.erased ? goneNames : keptNames).push(name);
         fill(status, `Erased ${size(gone)} so far…`);
@@ -190,11 +195,13 @@ async function open(filters, onErased) {
 }
 
 /** @param {Erasure[]} trees */
+const runsIn = (trees) => trees.reduce((sum, tree) => sum + tree.runs, 0);
+
+/** @param {Erasure[]} trees */
 function size(trees) {
-  const runs = trees.reduce((sum, tree) => sum + tree.runs, 0);
   const pinned = trees.filter((tree) => tree.pinned).length;
   const pins = pinned ? ` (${pinned.toLocaleString()} pinned)` : "";
-  return `${counted(runs, "run")} in ${counted(trees.length, "tree")}${pins}`;
+  return `${counted(runsIn(trees), "run")} in ${counted(trees.length, "tree")}${pins}`;
 }
 
 /**
@@ -244,7 +251,7 @@ function names(heading, found) {
  * Erases no more than a dry run showed.
  * @param {{items: ShownTree[], names?: Name[], filter?: Plan["filter"]}} shown
  * @param {{tree: boolean, reason: string}} options
- * @returns {Promise<Pick<Plan, "items" | "names">>}
+ * @returns {Promise<Pick<Plan, "items" | "names"> & {actionId: string | null}>}
  */
 export function confirmErasure(shown, options) {
   const items = shown.items.map(({ id, runs, pinned }) => ({ id, runs, pinned }));

@@ -148,6 +148,13 @@ class Client:
         """JSON Lines, in chunks of any size."""
         return self._http.stream("/v1/history/export", {"through": through})
 
+    def actions(self, **query: object) -> Document:
+        """Who erased, pinned, resolved, muted or snoozed what, the newest first."""
+        return self._get("/v1/actions", **query)
+
+    def actions_csv(self, **query: object) -> Iterator[bytes]:
+        return self._http.stream("/v1/actions", query | {"format": "csv"})
+
     def commit(self, keys: Sequence[str]) -> Document:
         return self._http.call("POST", "/v1/commits", body={"keys": keys})
 
@@ -201,8 +208,8 @@ class Client:
         """Keep the run's whole tree from pruning."""
         return self._put(_path("/v1/executions", run_id, "pin"), reason=reason)
 
-    def unpin_run(self, run_id: str) -> None:
-        self._http.call("DELETE", _path("/v1/executions", run_id, "pin"))
+    def unpin_run(self, run_id: str, *, reason: str | None = None) -> None:
+        self._delete(_path("/v1/executions", run_id, "pin"), reason=reason)
 
     def erase_run(
         self, run_id: str, *, tree: bool = False, dry_run: bool = False, reason: str | None = None
@@ -221,27 +228,38 @@ class Client:
         dry_run: bool = False,
         reason: str | None = None,
         cursor: str | None = None,
+        continues: str | None = None,
         **filters: object,
     ) -> Document:
         """Erase the trees of one page of `runs`. Pass its nextCursor as `cursor` until it is None.
 
         Without `tree`, a tree is left if it is pinned or only a child of it matches.
+        Pass the last answer's `actionId` as `continues`, so that auditors see one action.
         """
         if "label" in filters:
             filters["label"] = _label_pairs(filters["label"])
         # Left out, an empty filter would widen the erasure. Sent blank, it is refused.
         query = {name: "" if v in (None, [], (), set()) else v for name, v in filters.items()}
-        return self._erase("/v1/executions", tree, dry_run, reason, query | {"cursor": cursor})
+        query |= {"cursor": cursor, "continues": continues}
+        return self._erase("/v1/executions", tree, dry_run, reason, query)
 
     def confirm_erasure(
-        self, plan: Mapping[str, object], *, tree: bool = False, reason: str | None = None
+        self,
+        plan: Mapping[str, object],
+        *,
+        tree: bool = False,
+        reason: str | None = None,
+        continues: str | None = None,
+        planned_runs: int | None = None,
     ) -> Document:
         """Erase what a dry run of `erase_run` or `erase_runs` showed, and no more.
 
         A tree that has grown or was pinned since is left, and its item says `changed`.
+        Pass the last answer's `actionId` as `continues`, so that auditors see one action.
         """
         body = dict(plan) if "items" in plan else {"items": [dict(plan)]}
-        query = {"tree": tree or None, "reason": reason or None}
+        query: dict[str, object] = {"tree": tree or None, "reason": reason or None}
+        query |= {"continues": continues, "plannedRuns": planned_runs}
         return self._http.call("POST", "/v1/erasures", query=query, body=body, repeatable=False)
 
     def errors(self, **query: object) -> Document:
@@ -251,15 +269,15 @@ class Client:
         """Say that an error group is fixed. Only a later failure makes it a problem again."""
         return self._put(_path("/v1/errors", group_id, "resolution"), reason=reason)
 
-    def unresolve_error(self, group_id: str) -> None:
-        self._http.call("DELETE", _path("/v1/errors", group_id, "resolution"))
+    def unresolve_error(self, group_id: str, *, reason: str | None = None) -> None:
+        self._delete(_path("/v1/errors", group_id, "resolution"), reason=reason)
 
     def mute_error(self, group_id: str, duration: str, *, reason: str | None = None) -> Document:
         """Keep an error group off the list of problems for a duration, such as "2h"."""
         return self._put(_path("/v1/errors", group_id, "mute"), for_=duration, reason=reason)
 
-    def unmute_error(self, group_id: str) -> None:
-        self._http.call("DELETE", _path("/v1/errors", group_id, "mute"))
+    def unmute_error(self, group_id: str, *, reason: str | None = None) -> None:
+        self._delete(_path("/v1/errors", group_id, "mute"), reason=reason)
 
     def problems(self, **query: object) -> Document:
         """What needs attention. `snoozed=True` lists the problems that are snoozed instead."""
@@ -271,8 +289,8 @@ class Client:
         """Keep a problem off the list and out of the alerts for a duration, such as "2h"."""
         return self._put(_path("/v1/problems", problem_id, "snooze"), for_=duration, reason=reason)
 
-    def unsnooze_problem(self, problem_id: str) -> None:
-        self._http.call("DELETE", _path("/v1/problems", problem_id, "snooze"))
+    def unsnooze_problem(self, problem_id: str, *, reason: str | None = None) -> None:
+        self._delete(_path("/v1/problems", problem_id, "snooze"), reason=reason)
 
     def activity(self, **query: object) -> Document:
         return self._get("/v1/stats/activity", **query)
@@ -291,6 +309,9 @@ class Client:
 
     def _put(self, path: str, **query: object) -> Document:
         return self._http.call("PUT", path, query=query)
+
+    def _delete(self, path: str, **query: object) -> None:
+        self._http.call("DELETE", path, query=query)
 
     def _erase(
         self, path: str, tree: bool, dry_run: bool, reason: str | None, query: dict[str, object]

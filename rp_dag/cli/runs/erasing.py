@@ -42,6 +42,7 @@ class _Tally:
     names: list[Name] = field(default_factory=list)
     sample: list[dict[str, Any]] = field(default_factory=list)
     filter: dict[str, list[str]] = field(default_factory=dict)
+    action_id: str | None = None
 
     def add(self, erasure: Erasure, is_taken: bool) -> None:
         root = erasure["rootId"]
@@ -155,7 +156,14 @@ def _carry_out(session: Session, plan: _Tally, choices: _Choices) -> _Tally:
 
     def confirm(trees: list[Erasure], names: list[Name]) -> None:
         shown = {"items": trees, "names": names, "filter": plan.filter}
-        answer = session.api.confirm_erasure(shown, tree=choices.tree, reason=choices.reason)
+        answer = session.api.confirm_erasure(
+            shown,
+            tree=choices.tree,
+            reason=choices.reason,
+            continues=done.action_id,
+            planned_runs=sum(tree["runs"] for tree in plan.taken.values()),
+        )
+        done.action_id = answer["actionId"]
         done.names += answer["names"]
         for erasure in answer["items"]:
             done.add(erasure, erasure["erased"])

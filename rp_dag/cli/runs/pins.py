@@ -3,7 +3,7 @@
 import click
 import msgspec
 
-from rp_dag.cli.options import Session, run_argument, with_session
+from rp_dag.cli.options import Session, reason_option, run_argument, with_session
 from rp_dag.cli.output import line, write_json
 
 
@@ -24,10 +24,11 @@ def pin(session: Session, run_id: str, reason: str | None) -> None:
 
 @click.command()
 @run_argument
+@reason_option
 @with_session
-def unpin(session: Session, run_id: str) -> None:
+def unpin(session: Session, run_id: str, reason: str | None) -> None:
     """Let a pinned tree be pruned again."""
-    session.api.unpin_run(run_id)
+    session.api.unpin_run(run_id, reason=reason)
     if session.as_json:
         write_json(msgspec.json.encode({"id": run_id, "pinned": False}))
     else:

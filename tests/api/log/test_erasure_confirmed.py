@@ -101,5 +101,5 @@ def test_a_confirmation_that_is_unclear_is_refused(api, body, query):
 def test_a_name_or_an_id_that_nothing_has_is_passed_over(api, sql):
     names = [{"kind": "step", "workflow": "a\0", "name": "ada"}]
     body = {"items": [{"id": "a\0", "runs": 1}], "names": names}
-    assert api.ok("POST", "/v1/erasures", body) == {"items": [], "names": []}
+    assert api.ok("POST", "/v1/erasures", body) == {"items": [], "names": [], "actionId": None}
     assert sql("SELECT * FROM names_to_erase") == []

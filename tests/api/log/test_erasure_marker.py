@@ -110,7 +110,7 @@ def test_a_marker_in_every_field_is_left_nowhere(start, sql, database_url, clock
     assert tables_with_marker(sql, database_url) == {
         *("runs", "nodes", "earlier_entries", "summaries", "labels", "topics", "failures", "pins"),
         *("counts", "workflow_counts", "error_groups", "last_runs", "results", "suspect_clocks"),
-        *("snoozes", "error_marks"),
+        *("snoozes", "error_marks", "action_details"),
     }
     planted = {"/metrics", "/v1/stats/steps", "/v1/problems", "/v1/executions/{id}/tree"}
     assert routes_with_marker(api, "kept") >= planted
