@@ -24,6 +24,7 @@ import { link, notePageAddress } from "./shared/links.js";
 import { Live } from "./shared/live.js";
 import { hideOwners, offerOwners } from "./shared/owner.js";
 import { redraw } from "./shared/redraw.js";
+import { scopeText } from "./shared/scope.js";
 import { signInDialog, signInPage } from "./shared/sign-in.js";
 import { emptyState } from "./shared/states.js";
 
@@ -124,10 +125,13 @@ function drawBar() {
     ),
   );
   redraw(part("nav"), tabs);
-  redraw(
-    part("who"),
-    me.subject && me.accessControl && [h("span", {}, me.subject), button("Sign out", signOut)],
-  );
+  const scope = scopeText();
+  const who = [
+    h("span", {}, me.subject),
+    scope && h("span", { class: "clamped", title: scope }, scope),
+    button("Sign out", signOut),
+  ];
+  redraw(part("who"), me.subject && me.accessControl && who);
 }
 
 /**
@@ -135,10 +139,11 @@ function drawBar() {
  * @param {string} why
  */
 async function signInAgain(why) {
-  const granted = me.methods;
+  const [granted, scope] = [me.methods, JSON.stringify([me.scope, me.narrowerScopes])];
   await signInDialog(why, signOut);
   drawBar();
-  if (me.subject && !granted.every(can)) route();
+  const hasSameScope = scope === JSON.stringify([me.scope, me.narrowerScopes]);
+  if (me.subject && !(granted.every(can) && hasSameScope)) route();
 }
 
 function signOut() {

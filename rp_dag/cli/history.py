@@ -113,7 +113,7 @@ def list_events(
                 for c in event["changes"]
                 if event["type"] == "updated"
             ),
-            event["reason"] or "",
+            "(hidden)" if event.get("reasonHidden") else event["reason"] or "",
         )
         for event in session.items(fetch, None if everything else limit or 50, **query)
     )

@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from domain import jsontext
-from domain.errors import InvalidError, NotFoundError, counted, quoted
+from domain.errors import ForbiddenError, InvalidError, NotFoundError, counted, quoted
 from rp_dag.cli.changes import note_guard, print_plan, print_warnings
 from rp_dag.cli.options import (
     Session,
@@ -71,6 +71,12 @@ def export(session: Session, **query: Any) -> None:
     answer = session.api.triggers(**query)
     if "owner" in answer and not answer["items"]:
         raise NotFoundError(f"No trigger has the owner {quoted(answer['owner'])}")
+    exported = (t for t in answer["items"] if t.get("owner") == answer.get("owner"))
+    if hidden := sum("paramsHidden" in trigger for trigger in exported):
+        raise ForbiddenError(
+            f"This token does not see the params of {counted(hidden, 'trigger')}, so the file "
+            "would lack them. Give one of its own owners as --owner, or use another token"
+        )
     listing = answer.raw if "owner" in answer else _without_owned(answer)
     if session.as_json:
         write_json(listing)

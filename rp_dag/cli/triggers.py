@@ -93,6 +93,8 @@ def show(session: Session, trigger: str) -> None:
     params = with_exact_numbers(found).get("params")
     fields = {name: found.get(name) for name in ("id", "name", "owner", "topic", "script")}
     fields["params"] = None if params is None else json_text(params, indent=2)
+    if found.get("paramsHidden"):
+        fields["params"] = "hidden from this token"
     fields["expect"] = _expectation(found) or None
     fields |= {"enabled": found["enabled"], "revision": found["revision"]}
     fields["etag"] = found.etag and found.etag.removeprefix("W/").strip('"')

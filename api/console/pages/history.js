@@ -10,6 +10,7 @@ import { asText, code, counted, path, time } from "../shared/format.js";
 import { link, pageUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { chosenOwner } from "../shared/owner.js";
+import { isScoped } from "../shared/scope.js";
 import { emptyState, showFailure } from "../shared/states.js";
 import { expectation } from "../triggers/details.js";
 import { chainCheck } from "./chain.js";
@@ -51,7 +52,10 @@ export function historyPage({ query, signal }) {
     "div",
     { class: "actions" },
     button("Export JSON Lines", () => exportChain().catch(showFailure), {
-      title: "The whole chain, whatever the filters, so that it can be verified",
+      disabled: isScoped("listTriggerHistory"),
+      title: isScoped("listTriggerHistory")
+        ? "The whole chain needs a token that is not limited to some workflows or owners"
+        : "The whole chain, whatever the filters, so that it can be verified",
     }),
     view === "edits" &&
       button("Export CSV", () => exportCsv().catch(showFailure), {
@@ -175,9 +179,14 @@ function editItem(edit) {
         editType(type),
         h("strong", { class: "clamped" }, fullName(edit)),
       ),
-      restore,
+      !(edit.after ?? edit.before)?.paramsHidden && restore,
     ),
-    factLine([asItStood, actor, time(at), reason && `“${reason}”`]),
+    factLine([
+      asItStood,
+      actor,
+      time(at),
+      reason ? `“${reason}”` : edit.reasonHidden && "Reason hidden",
+    ]),
     fieldChanges(changes),
   );
 }
@@ -200,17 +209,24 @@ async function past(filters) {
   };
   /** @type {{items: Trigger[], revision: number, at?: string}} */
   const answer = await get("v1/triggers", query);
-  const rows = answer.items.map(({ id, name, owner, enabled, topic, script, params, expect }) => ({
-    key: id,
-    cells: [
-      enabled ? "On" : "Off",
-      h("strong", { class: "clamped" }, fullName({ name, owner })),
-      h("div", { class: "clamped", title: topic }, code(topic)),
-      [path(script), expect && h("div", { class: "quiet" }, `Expected ${expectation({ expect })}`)],
-      params && code(asText(params)),
-      restoreButton("Restore", answer.revision, id, `Restore ${fullName({ name, owner })}`) || "–",
-    ],
-  }));
+  const rows = answer.items.map(
+    ({ id, name, owner, enabled, topic, script, params, paramsHidden, expect }) => ({
+      key: id,
+      cells: [
+        enabled ? "On" : "Off",
+        h("strong", { class: "clamped" }, fullName({ name, owner })),
+        h("div", { class: "clamped", title: topic }, code(topic)),
+        [
+          path(script),
+          expect && h("div", { class: "quiet" }, `Expected ${expectation({ expect })}`),
+        ],
+        paramsHidden ? "Hidden from this token" : params && code(asText(params)),
+        (!paramsHidden &&
+          restoreButton("Restore", answer.revision, id, `Restore ${fullName({ name, owner })}`)) ||
+          "–",
+      ],
+    }),
+  );
   const headers = ["Enabled", "Name", "Topic", "Workflow", "Parameters", "This one"];
   const content = [
     h(

@@ -10,6 +10,7 @@ import { badge, code, path, time } from "../shared/format.js";
 import { link, runUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { chosenOwner, isOfChosenOwner, refreshOwners } from "../shared/owner.js";
+import { canOn, mayHideRunsOf } from "../shared/scope.js";
 import { emptyState } from "../shared/states.js";
 import { switchTrigger } from "../triggers/confirm.js";
 import {
@@ -114,7 +115,13 @@ function draw({ triggers: all, firings, due, health }, actions) {
   }
   const fired = new Map(firings?.map((firing) => [firing.triggerId, firing]));
   const rows = triggers.map((trigger) =>
-    row(trigger, firings ? lastRun(fired.get(trigger.id)) : "Not allowed", due, health, actions),
+    row(
+      trigger,
+      firings ? lastRun(trigger, fired.get(trigger.id)) : "Not allowed",
+      due,
+      health,
+      actions,
+    ),
   );
   return [table("Triggers", HEADERS, rows), healthDoubt(health)];
 }
@@ -147,7 +154,7 @@ function row(trigger, fired, due, health, { open, edit, flip }) {
     "aria-label": `Edit ${fullName(trigger)}`,
   });
   const cells = [
-    can("updateTrigger") ? button(state, () => flip(trigger), asSwitch) : state,
+    canOn("updateTrigger", trigger) ? button(state, () => flip(trigger), asSwitch) : state,
     [
       h(
         "a",
@@ -164,13 +171,17 @@ function row(trigger, fired, due, health, { open, edit, flip }) {
       expected && h("div", { class: "quiet" }, `Expected ${expected}`),
       next && h("div", { class: "quiet" }, "Next due ", next),
     ],
-    h("div", { class: "title" }, relatedLinks(id), mayEdit() && editButton),
+    h("div", { class: "title" }, relatedLinks(id), mayEdit(trigger) && editButton),
   ];
   return { key: id, cells };
 }
 
-/** @param {Firing | undefined} firing */
-function lastRun(firing) {
+/**
+ * @param {Trigger} trigger
+ * @param {Firing | undefined} firing
+ */
+function lastRun(trigger, firing) {
+  if (!firing && mayHideRunsOf(trigger)) return h("span", { class: "quiet" }, "Not shown");
   if (!firing) return h("span", { class: "quiet" }, "None recorded");
   const state = firing.shownState ?? firing.status;
   const when = firing.kept

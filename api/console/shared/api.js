@@ -32,7 +32,12 @@ export class ApiError extends Error {
   }
 }
 
-/** @type {{subject: string, methods: string[], accessControl: boolean}} */
+/** @typedef {{workflows: string[] | null, owners: string[] | null}} Scope */
+
+/**
+ * @type {{subject: string, methods: string[], accessControl: boolean, scope?: Scope,
+ *   narrowerScopes?: Record<string, Scope>}}
+ */
 export const me = { subject: "", methods: [], accessControl: false };
 
 /** @param {string} method */
@@ -52,7 +57,8 @@ export function setToken(token) {
  * @param {string | null} token
  */
 export async function signIn(token = sessionStorage.getItem(TOKEN)) {
-  Object.assign(me, answerOf(await attempt("v1/me", {}, token)));
+  const unscoped = { scope: undefined, narrowerScopes: undefined };
+  Object.assign(me, unscoped, answerOf(await attempt("v1/me", {}, token)));
   setToken(token);
 }
 

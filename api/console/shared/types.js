@@ -7,14 +7,15 @@
  * @typedef {{triggerId: string, nextDueAt: number}} NextRun
  * @typedef {{id: string, name: string, topic: string, script: string, params?: object,
  *   enabled: boolean, owner?: string | null, expect?: Expect | null,
- *   revision: number, warnings?: Notice[]}} Trigger
+ *   revision: number, warnings?: Notice[], paramsHidden?: boolean}} Trigger
  * @typedef {{name: string, script: string, brief?: string, description?: string,
  *   parameters?: {required?: string[], properties?: Record<string, any>}}} Workflow
  * @typedef {{field: string, before: unknown, after: unknown, unchangedKeys?: number,
  *   members?: {path: string, before: string | null, after: string | null}[]}} FieldChange
  * @typedef {{type: string, triggerId: string, name: string, owner?: string,
  *   changes: FieldChange[]}} Change
- * @typedef {Change & {revision: number, at: string, actor: string, reason: string | null}} Edit
+ * @typedef {Change & {revision: number, at: string, actor: string, reason: string | null,
+ *   reasonHidden?: boolean, before?: Trigger | null, after?: Trigger | null}} Edit
  * @typedef {{startedAt: number, endedAt?: number | null, error?: unknown,
  *   derived: Record<string, any>}} Entry
  * @typedef {Entry & {id: string, workflow: string, status: string, params?: unknown,

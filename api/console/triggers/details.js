@@ -10,6 +10,7 @@ import { link, pageUrl, remember } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { chosenOwner } from "../shared/owner.js";
 import { redraw } from "../shared/redraw.js";
+import { canOn } from "../shared/scope.js";
 import { healthDoubt, problemNote, problemsOf, readHealth } from "./health.js";
 import { deletionOf, triggerPath } from "./saving.js";
 
@@ -17,7 +18,9 @@ import { deletionOf, triggerPath } from "./saving.js";
 export const triggerUrl = (id) =>
   pageUrl(`triggers/${encodeURIComponent(id)}`, { owner: chosenOwner() });
 
-export const mayEdit = () => can("updateTrigger") || can("deleteTrigger");
+/** @param {Trigger} trigger */
+export const mayEdit = (trigger) =>
+  canOn("updateTrigger", trigger) || canOn("deleteTrigger", trigger);
 
 /** @param {string} id */
 export const relatedLinks = (id) => [
@@ -80,7 +83,7 @@ export function openTrigger(id, pageSignal, edit) {
       dialog.close();
       edit(trigger);
     };
-    redraw(editPlace, mayEdit() && button("Edit", startEdit, { class: "primary" }));
+    redraw(editPlace, mayEdit(trigger) && button("Edit", startEdit, { class: "primary" }));
     const problems = problemsOf(health, trigger.id).map(problemNote);
     return [...problems, facts(trigger, due), ...warningsOf(trigger), healthDoubt(health)];
   }
@@ -125,6 +128,7 @@ function deletionNotice(deletion) {
 function facts(trigger, due) {
   const next = nextDue(due, trigger.id);
   const { id, name, owner, topic, script, enabled, revision, params } = trigger;
+  const withoutParams = trigger.paramsHidden ? "Hidden from this token" : "None";
   return factList(
     Object.entries({
       Name: h("strong", {}, name),
@@ -132,7 +136,7 @@ function facts(trigger, due) {
       Enabled: enabled ? "On" : "Off",
       Topic: code(topic),
       Workflow: script,
-      Parameters: params ? h("pre", {}, jsonText(params, 2)) : "None",
+      Parameters: params ? h("pre", {}, jsonText(params, 2)) : withoutParams,
       "Runs expected": expectation(trigger) || "Not set",
       ...(next && { "Next run due": next }),
       Revision: revision,
