@@ -122,8 +122,9 @@ CREATE TABLE runs (
 ) STRICT;
 CREATE INDEX runs_by_start ON runs (started_at, id);
 CREATE INDEX runs_by_parent ON runs (parent_id) WHERE parent_id IS NOT NULL;
-CREATE INDEX runs_by_status ON runs (status, started_at, id);
-CREATE INDEX runs_by_workflow ON runs (workflow, started_at, id);
+-- The last column of these two lets a scoped list filter by status without reading the table.
+CREATE INDEX runs_by_status ON runs (status, started_at, id, workflow);
+CREATE INDEX runs_by_workflow ON runs (workflow, started_at, id, status);
 CREATE INDEX runs_by_trigger ON runs (trigger_id, started_at, id) WHERE trigger_id IS NOT NULL;
 CREATE INDEX runs_by_duration ON runs ((ended_at - started_at)) WHERE ended_at IS NOT NULL;
 
