@@ -4,6 +4,7 @@ import http.client
 import io
 import itertools
 import re
+import secrets
 import subprocess
 import tarfile
 import time
@@ -13,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import jwt
 import msgspec
 import redis
 
@@ -22,18 +24,25 @@ from tests.support import servers
 from tests.support.paths import ROOT
 
 _JSON = {"Content-Type": "application/json"}
+_SECRET = secrets.token_hex(32)
+
+
+def token_for(*workflows: str) -> str:
+    """A token with every right, for a service that was started with `secured`."""
+    claims = {"sub": "bench", "exp": time.time() + 86_400, "perm": ["*/*"]}
+    return jwt.encode(claims | ({"workflows": workflows} if workflows else {}), _SECRET, "HS256")
 
 
 class HttpClient:
     """One kept-alive connection."""
 
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, token: str | None = None) -> None:
         self._connection = http.client.HTTPConnection("127.0.0.1", port)
+        self._headers = _JSON | ({"Authorization": f"Bearer {token}"} if token else {})
 
     def send(self, path: str, body: object = None) -> bytes:
-        request = (
-            ("GET", path) if body is None else ("POST", path, msgspec.json.encode(body), _JSON)
-        )
+        verb, content = ("GET", None) if body is None else ("POST", msgspec.json.encode(body))
+        request = verb, path, content, self._headers
         try:
             self._connection.request(*request)
             response = self._connection.getresponse()
@@ -60,8 +69,8 @@ class HttpClient:
 class Service(HttpClient):
     """A running `rp-dag serve`, and a connection to it."""
 
-    def __init__(self, process: Any, database_url: str) -> None:
-        super().__init__(process.port)
+    def __init__(self, process: Any, database_url: str, token: str | None = None) -> None:
+        super().__init__(process.port, token)
         self.process, self.database_url = process, database_url
 
     def peak_worker_megabytes(self) -> int:
@@ -109,18 +118,18 @@ class Deployment:
             return str(self.postgres.new_database())
         return f"sqlite:///{self.folder}/{next(self._files)}.db"
 
-    def service(self, max_runs: int = 10**9) -> Service:
+    def service(self, max_runs: int = 10**9, secured: bool = False) -> Service:
         url = self.new_database()
         process = servers.RunningService(
             self.folder,
-            environment=self._environment,
+            environment=self._environment | ({"ACCESS_JWT_SECRET": _SECRET} if secured else {}),
             database_url=url,
             cache_url=self.cache_url,
             max_runs=max_runs,
         )
         self.stack.enter_context(process)
         self.stack.callback(process.kill)  # A graceful stop would wait for idle connections.
-        return Service(process, url)
+        return Service(process, url, token_for() if secured else None)
 
     def baseline(self) -> Baseline:
         return self.stack.enter_context(closing(Baseline(self.new_database(), self.cache_url)))
