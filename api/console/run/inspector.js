@@ -22,12 +22,13 @@ const KNOWN_FIELDS = new Set([
  * @param {Record<string, any>} entry The node, whole.
  * @param {Why} why
  * @param {(Run & {stack?: unknown}) | null} failedChild
+ * @param {Run} [otherChild] Its child run, if that is outside the token's scope.
  */
-export function nodeDetails(row, entry, why, failedChild) {
+export function nodeDetails(row, entry, why, failedChild, otherChild) {
   const { node, error, stack, input, result } = entry;
   const unknown = entriesOf(entry).filter(([name]) => !KNOWN_FIELDS.has(name));
   const [child, work] = [childOf(row), workOf(row)];
-  const isReadable = child && !row.derived.childMissing && !row.derived.recordLost;
+  const isReadable = child && !otherChild && !row.derived.childMissing && !row.derived.recordLost;
   return [
     h("div", { class: "spread" }, h("h2", {}, node), badge(stateOf(work))),
     h("p", { class: "marks" }, marksOf(row)),
@@ -38,6 +39,7 @@ export function nodeDetails(row, entry, why, failedChild) {
       "Handed off": work !== row && time(row.startedAt),
       Node: code(`#${row.seq} of ${row.executionId}`),
       "Child run": child && (isReadable ? link(runUrl(child), code(child)) : code(child)),
+      "Its workflow": otherChild && [code(otherChild.workflow), " ", badge(stateOf(otherChild))],
     }),
     log("Log", entry.logs) || linesAround(row, why),
     payload("Stack of the child run", failedChild?.stack),

@@ -53,7 +53,7 @@ export function runBody({ id, query, signal }, first) {
     if (!located) return null;
     const { row, runs } = located;
     const failedChildId = runs.find(
-      (run) => run.id === childOf(row) && run.status === "failed",
+      (run) => run.id === childOf(row) && run.status === "failed" && !run.derived.outOfScope,
     )?.id;
     // Payloads may be large, so they are fetched again only when the node may have changed.
     // A running node gains log lines, which its row does not show.
@@ -80,7 +80,9 @@ export function runBody({ id, query, signal }, first) {
     redraw(missing, !answer && view.selectedKey && noSuchNode(view.selectedKey));
     if (!answer) return runDetails(overview.run);
     view.updateSelection(answer);
-    return nodeDetails(answer.row, answer.entry, overview.why, answer.failedChild);
+    const { row, runs, entry, failedChild } = answer;
+    const otherChild = runs.find((run) => run.id === childOf(row) && run.derived.outOfScope);
+    return nodeDetails(row, entry, overview.why, failedChild, otherChild);
   }
 
   function changed() {

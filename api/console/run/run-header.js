@@ -42,11 +42,13 @@ const VERDICTS = { complete: "Log complete", in_flight: "In flight", incomplete:
  * @param {Page} page
  */
 export function runHeader(run, facts, page) {
-  /** @type {{id: string, workflow: string | null}[]} */
+  /** @type {{id: string, workflow: string | null, outOfScope?: true}[]} */
   const ancestors = run.derived.ancestors;
-  const crumbs = ancestors.map(({ id, workflow }) =>
-    workflow === null ? code(id) : link(runUrl(id), workflow || id),
-  );
+  const crumbs = ancestors.map(({ id, workflow, outOfScope }) => {
+    if (workflow === null) return code(id);
+    if (outOfScope) return h("span", {}, `${workflow} (outside your scope)`);
+    return link(runUrl(id), workflow || id);
+  });
   if (crumbs.length > 5)
     crumbs.splice(1, crumbs.length - 4, h("span", {}, `${crumbs.length - 4} more`));
   const trail = [link("#/runs", "Runs"), ...crumbs, code(run.id)].map((crumb) =>
@@ -139,16 +141,17 @@ function chain({ id, derived }) {
 /**
  * What the run's events led to. It is left out when all of that is known to have succeeded.
  * @param {{message: string, running: number, complete: boolean, path: {id: string,
- *   workflow: string, topic: string | null, error: unknown}[]}} chain
+ *   workflow: string, topic: string | null, error: unknown, outOfScope?: true}[]}} chain
  */
 function chainNote({ message, running, complete, path }) {
   const failed = path.at(-1);
   if (!failed) return (running > 0 || !complete) && h("p", { class: "quiet" }, message);
-  const steps = path.flatMap(({ id, workflow, topic }, number) => [
-    number > 0 && ", then ",
-    ...(topic === null ? ["its child "] : [code(topic), " fired "]),
-    link(runUrl(id), `${workflow} (${id})`),
-  ]);
+  const steps = path.flatMap(({ id, workflow, topic, outOfScope }, number) => {
+    const then = number > 0 && ", then ";
+    if (outOfScope) return [then, `${workflow} (${id}, outside your scope)`];
+    const how = topic === null ? ["its child "] : [code(topic), " fired "];
+    return [then, ...how, link(runUrl(id), `${workflow} (${id})`)];
+  });
   return h(
     "div",
     { class: "notice cause", "data-key": "chain" },

@@ -33,6 +33,7 @@ from rp_dag.cli.runs.tree_lines import (
 )
 from rp_dag.cli.runs.watch import watch
 
+_OUT_OF_SCOPE = "outside your scope"
 _HANDED_OFF = {
     "waiting": "has not started, or whose log never arrived",
     "running": "is running",
@@ -220,9 +221,11 @@ def _print_chain(chain: dict[str, Any]) -> None:
     line((chain["message"], "red" if chain["failed"] else ""))
     for step in chain["path"]:
         link = "called" if step["topic"] is None else f"{step['topic']} fired"
-        state = step["status"], STATE_STYLES[step["status"]]
-        line((f"  {link} ", "dim"), f"{step['id']}  {step['workflow']}  ", state)
-    if chain["path"]:
+        state = [(step["status"], STATE_STYLES[step["status"]])]
+        if step.get("outOfScope"):
+            link, state = "led to", [*state, (f"  {_OUT_OF_SCOPE}", "dim")]
+        line((f"  {link} ", "dim"), f"{step['id']}  {step['workflow']}  ", *state)
+    if chain["path"] and not chain["path"][-1].get("outOfScope"):
         failed = chain["path"][-1]
         if failed["error"] is not None:
             _paragraph(failed["error"], "red")
@@ -249,4 +252,5 @@ def _attempt(run: dict[str, Any]) -> str:
 
 
 def _lineage(ancestors: list[dict[str, Any]]) -> str:
-    return " > ".join(f"{a['id']}" + (f" ({a['node']})" if a["node"] else "") for a in ancestors)
+    notes = ((a["id"], _OUT_OF_SCOPE if a.get("outOfScope") else a["node"]) for a in ancestors)
+    return " > ".join(f"{run_id} ({text})" if text else run_id for run_id, text in notes)

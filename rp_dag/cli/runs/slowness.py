@@ -90,6 +90,8 @@ def diff(session: Session, run_id: str, other_id: str | None) -> None:
 
 
 def _name(step: dict[str, Any], own_workflow: str | None) -> str:
+    if step.get("outOfScope"):
+        return f"{step['workflow'] or 'a child run'} (outside your scope)"
     name = brief(step["node"]) if step["node"] is not None else "(outside any step)"
     if step["workflow"] == own_workflow:
         return name
