@@ -1,0 +1,1 @@
+export { BusEvent, type StreamPlace, type Trigger } from "./events.js";
