@@ -15,6 +15,7 @@ from tests.support.callers import SCRIPT
 from tests.support.entries import run
 from tests.support.paths import ROOT
 from tests.support.servers import free_port, required, wait_for
+from tests.support.tokens import SECURED, signed_in, token
 
 pytestmark = pytest.mark.slow
 
@@ -62,10 +63,11 @@ def prometheus(folder, service, manager):
     def at(server):
         return {"static_configs": [{"targets": [f"{LOOPBACK}:{server.port}"]}]}
 
+    credentials = {"credentials": token("monitor")}
     config = {
         "global": {"scrape_interval": "2s", "evaluation_interval": "1s"},
         "rule_files": ["rules.yml"],
-        "scrape_configs": [{"job_name": "rp-dag"} | at(service)],
+        "scrape_configs": [{"job_name": "rp-dag", "authorization": credentials} | at(service)],
         "alerting": {"alertmanagers": [at(manager)]},
     }
     options = f"--storage.tsdb.path={folder / 'series'}", "--rules.alert.resend-delay=1s"
@@ -81,7 +83,7 @@ def test_the_rules_fire_and_stay_quiet_as_their_cases_say():
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_an_overdue_trigger_reaches_a_webhook_and_clears(serve, webhook, tmp_path):
-    api = serve()
+    api = signed_in(serve(SECURED))
     api.create(owner="billing", expect={"every": "2s"})
     problem = {
         "alertname": "RpDagProblem",
@@ -93,7 +95,7 @@ def test_an_overdue_trigger_reaches_a_webhook_and_clears(serve, webhook, tmp_pat
 
     def clears_while_runs_start():
         now = time.time() * 1000
-        api.store(run(f"at-{now}", started=int(now)))
+        signed_in(api, "runtime").store(run(f"at-{now}", started=int(now)))
         time.sleep(0.2)
         return ("resolved", problem) in webhook.alerts
 
