@@ -54,7 +54,7 @@ ROLES = {
     "operator": (*_VIEWER, READ_HISTORY, *EDITS.values(), PIN, ERASE, RESOLVE),
     "auditor": (*_VIEWER, READ_HISTORY),
     "viewer": _VIEWER,
-    "monitor": (READ_STATS,),
+    "monitor": (READ_STATS, READ_WORKFLOWS),
 }
 RIGHTS = (*ROLES["operator"], COMMIT)
 

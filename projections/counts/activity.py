@@ -37,7 +37,10 @@ def activity(
     """Count by whole hours or days. Those at the period's ends are not cut."""
     since, until = period
     key = ALL_WORKFLOWS if workflow is None else model.workflow_key(column_text(workflow))
-    wider = (since or 0) - 2 * DAY_MS, None if until is None else until + 2 * DAY_MS
+    if since is not None:
+        step = step or _step_for(since, until, now)
+    margin = 2 * (HOUR_MS if step == "hour" else DAY_MS)
+    wider = (since or 0) - margin, None if until is None else until + margin
     series: Series = "runs_by_origin" if origins else "runs"
     rows = read_run_totals(session, series, key, [model.quarters_of(wider)])
     ended = [
@@ -45,9 +48,7 @@ def activity(
         for row_key, own in sorted(rows_from(origins, rows) if origins else rows)
         if any(own[: len(OUTCOMES)])
     ]
-    if step is None:
-        start = since if since is not None else ended[0][0] if ended else now
-        step = "hour" if (now if until is None else until) - start <= _LONGEST_BY_HOUR_MS else "day"
+    step = step or _step_for(ended[0][0] if ended else now, until, now)
 
     first, parts = start_of(since or 0, step, zone), defaultdict(list)
     for instant, own in ended:
@@ -62,6 +63,10 @@ def activity(
         **model.coverage(since, whole_since),
         **(runs_without_origin(session, key, period) if origins else {}),
     }
+
+
+def _step_for(start: float, until: int | None, now: float) -> Step:
+    return "hour" if (now if until is None else until) - start <= _LONGEST_BY_HOUR_MS else "day"
 
 
 def _item(at: int, runs: Counts) -> dict[str, int]:

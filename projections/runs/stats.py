@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from domain.log.entries import STATES
 from domain.log.retention import Limits
-from domain.times import DAY_MS, Clock, from_ms
-from projections.counts.model import ALL_WORKFLOWS, fewest_rows
-from projections.counts.table import read_run_totals
+from domain.times import DAY_MS, LAST_MS, Clock, from_ms
+from projections.counts.model import ALL_WORKFLOWS, DAY_SPAN, fewest_rows
+from projections.counts.table import complete_since, has_room, read_run_totals
 from projections.runs.query import IS_KEPT, workflows_in_scope
 from projections.sql import Database, Session
 
@@ -115,8 +115,21 @@ class Stats:
 
 
 def _kept_in_scope(session: Session, workflows: list[str]) -> tuple[int, int, float | None]:
-    """Only the counts know a workflow's pruned runs, so those of their 30 days are given."""
-    sql = "SELECT count(*), min(started_at) FROM runs WHERE workflow IN :workflows"
-    [(runs, oldest)] = session.rows(sql, workflows=workflows)
+    """The counts are quicker to read than the runs, so runs are counted only where those lack them.
+
+    Only the counts know of pruned runs, so those of their 30 days are given.
+    """
+    whole_since = complete_since(session).runs if has_room(session) else LAST_MS
+    first_day = ceil(whole_since / DAY_MS)
+    sql = """
+        WITH wanted (name, before) AS (ROWS(text, float8))
+        SELECT (SELECT count(*) FROM runs WHERE workflow = name AND started_at < before),
+            (SELECT min(started_at) FROM runs WHERE workflow = name)
+        FROM wanted
+    """
+    rows = session.start(sql, [(name, float(first_day * DAY_MS)) for name in workflows])()
     days = read_run_totals(session, "runs", ALL_WORKFLOWS, fewest_rows((None, None)))
-    return runs, sum(max(own.runs - own.kept, 0) for _, own in days), oldest
+    counted = sum(own.kept for day, own in days if day.quarter >= first_day * DAY_SPAN)
+    pruned = sum(max(own.runs - own.kept, 0) for _, own in days)
+    oldest = min((started_at for _, started_at in rows), default=None)
+    return counted + sum(runs for runs, _ in rows), pruned, oldest

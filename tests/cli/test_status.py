@@ -23,7 +23,7 @@ def listed(cli, *options):
 def test_status_says_that_all_is_well_or_lists_problems_by_owner(api, cli):
     api.create(owner="billing")
     assert cli.run("status").err == "All is well.\n"
-    assert "no trigger has the owner 'biling'" in cli.run("status", "--owner", "biling").err
+    assert "No trigger has the owner 'biling'" in cli.fails("status", "--owner", "biling")
     api.store(
         run("a", "failed", now() - 2000, error="boom"),
         run("b", "failed", now() - 1000, error="bang", workflow="\x1b[2J.js"),
