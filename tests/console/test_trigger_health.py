@@ -8,7 +8,8 @@ from tests.support.callers import SCRIPT
 UNSERVED = "trigger unserved No runtime that reports can run other.js"
 
 
-def test_problems_show_in_the_list_the_details_and_the_topic_box(api, page):
+def test_problems_show_in_the_list_the_details_and_the_topic_box(serve, page):
+    api = serve({}, workers=1)
     page.expected = ["503"]
     api.create("Served", "t")
     api.create("Stranded", "t", script="other.js")
