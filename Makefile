@@ -11,11 +11,12 @@ run: .venv/run.installed
 	$(BIN)/rp-dag dev --demo
 
 # Every feature, on real servers.
-test: .venv/dev.installed node_modules
+test: .venv/dev.installed client-ts/dist
+	node --test --test-reporter=dot client-ts/test/*.test.mjs
 	$(PYTEST) -m "not slow and not soak" $(ARGS)
 
 # Faults, failover, packaging, several machines, huge inputs, and the rest on PostgreSQL.
-test-slow: .venv/dev.installed node_modules
+test-slow: .venv/dev.installed client-ts/dist
 	scripts/install-test-programs --slow
 	$(PYTEST) -m "slow and not soak" $(ARGS)
 
@@ -53,6 +54,10 @@ programs:
 
 node_modules: package-lock.json | programs
 	npm ci --silent --no-audit --no-fund
+	touch $@
+
+client-ts/dist: node_modules $(shell find client-ts/src -name '*.ts')
+	npm run --silent build --workspace client-ts
 	touch $@
 
 $(BIN)/pip:

@@ -13,8 +13,8 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def test_groups_show_count_novelty_and_edit_and_lead_to_their_runs(api, page):
-    trigger = api.create("Mine", reason="try the new parser")
-    now = int(time.time() * 1000)
+    trigger = api.update(api.create("Mine"), params={"parser": 2}, reason="try the new parser")
+    now = int(time.time() * 1000) + 1000
     fired = {"id": trigger["id"], "revision": trigger["revision"]}
     api.store(
         run("long-ago", "failed", now - 3 * 86_400_000, error="disk full"),
