@@ -1,0 +1,8 @@
+/** Runs and their nodes. */
+
+export class Run {
+  /** Whether it has ended as failed. */
+  failed = false;
+
+  constructor(readonly id: string) {}
+}
