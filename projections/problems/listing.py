@@ -89,10 +89,6 @@ class Problems:
             problem.snooze = snoozes.get(problem.id)
         return worst_first(found)
 
-    def exists(self, problem_id: str) -> bool:
-        self.lag.wait()
-        return any(problem.id == problem_id for problem in self.all())
-
     def require_own(self, problem_id: str) -> None:
         """A snooze holds for everyone, so a scoped token may snooze only what is wholly its own."""
         if request_scope.get() == UNSCOPED:

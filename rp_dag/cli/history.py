@@ -56,7 +56,7 @@ class _Table(msgspec.Struct):
 
 @click.group()
 def history() -> None:
-    """Every edit of the triggers, for auditors."""
+    """Every edit of the triggers and every action of an operator, for auditors."""
 
 
 history.add_command(repair)

@@ -13,18 +13,20 @@ import { chosenOwner } from "../shared/owner.js";
 import { isScoped } from "../shared/scope.js";
 import { emptyState, showFailure } from "../shared/states.js";
 import { expectation } from "../triggers/details.js";
+import { actionsView } from "./actions.js";
 import { chainCheck } from "./chain.js";
 import { restoreButton, restoreStatus } from "./restore.js";
 
 /** @typedef {{content: import("../shared/dom.js").Child[], latest?: number}} Shown */
 
-const VIEWS = { edits: "Edits", past: "As it stood", compare: "Compare" };
+const VIEWS = { edits: "Edits", past: "As it stood", compare: "Compare", actions: "Who did what" };
 const REFRESH_MS = 5000;
 
 /** @param {Visit} visit */
 export function historyPage({ query, signal }) {
   const filters = new Filters("history", query, signal);
   const asked = filters.get("view");
+  if (asked === "actions") return actionsView(filters, signal, viewTabs(asked));
   const view = asked === "past" || asked === "compare" ? asked : "edits";
   const chain = chainCheck(signal);
   const place = h("div", { class: "stack" });
@@ -62,6 +64,18 @@ export function historyPage({ query, signal }) {
         title: "Every edit that matches the filters",
       }),
   );
+  return [
+    h("div", { class: "spread" }, h("h1", {}, "History"), exports),
+    restoreStatus(signal),
+    chain.element,
+    viewTabs(view),
+    form,
+    place,
+  ];
+}
+
+/** @param {string} view */
+function viewTabs(view) {
   const tabs = Object.entries(VIEWS).map(([name, title]) =>
     h(
       "a",
@@ -69,14 +83,7 @@ export function historyPage({ query, signal }) {
       title,
     ),
   );
-  return [
-    h("div", { class: "spread" }, h("h1", {}, "History"), exports),
-    restoreStatus(signal),
-    chain.element,
-    h("nav", { class: "tabs", "aria-label": "Views" }, tabs),
-    form,
-    place,
-  ];
+  return h("nav", { class: "tabs", "aria-label": "Views" }, tabs);
 }
 
 /**
