@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.entries import run
 from tests.support.tokens import SECURED, signed_in
 
 MARKER = "only-for-shipping"
@@ -66,6 +67,15 @@ def test_no_read_shows_another_teams_params(teams, scope):
     export = billing.request("GET", "/v1/history/export", headers={"If-None-Match": "*"})
     assert export.status == 403
     assert "without workflows or owners" in export.json["detail"]
+
+
+def test_the_edit_beside_an_own_run_hides_the_params_of_anothers_trigger(teams, clock):
+    fired = {"id": teams.other["id"], "revision": teams.other["revision"]}
+    entry = run("r", started=clock() + 1000, workflow="billing/a.js", trigger=fired)
+    signed_in(teams.admin, "runtime").store(entry)
+    edit = teams.billing.get("/v1/executions/r")["derived"]["triggerEdit"]
+    assert edit["after"]["paramsHidden"]
+    assert MARKER not in json.dumps(edit)
 
 
 def test_no_edit_reaches_past_the_scope(teams):
