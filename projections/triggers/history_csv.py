@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from domain.triggers.changes import HIDDEN
 from projections.spreadsheets import csv_lines
 from projections.triggers.history import ShownEdit
 
@@ -15,5 +16,6 @@ def csv_rows(edits: Iterable[ShownEdit]) -> Iterator[bytes]:
 
 def _rows(edit: ShownEdit) -> Iterator[tuple[object, ...]]:
     event = (edit.revision, edit.at, edit.type, edit.trigger_id, edit.name, edit.actor)
+    reason = HIDDEN if edit.reason_hidden else edit.reason
     for change in edit.changes:
-        yield (*event, edit.reason, change.field, change.before, change.after, edit.hash)
+        yield (*event, reason, change.field, change.before, change.after, edit.hash, edit.owner)

@@ -38,6 +38,7 @@ EDITS |= {"PUT /v1/problems/x/snooze", "DELETE /v1/problems/x/snooze"}
 COMMITS = {"POST /v1/commits", "POST /services/dag/commitLog", "PUT /v1/runtimes/x"}
 FORGET = {"DELETE /v1/runtimes/x"}
 HISTORY = {f"GET /v1/history{rest}" for rest in ("", "/diff", "/export", "/verification")}
+HISTORY |= {"GET /v1/actions"}
 
 
 def bearer(token):
