@@ -1366,7 +1366,8 @@ components:
         handled: {const: true, description: "It failed, and either another try followed or that is not what ended the run above it."}
         cancelled: {const: true, description: It was stopped from outside.}
         earlierAttempt: {const: true, description: It is left from an earlier use of the same run id.}
-        errorGroup: {type: string, description: "On a run that failed and was not cancelled."}
+        outOfScope: &outOfScope {const: true, description: "The run is outside the token's workflows. Only its id, parent, workflow, state and times are given."}
+        errorGroup: {type: string, description: "On a run that failed and was not cancelled, unless the group is outside the token's workflows."}
         pin: {$ref: "#/components/schemas/Mark", description: "On one run, if its tree is pinned."}
         earlierAttempts: {$ref: "#/components/schemas/Runs", description: "On one run: how the last ten earlier uses of its id ended, the latest first, without payloads."}
         setAside: {const: true, description: "It could not be summarised, so it has no error group and is found only by id and workflow."}
@@ -1402,7 +1403,7 @@ components:
             properties:
               code: {enum: [gap, lost_tail, unclosed, clock_skew, child_missing, record_lost, child_detached, children_pruned, cycle, silent]}
         holeCounts: {type: object, additionalProperties: {type: integer}}
-    Ancestors: {type: array, description: The root first., items: {type: object, required: [id, workflow, status, node]}}
+    Ancestors: {type: array, description: The root first., items: {type: object, required: [id, workflow, status, node], properties: {outOfScope: *outOfScope}}}
     LogLine:
       type: object
       description: A line has `at` and `message`, unless it stands for lines that were left out.
@@ -1441,7 +1442,8 @@ components:
             type: object
             required: [id, workflow, status, topic, error]
             properties:
-              topic: {type: [string, "null"], description: "The topic that fired it, or null for a child of the run before."}
+              topic: {type: [string, "null"], description: "The topic that fired it, or null for a child of the run before. It is also null with outOfScope."}
+              outOfScope: *outOfScope
     Why:
       type: object
       required: [execution, outcome, path, error, ancestors, derived]
@@ -1528,6 +1530,7 @@ components:
             properties:
               workflow: {type: [string, "null"], description: Of the run that holds these nodes. Null if its record is lost.}
               node: {type: [string, "null"], description: Null for time in no node.}
+              outOfScope: {type: boolean, description: "True for the whole time of child runs that are outside the token's workflows."}
               ms: {type: number}
               calls: {type: integer, description: On the path.}
               longest: {$ref: "#/components/schemas/Segment"}
