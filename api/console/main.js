@@ -82,7 +82,9 @@ async function open(signal) {
   drawBar();
   document.title = section ? `${section.title} · rp-dag` : "rp-dag";
   const itemPage = id && ITEM_PAGES.get(`${section?.name}/${view}`);
-  if (refusal === null && section && !itemPage) offerOwners(query, signal);
+  // The record of who did what names no owners.
+  const hasOwners = section && !itemPage && query.get("view") !== "actions";
+  if (refusal === null && hasOwners) offerOwners(query, signal);
   else hideOwners();
   if (refusal !== null) return signInPage(refusal, route);
   if (!section) return emptyState("No such page", link("#/", "Go to the start."));

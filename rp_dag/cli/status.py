@@ -1,15 +1,14 @@
 """`rp-dag status`: what needs attention. Also `snooze` and `unsnooze`."""
 
-from contextlib import suppress
 from typing import Any
 
 import click
 import msgspec
 
-from domain.errors import counted, quoted
+from domain.errors import counted
 from rp_dag.cli.options import Session, all_option, completing, reason_option, with_session
 from rp_dag.cli.output import indented, line, note, on_terminal, roughly, table, when, write_json
-from rp_dag_client import ApiError, Client
+from rp_dag_client import Client
 
 _MOST = 10_000  # The route's own limit.
 _SEVERITY_STYLES = {"critical": "bold red", "warning": "bold yellow"}
@@ -40,7 +39,7 @@ def status(
     problems, total = answer["items"], answer["totalCount"]
     if not session.printed_json(answer):
         if not problems:
-            note(_nothing_found(session, owner, snoozed, answer))
+            note(_nothing_found(owner, snoozed, answer))
         elif on_terminal():
             _print_blocks(problems)
         else:
@@ -86,13 +85,8 @@ def unsnooze(session: Session, problem_id: str, reason: str | None) -> None:
         line("Problem ", (problem_id, "bold"), " is not snoozed now")
 
 
-def _nothing_found(
-    session: Session, owner: str | None, snoozed: bool, answer: dict[str, Any]
-) -> str:
-    """A mistyped owner, a snooze, or counts that are behind must not read as good news."""
-    with suppress(ApiError):  # A token may read problems and not triggers.
-        if owner and all(t.get("owner") != owner for t in session.api.triggers()["items"]):
-            return f"Warning: no trigger has the owner {quoted(owner)}, so no problem does."
+def _nothing_found(owner: str | None, snoozed: bool, answer: dict[str, Any]) -> str:
+    """A snooze, or counts that are behind, must not read as good news."""
     if snoozed:
         return "No problem is snoozed."
     if "behind" in answer:

@@ -164,10 +164,9 @@ function row(trigger, fired, due, health, { open, edit, flip }) {
       owner && h("div", { class: "quiet clamped" }, owner),
     ],
     h("div", { class: "clamped", title: topic }, code(topic)),
-    [path(trigger.script), ...warningsOf(trigger)],
+    [path(trigger.script), ...warningsOf(trigger), ...problemsOf(health, id).map(problemNote)],
     [
       fired,
-      ...problemsOf(health, id).map(problemNote),
       expected && h("div", { class: "quiet" }, `Expected ${expected}`),
       next && h("div", { class: "quiet" }, "Next due ", next),
     ],

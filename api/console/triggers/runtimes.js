@@ -7,6 +7,7 @@ import { fullName } from "../shared/changes.js";
 import { h, table } from "../shared/dom.js";
 import { counted, time } from "../shared/format.js";
 import { Live } from "../shared/live.js";
+import { chosenOwner } from "../shared/owner.js";
 import { redraw } from "../shared/redraw.js";
 import { warningsOf } from "./details.js";
 
@@ -70,7 +71,8 @@ export function runtimesPanel(signal) {
     redraw(editStatus);
   }
 
-  const section = h("section", { class: "stack runtimes" }, h("h2", {}, "Runtimes"), place);
+  const title = chosenOwner() ? "Runtimes of all owners" : "Runtimes";
+  const section = h("section", { class: "stack runtimes" }, h("h2", {}, title), place);
   return { section, editStatus, follow, noteTriggers, start: () => live.restart() };
 }
 
