@@ -95,7 +95,8 @@ def _hand_over(session: Session, successors: Successors, run_ids: set[str]) -> d
     pruned = defaultdict(list)
     for row_key, own in counts_of_groups(session, successors).items():
         rest = changed(own, kept.get(row_key, Counts()))
-        pruned[row_key.name].append((row_key, Counts(failed=rest.failed, handled=rest.handled)))
+        old_id = row_key.name.partition(" ")[0]
+        pruned[old_id].append((row_key, Counts(failed=rest.failed, handled=rest.handled)))
 
     moves: defaultdict[RowKey, list[Counts]] = defaultdict(list)
     sql = """
@@ -111,8 +112,9 @@ def _hand_over(session: Session, successors: Successors, run_ids: set[str]) -> d
             new_ids[old.id] = group.id
             for row_key, own in pruned[old.id]:
                 moves[row_key].append(Counts(failed=-own.failed, handled=-own.handled))
-                moves[row_key._replace(name=group.id)].append(own)
-                failures += own.failed if row_key.span == DAY_SPAN else 0
+                moves[row_key._replace(name=group.id + row_key.name[len(old.id) :])].append(own)
+                if (row_key.series, row_key.span) == ("errors", DAY_SPAN):
+                    failures += own.failed
         add_to_groups(session, [old._replace(failures=-failures)], now)
         for each in (group, *others):
             add_to_groups(session, [old._replace(id=each.id, failures=failures)], now)

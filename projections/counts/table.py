@@ -123,7 +123,8 @@ def counts_of_groups(session: Session, group_ids: Collection[str]) -> dict[RowKe
     sql = """
         SELECT series, key, span, quarter, name,
             done, failed, cancelled, handled, running, kept, kept_failed, durations
-        FROM counts WHERE series = 'errors' AND key = '' AND name IN :ids
+        FROM counts WHERE series IN ('errors', 'errors_by_origin') AND key = ''
+            AND substr(name, 1, strpos(name || ' ', ' ') - 1) IN :ids
     """
     return dict(map(_from_row, session.rows(sql, ids=list(group_ids))))
 

@@ -23,6 +23,6 @@ def test_every_page_that_a_monitor_is_offered_opens_without_error_text(serve, pa
 
     page.get_by_role("navigation").get_by_role("link", name="Workflows").click()
     expect(main.get_by_role("heading", name="Workflows", exact=True)).to_be_visible()
-    main.get_by_role("link", name=SCRIPT).click()
+    main.get_by_role("link", name="Steps over time").click()
     expect(main).to_contain_text("step-")
     expect(main).not_to_contain_text("Hush")

@@ -175,7 +175,8 @@ def test_counts_are_bounded_and_say_what_they_lack(api, monkeypatch, sql, clock)
     assert api.get("/v1/stats/workflows")["partial"] is True
     assert [api.get("/v1/stats/activity", workflow=w)["partial"] for w in "cd"] == [False, True]
     cells = sql("SELECT series, count(*) FROM counts WHERE span = 1 GROUP BY 1 ORDER BY 1")
-    assert cells == [("errors", 4), ("failing", 3), ("runs", 4)]
+    by_origin = {"errors_by_origin": 1, "runs_by_origin": 6}
+    assert dict(cells) == {"errors": 4, "failing": 3, "runs": 4} | by_origin
     metrics = api.request("GET", "/metrics").content.decode()
     assert 'rp_dag_runs_ended_total{outcome="failed",workflow="(other)"} 4.0' in metrics
 
