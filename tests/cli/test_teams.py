@@ -86,7 +86,7 @@ def test_a_wait_is_for_the_runtimes_that_can_run_the_script(api, cli):
     assert (code, "1 of 1 runtime has yet to" in said) == (1, True)
     report("ours", 1, scripts=[SCRIPT])
     assert waited("apply", "-")[0] == waited("enable", "nightly")[0] == 0
-    assert cli("runtimes", "list").splitlines()[0].endswith(f"\t{SCRIPT}")
+    assert cli("runtimes", "list").splitlines()[0].split("\t")[-2] == SCRIPT
 
     # The runtime that has to stop firing counts too.
     code, said = waited("update", "nightly", "--script", "theirs.js")
