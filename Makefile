@@ -5,18 +5,18 @@ WORKERS ?= 4
 # Some tests take a hundred times as long as others, so an idle process takes over waiting ones.
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist worksteal
 
-.PHONY: run test test-slow test-all unit lint soak bench screenshot lock programs
+.PHONY: run test test-slow test-all unit lint soak bench screenshot lock programs client-ts-package
 
 run: .venv/run.installed
 	$(BIN)/rp-dag dev --demo
 
 # Every feature, on real servers.
-test: .venv/dev.installed client-ts/dist
+test: .venv/dev.installed programs client-ts/dist
 	node --test --test-reporter=dot client-ts/test/*.test.mjs
 	$(PYTEST) -m "not slow and not soak" $(ARGS)
 
 # Faults, failover, packaging, several machines, huge inputs, and the rest on PostgreSQL.
-test-slow: .venv/dev.installed client-ts/dist
+test-slow: .venv/dev.installed programs client-ts/dist
 	scripts/install-test-programs --slow
 	$(PYTEST) -m "slow and not soak" $(ARGS)
 
@@ -26,7 +26,7 @@ test-all: test test-slow
 unit: .venv/dev.installed
 	$(BIN)/pytest tests/unit $(ARGS)
 
-lint: .venv/dev.installed node_modules
+lint: .venv/dev.installed programs node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -36,11 +36,15 @@ lint: .venv/dev.installed node_modules
 soak: .venv/dev.installed programs
 	$(BIN)/pytest -n 2 -rfEP --timeout 0 --rounds $(or $(ROUNDS),30) -m soak
 
-bench: .venv/dev.installed programs
+bench: .venv/dev.installed programs client-ts/dist
 	$(BIN)/python -m bench $(ARGS)
 
 screenshot: .venv/dev.installed programs
 	$(BIN)/python -m scripts.screenshot docs
+
+# Writes client-ts/rp-dag-client-VERSION.tgz. The API's types are generated anew each time.
+client-ts-package: .venv/run.installed node_modules
+	npm pack --silent --workspace client-ts --pack-destination client-ts
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 lock:
@@ -52,7 +56,7 @@ lock:
 programs:
 	scripts/install-test-programs
 
-node_modules: package-lock.json | programs
+node_modules: package-lock.json
 	npm ci --silent --no-audit --no-fund
 	touch $@
 

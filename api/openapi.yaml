@@ -1546,7 +1546,7 @@ components:
         durationMs: {type: [number, "null"]}
         complete: {type: boolean, description: "If its log is not, a step may only seem absent."}
     ComparedCalls:
-      type: [object, "null"]
+      type: object
       required: [states, ms, example]
       properties:
         states: {type: object, additionalProperties: {type: integer}, description: "How many are done, failed, cancelled, running or unclosed."}
@@ -1573,8 +1573,8 @@ components:
               workflow: {type: [string, "null"], description: "Null for the run's own steps, and otherwise the child run's."}
               node: {type: string, description: Its kind.}
               change: {enum: [ended, added, missing, time, calls], description: "The first that applies. A time differs by 1.5 times, 20 ms and 5% of the longer run."}
-              run: {$ref: "#/components/schemas/ComparedCalls"}
-              other: {$ref: "#/components/schemas/ComparedCalls"}
+              run: {anyOf: [{$ref: "#/components/schemas/ComparedCalls"}, {type: "null"}]}
+              other: {anyOf: [{$ref: "#/components/schemas/ComparedCalls"}, {type: "null"}]}
         truncated: {type: boolean}
         triggerEdit: {$ref: "#/components/schemas/Event", description: "The later of two revisions of one trigger, for those who may read history."}
     Covers: {type: object, required: [keptRuns, prunedRuns, oldestStartedAt], description: "What the log still holds. For a token with `workflows` it is of those, and prunedRuns is of the last 30 days."}

@@ -1,18 +1,17 @@
 """What a platform asks of any service: health, readiness, metrics and a description of itself."""
 
 from collections.abc import Mapping
-from functools import cache, cached_property
-from importlib.resources import files
+from functools import cached_property
 from typing import Annotated
 
 import falcon
 import msgspec
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from ruamel.yaml import YAML
 
 from api import requests
 from api.middleware.monitoring import Monitoring
-from api.queries import parameters_of, takes
+from api.openapi_document import describe
+from api.queries import takes
 from api.responses import send, send_read
 from api.service import Needs, Resource, Service, UnlimitedResource
 from domain.errors import InvalidError
@@ -87,18 +86,4 @@ class OpenApi(UnlimitedResource):
 
     @cached_property
     def document(self) -> bytes:
-        """openapi.yaml, with the query parameters that each route takes."""
-        document = msgspec.json.decode(handwritten_openapi())
-        for path, resource in self._routes.items():
-            for verb in resource.needs.keys() - {"HEAD"}:
-                operation = document["paths"][path][verb.lower()]
-                for parameter in parameters_of(resource.handler_of(verb)).values():
-                    operation.setdefault("parameters", []).append(parameter.openapi())
-        return msgspec.json.encode(document)
-
-
-@cache
-def handwritten_openapi() -> bytes:
-    """It is kept as JSON, so that no two operations share a list through a YAML anchor."""
-    document = YAML(typ="safe").load((files("api") / "openapi.yaml").read_bytes())
-    return msgspec.json.encode(document)
+        return describe(self._routes)

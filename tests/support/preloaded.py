@@ -14,5 +14,5 @@ with tempfile.TemporaryDirectory() as os.environ["PROMETHEUS_MULTIPROC_DIR"]:
     # The command line puts these off until it needs them.
     for module in ("rich.live", "rp_dag.cli.table_layout", "rp_dag.cli.trigger_files", "tzlocal"):
         import_module(module)
-    import_module("api.routes.operations").handwritten_openapi()
+    import_module("api.openapi_document").handwritten_openapi()
 gc.freeze()  # Or each process copies these objects' pages when it first collects garbage.
