@@ -319,8 +319,10 @@ def contents(url):
         with closing(open_sqlite(url)) as connection:
             assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
             tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
-            names = ["sqlite_master", *(name for (name,) in tables)]
-            return {name: connection.execute(f"SELECT * FROM {name}").fetchall() for name in names}
+            # The VACUUM before an upgrade changes the schema's order and its page numbers.
+            schema = "SELECT type, name, sql FROM sqlite_master ORDER BY name"
+            queries = [schema, *(f"SELECT * FROM {name}" for (name,) in tables)]
+            return {query: connection.execute(query).fetchall() for query in queries}
     with psycopg.connect(url) as connection:
         tables = connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
         queries = [POSTGRES_SCHEMA, *(f"SELECT t::text FROM {name} t" for (name,) in tables)]
