@@ -18,3 +18,7 @@ export {
 } from "./runs.js";
 export type { Outcome } from "./scopes.js";
 export { pinoStream, type StepOptions, step } from "./steps.js";
+export { TriggerCache, type TriggerCacheOptions } from "./triggers/cache.js";
+export type { OnFire } from "./triggers/firings.js";
+export type { InMemoryTriggerCache, TestTrigger } from "./triggers/in-memory.js";
+export { ReplayError } from "./triggers/replay.js";
