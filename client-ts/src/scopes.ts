@@ -60,7 +60,8 @@ export class Tree {
     this.#forget(scope);
     if (this.#version !== this.masker.version) {
       this.#version = this.masker.version;
-      for (const earlier of this.#sent.keys()) if (earlier.hunt()) this.queue.put(earlier);
+      // With the lowest ticket, even a flush that has already begun waits for the rewrite.
+      for (const earlier of this.#sent.keys()) if (earlier.hunt()) this.queue.put(earlier, 0);
     }
     this.#sent.set(scope, scope.size);
     this.#sentBytes += scope.size;
