@@ -1,7 +1,7 @@
 """What a runtime needs from rp-dag: a log writer, a trigger cache and a plain API client."""
 
 from rp_dag_client._http.client import Client
-from rp_dag_client._http.transport import ApiError, Document
+from rp_dag_client._http.transport import ApiError, Document, UnreachableError
 from rp_dag_client._shared.events import Event, Trigger
 from rp_dag_client._triggers.cache import TriggerCache
 from rp_dag_client._triggers.replaying import ReplayError
@@ -20,6 +20,7 @@ __all__ = [
     "Run",
     "Trigger",
     "TriggerCache",
+    "UnreachableError",
     "current_run",
     "hide",
     "step",

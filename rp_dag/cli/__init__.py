@@ -11,6 +11,7 @@ from rp_dag.cli import (
     activity,
     error_marks,
     errors,
+    failures,
     history,
     overview,
     runs,
@@ -22,7 +23,6 @@ from rp_dag.cli import (
     triggers,
 )
 from rp_dag.cli.options import connection_options
-from rp_dag.cli.output import note
 from rp_dag_client import ApiError
 
 
@@ -86,22 +86,7 @@ def main() -> None:
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(error.exit_code)
-    except click.ClickException as error:
-        _fail(error.format_message(), error.exit_code)
-    except ApiError as error:
-        _fail(f"{error}{_HINTS.get(error.status, '')}", 1)
-    except (RpDagError, OSError) as error:
-        _fail(str(error), 1)
+    except (click.ClickException, ApiError, RpDagError, OSError) as error:
+        sys.exit(failures.report(error, sys.argv[1:]))
     except click.Abort:
         sys.exit(130)
-
-
-_HINTS = {
-    None: ". Start it with `rp-dag dev`, or set RP_DAG_URL",
-    401: ". Set RP_DAG_TOKEN; `rp-dag token` makes one",
-}
-
-
-def _fail(message: str, exit_code: int) -> None:
-    note(f"rp-dag: {message}")
-    sys.exit(exit_code)

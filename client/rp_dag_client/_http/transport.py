@@ -33,6 +33,10 @@ class ApiError(Exception):
         self.problem = problem or {}
 
 
+class UnreachableError(ApiError):
+    """No answer came. The request may still have taken effect."""
+
+
 class Document(dict[str, Any]):
     """A JSON answer as a dict. `raw` is the answer as it came, with every digit.
 
@@ -117,7 +121,8 @@ class Transport:
                     log.warning("%s", warning["message"])
                 yield response
         except urllib3.exceptions.HTTPError as error:
-            raise ApiError(f"Cannot reach rp-dag at {self.url}: {_root_reason(error)}") from None
+            message = f"Cannot reach rp-dag at {self.url}: {_root_reason(error)}"
+            raise UnreachableError(message) from None
         except UnicodeEncodeError:
             raise ApiError("The request holds text that is not valid Unicode") from None
 
