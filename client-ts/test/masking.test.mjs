@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { createServer, get } from "node:http";
 import { test } from "node:test";
 import { inspect } from "node:util";
+import { LogWriter } from "../dist/index.js";
 import { Masker } from "../dist/masking.js";
 
 const CASES = JSON.parse(
@@ -12,13 +15,15 @@ const MASK = "<redacted>";
 
 /** What one writer stores for these runs, each of which is a list of its nodes' inputs. */
 async function stored(runs, options) {
-  const writer = new Masker(options);
-  return runs.map((inputs) => {
-    const run = writer.forRun();
-    return inputs
-      .map((input) => run.capture(input).value)
-      .map((value) => run.redact(run.hunt(value).value).value);
-  });
+  const log = LogWriter.inMemory(options);
+  const results = [];
+  for (const inputs of runs) {
+    await log.run("shop.js", async (run) => {
+      for (const input of inputs) await run.node("step", () => {}, { input });
+    });
+    results.push(log.runs.at(-1).nodes.map((node) => node.input));
+  }
+  return results;
 }
 
 async function logged(value, options) {
@@ -87,12 +92,33 @@ const HOLDERS = {
 for (const [name, value] of Object.entries(HOLDERS)) {
   test(`a secret in ${name} is masked in the value and in what inspect prints`, async () => {
     const printed = [false, true].map((colors) => inspect(value, { depth: 9, colors }));
-    for (const each of [value, ...printed]) {
+    // Bun's `inspect` shows nothing of the web's classes.
+    for (const each of [value, ...printed.filter((text) => text.includes(SECRET))]) {
       const text = JSON.stringify(await logged(each));
       assert.ok(text.includes(MASK) && !text.includes(SECRET), text);
     }
   });
 }
+
+test("a real request's credentials are masked in its error, and remembered from it", async (t) => {
+  const server = createServer((_, response) =>
+    response.setHeader("Set-Cookie", "sid=made-up-1").end(),
+  );
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close());
+  const url = `http://127.0.0.1:${server.address().port}/?api_key=made-up-2`;
+  const headers = { "X-Api-Key": SECRET };
+  const request = get(url, { agent: false, auth: "ann:made-up-3", headers });
+  const [response] = await once(request, "response");
+  response.resume();
+  const error = Object.assign(new Error(`${SECRET} was refused`), { config: { headers }, request });
+  assert.doesNotMatch(await logged(inspect(error, { depth: 6 })), /made-up/);
+
+  const log = LogWriter.inMemory();
+  await assert.rejects(log.run("shop.js", () => Promise.reject(error)));
+  assert.match(log.runs[0].error, /<redacted> was refused/);
+  assert.doesNotMatch(JSON.stringify(log.runs), /made-up/);
+});
 
 test("the environment keeps its ordinary variables", async (t) => {
   Object.assign(process.env, { SHOP_API_KEY: SECRET, SHOP_REGION: "eu" });

@@ -41,8 +41,8 @@ const OPENINGS = [
   /(?:(?:with|login|encrypted) password|identified by) (\\{0,7}(?:'(?![),}\]])|"(?=\w)))/gi,
   /auth(?:=|'?: )[([] ?['"][^'"\n]{0,256}['"], ?(['"])(?=[^'"\n]{1,512}['"](?:\)|(?<![a-z].) \]))/g,
 ];
-// Node keeps a message's headers as one list of names and values.
-const RAW_HEADERS = /(?<=rawHeaders: )\[[^\]]*/g;
+// Node and Bun keep a message's headers as one list of names and values.
+const RAW_HEADERS = /(?<=[Rr]awHeaders\)?: )\[[^\]]*/g;
 const PRIVATE_KEY = /-----BEGIN [A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----/g;
 const IN_PRIVATE_KEY = /[\w\s+/=\\:,.()]+|-(?!----)|' \+\n *'/y;
 // Up to the last @ before the host, since passwords are often pasted in unescaped.
