@@ -6,6 +6,7 @@ import { threadId } from "node:worker_threads";
 import type { BusEvent, Trigger } from "../events.js";
 import { Http, type ServiceOptions } from "../http.js";
 import { onShutdown } from "../shutdown.js";
+import { warn } from "../warn.js";
 import { Bus } from "./bus.js";
 import type { OnFire } from "./firings.js";
 import { HeldTriggers, type HeldTriggersOptions } from "./held-triggers.js";
@@ -17,7 +18,6 @@ import { type Periods, StreamConsumers } from "./stream-consumers.js";
 import { Subscriptions } from "./subscriptions.js";
 import { type TriggerItem, triggerFrom } from "./trigger-items.js";
 import { Changes, within } from "./waiting.js";
-import { warn } from "./warnings.js";
 
 const RETRY_MS = 1000;
 const CATCH_UP_MS = 4000;
@@ -217,8 +217,7 @@ export class TriggerCache extends HeldTriggers {
     const { core, stream, report } = this.#tasks;
     if (this.#core.isConnected) await within(core, left(LEAVE_MS));
     const haveEnded = await this.firings.ended(left(Infinity));
-    const hasStreamWork = this.#stream?.isReady || this.#stream?.isIdle === false;
-    const farewells = Promise.all([report, hasStreamWork && stream]);
+    const farewells = Promise.all([report, this.#stream?.isBusy && stream]);
     await within(farewells, left(LEAVE_MS));
     this.#stream?.hurry();
     await within(farewells, LAST_WORDS_MS);

@@ -4,9 +4,10 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { inspect } from "node:util";
 import { BusEvent, type Trigger } from "../events.js";
 import type { LogWriter } from "../log-writer.js";
+import { causeOf } from "../provenance.js";
+import { warn } from "../warn.js";
 import { runIdOf } from "./consumers.js";
 import { Changes } from "./waiting.js";
-import { warn } from "./warnings.js";
 
 /** About what a firing needs beside its event, so that empty events are bounded too. */
 const BYTES_PER_FIRING = 5000;
@@ -80,7 +81,7 @@ export class Firings {
 
   /** Resolves when the firing has ended, and never rejects. A stream's event is never dropped. */
   async fire(trigger: Trigger, event: BusEvent): Promise<void> {
-    if (hopsOf(event.headers) >= this.#limits.maxHops) return this.#holdBack(trigger);
+    if ((causeOf(event).hops ?? 0) >= this.#limits.maxHops) return this.#holdBack(trigger);
     const bytes = bytesOf(event);
     if (!event.place && this.#bytes > 0 && this.#bytes + bytes > this.#limits.maxBytes) {
       return this.#drop();
@@ -143,11 +144,6 @@ export class Firings {
     this.#warnAt = performance.now() + WARN_EVERY_MS;
     warn(`Dropping events, ${this.dropped} so far: the callbacks are too far behind`);
   }
-}
-
-function hopsOf(headers: Record<string, string>): number {
-  const [, hops = ""] = Object.entries(headers).find(([name]) => /^rp-dag-hops$/i.test(name)) ?? [];
-  return /^\d{1,9}$/.test(hops) ? Number(hops) : 0;
 }
 
 function bytesOf({ topic, data, headers }: BusEvent): number {

@@ -31,7 +31,7 @@ export async function firingOf(
       ({ body }) => body,
       ({ status, message }: ApiError) => Promise.reject(new Error(`${why(status)} (${message})`)),
     );
-  const run = await read<LoggedRun>("/v1/runs", runId, (status) =>
+  const run = await read<LoggedRun>("/v1/executions", runId, (status) =>
     status === 401 || status === 403 ? "the token may not read it" : "it cannot be read",
   );
   if (run.status === "running") throw new Error("it is still running");

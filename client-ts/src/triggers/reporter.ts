@@ -1,8 +1,8 @@
 /** Tells the service what this runtime holds, one report at a time. */
 
 import type { ApiError, Http } from "../http.js";
+import { warn } from "../warn.js";
 import { Changes } from "./waiting.js";
-import { warn } from "./warnings.js";
 
 const CHECK_MS = 1000;
 /** The service may forget a runtime that is unheard for an hour. */

@@ -1,6 +1,7 @@
 /** Fires triggers from a JetStream stream, on a connection of its own. */
 
 import type { Trigger } from "../events.js";
+import { warn } from "../warn.js";
 import type { Bus, Connection } from "./bus.js";
 import { consumerFor, dependsOnLaterEdits, HANDOVER_MS } from "./consumers.js";
 import { Deliveries, type Delivery } from "./deliveries.js";
@@ -9,7 +10,6 @@ import { JetStream, NoStreamError } from "./jetstream.js";
 import type { StreamConsumers } from "./stream-consumers.js";
 import { covers, matches } from "./topics.js";
 import { pause } from "./waiting.js";
-import { warn } from "./warnings.js";
 
 const MAX_DELIVERIES = 5;
 /** From this delivery on, an event may be what kills runtimes, so it is not fired beside others. */
@@ -52,6 +52,7 @@ export class Stream {
   /** Events that were asked for in batches, so that two pulls do not count on the same room. */
   #reserved = 0;
   #denial = { words: "", until: 0 };
+  #isConnected = false;
   #isLeaving = false;
 
   constructor(private readonly options: StreamOptions) {
@@ -85,8 +86,9 @@ export class Stream {
     await this.#changes.until(() => this.#updates.ended > begun, ms, stop);
   }
 
-  get isIdle(): boolean {
-    return this.#deliveries.isEmpty;
+  /** Whether it has a connection to leave, or answers to send on the next. */
+  get isBusy(): boolean {
+    return this.#isConnected || !this.#deliveries.isEmpty;
   }
 
   holds(topic: string): boolean {
@@ -119,6 +121,7 @@ export class Stream {
     const { ended } = connection;
     const jetstream = new JetStream(connection, this.options.name);
     connection.onRefusal = (error) => this.#denied(error);
+    this.#isConnected = true;
     this.#deliveries.answerOn(connection.nats);
     const keepAlive = setInterval(() => this.#deliveries.keepAlive(), KEEP_ALIVE_MS);
     try {
@@ -127,9 +130,10 @@ export class Stream {
       // hand-back on one, and that event waits as if its runtime had died.
       if (this.#unbegun.length > 0) await jetstream.consumers("").catch(() => {});
       this.#handBack();
-      await this.#changes.until(() => this.isIdle, Infinity, ended);
+      await this.#changes.until(() => this.#deliveries.isEmpty, Infinity, ended);
       await connection.confirm();
     } finally {
+      this.#isConnected = false;
       clearInterval(keepAlive);
     }
   }
@@ -155,6 +159,7 @@ export class Stream {
         pullers.set(name, puller);
         running.add(pulling);
       }
+      await pause(20, ended); // Updates that fail at once must not be repeated at once.
       await this.#changes.until(() => this.#updates.isDue || this.#isLeaving, LIST_MS, ended);
     }
     for (const puller of pullers.values()) puller.abort();

@@ -9,12 +9,12 @@
 import { randomUUID } from "node:crypto";
 import { type Msg, PermissionViolationError, type Subscription } from "@nats-io/transport-node";
 import type { BusEvent, Trigger } from "../events.js";
+import { warn } from "../warn.js";
 import type { Bus, Connection } from "./bus.js";
 import { groupName } from "./consumers.js";
 import { eventOf, isStatus } from "./messages.js";
 import { fires, isStreamCopy, takesStreamCopy } from "./topics.js";
 import { Changes } from "./waiting.js";
-import { warn } from "./warnings.js";
 
 /** One subscription, and the triggers that need it. The one that hears of edits has no group. */
 type Route = { topic: string; group?: string; triggerIds: string[] };

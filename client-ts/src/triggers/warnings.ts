@@ -1,3 +1,0 @@
-export function warn(message: string): void {
-  process.emitWarning(message, "RpDagWarning");
-}
