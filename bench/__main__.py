@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 
 import click
 
-from bench import backlogs, client, commits, firings, jaeger, many_runs, page, trees
+from bench import backlogs, client, commits, firings, jaeger, many_runs, page, trees, typescript
 from bench.deployment import Deployment, open_deployment
 from bench.figures import Figure
 from bench.page import DATABASES
 
 _PARTS: dict[str, Callable[[Deployment], Iterator[Figure]]] = {
     "client": client.costs,
+    "typescript": typescript.costs,
     "jaeger": jaeger.race,
     "commits": commits.rates,
     "firings": firings.rates,

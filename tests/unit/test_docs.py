@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.paths import ROOT
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "client" / "README.md"])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("client*/README.md")])
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -34,7 +34,7 @@ def test_links_and_anchors_exist(page):
 
 @each_page
 def test_named_files_exist(page):
-    folders = "api|bench|client|docs|domain|examples|infra|projections|rp_dag|scripts|tests"
+    folders = "api|bench|client|client-ts|docs|domain|examples|infra|projections|rp_dag|scripts|tests"
     paths = re.findall(rf"`((?:{folders})/[\w./-]*)`", prose(page))
     assert [path for path in paths if not (ROOT / path).exists()] == []
 
