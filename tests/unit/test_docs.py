@@ -34,8 +34,8 @@ def test_links_and_anchors_exist(page):
 
 @each_page
 def test_named_files_exist(page):
-    folders = "api|bench|client|client-ts|docs|domain|examples|infra|projections|rp_dag|scripts|tests"
-    paths = re.findall(rf"`((?:{folders})/[\w./-]*)`", prose(page))
+    folders = "api|bench|client|docs|domain|examples|infra|projections|rp_dag|scripts|tests"
+    paths = re.findall(rf"`((?:{folders}|client-ts)/[\w./-]*)`", prose(page))
     assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
