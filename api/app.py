@@ -9,6 +9,7 @@ from api.middleware import query_warnings
 from api.middleware.access_control import AccessControl
 from api.middleware.concurrency import ConcurrencyLimits
 from api.middleware.monitoring import Monitoring
+from api.middleware.typed_ids import TypedIds
 from api.requests import RawPaths
 from api.routes import (
     actions,
@@ -26,6 +27,7 @@ from api.routes.console import ConsoleFile
 from api.routes.methods import METHODS, Method
 from api.service import PUBLIC, Resource, Service
 from domain import access
+from domain.errors import UnknownRunError
 
 
 def routes(service: Service, monitoring: Monitoring) -> dict[str, Resource]:
@@ -98,7 +100,7 @@ def routes(service: Service, monitoring: Monitoring) -> dict[str, Resource]:
 def create_app(
     service: Service, access_control: AccessControl
 ) -> falcon.App[falcon.Request, falcon.Response]:
-    monitoring = Monitoring(service)
+    monitoring, typed_ids = Monitoring(service), TypedIds(service.database)
     exposed = ["ETag", "Location", "Retry-After", "X-Request-ID", query_warnings.HEADER]
     middleware: list[Any] = [
         monitoring,
@@ -106,10 +108,12 @@ def create_app(
         RawPaths(),
         access_control,
         ConcurrencyLimits(),
+        typed_ids,
         query_warnings.QueryWarnings(),
     ]
     app = falcon.App[falcon.Request, falcon.Response](middleware=middleware)
     app.add_error_handler((Exception, falcon.HTTPError), answer_error)
+    app.add_error_handler(UnknownRunError, typed_ids.answer_unknown_run)
     for path, resource in routes(service, monitoring).items():
         app.add_route(path, resource)
     return app

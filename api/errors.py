@@ -16,6 +16,7 @@ from domain.errors import (
     StaleError,
     UnauthorizedError,
     UnavailableError,
+    UnknownRunError,
     WholeTreeError,
 )
 
@@ -42,6 +43,8 @@ def answer_error(
     match error:
         case InvalidError():
             status, members = 400, {"field": error.field} if error.field else {}
+        case UnknownRunError() if error.candidates:
+            status, members = 404, {"candidates": error.candidates}
         case NotFoundError():
             status = 404
         case ErasedError():

@@ -639,7 +639,7 @@ paths:
     get:
       operationId: getProblems
       tags: [operations]
-      summary: What needs attention. All is well when nothing is listed, snoozed or behind
+      summary: What needs attention. All is well when runs have been logged and nothing is listed, snoozed or behind
       responses:
         <<: *read
         "200":
@@ -653,6 +653,7 @@ paths:
                   items: {type: array, items: {$ref: "#/components/schemas/Problem"}}
                   totalCount: {type: integer}
                   snoozedCount: {type: integer, description: "The problems that stand and are snoozed. With an owner, only theirs."}
+                  noRunsYet: {const: true, description: "No run that the token may see has been logged, so an empty list says little."}
                   behind: {$ref: "#/components/schemas/Behind"}
   /v1/problems/{id}/snooze:
     put:
@@ -944,6 +945,7 @@ components:
               revision: {type: integer, description: "With the code HISTORY_DAMAGED, the event at fault."}
               erasure: {$ref: "#/components/schemas/Mark", description: "With a 410, who erased the run."}
               tree: {$ref: "#/components/schemas/Erasure", description: "With a 409 to an erasure, what it would take."}
+              candidates: {type: array, items: {type: string}, description: "With a 404 for a run, up to three ids that start with the one asked for."}
               current: {description: "With a 412, the trigger as it is now."}
     MethodError:
       description: An error. A 503 carries Retry-After, and trying again is safe.

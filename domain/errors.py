@@ -1,5 +1,6 @@
 """Every way a request can fail. Messages are written for the caller and hold no payloads."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 
@@ -15,6 +16,13 @@ class InvalidError(RpDagError):
 
 class NotFoundError(RpDagError):
     pass
+
+
+class UnknownRunError(NotFoundError):
+    def __init__(self, run_id: str, advice: str = "", candidates: Sequence[str] = ()) -> None:
+        super().__init__(f"No run has the id {quoted(run_id)}{advice}")
+        self.run_id = run_id
+        self.candidates = candidates  # Ids that start with the one that was asked for.
 
 
 class ErasedError(RpDagError):
@@ -76,10 +84,6 @@ class UnavailableError(RpDagError):
 
 class SetupError(RpDagError):
     """The service cannot start as configured."""
-
-
-def unknown_run(run_id: str) -> NotFoundError:
-    return NotFoundError(f"No run has the id {quoted(run_id)}; it may have been pruned")
 
 
 def counted(number: int, noun: str) -> str:

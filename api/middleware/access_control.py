@@ -1,6 +1,7 @@
 """Checks tokens where a key is configured. Without one, refuses calls from other sites' pages."""
 
 import ipaddress
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,9 @@ from domain.access import ANYONE, Caller
 from domain.errors import ForbiddenError, UnauthorizedError
 from domain.scope import UNSCOPED
 from projections.scope import request_scope
+
+# People paste a header, or its value, where a client asks for the token alone.
+_PASTED_HEADER = re.compile(r"\A(authorization:\s*)?bearer\s+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class AccessControl:
         scheme, _, token = (req.auth or "").partition(" ")
         if scheme.lower() != "bearer" or not token.strip():
             raise UnauthorizedError("Send a token as Authorization: Bearer ...", token_given=False)
-        return self.authenticate(token.strip())
+        return self.authenticate(_PASTED_HEADER.sub("", token.strip()))
 
 
 def _names_loopback(host: str) -> bool:

@@ -13,9 +13,9 @@ from domain.errors import (
     ConflictError,
     ErasedError,
     NotFoundError,
+    UnknownRunError,
     WholeTreeError,
     quoted,
-    unknown_run,
 )
 from domain.log.batch import Batch
 from domain.log.keys import is_execution_id
@@ -110,7 +110,7 @@ class Eraser:
             message = f"This would erase {what}, which has {size}; ask for that with tree=true"
             raise WholeTreeError(message, erasure)
         if not (items := self.erase_all(Plans([plan]), mark, whole_tree, dry_run).items):
-            raise unknown_run(erasure.id)
+            raise UnknownRunError(erasure.id)
         return items[0]
 
     def erase_all(

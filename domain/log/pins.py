@@ -1,7 +1,7 @@
 """Pinning a tree, so that retention keeps it."""
 
 from domain.actions import Action, ActionKind, Detail, workflow_details
-from domain.errors import ConflictError, unknown_run
+from domain.errors import ConflictError, UnknownRunError
 from domain.log.keys import is_execution_id
 from domain.log.ports import Mark, OpenTreeStore, StoredTree, TreeStore
 from domain.log.retention import Limits
@@ -19,7 +19,7 @@ class Pins:
         with self._write() as store:
             tree = _tree_of(store, run_id)
             if not tree.runs:
-                raise unknown_run(run_id)
+                raise UnknownRunError(run_id)
             if (old := store.pin_of(run_id)) and (old.by, old.reason) == (pin.by, pin.reason):
                 return old
             if not tree.pinned and (pinned := store.pinned_runs()) + tree.runs > share:
@@ -52,6 +52,6 @@ def _action(store: TreeStore, kind: ActionKind, run_id: str, tree: StoredTree) -
 
 def _tree_of(store: TreeStore, run_id: str) -> StoredTree:
     if not is_execution_id(run_id) or not (tree := store.tree_of(run_id)):
-        raise unknown_run(run_id)
+        raise UnknownRunError(run_id)
     tree.refuse_if_shared(run_id)
     return tree

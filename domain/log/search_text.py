@@ -37,6 +37,12 @@ def read_words(query: str) -> tuple[str, ...]:
     return words
 
 
+def read_phrase(typed: str) -> str:
+    """The text, without its quotes if it is one quoted phrase."""
+    found = _PHRASE_OR_WORD.match(trimmed := typed.strip())
+    return found[1] if found and found[1] and found.end() == len(trimmed) else typed
+
+
 def run_text(run_id: str, run: RunDetails, labels: list[str]) -> str:
     """The text to search for a run. Each value has its own line, so no match spans two."""
     error = _values(_start_of(run.error), MAX_VALUE_LENGTH, MAX_VALUE_LENGTH)

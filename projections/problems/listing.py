@@ -24,7 +24,7 @@ from projections.problems.service import service_problems
 from projections.problems.slow_steps import slow_step_problems
 from projections.problems.triggers import trigger_problems
 from projections.projector.lag import Lag
-from projections.runs.stats import read_kept
+from projections.runs.stats import has_had_runs, read_kept
 from projections.scope import is_scoped, request_scope, unscoped
 from projections.sql import Database, Session
 from projections.tree.silence import Silence
@@ -121,13 +121,15 @@ class Problems:
         names = None if owner is None else Owners(self.table).spellings(owner)
         owned = [p for p in self.all(with_patterns) if names is None or names & p.owners]
         found = [problem for problem in owned if (problem.snooze is not None) == snoozed]
-        if with_patterns:
-            with self.database.session() as session:
+        with self.database.session() as session:
+            if with_patterns:
                 add_patterns(session, found[:limit])
+            is_new = not has_had_runs(session)
         return {
             "items": list(map(_shown, found[:limit])),
             "totalCount": len(found),
             "snoozedCount": sum(problem.snooze is not None for problem in owned),
+            **({"noRunsYet": True} if is_new else {}),
         } | behind
 
 

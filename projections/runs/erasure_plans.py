@@ -6,7 +6,7 @@ from itertools import chain
 
 import msgspec
 
-from domain.errors import unknown_run
+from domain.errors import UnknownRunError
 from domain.log.erasure import Erasure, ErasurePlan, Plans, ShownTree
 from domain.log.keys import is_execution_id
 from domain.log.names import Name, has_words
@@ -46,7 +46,7 @@ class ErasurePlans:
         # The runs that a tree caused can be found only once the projector has summarised them.
         lag = self._lag.wait()
         if not is_execution_id(run_id) or not (plan := self._plan(run_id)):
-            raise unknown_run(run_id)
+            raise UnknownRunError(run_id)
         plan.erasure.behind = lag.get("behind", msgspec.UNSET)
         return plan
 

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 
 from domain import jsontext
-from domain.errors import InvalidError, NotFoundError, counted, quoted, unknown_run
+from domain.errors import InvalidError, NotFoundError, UnknownRunError, counted, quoted
 from domain.log.keys import MAX_SEQ, is_execution_id
 from domain.log.optional_fields import OUTCOME, RUN_DETAILS
 from domain.log.tree.facts import Facts
@@ -164,7 +164,7 @@ class Runs:
                     if session.rows(sql, id=run_id):
                         facts["setAside"] = True
                     return record, facts | {"ancestors": above}
-        raise unknown_run(run_id)
+        raise UnknownRunError(run_id)
 
     def chain(self, run_id: str) -> dict[str, object]:
         """What the events of a run that succeeded have led to, as members of `why`."""
@@ -179,7 +179,7 @@ class Runs:
         with self._database.session() as session:
             runs = list_runs(session, RunQuery(ids=[run_id]), 1) if is_execution_id(run_id) else []
             if not runs:
-                raise unknown_run(run_id)
+                raise UnknownRunError(run_id)
             attempts = [*runs, *_earlier_attempts(session, runs[0])]
             if earlier >= len(attempts):
                 kept = counted(len(attempts) - 1, "earlier attempt")

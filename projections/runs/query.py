@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from domain.errors import InvalidError, quoted
 from domain.log.entries import STATES
 from domain.log.optional_fields import MAX_LABELS
-from domain.log.search_text import read_words
+from domain.log.search_text import read_phrase, read_words
 from domain.log.tree.run import RunHead
 from domain.method_filters import Condition, Filter
 from domain.parameters import MAX_NUMBER, Param, Since, Until
@@ -47,6 +47,10 @@ _WORDS = Param(
     name="q",
     parse=read_words,
 )
+_ERROR = Param(
+    "A phrase in the error, whatever the case and accents. Quotes around it are dropped.",
+    parse=read_phrase,
+)
 _LABEL = Param(
     "NAME=VALUE, exactly. A run must have them all.",
     name="label",
@@ -76,9 +80,7 @@ class RunQuery:
     pinned: Annotated[
         bool | None, Param("Only the runs of pinned trees or, if false, of the others.")
     ] = None
-    error: Annotated[str | None, Param("A phrase in the error, whatever the case and accents.")] = (
-        None
-    )
+    error: Annotated[str | None, _ERROR] = None
     words: Annotated[tuple[str, ...], _WORDS] = ()
     labels: Annotated[tuple[str, ...], _LABEL] = ()
     topic: Annotated[str | None, _TOPIC] = None

@@ -44,6 +44,13 @@ def read_kept(session: Session) -> Kept:
     return Kept._make(session.rows(sql)[0])
 
 
+def has_had_runs(session: Session) -> bool:
+    """Whether any run that the request may see has been logged, even one that is now gone."""
+    if (workflows := workflows_in_scope(session)) is None:
+        return read_kept(session).opened > 0
+    return bool(workflows) or _kept_in_scope(session, workflows)[1] > 0
+
+
 class Stats:
     def __init__(self, database: Database, limits: Limits, clock: Clock) -> None:
         self._database = database

@@ -10,7 +10,7 @@ from typing import TypeVar
 import msgspec
 
 from domain.batching import batches
-from domain.errors import unknown_run
+from domain.errors import UnknownRunError
 from domain.log.tree.facts import TreeFacts
 from domain.log.tree.run import Node, RunHead
 from projections.sql import SEPARATOR, Database, Session
@@ -101,13 +101,13 @@ class _Export:
         with self._database.session() as session:
             states = dict[str, str](session.rows(sql, ids=list(ids)))
             if gone := [run_id for run_id in ids if states.get(run_id) != "kept"]:
-                raise unknown_run(min(gone))
+                raise UnknownRunError(min(gone))
             # Another workflow may since have taken one of the ids.
             own = {
                 i for i in ids if (run := self._tree.runs[i].head).status and not run.out_of_scope
             }
             if taken := own - ids_in_scope(session, own):
-                raise unknown_run(min(taken))
+                raise UnknownRunError(min(taken))
             return list(read(session))
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from domain.batching import batches
-from domain.errors import unknown_run
+from domain.errors import UnknownRunError
 from domain.log.keys import RUN_RECORD, is_execution_id
 from domain.log.tree.run import Node, Run, RunHead, earlier_attempts
 from domain.log.tree.scoping import seen_entries, seen_head, seen_tree
@@ -42,9 +42,9 @@ def version_of(session: Session, run_id: str) -> Version:
         WHERE run_id = :run_id AND record_commits > 0
     """
     if not is_execution_id(run_id) or not (rows := session.rows(sql, run_id=run_id)):
-        raise unknown_run(run_id)
+        raise UnknownRunError(run_id)
     if not ids_in_scope(session, [run_id]):
-        raise unknown_run(run_id)
+        raise UnknownRunError(run_id)
     return Version(*rows[0])
 
 

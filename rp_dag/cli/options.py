@@ -51,9 +51,10 @@ class Session:
             click.get_current_context().call_on_close(lambda: note(more))
 
     def trigger(self, name_or_id: str, deleted_too: bool = False) -> dict[str, Any]:
+        as_id = name_or_id.strip().upper()
         for deleted in (None, True) if deleted_too else (None,):
             triggers = self.api.triggers(deleted=deleted)["items"]
-            found: list[dict[str, Any]] = [t for t in triggers if t["id"] == name_or_id.upper()]
+            found: list[dict[str, Any]] = [t for t in triggers if t["id"] == as_id]
             names = NameIndex((name, t) for t in triggers for name in _names_of(t))
             found = found or names.find(name_or_id)
             if len(found) > 1:

@@ -12,6 +12,22 @@ from rp_dag_client import Client
 
 _MOST = 10_000  # The route's own limit.
 _SEVERITY_STYLES = {"critical": "bold red", "warning": "bold yellow"}
+_FIRST_RUN = """\
+No runs yet, so there is nothing to judge. Install a client from a clone of rp-dag:
+
+  pip install ./client      # Python
+  make client-ts-package    # TypeScript; then npm install the .tgz in client-ts/
+
+Set RP_DAG_URL and RP_DAG_CACHE_URL, which `rp-dag dev` prints, and log a run:
+
+  from rp_dag_client import LogWriter
+
+  log = LogWriter()
+  with log.run("workflows/unpack.js", params={"file": "a.zip"}) as run:
+      with run.node("fetch") as node:
+          node.result = {"bytes": 1024}
+
+To look around first, start `rp-dag dev --demo`."""
 
 _problem_ids = completing(Client.problems, "id")
 _snoozed_ids = completing(lambda api: api.problems(snoozed=True), "id")
@@ -39,7 +55,8 @@ def status(
     problems, total = answer["items"], answer["totalCount"]
     if not session.printed_json(answer):
         if not problems:
-            note(_nothing_found(owner, snoozed, answer))
+            for text in _nothing_found(owner, snoozed, answer).splitlines():
+                note(text)
         elif on_terminal():
             _print_blocks(problems)
         else:
@@ -93,6 +110,8 @@ def _nothing_found(owner: str | None, snoozed: bool, answer: dict[str, Any]) -> 
         return "No problem is known so far."
     if answer["snoozedCount"]:
         return "Only snoozed problems remain."
+    if answer.get("noRunsYet"):
+        return _FIRST_RUN
     return f"All is well for {owner}." if owner else "All is well."
 
 

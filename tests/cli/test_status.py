@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import textwrap
 import time
 
 from tests.support.callers import SCRIPT
@@ -20,8 +21,23 @@ def listed(cli, *options):
     return [row.split("\t") for row in result.out.splitlines()]
 
 
+def test_an_empty_store_says_how_to_log_a_run_and_its_example_works(
+    api, cli, cache_server, monkeypatch
+):
+    first = cli.run("status")
+    assert (first.returncode, first.out, first.err[:11]) == (0, "", "No runs yet")
+    assert "pip install ./client" in first.err
+    monkeypatch.setenv("RP_DAG_URL", api.url)
+    monkeypatch.setenv("RP_DAG_CACHE_URL", cache_server.url)
+    example = first.err.partition("log a run:")[2].partition("To look around")[0]
+    exec(textwrap.dedent(example), names := {})
+    names["log"].close()
+    assert cli.run("status").err == "All is well.\n"
+
+
 def test_status_says_that_all_is_well_or_lists_problems_by_owner(api, cli):
     api.create(owner="billing")
+    api.store(run("fine"))
     assert cli.run("status").err == "All is well.\n"
     assert "No trigger has the owner 'biling'" in cli.fails("status", "--owner", "biling")
     api.store(

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 
 from domain.log.tree.failures import RunFailures
 from domain.log.tree.handled import LinkedFailures
@@ -100,16 +100,19 @@ class Findings:
 
     def _mark_holes(self) -> None:
         tree = self.tree
+        marked = [hole.node for hole in self.holes if hole.node]
         for hole in self.holes:
             first, *rest = hole.code.split("_")
             mark = {"".join([first, *map(str.title, rest)]): hole.amount or True}
             (self.on_rows[hole.node] if hole.node else self.on_runs[hole.run_id]).update(mark)
             if hole.code == "lost_tail" and (own := tree.runs[hole.run_id].own):
                 self.on_rows[own[-1]].update(mark)
+                marked.append(own[-1])
         for node in tree.unexpanded:
             if "cycle" not in self.on_rows[node]:
                 self.on_rows[node]["repeated"] = True
-        for node in rows_above(tree, {run_shown_for(tree, hole) for hole in self.holes}):
+        runs = {run_shown_for(tree, hole) for hole in self.holes}
+        for node in rows_above(tree, runs, marked):
             self.on_rows[node]["holesBelow"] = True
 
     def _mark_failures(self) -> None:
@@ -130,7 +133,8 @@ class Findings:
         failing = (
             h.id for h, run in failures.by_run.items() if run.failed_nodes or h in failures.origins
         )
-        for node in rows_above(self.tree, failing):
+        failed = (node for run in failures.by_run.values() for node in run.failed_nodes)
+        for node in rows_above(self.tree, failing, failed):
             self.on_rows[node]["failedBelow"] = True
 
 
@@ -188,6 +192,8 @@ class TreeFacts:
                 facts["rowsInside"] = inside
         if node.state == "running" and node.run_id in self.silent and tree.is_open(node):
             facts |= silent_facts(self.silent[node.run_id])
+        if node in self._above_silence:
+            facts["holesBelow"] = True
         if child := tree.child_at(node):
             facts |= self._of_call(node, child)
         return with_marks(facts, node.state, self.of_run(child.id) if child else {})
@@ -196,8 +202,6 @@ class TreeFacts:
         facts: Facts = {} if node.child_id else {"childExecutionId": child.id}
         if node not in self.tree.unexpanded:
             facts["rowsBelow"] = self.tree.places[child.id].rows
-            if node in self._above_silence:
-                facts["holesBelow"] = True
             if is_handed_off(node, child) and not self.tree.is_left_over(node):
                 facts["handedOff"] = {
                     "status": child.status,
@@ -208,13 +212,11 @@ class TreeFacts:
         return facts
 
 
-def rows_above(tree: Tree, run_ids: Iterable[str]) -> set[Node]:
-    """The nodes that lead to these runs, or to a run above one of them."""
+def rows_above(tree: Tree, run_ids: Iterable[str], nodes: Iterable[Node] = ()) -> set[Node]:
+    """The rows that hide one of these runs or nodes when they are folded."""
     found: set[Node] = set()
-    for run_id in run_ids:
-        while (node := tree.places[run_id].under) and node not in found:
-            found.add(node)
-            run_id = node.run_id
+    for node in (*(tree.places[run_id].under for run_id in run_ids), *map(tree.above, nodes)):
+        found.update(takewhile(lambda above: above not in found, tree.upwards(node)))
     return found
 
 

@@ -66,7 +66,7 @@ def _marks(facts: Mapping[str, Any], state: str, child: Mapping[str, Any]) -> It
         yield RowMark("childSilent", "child silent")
     if "clockSkew" in child:
         yield RowMark("childClockSkew", "child ends before it starts")
-    if "holesBelow" in facts and facts.get("rowsBelow"):
+    if "holesBelow" in facts and (facts.get("rowsBelow") or facts.get("rowsInside")):
         yield RowMark("holesBelow", "holes below")
     if "failedBelow" in facts and state != "failed":
         yield RowMark("failedBelow", "failure below")
