@@ -1,4 +1,8 @@
-/** The package's one set of listeners for the end of the process. */
+/**
+ * The package's one set of listeners for the end of the process.
+ *
+ * SIGINT is left alone, since any listener would keep Ctrl-C from stopping a busy loop.
+ */
 
 /** Each step must bound its own time. */
 export interface ShutdownSteps {
