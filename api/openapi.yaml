@@ -579,7 +579,7 @@ paths:
       responses:
         <<: *read
         "200":
-          description: The whole hours or days that the period touches, without those that have no runs.
+          description: The hours or days that have runs. The first and last count only those within the period.
           content:
             application/json:
               schema:
@@ -1465,12 +1465,13 @@ components:
         derived: {$ref: "#/components/schemas/TreeFacts"}
     WorkflowFigures:
       type: object
-      required: [workflow, total, running, done, failed, cancelled, handled, kept, keptFailed, timed, failureRate, medianMs, p95Ms, failingNodes]
+      required: [workflow, total, running, done, failed, cancelled, handled, kept, keptFailed, keptUnhandled, timed, failureRate, medianMs, p95Ms, failingNodes]
       properties:
         cancelled: {type: integer, description: Included in failed.}
         handled: {type: integer, description: "Failures that a run above caught, or that another try followed. Included in failed."}
         kept: {type: integer, description: "How many of these runs are still kept. A reused id counts in total for each attempt, and here once."}
         keptFailed: {type: integer, description: Likewise of failed.}
+        keptUnhandled: {type: integer, description: "How many runs the list gives with `unhandled=true`, for the same workflow, period and owner."}
         otherRuns: {type: integer, description: "With `owner`: the failed runs that are not the owner's, which failingNodes also counts."}
         timed: {type: integer, description: "The runs that medianMs and p95Ms are of, to within 2%."}
         failureRate: {type: [number, "null"], description: "Among the runs that have ended. Cancelled runs, and failures that were handled or retried, are left out."}

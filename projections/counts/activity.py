@@ -7,6 +7,7 @@ from typing import Literal
 from domain.text import column_text
 from domain.times import DAY_MS, LAST_MS, from_ms, to_ms
 from projections.counts import model
+from projections.counts.contributions import changed
 from projections.counts.model import (
     ALL_WORKFLOWS,
     HOUR_MS,
@@ -14,10 +15,12 @@ from projections.counts.model import (
     QUARTER_MS,
     Counts,
     Period,
+    RowKey,
     Series,
 )
 from projections.counts.origins import Origins, rows_from, runs_without_origin
-from projections.counts.table import complete_since, is_counted, read_run_totals
+from projections.counts.table import complete_since, is_counted, keys_behind, read_run_totals
+from projections.counts.workflows import counted_outside
 from projections.sql import Session
 
 Step = Literal["hour", "day"]
@@ -34,27 +37,22 @@ def activity(
     step: Step | None,
     now: float,
 ) -> dict[str, object]:
-    """Count by whole hours or days. Those at the period's ends are not cut."""
+    """The first and last hour or day hold only the runs that are within the period."""
     since, until = period
     key = ALL_WORKFLOWS if workflow is None else model.workflow_key(column_text(workflow))
-    if since is not None:
-        step = step or _step_for(since, until, now)
-    margin = 2 * (HOUR_MS if step == "hour" else DAY_MS)
-    wider = (since or 0) - margin, None if until is None else until + margin
     series: Series = "runs_by_origin" if origins else "runs"
-    rows = read_run_totals(session, series, key, [model.quarters_of(wider)])
+    rows = _within(session, series, key, period)
     ended = [
         (row_key.quarter * QUARTER_MS, own)
         for row_key, own in sorted(rows_from(origins, rows) if origins else rows)
         if any(own[: len(OUTCOMES)])
     ]
-    step = step or _step_for(ended[0][0] if ended else now, until, now)
+    first = ended[0][0] if ended else now
+    step = step or _step_for(first if since is None else since, until, now)
 
-    first, parts = start_of(since or 0, step, zone), defaultdict(list)
+    parts = defaultdict(list)
     for instant, own in ended:
-        at = start_of(instant, step, zone)
-        if at >= first and (until is None or at <= until):
-            parts[at].append(own)
+        parts[start_of(instant, step, zone)].append(own)
     whole_since = complete_since(session).runs if is_counted(session, key) else now
     return {
         "items": [_item(at, model.total(own)) for at, own in parts.items()],
@@ -63,6 +61,17 @@ def activity(
         **model.coverage(since, whole_since),
         **(runs_without_origin(session, key, period) if origins else {}),
     }
+
+
+def _within(
+    session: Session, series: Series, key: str, period: Period
+) -> list[tuple[RowKey, Counts]]:
+    counts = dict(read_run_totals(session, series, key, [model.quarters_of(period)]))
+    keys = set(keys_behind(session, key))
+    for row_key, change in counted_outside(session, period):
+        if row_key.key in keys and (place := row_key._replace(key=key)) in counts:
+            counts[place] = changed(counts[place], change)
+    return list(counts.items())
 
 
 def _step_for(start: float, until: int | None, now: float) -> Step:

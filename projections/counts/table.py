@@ -87,6 +87,11 @@ def groups_in_scope(session: Session, group_ids: Collection[str]) -> set[str]:
     return {group_id for group_id, workflow in rows if workflow in own}
 
 
+def keys_behind(session: Session, key: str) -> list[str]:
+    """The keys whose counts add up to what the request may see of this one's."""
+    return [key] if is_in_scope(key) else workflow_keys(session) if key == ALL_WORKFLOWS else []
+
+
 def read_run_totals(
     session: Session, series: Series, key: str, times: Sequence[Quarters]
 ) -> list[tuple[RowKey, Counts]]:
@@ -101,7 +106,7 @@ def read_run_totals(
             last
         GROUP BY span, quarter, name
     """
-    keys = [key] if is_in_scope(key) else workflow_keys(session) if key == ALL_WORKFLOWS else []
+    keys = keys_behind(session, key)
     rows = session.start(sql, [(series, own, *quarters) for own in keys for quarters in times])()
     return [(RowKey(series, key, *row[:3]), Counts(*map(int, row[3:]))) for row in rows]
 

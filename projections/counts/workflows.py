@@ -16,6 +16,7 @@ from projections.counts.table import (
     read_counts,
     workflow_keys,
 )
+from projections.runs.query import RunQuery, count_runs_by_workflow
 from projections.sql import Session
 
 LISTED_NODES = 5
@@ -52,7 +53,7 @@ def workflow_figures(
 ) -> dict[str, object]:
     """The workflows that failed most come first."""
     keys, times = workflow_keys(session), model.fewest_rows(period)
-    outside = _counted_outside(session, period)
+    outside = counted_outside(session, period)
 
     def totals(series: Series, of: Origins | None = None) -> dict[tuple[str, str], Counts]:
         rows = read_counts(session, series, keys, times)
@@ -69,8 +70,11 @@ def workflow_figures(
             failing[key].append({"node": node, "failures": own.failed})
     everyones = totals("runs")
     shown = totals("runs_by_origin", origins) if origins else everyones
+    unhandled = RunQuery(unhandled=True, since=period[0], until=period[1], origins=origins)
+    listed = count_runs_by_workflow(session, unhandled)
     items = [
-        _figures(key, runs) | _failing_nodes(failing[key], runs, everyones.get((key, name), runs))
+        _figures(key, runs, listed.get(model.workflow_of(key), 0))
+        | _failing_nodes(failing[key], runs, everyones.get((key, name), runs))
         for (key, name), runs in sorted(shown.items(), key=_most_failed_first)
         if runs.runs
     ]
@@ -89,7 +93,7 @@ def _failing_nodes(
     return {"failingNodes": nodes[:LISTED_NODES]} | ({"otherRuns": others} if others > 0 else {})
 
 
-def _counted_outside(session: Session, period: Period) -> list[tuple[RowKey, Counts]]:
+def counted_outside(session: Session, period: Period) -> list[tuple[RowKey, Counts]]:
     """Counts are by the quarter of an hour. Kept runs show what to take from those at the ends."""
     sql = """
         SELECT contributions FROM summaries WHERE start >= :since AND start < :before LIMIT :limit
@@ -114,7 +118,7 @@ def _most_failed_first(item: tuple[tuple[str, str], Counts]) -> tuple[int, tuple
     return own.handled - own.failed, place
 
 
-def _figures(key: str, runs: Counts) -> dict[str, object]:
+def _figures(key: str, runs: Counts, kept_unhandled: int) -> dict[str, object]:
     unhandled = runs.failed - runs.handled
     return {
         "workflow": model.workflow_of(key),
@@ -126,6 +130,7 @@ def _figures(key: str, runs: Counts) -> dict[str, object]:
         "handled": runs.handled,
         "kept": runs.kept,
         "keptFailed": runs.kept_failed,
+        "keptUnhandled": kept_unhandled,
         "failureRate": unhandled / (runs.done + unhandled) if runs.done + unhandled else None,
         "timed": sum(histogram.counts_of(runs.durations)),
         "medianMs": histogram.median(runs.durations),

@@ -63,6 +63,15 @@ _TOPIC = Param(
 )
 _CAUSED_BY = Param("A run's id: the runs fired by events that it, or a run below it, published.")
 
+_UNHANDLED = Param(
+    "Only runs with a failure that counts in failureRate: one that was not cancelled, handled or "
+    "retried. It may be an earlier attempt's."
+)
+_FAILED_HERE = Param(
+    "Only runs in which a failure began, as error groups count them, and not the parents that it "
+    "ended. since and until then apply to when the run failed."
+)
+
 
 @dataclass(frozen=True)
 class RunQuery:
@@ -86,6 +95,8 @@ class RunQuery:
     topic: Annotated[str | None, _TOPIC] = None
     caused_by: Annotated[str | None, _CAUSED_BY] = None  # `Runs` turns it into `ids` first.
     error_group: Annotated[str | None, Param("A group's id.")] = None
+    unhandled: Annotated[bool, _UNHANDLED] = False
+    failed_here: Annotated[bool, _FAILED_HERE] = False
 
     ids: list[str] | None = None
     origins: Origins | None = None
@@ -113,7 +124,8 @@ class RunQuery:
     def needs_summaries(self) -> bool:
         by_summary = (self.error, self.words, self.labels, self.error_group)
         by_event = (self.topic, self.caused_by)
-        return any(by_summary + by_event) or "cancelled" in (self.statuses or ())
+        by_failure = (self.unhandled, self.failed_here)
+        return any(by_summary + by_event + by_failure) or "cancelled" in (self.statuses or ())
 
 
 _FEW_RUNS = 300
@@ -183,6 +195,13 @@ def list_runs(session: Session, query: RunQuery, limit: int, offset: int = 0) ->
 def count_runs(session: Session, query: RunQuery) -> int:
     source, _, values = _query_sql(_narrowed(session, _scoped(session, query)))
     return int(session.rows_unprepared(f"SELECT count(*) FROM {source}", **values)[0][0])
+
+
+def count_runs_by_workflow(session: Session, query: RunQuery) -> dict[str, int]:
+    source, _, values = _query_sql(_narrowed(session, _scoped(session, query)))
+    # The || '' stops the planner from reading every run through the workflow index.
+    sql = f"SELECT workflow || '', count(*) FROM {source} GROUP BY 1"
+    return dict(session.rows_unprepared(sql, **values))
 
 
 def workflows_in_scope(session: Session) -> list[str] | None:
@@ -263,6 +282,8 @@ def _query_sql(query: RunQuery) -> tuple[str, str, dict[str, object]]:
         conditions.append(_PINNED if query.pinned else f"NOT ({_PINNED})")
     if query.selection:
         conditions.append(sql.selection(query.selection))
+    if query.unhandled or query.failed_here:
+        conditions.append(_failure_condition(query, sql))
 
     # The first of these tables is read in order, in place of `runs`. The others are looked up.
     lookups = _summary_lookups(query, sql)
@@ -276,13 +297,25 @@ def _query_sql(query: RunQuery) -> tuple[str, str, dict[str, object]]:
         for table, condition in lookups
     ]
     bounds = {
-        f"{start} >= {{}}": query.since,
-        f"{start} <= {{}}": query.until,
+        f"{start} >= {{}}": None if query.failed_here else query.since,
+        f"{start} <= {{}}": None if query.failed_here else query.until,
         f"({start}, {run_id}) < ({{}}, {{}})": query.before,
     }
     conditions += [sql.bind(bound, value) for bound, value in bounds.items() if value is not None]
     where = " AND ".join([*conditions, IS_KEPT])
     return f"{tables} WHERE {where}", f"{start} DESC, {run_id} DESC", sql.parameters
+
+
+def _failure_condition(query: RunQuery, sql: "_Binder") -> str:
+    """One failure must pass every test, since a run's attempts may have failed in several ways."""
+    tests = ["handled = 0 AND error_group || '' <> ''"] if query.unhandled else []
+    bounds: dict[str, object] = {"error_group = {}": query.error_group}
+    if query.failed_here:
+        tests.append("pattern IS NOT NULL")
+        after_end = None if query.until is None else query.until + 1
+        bounds |= {"failed_at >= {}": query.since, "failed_at < {}": after_end}
+    tests += [sql.bind(bound, value) for bound, value in bounds.items() if value is not None]
+    return f"id IN (SELECT run_id FROM failures WHERE {' AND '.join(tests)})"
 
 
 def _summary_lookups(query: RunQuery, sql: "_Binder") -> list[tuple[str, str]]:

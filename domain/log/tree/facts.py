@@ -92,6 +92,8 @@ class Findings:
                 self.on_runs[run_id]["earlierAttempt"] = True
             for node in place.run.nodes if place.is_left_over else place.run.left_over:
                 self.on_rows[node]["earlierAttempt"] = True
+                if node.state == "running":  # Its attempt is over, so it is not still at work.
+                    self.on_rows[node]["unclosed"] = True
 
     def _mark_out_of_scope(self) -> None:
         for run_id, place in self.tree.places.items():

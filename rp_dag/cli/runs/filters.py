@@ -43,6 +43,18 @@ _OPTIONS = (
     click.option("--roots", is_flag=True, default=None, help="Leave out child runs."),
     click.option("--error", help="Text in the run's error."),
     click.option("--error-group", metavar="ID", help="A group from `rp-dag errors`."),
+    click.option(
+        "--unhandled",
+        is_flag=True,
+        default=None,
+        help="Only failures that were not cancelled, handled or retried.",
+    ),
+    click.option(
+        "--failed-here",
+        is_flag=True,
+        default=None,
+        help="Only runs in which a failure began. The period is then of the failure.",
+    ),
     click.option("--pinned", is_flag=True, default=None, help="Only pinned runs."),
 )
 
