@@ -21,6 +21,9 @@ def now():
 def test_the_console_opens_on_problems_which_come_live_and_lead_on(serve, page):
     api = serve({"RP_DAG_SILENT_AFTER": "1s"}, workers=2)
     page.goto(api.url)
+    expect(page.get_by_role("main")).to_contain_text(re.compile("No runs yet.*pip install"))
+    check_accessibility(page)
+    api.store(run("fine"))
     expect(page.get_by_role("heading", name="All is well")).to_be_visible()
     api.create("Nightly", script="late.js", owner="billing", expect={"every": "1s"})
     api.store(

@@ -5,6 +5,7 @@ import { Filters, filterForm, listHeading } from "../run-list/filters.js";
 import { can, get, send } from "../shared/api.js";
 import { button, factLine, field, h, ignoreDoubleClicks, select } from "../shared/dom.js";
 import { markButtons } from "../shared/error-marks.js";
+import { noRunsYet } from "../shared/first-run.js";
 import { askToAct } from "../shared/form-dialog.js";
 import { counted, roughTime, time } from "../shared/format.js";
 import { link, pageUrl, runUrl, workflowUrl } from "../shared/links.js";
@@ -18,7 +19,8 @@ import { emptyState, showFailure } from "../shared/states.js";
  *   message: string, snoozed?: Snooze, errorGroup?: string,
  *   executionId?: string, triggerId?: string, triggerIds?: string[], runtime?: string,
  *   node?: string}} Problem
- * @typedef {{items: Problem[], totalCount: number, snoozedCount: number, behind?: object}} Problems
+ * @typedef {{items: Problem[], totalCount: number, snoozedCount: number, behind?: object,
+ *   noRunsYet?: true}} Problems
  */
 
 const TONES = { critical: "failed", warning: "silent" };
@@ -65,6 +67,8 @@ function problemList(problems, filters, refresh) {
     snoozedCount > 0 &&
     link(filters.url({ snoozed: "true" }), counted(snoozedCount, "snoozed problem"));
   if (!items.length) {
+    if (problems.noRunsYet && !problems.behind && !snoozedCount && !showsSnoozed)
+      return noRunsYet();
     return showsSnoozed
       ? emptyState("No problem is snoozed", link(filters.url({ snoozed: "" }), "Back to the list"))
       : emptyState(emptyTitle(problems, filters.get("owner")), toSnoozed || emptyAdvice(filters));

@@ -53,10 +53,25 @@ function controls(filters) {
     ),
     filters.choice("Workflow", "workflow", workflowOptions),
     filters.choice("Trigger", "trigger", triggerOptions),
+    field("Label", labelInput(filters)),
     field("Topic", filters.input("topic", { placeholder: "order.*" })),
     field("At least", filters.input("minDuration", { placeholder: "30s" })),
     field("Error contains", filters.input("error", { placeholder: "timeout" })),
     filters.checkbox("Hide child runs", "roots", "true"),
     filters.chips(),
   );
+}
+
+/**
+ * A run must have every label given, so each one that is entered joins the others as a chip.
+ * @param {Filters} filters
+ */
+function labelInput(filters) {
+  function onchange() {
+    const label = input.value.trim().replace(/\s*=\s*/, "=");
+    input.value = "";
+    if (label) filters.set({ label: [...filters.all("label"), label] });
+  }
+  const input = h("input", { name: "label", placeholder: "order=48213", onchange });
+  return input;
 }

@@ -4,6 +4,7 @@
 /** @import {Filters} from "./filters.js" */
 import { can } from "../shared/api.js";
 import { h, table } from "../shared/dom.js";
+import { noRunsYet } from "../shared/first-run.js";
 import {
   badge,
   code,
@@ -19,12 +20,6 @@ import { link, pageUrl, runUrl } from "../shared/links.js";
 import { emptyState } from "../shared/states.js";
 
 const HEADERS = ["Status", "Workflow and run", "About", "Started", "Took", "Error"];
-const EXAMPLE = `from rp_dag_client import LogWriter
-
-log = LogWriter()  # Reads the variables that \`rp-dag dev\` prints.
-with log.run("workflows/unpack.js", params={"file": "a.zip"}) as run:
-    with run.node("fetch") as node:
-        node.result = {"bytes": 1024}`;
 
 /**
  * @param {Run[]} runs
@@ -102,12 +97,7 @@ export function nodeSearchOffer(filters) {
  */
 export function noRuns(filters, completeSince) {
   const names = filters.names();
-  if (!names.length && completeSince === null) {
-    const advice = ["Log one from Python, or see some with ", code("rp-dag dev --demo")];
-    const state = emptyState("No runs yet", ...advice);
-    state.append(h("pre", { class: "example" }, EXAMPLE));
-    return state;
-  }
+  if (!names.length && completeSince === null) return noRunsYet();
   const others = names.filter((name) => name !== "owner"); // The bar above clears that one.
   const search = { q: filters.get("q"), in: filters.get("in") };
   const isNarrowed = search.q && others.some((name) => !(name in search));

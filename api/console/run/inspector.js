@@ -42,7 +42,7 @@ export function nodeDetails(row, entry, why, failedChild, otherChild) {
       "Its workflow": otherChild && code(otherChild.workflow),
       "Its state": otherChild && badge(stateOf(otherChild)),
     }),
-    log("Log", entry.logs) || linesAround(row, why),
+    log("Log", entry.logs, `${keyOf(row)} ${row.startedAt}`) || linesAround(row, why),
     payload("Stack of the child run", failedChild?.stack),
     payload("Stack", stack),
     payload("Input", input),
@@ -58,7 +58,7 @@ export function runDetails(run) {
     payload("Error", run.error),
     facts(run, {}),
     ...eventDetails(run),
-    log("Log", run.logs),
+    log("Log", run.logs, `${run.id} ${run.startedAt}`),
     payload("Stack", run.stack),
     payload("Params", run.params),
   ];
@@ -150,17 +150,18 @@ function linesAround(row, { path, logs, logsFrom }) {
   const cause = path.at(-1);
   if (!logsFrom || !cause || keyOf(cause) !== keyOf(row)) return null;
   const source = path.find((step) => keyOf(step) === keyOf(logsFrom));
-  return log(`Log of ${source?.node ?? logsFrom.executionId}`, logs);
+  return log(`Log of ${source?.node ?? logsFrom.executionId}`, logs, keyOf(logsFrom));
 }
 
 /**
  * @param {string} title
  * @param {unknown} logs
+ * @param {string} owner
  */
-function log(title, logs) {
+function log(title, logs, owner) {
   const lines = readLines(logs);
   if (!lines) return payload(title, logs);
-  return lines.length > 0 && section(title, plainText(lines), lineList(lines));
+  return lines.length > 0 && section(title, plainText(lines), ...lineList(lines, owner));
 }
 
 /**

@@ -11,6 +11,9 @@ import { entriesOf, isObject, jsonText } from "../shared/json.js";
 
 const SHOWN_LINES = 1000;
 const SHOWN_CHARACTERS = 5000;
+const UNFOLDED_LINES = 3;
+const HEAD_CHARACTERS = 200;
+const PAUSED = "New lines are waiting. To see them, scroll to the end and select no text.";
 const WORD = /^[\p{L}\p{N}_.:/@+-]+$/u;
 const LAST_MS = Date.UTC(10000, 0);
 
@@ -49,33 +52,82 @@ export const plainText = (lines) =>
     )
     .join("\n");
 
-/** @param {LogLine[]} lines */
-export function lineList(lines) {
-  const earlier = lines.slice(0, -SHOWN_LINES).reduce((sum, line) => sum + (line.omitted ?? 1), 0);
-  const items = [earlier > 0 && omission(earlier), ...lines.slice(-SHOWN_LINES).map(item)];
-  return h(
-    "div",
-    { class: "log-lines", role: "log", tabindex: 0, "aria-label": "Log" },
-    h("ol", {}, items),
-  );
+/**
+ * @param {LogLine[]} lines
+ * @param {string} owner Tells this log from that of another node or attempt.
+ */
+export function lineList(lines, owner) {
+  const earlier = lengthOf(lines.slice(0, -SHOWN_LINES));
+  // A line keeps its number, and so its element, when the lines before it are left out.
+  let length = earlier;
+  const items = lines.slice(-SHOWN_LINES).map((line) => {
+    length += line.omitted ?? 1;
+    return item(line, length);
+  });
+  const box = { class: "log-lines", role: "log", tabindex: 0, "aria-label": "Log" };
+  const list = h("ol", {}, earlier > 0 && omission(earlier), items);
+  return [
+    h("div", { ...box, "data-key": owner, "data-length": length }, list),
+    h("p", { class: "quiet log-paused" }, PAUSED),
+  ];
 }
 
-/** @param {LogLine} line */
-function item({ at, level, logger, message, fields, omitted }) {
+/** @param {LogLine[]} lines */
+const lengthOf = (lines) => lines.reduce((sum, line) => sum + (line.omitted ?? 1), 0);
+
+/**
+ * @param {LogLine} line
+ * @param {number} number
+ */
+function item({ at, level, logger, message, fields, omitted }, number) {
   if (omitted) return omission(omitted);
   const name = level?.toUpperCase() ?? "";
   const pairs = fieldsText(fields);
   return h(
     "li",
-    { class: TONES[name] },
+    { class: TONES[name], "data-key": number },
     time(at),
     " ",
     h("span", { class: "level" }, name),
     " ",
     h("span", { class: "quiet" }, logger),
-    h("p", {}, shortened(message)),
-    pairs !== "" && h("p", { class: "quiet" }, shortened(pairs)),
+    folded(message),
+    pairs !== "" && folded(pairs, "quiet"),
   );
+}
+
+/**
+ * A long text, such as a traceback, shows its start and keeps the rest behind a summary.
+ * @param {string} text
+ * @param {string} [tone]
+ */
+function folded(text, tone) {
+  const [first, ...later] = text.trim().split("\n");
+  if (later.length < UNFOLDED_LINES && text.length <= 2 * HEAD_CHARACTERS)
+    return [h("p", { class: tone }, text)];
+  // Python's traceback ends with its error, and a frame is indented.
+  const error = later.findLast((line) => /^\S/.test(line));
+  const summary = h(
+    "summary",
+    {},
+    later.length ? `All ${counted(later.length + 1, "line")}` : "The whole text",
+    error && [": ", h("code", {}, shortened(error, HEAD_CHARACTERS))],
+  );
+  return [
+    h("p", { class: tone }, shortened(first, HEAD_CHARACTERS)),
+    h("details", { ontoggle: showStart }, summary, h("p", {}, shortened(text, SHOWN_CHARACTERS))),
+  ];
+}
+
+/**
+ * The log hangs from its end, so a line that unfolds would push its own start out of view.
+ * @param {Event} event
+ */
+function showStart(event) {
+  const line = /** @type {Element} */ (event.currentTarget).closest("li");
+  const box = line?.closest(".log-lines");
+  if (!line || !box) return;
+  box.scrollTop += Math.min(line.getBoundingClientRect().top - box.getBoundingClientRect().top, 0);
 }
 
 /**
@@ -91,9 +143,11 @@ function fieldsText(fields) {
     .join(" ");
 }
 
-/** @param {string} text */
-const shortened = (text) =>
-  text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}…` : text;
+/**
+ * @param {string} text
+ * @param {number} most
+ */
+const shortened = (text, most) => (text.length > most ? `${text.slice(0, most)}…` : text);
 
 /** @param {number} count */
 const omission = (count) => h("li", { class: "quiet" }, leftOut(count));

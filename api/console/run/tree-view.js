@@ -204,8 +204,11 @@ export class TreeView {
     const key = this.selectedKey;
     if (!key) return this.rows.reload();
     /** @param {number} index */
-    const arrive = (index) =>
+    const arrive = (index) => {
       this.#scroller.show(this.rows.indexOf(key) < 0 ? Math.max(index - 1, 0) : index);
+      this.render();
+      this.#scrollPageToCursor();
+    };
     return this.rows.reload({ find: () => ({ key, index: 0 }), arrive });
   }
 
@@ -236,9 +239,12 @@ export class TreeView {
     this.#size = { height, width };
     if (wasInView) this.#scroller.show(index);
     this.update();
-    // In a narrow window the page scrolls too.
-    if (wasInView && width < before.width)
-      this.element.querySelector(`#${CURSOR_ID}`)?.scrollIntoView({ block: "nearest" });
+    if (wasInView && width < before.width) this.#scrollPageToCursor();
+  }
+
+  /** In a narrow window the page scrolls too, so a row in the tree's view may be off the screen. */
+  #scrollPageToCursor() {
+    this.element.querySelector(`#${CURSOR_ID}`)?.scrollIntoView({ block: "nearest" });
   }
 
   #followSelection() {
@@ -252,6 +258,7 @@ export class TreeView {
     if (!row) return;
     this.#scroller.show(index);
     this.select(keyOf(row));
+    this.#scrollPageToCursor();
   }
 
   /** @param {Row} row */

@@ -23,7 +23,8 @@ function forgetReplies() {
 export class ApiError extends Error {
   /**
    * @param {number} status 0 if no answer came from rp-dag, or not a whole one.
-   * @param {{detail: string, code?: string, field?: string, current?: any}} problem
+   * @param {{detail: string, code?: string, field?: string, current?: any,
+   *   candidates?: string[]}} problem
    */
   constructor(status, problem) {
     super(problem.detail);

@@ -142,10 +142,30 @@ export function ignoreDoubleClicks(element) {
  */
 export function openDialog(title, ...content) {
   const dialog = h("dialog", { "aria-label": title }, h("h2", {}, title), ...content);
+  dialog.addEventListener("input", () => guardFromEscape(dialog), { once: true });
   dialog.addEventListener("close", () => dialog.remove());
   document.body.append(dialog);
   dialog.showModal();
   return ignoreDoubleClicks(dialog);
+}
+
+/**
+ * Stops Escape from discarding what was typed. It refuses the key and not the "cancel" event,
+ * which a browser lets a page refuse only once in a row.
+ * @param {HTMLDialogElement} dialog
+ */
+function guardFromEscape(dialog) {
+  const why = "Escape keeps what you entered. To discard it, close this with its button.";
+  const note = h("p", { class: "notice escape-note", role: "status" }, why);
+  /** @param {KeyboardEvent} event */
+  const pressed = (event) => {
+    const topmost = [...document.querySelectorAll("dialog[open]")].at(-1);
+    if (event.key !== "Escape" || topmost !== dialog) return;
+    event.preventDefault();
+    dialog.firstElementChild?.after(note);
+  };
+  addEventListener("keydown", pressed);
+  dialog.addEventListener("close", () => removeEventListener("keydown", pressed));
 }
 
 /** Closes the dialog that it is in. */

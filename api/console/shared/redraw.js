@@ -10,6 +10,9 @@ import { h, takeListeners } from "./dom.js";
  * An element with a data-key is matched by it, and any other by its tag and position. The new
  * elements are mostly thrown away, so a listener should use event.currentTarget and not close
  * over one. Keep an element that has state of its own outside `place`.
+ *
+ * An element with a data-length is a log. While it is being read, it gains no lines and is marked
+ * data-paused, since new lines would push out the old ones.
  * @param {Element} place
  * @param {...(Child | Child[])} children
  */
@@ -36,6 +39,11 @@ function updateChildren(shown, wanted) {
   }
 }
 
+/** @param {HTMLElement} log Its scroll position counts from its end. */
+const isBeingRead = (log) =>
+  Math.abs(log.scrollTop) > 1 ||
+  (getSelection()?.type === "Range" && getSelection()?.containsNode(log, true));
+
 /** @param {Node} node */
 const identity = (node) =>
   node instanceof Element ? `${node.nodeName} ${node.getAttribute("data-key")}` : node.nodeName;
@@ -46,6 +54,10 @@ const identity = (node) =>
  */
 function update(old, fresh) {
   if (old instanceof HTMLElement && fresh instanceof HTMLElement) {
+    if (Number(fresh.dataset.length) > Number(old.dataset.length) && isBeingRead(old)) {
+      old.dataset.paused = "";
+      return old;
+    }
     for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
       const value = fresh.getAttribute(name);
       if (name === "open" || value === old.getAttribute(name)) continue;

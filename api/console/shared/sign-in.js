@@ -15,7 +15,7 @@ function tokenForm(why, signedIn, ...otherActions) {
     type: "password",
     required: true,
     autocomplete: "off",
-    pattern: "\\s*[!-~]+\\s*",
+    pattern: "[\\s!-~]+",
   });
   const problem = h("p", { class: "problem", role: "alert" }, why);
   /** @param {Event} event */

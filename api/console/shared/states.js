@@ -4,6 +4,7 @@
 import { ApiError } from "./api.js";
 import { h, tell } from "./dom.js";
 import { code } from "./format.js";
+import { link, runUrl } from "./links.js";
 
 /**
  * @param {string} title
@@ -48,7 +49,9 @@ export function errorState(error) {
     return emptyState(message, "Check that it is running. This page keeps trying.");
   if (status === 403) return emptyState("Not allowed", `${message}. Sign in with another token.`);
   const title = { 404: "Not found", 410: "Erased" }[status] ?? "That did not work";
-  return emptyState(title, `${message}.`);
+  const state = emptyState(title, `${message}.`);
+  for (const id of problem.candidates ?? []) state.append(h("p", {}, link(runUrl(id), code(id))));
+  return state;
 }
 
 /** @param {unknown} error */
