@@ -226,7 +226,6 @@ paths:
         "200":
           description: A page of events and the stream's latest revision.
           content:
-            text/csv: {}
             application/json:
               schema:
                 type: object
@@ -237,6 +236,7 @@ paths:
                   nextCursor: {type: [string, "null"]}
                   since: {type: [string, "null"], description: The instant that was understood.}
                   until: {type: [string, "null"]}
+            text/csv: {}
   /v1/history/diff:
     get:
       operationId: diffHistory
@@ -278,7 +278,6 @@ paths:
         "200":
           description: A page of actions.
           content:
-            text/csv: {}
             application/json:
               schema:
                 type: object
@@ -286,6 +285,7 @@ paths:
                 properties:
                   items: {type: array, items: {$ref: "#/components/schemas/Action"}}
                   nextCursor: {type: [string, "null"]}
+            text/csv: {}
   /v1/commits:
     post:
       operationId: postCommit
