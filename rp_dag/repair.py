@@ -3,6 +3,7 @@
 from contextlib import closing
 from typing import cast
 
+from domain.errors import SetupError
 from domain.times import from_ms, now_ms
 from domain.triggers.changes import Change, differences
 from domain.triggers.repair import Repair, plan_repair
@@ -17,7 +18,14 @@ from rp_dag.settings import naming_setting
 def repair_history(url: str, actor: str, dry_run: bool) -> tuple[Repair, list[Change]] | None:
     """The repair, and what it changes since the last good revision. None if nothing is wrong."""
     with naming_setting("database_url"):
-        connect.migrate(url)
+        if not dry_run:
+            connect.migrate(url)
+        elif connect.needs_migration(url):
+            # A migration cannot be undone, and the release that is running would refuse the result.
+            raise SetupError(
+                "the database does not have this release's schema, and a dry run does not migrate "
+                "it; use the release that the service runs, or upgrade the service first"
+            )
     with closing(connect.open_database(url)) as database:
         store = TriggerStore(database)
         head = store.head()

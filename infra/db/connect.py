@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 from domain.errors import SetupError, UnavailableError
+from infra.db.database import pending_migrations
 from infra.db.disk_watch import DiskWatch
 from infra.db.drivers import postgres, postgres_setup, sqlite, sqlite_setup
 from projections.regrouping import regroup_if_due
@@ -26,6 +27,13 @@ def migrate(url: str) -> None:
             regroup_if_due(database)
     except UnavailableError as error:
         raise SetupError(f"cannot finish the migration: {error}") from None
+
+
+def needs_migration(url: str) -> bool:
+    """Whether `migrate` would change the schema. This changes nothing."""
+    if is_postgres(url):
+        return bool(pending_migrations("postgresql", postgres_setup.schema_version(url)))
+    return bool(pending_migrations("sqlite", sqlite_setup.schema_version(_sqlite_path(url))))
 
 
 def check_session_state(url: str) -> None:

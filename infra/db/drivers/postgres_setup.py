@@ -18,6 +18,7 @@ from projections.sql import Row
 
 POOLER_ADVICE = "it is behind a pooler in transaction mode; set RP_DAG_DATABASE_POOLER=transaction"
 
+_LAST_MIGRATION = "SELECT coalesce(max(version), 0) FROM rp_dag_migrations"
 _MIGRATION_LOCK = 0x72706461_67000001
 _CONNECT_SECONDS = 2  # The least that libpq accepts.
 _ENCODING_ADVICE = "in a user name or password, write @ as %40 and / as %2F"
@@ -57,6 +58,16 @@ def migrate(url: str) -> None:
         ):
             connection.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
             _apply_migrations(connection)
+
+
+def schema_version(url: str) -> int:
+    """The last migration that was applied, or 0 if our table of them is absent."""
+    with _connect(url) as connection:
+        [(table,)] = connection.execute("SELECT to_regclass('rp_dag_migrations')")
+        if table is None:
+            return 0
+        [(applied,)] = connection.execute(_LAST_MIGRATION)
+        return int(applied)
 
 
 def refuse_transaction_pooler(url: str) -> None:
@@ -120,7 +131,7 @@ def _apply_migrations(connection: psycopg.Connection[Row]) -> None:
     # Not IF NOT EXISTS, which needs the privilege to create even when there is nothing to do.
     elif "rp_dag_migrations" not in tables:
         connection.execute("CREATE TABLE rp_dag_migrations (version integer PRIMARY KEY)")
-    [(applied,)] = connection.execute("SELECT coalesce(max(version), 0) FROM rp_dag_migrations")
+    [(applied,)] = connection.execute(_LAST_MIGRATION)
     for number, script in announced_migrations("postgresql", applied):
         connection.execute(script)
         connection.execute("INSERT INTO rp_dag_migrations VALUES (%s)", [number])

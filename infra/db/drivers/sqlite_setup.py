@@ -20,6 +20,7 @@ from infra.db.drivers.migration_log import announced_migrations, reporting_waits
 _WRITE_LOCK = re.compile(r"^\d+: \w+ +\w+ +WRITE +(\d+) \w+:\w+:(\d+) ", re.MULTILINE)
 # A file of an earlier schema was written by a SQLite that left copies of the rows which it moved.
 _FIRST_SCHEMA_WITHOUT_REMNANTS = 25
+_LAST_MIGRATION = "SELECT coalesce(max(version), 0) FROM rp_dag_migrations"
 
 
 def migrate(path: Path) -> None:
@@ -37,12 +38,24 @@ def migrate(path: Path) -> None:
         raise SetupError(f"cannot open {path}: {error}") from None
 
 
+def schema_version(path: Path) -> int:
+    """The last migration that was applied, or 0 if our table of them is absent."""
+    try:
+        with closing(sqlite.open_connection(path)) as connection:
+            if not connection.table_exists("main", "rp_dag_migrations"):
+                return 0
+            [(applied,)] = connection.execute(_LAST_MIGRATION)
+            return int(applied)
+    except apsw.Error as error:
+        raise SetupError(f"cannot open {path}: {error}") from None
+
+
 def _apply_migrations(connection: apsw.Connection) -> None:
     tables = {name for (name,) in connection.execute("SELECT lower(name) FROM sqlite_master")}
     if migrations_table_is_misnamed(tables):
         connection.execute("ALTER TABLE schema_migrations RENAME TO rp_dag_migrations")
     connection.execute("CREATE TABLE IF NOT EXISTS rp_dag_migrations (version INTEGER PRIMARY KEY)")
-    [(applied,)] = connection.execute("SELECT coalesce(max(version), 0) FROM rp_dag_migrations")
+    [(applied,)] = connection.execute(_LAST_MIGRATION)
     pending = announced_migrations("sqlite", applied)
     connection.pragma("journal_mode", "WAL")
     if 0 < applied < _FIRST_SCHEMA_WITHOUT_REMNANTS:

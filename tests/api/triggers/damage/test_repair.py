@@ -49,6 +49,22 @@ def test_a_gap_from_before_schema_2_opens_and_is_repaired(serve, stored, sql, da
 
 
 @on_both
+def test_a_dry_run_does_not_migrate(sql, database_url):
+    dry_run = ("history", "repair", "--database-url", database_url, "--dry-run")
+    sql("CREATE TABLE unrelated (id integer)")
+    assert "does not migrate" in Cli("").fails(*dry_run)
+
+    sql("CREATE TABLE rp_dag_migrations (version integer PRIMARY KEY)")
+    sql(pending_migrations(database_url.partition(":")[0], 0)[0][1])
+    sql("INSERT INTO rp_dag_migrations VALUES (1)")
+    assert "does not migrate" in Cli("").fails(*dry_run)
+    assert sql("SELECT version FROM rp_dag_migrations") == [(1,)]
+
+    assert repair_history(database_url, "on-call", dry_run=False) is None
+    assert "nothing to repair" in Cli("")(*dry_run)
+
+
+@on_both
 def test_a_fork_is_refused_and_repaired(api, start, stored, database_url):
     for name in "abc":
         api.create(name)
