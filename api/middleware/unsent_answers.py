@@ -1,4 +1,8 @@
-"""A limit on the memory of large answers that their clients have not read yet."""
+"""A limit on the memory of large answers that their clients have not read yet.
+
+With it, stalled readers add at most 160 MiB to a worker, plus three times the largest answer and
+1 MiB for each reader. They never hold up a commit or an edit.
+"""
 
 import errno
 import threading

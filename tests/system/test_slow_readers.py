@@ -76,7 +76,7 @@ def test_memory_is_bounded_and_others_are_served(api, kind):
     with ExitStack() as stack:
         stalled(api, stack, REQUESTS[kind], clients)
         grown = memory(api, "VmHWM") - before
-        # The bound of docs/api.md.
+        # The bound that api/middleware/unsent_answers.py states.
         answer = 9 * MIB if kind == "page" else 30 * MIB
         assert grown < 160 * MIB + 3 * answer + clients * MIB
 
