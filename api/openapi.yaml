@@ -1334,21 +1334,21 @@ components:
             startedAt: {type: [number, "null"]}
             endedAt: {type: [number, "null"]}
             derived: {$ref: "#/components/schemas/RunFacts"}
-        failedBelow: {const: true}
-        holesBelow: {const: true}
+        failedBelow: {const: true, description: Something failed in the child run that is expanded under it.}
+        holesBelow: {const: true, description: The child run that is expanded under it has a hole.}
         handled: {const: true, description: "It failed, and either another try followed or that is not what ended the run above it."}
         cancelled: {const: true, description: It was stopped from outside.}
         earlierAttempt: {const: true, description: It is left from an earlier use of the same run id.}
         childExecutionId: {type: string, description: "A child that names this node, which does not name it yet."}
         gap: {type: integer, description: How many nodes are missing just before this one.}
         lostTail: {type: integer, description: How many are missing after this one.}
-        unclosed: {const: true}
-        clockSkew: {const: true}
-        childMissing: {const: true}
-        recordLost: {const: true}
-        cycle: {const: true}
+        unclosed: {const: true, description: Its run ended and it did not.}
+        clockSkew: {const: true, description: It ends before it starts.}
+        childMissing: {const: true, description: "Its child has not started, or never arrived."}
+        recordLost: {const: true, description: Its child's nodes are here and the child's own record is not.}
+        cycle: {const: true, description: It calls a run that it is part of.}
         repeated: {const: true, description: Its child is expanded earlier in the tree.}
-        silent: {const: true}
+        silent: {const: true, description: It is open in a silent run.}
         lastHeardAt: {type: integer}
     Mark:
       type: object
