@@ -1,9 +1,13 @@
-"""The manual's links, anchors and file paths lead somewhere."""
+"""The manual's links, anchors, file paths and commands lead somewhere."""
 
 import re
+from typing import get_args
 
+import click
 import pytest
 
+from projections.problems.problem import Kind
+from rp_dag.cli import cli
 from tests.support.paths import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("client*/README.md")])
@@ -42,3 +46,25 @@ def test_named_files_exist(page):
 def test_the_readme_links_every_page():
     linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", prose(ROOT / "README.md")))
     assert linked == {page.name for page in ROOT.glob("docs/*.md")}
+
+
+def is_a_command(words):
+    """Words after a command that has no subcommands are its arguments."""
+    command = cli
+    for word in words.split():
+        if isinstance(command, click.Group):
+            command = command.get_command(click.Context(command), word)
+    return command is not None
+
+
+@each_page
+def test_named_commands_exist(page):
+    text = page.read_text("utf-8")
+    code = re.findall(r"(?ms)^```(?:sh|console)$(.*?)^```$", text) + re.findall(r"`(.*?)`", text)
+    commands = re.findall(r"(?m)^(?:\$ )?rp-dag((?: [a-z]+)+)", "\n".join(code))
+    assert [words for words in commands if not is_a_command(words)] == []
+
+
+def test_the_glossary_has_every_kind_of_problem():
+    listed = re.findall(r"(?m)^\| `(\w+)` \|", prose(ROOT / "docs" / "glossary.md"))
+    assert listed == sorted(get_args(Kind))

@@ -78,6 +78,8 @@ class _Client(Client):
         # The one private name of nats-py in use. It stops reading at a subject that is not UTF-8
         # or a malformed first line of headers, and no public hook comes earlier. Reconnecting
         # instead would let any publisher cost every trigger the events behind its own.
+        # A subject with a form feed or a vertical tab can fail before this, in nats-py's parser.
+        # That ends the connection, and is counted like any other disconnection.
         first, _, lines = (headers or b"").partition(b"\r\n")
         if data or not _STATUS_LINE.fullmatch(first):
             first = b"NATS/1.0"
