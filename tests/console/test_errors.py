@@ -39,7 +39,7 @@ def test_groups_show_count_novelty_and_edit_and_lead_to_their_runs(api, page):
     page.get_by_role("link", name="disk full").click()
     expect(page.locator("tbody code[title]")).to_have_text(["again", "long-ago"])
     expect(page.get_by_label("Remove Error group")).to_be_visible()
-    expect(page.locator(".run-list")).to_contain_text("Each parent that it ended is listed too")
+    expect(page.locator(".run-list")).to_contain_text("A run is listed once")
 
 
 def test_pruned_runs_stay_in_the_counts_which_say_how_many_are_kept(serve, page):
@@ -89,18 +89,6 @@ def test_lag_is_said_while_it_lasts_even_where_the_page_is_seldom_loaded(api, pa
     page.clock.fast_forward(5000)
     expect(page.get_by_role("main")).not_to_contain_text("could not be summarised")
     expect(page.get_by_role("banner")).not_to_contain_text("behind")
-
-
-def test_kept_cancellations_do_not_pass_for_kept_failures(api, page):
-    api.store(
-        run("a", "failed", error="boom"), *(run(n, "failed", cancelled=True) for n in ("b", "c"))
-    )
-    wait_for(lambda: "behind" not in api.get("/v1/stats/workflows"))
-    figures = api.get("/v1/stats/workflows")
-    figures["items"][0] |= {"kept": 2, "keptFailed": 2}
-    page.route("**/v1/stats/workflows*", lambda route: route.fulfill(json=figures))
-    page.goto(f"{api.url}/#/runs")
-    expect(page.locator(".ranking")).to_contain_text("1 of 3, some pruned")
 
 
 def test_the_counts_say_how_large_and_how_exact_they_are(api, page, sql):

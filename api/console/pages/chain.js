@@ -1,27 +1,62 @@
 // Whether the history's hash chain verifies, and whether it holds a head that was kept earlier.
 
-import { get } from "../shared/api.js";
-import { field, h } from "../shared/dom.js";
-import { code, counted } from "../shared/format.js";
+import { get, getSlowly } from "../shared/api.js";
+import { button, field, h } from "../shared/dom.js";
+import { code, counted, time } from "../shared/format.js";
 import { Live } from "../shared/live.js";
+import { messageOf } from "../shared/states.js";
 
 /**
  * @typedef {{verified: boolean, revision: number, head: string, keptHeadRevision: number | null,
  *   setAside?: number, fault: {revision: number | null, message: string}}} Verification
+ * @typedef {{revision: number, head: string, at: number}} Head
+ * @typedef {{at: number, verification: Verification, lost: Head | null}} Check
+ *   `lost` is the head that this tab saw, if the chain no longer holds it.
  */
+
+const SEEN_HEAD = "rp-dag head";
+const REFRESH_MS = 10_000;
+// Verifying reads every event, so a tab spends about a tenth of its time on it at most.
+const REST = 10;
 
 /** @param {AbortSignal} signal */
 export function chainCheck(signal) {
   let head = "";
   /** @type {number | "damaged" | undefined} */
   let followed;
-  const place = h("div", { role: "status" });
-  const load = () => get("v1/history/verification", { head });
-  const live = new Live({ place, signal, load, draw: verdict });
+  const place = h("div");
+  /** @type {Live<Check | string>} */
+  const live = new Live({
+    place,
+    signal,
+    every: REFRESH_MS,
+    rest: REST,
+    // Unlike other answers, a verdict does not stand while it cannot be checked.
+    load: () => check(head).catch(messageOf),
+    draw,
+  });
   live.restart();
-  // A verdict from before the reader left says nothing of what is stored now.
-  const checkAgain = () => document.hidden || live.restart();
-  document.addEventListener("visibilitychange", checkAgain, { signal });
+
+  /** @param {Check | string} answer */
+  function draw(answer) {
+    if (typeof answer === "string")
+      return status(h("p", { class: "notice" }, `The chain could not be checked: ${answer}.`));
+    const { at, verification, lost } = answer;
+    const rememberHead = () => {
+      const { revision, head } = verification;
+      sessionStorage.setItem(SEEN_HEAD, JSON.stringify({ revision, head, at }));
+    };
+    if (verification.verified && !lost) rememberHead();
+    const accept = () => {
+      rememberHead();
+      live.restart();
+    };
+    return [
+      status(lost ? lostHead(lost, verification, accept) : verdict(verification)),
+      // The time stands apart, so that a screen reader does not announce every check.
+      h("p", { class: "quiet checked" }, "Checked ", time(at)),
+    ];
+  }
 
   // Half a hash is in no chain, and would be reported as a rewrite.
   const input = h("input", {
@@ -44,14 +79,55 @@ export function chainCheck(signal) {
   );
 
   /**
-   * Verifying reads every event, so it is repeated only when there is a new one, or damage.
+   * A new event, or damage, is a reason to check sooner.
    * @param {typeof followed} latest The history's latest revision.
    */
   const follow = (latest) => {
-    if (latest !== followed && (followed !== undefined || latest === "damaged")) live.restart();
+    if (latest === followed) return;
+    if (latest === "damaged") live.restart();
+    else if (followed !== undefined) live.hurry();
     followed = latest;
   };
   return { element: h("div", { class: "chain" }, place, form), follow };
+}
+
+/**
+ * @param {string} keptHead The one that the reader typed, if any.
+ * @returns {Promise<Check>}
+ */
+async function check(keptHead) {
+  const at = Date.now();
+  /** @type {Head | null} */
+  const seen = JSON.parse(sessionStorage.getItem(SEEN_HEAD) ?? "null");
+  /** @type {Verification} */
+  const verification = await getSlowly("v1/history/verification", { head: keptHead });
+  if (!verification.verified || !seen?.revision || seen.head === verification.head)
+    return { at, verification, lost: null };
+  // In a chain that verifies, an event's hash covers every event before it.
+  const { items } = await get("v1/history", { after: seen.revision - 1, limit: 1 });
+  return { at, verification, lost: items[0]?.hash === seen.head ? null : seen };
+}
+
+/** @param {HTMLElement} content */
+const status = (content) => h("div", { role: "status" }, content);
+
+/**
+ * @param {Head} lost
+ * @param {Verification} now
+ * @param {() => void} accept
+ */
+function lostHead(lost, now, accept) {
+  return h(
+    "p",
+    { class: "notice" },
+    "✕ The head that this tab saw is no longer in the chain. On ",
+    time(lost.at),
+    `, revision ${lost.revision} had the hash `,
+    code(lost.head),
+    `. The history now has ${counted(now.revision, "event")}. `,
+    "It was cut short, rewritten, repaired or restored from a backup. ",
+    button("Accept the history as it is now", accept),
+  );
 }
 
 /** @param {Verification} verification */

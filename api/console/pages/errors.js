@@ -1,7 +1,7 @@
 // The Errors page: groups of failures, the most frequent first.
 
 /** @import {Marked} from "../shared/error-marks.js" */
-/** @import {Edit, Visit} from "../shared/types.js" */
+/** @import {Edit, Query, Visit} from "../shared/types.js" */
 import { Filters, filterForm, listHeading, workflowOptions } from "../run-list/filters.js";
 import { partialNote, periodPicker } from "../run-list/period-picker.js";
 import { get } from "../shared/api.js";
@@ -29,7 +29,7 @@ export async function errorsPage({ query, signal }) {
   const form = filterForm(
     ...periodPicker(filters),
     filters.choice("Workflow", "workflow", workflowOptions),
-    filters.chips(),
+    filters.chips(["limit"]),
   );
   const place = ignoreDoubleClicks(h("div", { class: "stack" }));
   /** @type {Live<Groups>} */
@@ -59,7 +59,8 @@ function groupList(groups, filters, refresh) {
   }
   // In a period with no start, every group would be new.
   const marksNew = filters.get("since") !== "";
-  const lines = items.map((group) => groupLine(group, marksNew && group.new, refresh));
+  const period = { since: filters.get("since"), until: filters.get("until") };
+  const lines = items.map((group) => groupLine(group, period, marksNew && group.new, refresh));
   return [
     listHeading(groups, "group", filters),
     h("ol", { class: "card divided error-groups" }, lines),
@@ -68,13 +69,15 @@ function groupList(groups, filters, refresh) {
 
 /**
  * @param {Group} group
+ * @param {Query} period
  * @param {boolean} isNew
  * @param {() => unknown} refresh
  */
-function groupLine(group, isNew, refresh) {
+function groupLine(group, period, isNew, refresh) {
   const { id, workflow, node, pattern, count, kept, handled, runs, triggerEdit } = group;
+  const listed = { ...period, errorGroup: id, failedHere: true };
   const title = runs.length
-    ? link(pageUrl("runs", { errorGroup: id }), pattern || "(no message)")
+    ? link(pageUrl("runs", listed), pattern || "(no message)")
     : h("span", { class: "quiet" }, "Its runs are no longer kept, nor is its text");
   const facts = [
     [path(workflow || "(unnamed)")],
@@ -99,7 +102,7 @@ function groupLine(group, isNew, refresh) {
       {},
       h("h2", {}, isNew && h("span", { class: "badge failed" }, "new"), title),
       factLine(facts),
-      releaseLine(group),
+      releaseLine(group, listed),
       triggerEdit &&
         h("p", { class: "quiet" }, "Its first run was fired by ", editLink(triggerEdit)),
       markLines(group),
@@ -109,10 +112,13 @@ function groupLine(group, isNew, refresh) {
   );
 }
 
-/** @param {Group} group */
-function releaseLine({ id, releases }) {
+/**
+ * @param {Group} group
+ * @param {Query} listed The filters that list the group's runs.
+ */
+function releaseLine({ releases }, listed) {
   const items = releases?.map(({ release, count }) => {
-    const href = pageUrl("runs", { errorGroup: id, label: `release=${release}` });
+    const href = pageUrl("runs", { ...listed, label: `release=${release}` });
     return ["release ", link(href, release), ` (${count.toLocaleString()})`];
   });
   return items && factLine(items, "Releases");

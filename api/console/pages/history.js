@@ -5,7 +5,7 @@ import { Filters, filterForm, instant, readTimes } from "../run-list/filters.js"
 import { periodPicker } from "../run-list/period-picker.js";
 import { download, get } from "../shared/api.js";
 import { changeCounts, changeList, editType, fieldChanges, fullName } from "../shared/changes.js";
-import { button, factLine, field, h, table } from "../shared/dom.js";
+import { button, factLine, field, h, table, tell } from "../shared/dom.js";
 import { asText, code, counted, path, time } from "../shared/format.js";
 import { link, pageUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
@@ -49,7 +49,6 @@ export function historyPage({ query, signal }) {
 
   const exportCsv = async () =>
     download("v1/history", { ...(await editQuery(filters)), format: "csv" }, "history.csv");
-  const exportChain = () => download("v1/history/export", {}, "history.jsonl");
   const exports = h(
     "div",
     { class: "actions" },
@@ -72,6 +71,20 @@ export function historyPage({ query, signal }) {
     form,
     place,
   ];
+}
+
+/** A damaged history is saved too, since the file is the evidence. */
+async function exportChain() {
+  const saved = await download("v1/history/export", {}, "history.jsonl");
+  const lines = new TextDecoder().decode(saved).split("\n");
+  const faults = lines.filter((line) => line.startsWith('{"damaged":'));
+  if (!faults.length) return;
+  const { revision, message } = JSON.parse(faults[0]).damaged;
+  tell(
+    "The exported history is damaged",
+    h("p", {}, `It is damaged at revision ${revision}: ${message}.`),
+    h("p", {}, `The file holds what can be read, and marks ${counted(faults.length, "fault")}.`),
+  );
 }
 
 /** @param {string} view */

@@ -4,12 +4,13 @@
 /** @import {Completeness, Figures} from "../shared/types.js" */
 /** @import {Filters} from "../run-list/filters.js" */
 import { barsOf, chart } from "../run-list/chart.js";
-import { instant, timezone } from "../run-list/filters.js";
-import { partialNote, typedTime } from "../run-list/period-picker.js";
+import { instant, timezone, titleOf } from "../run-list/filters.js";
+import { partialNote } from "../run-list/period-picker.js";
 import { get } from "../shared/api.js";
 import { h } from "../shared/dom.js";
-import { counted, duration, path, size, stillKept, time } from "../shared/format.js";
-import { link, pageUrl } from "../shared/links.js";
+import { failuresOf } from "../shared/failures.js";
+import { counted, duration, path, size, time } from "../shared/format.js";
+import { link } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 
 /**
@@ -17,6 +18,9 @@ import { Live } from "../shared/live.js";
  *   maxAgeMs: number | null, keptBytes: number | null, maxBytes: number | null,
  *   countsBytes: number, completeSince: number | null, livePrunedAt: number | null}} Retention
  */
+
+/** The filters that the counts can follow. They know nothing of a run's text, topic or labels. */
+export const CHARTED = ["since", "until", "workflow", "owner"];
 
 const DAY_MS = 86_400_000;
 const FEWER = "Counts include earlier runs that were pruned, so a list may hold fewer.";
@@ -28,30 +32,23 @@ const FEWER = "Counts include earlier runs that were pruned, so a list may hold 
  */
 export function overview(place, filters, signal) {
   async function load() {
-    const [period, owner] = [await filters.period(), filters.get("owner")];
-    /** @type {Activity} */
-    const activity = await get("v1/stats/activity", {
+    const period = await filters.period();
+    const query = {
       since: instant(period.since),
       until: instant(period.until),
-      workflow: filters.get("workflow"),
-      owner,
-      timezone: timezone(),
-    });
-    const bars = barsOf(activity, period);
-    // The chart's hours or days are whole, so the ranking asks for just those.
-    const [from, to] = [bars[0].from, bars[bars.length - 1].to];
-    /** @type {Completeness & {items: Figures[]}} */
-    const figures = await get("v1/stats/workflows", {
-      since: instant(period.since === null ? null : Math.max(0, from)),
-      until: instant(period.until === null ? null : to),
-      owner,
-    });
-    const shown = {
-      since: period.since === null ? "" : typedTime(from),
-      until: period.until === null ? "" : typedTime(to, { end: true }),
+      owner: filters.get("owner"),
     };
+    /** @type {[Activity, Completeness & {items: Figures[]}]} */
+    const [activity, figures] = await Promise.all([
+      get("v1/stats/activity", {
+        ...query,
+        workflow: filters.get("workflow"),
+        timezone: timezone(),
+      }),
+      get("v1/stats/workflows", query),
+    ]);
     const { retention } = await get("v1/stats");
-    return { activity, bars, figures, shown, retention };
+    return { activity, bars: barsOf(activity, period), figures, retention };
   }
 
   return new Live({
@@ -59,44 +56,56 @@ export function overview(place, filters, signal) {
     signal,
     every: 15_000,
     load,
-    draw: ({ activity, bars, figures, shown, retention }) => [
+    draw: ({ activity, bars, figures, retention }) => [
       chart(activity, bars, filters),
-      ranking(figures, filters.get("workflow"), shown),
+      ranking(figures, filters),
       retentionNote(retention, filters.get("owner")),
     ],
   });
 }
 
-/** @param {Figures} figures */
-const failures = ({ failed, cancelled }) => failed - cancelled;
+/**
+ * Says which of the list's filters the chart does not follow.
+ * @param {Filters} filters
+ */
+export function unchartedNote(filters) {
+  const note = h("p", { class: "quiet uncharted" });
+  filters.watch(() => {
+    const names = filters.applied().filter((name) => !CHARTED.includes(name));
+    const titles = names.map(titleOf).join(", ");
+    note.hidden = !names.length;
+    note.textContent = `The chart and “Failing most” do not follow these filters: ${titles}.`;
+  });
+  return note;
+}
 
 /**
- * @param {Completeness & {items: Figures[]}} figures
- * @param {string} chosen The workflow that the chart is of, if any.
- * @param {{since: string, until: string}} period
+ * @param {Completeness & {items: Figures[]}} figures Those that failed most come first.
+ * @param {Filters} filters
  */
-function ranking(figures, chosen, period) {
+function ranking(figures, filters) {
+  const [chosen, since, until] = ["workflow", "since", "until"].map(filters.get);
   const lines = figures.items
     .filter(({ workflow }) => !chosen || workflow === chosen)
-    .filter(failures)
-    .sort((a, b) => failures(b) - failures(a))
+    .map((own) => ({ workflow: own.workflow, ...failuresOf(own, { since, until }) }))
+    .filter(({ count }) => count > 0)
     .slice(0, 4)
-    .map((own) => {
-      const { workflow, done, failed, cancelled, keptFailed } = own;
-      // The count of kept failures does not tell them apart from cancelled ones.
-      const kept = cancelled && keptFailed < failed ? "some pruned" : stillKept(keptFailed, failed);
-      const share = `${failures(own).toLocaleString()} of ${(done + failed).toLocaleString()}`;
-      return h(
+    .map(({ workflow, count, outOf, kept, url }) =>
+      h(
         "li",
         { "data-key": workflow },
-        link(
-          pageUrl("runs", { ...period, workflow, status: "failed" }),
-          path(workflow || "(unnamed)"),
+        link(url, path(workflow || "(unnamed)")),
+        h(
+          "span",
+          { class: "quiet" },
+          `${count.toLocaleString()} of ${outOf.toLocaleString()}`,
+          kept && `, ${kept}`,
         ),
-        h("span", { class: "quiet" }, share, kept && `, ${kept}`),
-      );
-    });
-  const none = figures.partial ? "No failure was counted." : "No run failed in this period.";
+      ),
+    );
+  const none = figures.partial
+    ? "No failure was counted."
+    : "No failure went unhandled in this period.";
   return h(
     "section",
     { class: "card padded" },

@@ -37,7 +37,7 @@ const SNOOZES = [
 /** @param {Visit} visit */
 export async function problemsPage({ query, signal }) {
   const filters = new Filters("problems", query, signal);
-  const form = filterForm(filters.checkbox("Snoozed", "snoozed", "true"), filters.chips());
+  const form = filterForm(filters.checkbox("Snoozed", "snoozed", "true"), filters.chips(["limit"]));
   const place = ignoreDoubleClicks(h("div", { class: "stack" }));
   /** @type {Live<Problems>} */
   const live = new Live({

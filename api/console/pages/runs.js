@@ -7,10 +7,13 @@ import { RunList } from "../run-list/list.js";
 import { periodPicker } from "../run-list/period-picker.js";
 import { can } from "../shared/api.js";
 import { field, h } from "../shared/dom.js";
-import { overview } from "./overview.js";
+import { CHARTED, overview, unchartedNote } from "./overview.js";
 
 const STATUSES = ["running", "silent", "failed", "cancelled", "done"];
-const CHARTED = ["since", "until", "workflow"];
+const WITHOUT_CONTROLS = [
+  ...["label", "errorGroup", "causedBy", "pinned", "maxDuration"],
+  ...["unhandled", "failedHere", "limit"],
+];
 
 /** @param {Visit} visit */
 export async function runsPage({ query, signal }) {
@@ -32,7 +35,7 @@ export async function runsPage({ query, signal }) {
   const onErased = () => Promise.all([list.restart(), chart?.refresh()]);
   const erase = can("eraseExecution") && eraseMatchingButton(filters, onErased);
   const heading = h("div", { class: "spread runs-heading" }, h("h1", {}, "Runs"), erase);
-  return [heading, form, chart && figures, list.element];
+  return [heading, form, chart && figures, chart && unchartedNote(filters), list.element];
 }
 
 /** @param {Filters} filters */
@@ -58,7 +61,7 @@ function controls(filters) {
     field("At least", filters.input("minDuration", { placeholder: "30s" })),
     field("Error contains", filters.input("error", { placeholder: "timeout" })),
     filters.checkbox("Hide child runs", "roots", "true"),
-    filters.chips(),
+    filters.chips(WITHOUT_CONTROLS),
   );
 }
 

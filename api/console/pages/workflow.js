@@ -18,8 +18,11 @@ import { stepPlot } from "./step-plot.js";
  * @typedef {{before: StepFigures, after: StepFigures, release?: string, triggerEdit?: Edit}} Slowdown
  * @typedef {StepFigures & {node: string, slowerSince: number | null, slowdown?: Slowdown,
  *   points: Point[]}} Step
+ * @typedef {Completeness & {items: Step[], pointMs: number, resolutionMs: number}} Steps
+ * @typedef {{since: number | null, until: number | null}} Period
  */
 
+const HOUR_MS = 3_600_000;
 const REFRESH_MS = 30_000;
 const BY_DAY = "Older steps are counted by the UTC day, and each day in the period counts whole.";
 const SLOW_RUNS = 5;
@@ -33,34 +36,33 @@ export function workflowPage({ id: workflow, query, signal }) {
   const place = h("div", { class: "stack" });
 
   async function load() {
-    const { since, until } = await filters.period();
+    const { steps, since, until } = await stepsOf(workflow, await filters.period());
+    // The runs are those of the whole hours or days that the steps are counted in.
     const period = { since: instant(since), until: instant(until) };
-    /** @type {[Completeness & {items: Step[], pointMs: number, resolutionMs: number}, {items: Figures[]}]} */
-    const [steps, all] = await Promise.all([
-      get("v1/stats/steps", { workflow, ...period, points: true }),
-      get("v1/stats/workflows", period),
-    ]);
+    const shown = {
+      since: since === null ? "" : typedTime(since),
+      until: until === null ? "" : typedTime(until, { end: true }),
+    };
+    /** @type {{items: Figures[]}} */
+    const all = await get("v1/stats/workflows", period);
     const figures = all.items.find((item) => item.workflow === workflow);
-    if (!figures?.medianMs || !can("listExecutions")) return { steps, figures };
+    if (!figures?.medianMs || !can("listExecutions")) return { steps, figures, shown };
     const least = Math.ceil(figures.medianMs * SLOW_RATIO);
     const slow = { workflow, minDuration: least, status: ["done", "failed"] };
     /** @type {{items: Run[]}} */
     const runs = await get("v1/executions", {
       ...slow,
       ...period,
+      owner: chosenOwner(),
       limit: SLOW_RUNS,
       payloads: false,
     });
-    const url = pageUrl("runs", {
-      ...slow,
-      since: filters.get("since"),
-      until: filters.get("until"),
-    });
-    return { steps, figures, slowRuns: slowRuns(runs.items, least, url) };
+    const url = pageUrl("runs", { ...slow, ...shown });
+    return { steps, figures, shown, slowRuns: slowRuns(runs.items, least, url) };
   }
 
   /** @param {Awaited<ReturnType<typeof load>>} answer */
-  function draw({ steps, figures, slowRuns }) {
+  function draw({ steps, figures, shown, slowRuns }) {
     const times = steps.items.flatMap(({ points }) => points.map(({ at }) => at));
     const span = {
       from: Math.min(...times),
@@ -68,18 +70,13 @@ export function workflowPage({ id: workflow, query, signal }) {
       pointMs: steps.pointMs,
     };
     const cards = steps.items.map((step) => stepCard(workflow, step, span));
-    const key = `Each mark is ${counted(steps.pointMs / 3_600_000, "hour")}: solid up to the median call, and faint up to the 95th percentile.`;
+    const key = `Each mark is ${counted(steps.pointMs / HOUR_MS, "hour")}: solid up to the median call, and faint up to the 95th percentile.`;
     return [
       partialNote(steps),
-      figures &&
-        h(
-          "p",
-          {},
-          `${counted(figures.total, "run")}. Median ${duration(figures.medianMs)}, 95th percentile ${duration(figures.p95Ms)}.`,
-        ),
+      figures && runFigures(figures, shown),
       slowRuns,
       cards.length > 0 && h("p", { class: "quiet" }, key),
-      steps.resolutionMs > 3_600_000 && h("p", { class: "quiet" }, BY_DAY),
+      steps.resolutionMs > HOUR_MS && h("p", { class: "quiet" }, BY_DAY),
       ...(cards.length
         ? cards
         : [emptyState("No step was counted", "Steps count once their run has ended.")]),
@@ -91,6 +88,38 @@ export function workflowPage({ id: workflow, query, signal }) {
   document.title = `${workflow} · rp-dag`;
   const whole = chosenOwner() && h("p", { class: "quiet" }, "These figures cover every owner.");
   return [h("h1", {}, workflow), whole, form, place];
+}
+
+/**
+ * Steps are counted by the hour, or by the day once they are old. This gives them with the period
+ * widened to match.
+ * @param {string} workflow
+ * @param {Period} period
+ * @returns {Promise<Period & {steps: Steps}>}
+ */
+async function stepsOf(workflow, period, unit = HOUR_MS) {
+  const since = period.since && Math.floor(period.since / unit) * unit;
+  const until = period.until && (Math.floor(period.until / unit) + 1) * unit - 1;
+  const query = { workflow, since: instant(since), until: instant(until), points: true };
+  const steps = await get("v1/stats/steps", query);
+  if (steps.resolutionMs > unit) return stepsOf(workflow, period, steps.resolutionMs);
+  return { steps, since, until };
+}
+
+/**
+ * A run's steps count once it has ended, so the runs that have not are left out too.
+ * @param {Figures} figures
+ * @param {{since: string, until: string}} period
+ */
+function runFigures({ done, failed, medianMs, p95Ms }, { since, until }) {
+  return h(
+    "p",
+    {},
+    counted(done + failed, "ended run"),
+    since && ` from ${since}`,
+    until && ` to ${until}`,
+    `. Median ${duration(medianMs)}, 95th percentile ${duration(p95Ms)}.`,
+  );
 }
 
 /**

@@ -5,7 +5,8 @@ import { can, get } from "../shared/api.js";
 /** @import {Completeness, Figures, Trigger, Visit, Workflow} from "../shared/types.js" */
 import { fullName } from "../shared/changes.js";
 import { h } from "../shared/dom.js";
-import { code, counted, duration, path, percent, stillKept } from "../shared/format.js";
+import { failuresOf } from "../shared/failures.js";
+import { code, counted, duration, listedNote, path, percent } from "../shared/format.js";
 import { link, pageUrl, workflowUrl } from "../shared/links.js";
 import { Live } from "../shared/live.js";
 import { chosenOwner } from "../shared/owner.js";
@@ -80,17 +81,17 @@ function figureList(figures) {
   if (!figures) return can("stats") && h("p", { class: "quiet" }, "No run was counted.");
   const { workflow, total, cancelled, handled, failureRate, medianMs, p95Ms, failingNodes } =
     figures;
+  const failures = failuresOf(figures);
   const values = {
     Runs: link(pageUrl("runs", { workflow }), total.toLocaleString()),
-    Failed: link(pageUrl("runs", { workflow, status: "failed" }), percent(failureRate)),
+    Failed: link(failures.url, percent(failureRate)),
     Median: duration(medianMs),
     "95th": duration(p95Ms),
   };
-  const { done, failed, kept, keptFailed, timed } = figures;
+  const { done, failed, kept, timed } = figures;
   const keptOf = [
-    kept < total && `Of ${counted(total, "run")}: ${stillKept(kept, total)}.`,
-    keptFailed < failed &&
-      `Of ${failed.toLocaleString()} failed: ${stillKept(keptFailed, failed)}.`,
+    listedNote(kept, total),
+    failures.kept && `Of ${failures.count.toLocaleString()} failed: ${failures.kept}.`,
     timed > 0 && timed < done + failed - cancelled && `Times are of ${counted(timed, "run")}.`,
   ].filter(Boolean);
   const leftOut = Object.entries({ cancelled, "handled or retried": handled })

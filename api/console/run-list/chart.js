@@ -2,14 +2,15 @@
 
 /** @import {Filters} from "./filters.js" */
 import { h } from "../shared/dom.js";
-import { SYMBOLS, stillKept } from "../shared/format.js";
+import { listedNote, SYMBOLS } from "../shared/format.js";
 import { partialNote, typedPeriod } from "./period-picker.js";
 
 /**
  * @typedef {{done: number, failed: number, cancelled: number, kept: number}} Counts
  * @typedef {{items: (Counts & {at: number})[], step: "hour" | "day", timezone: string,
  *   partial: boolean, completeSince: number | null}} Activity
- * @typedef {Counts & {from: number, to: number}} Bar `to` is its last millisecond.
+ * @typedef {Counts & {from: number, to: number, at: number, length: number}} Bar
+ *   `to` is its last millisecond. `at` and `length` are of the whole hour or days.
  */
 
 const HOUR_MS = 3_600_000;
@@ -37,6 +38,7 @@ function sum(items) {
 
 /**
  * Every hour or day of the period, also those without runs. In a long one, a bar holds several days.
+ * The first and last bars end where the period does, as their counts do.
  * @param {Activity} activity
  * @param {{since: number | null, until: number | null}} period
  * @returns {Bar[]}
@@ -55,7 +57,9 @@ export function barsOf({ items, step }, { since, until }) {
   const bars = [];
   for (let index = 0; startOf(index) <= end; index++) {
     const [from, to] = [startOf(index), startOf(index + 1) - 1];
-    bars.push({ from, to, ...sum(items.filter(({ at }) => at >= from && at <= to)) });
+    const counts = sum(items.filter(({ at }) => at >= from && at <= to));
+    const ends = { from: Math.max(from, since ?? from), to: Math.min(to, until ?? to) };
+    bars.push({ ...counts, ...ends, at: from, length: to - from + 1 });
   }
   return bars;
 }
@@ -69,17 +73,17 @@ export function chart(activity, bars, filters) {
   const { step, timezone } = activity;
   const tallest = Math.max(...bars.map(total));
   const last = bars[bars.length - 1];
-  const days = Math.round((last.to - last.from) / (24 * HOUR_MS));
+  const days = Math.round(last.length / (24 * HOUR_MS));
   const unit = days > 1 ? `${days} days` : step;
   const focused = document.activeElement?.getAttribute("data-key");
-  const tabStop = bars.find(({ from }) => `${from}` === focused) ?? last;
+  const tabStop = bars.find(({ at }) => `${at}` === focused) ?? last;
 
   /** @param {Bar} bar */
   function column(bar) {
     const { from, to } = bar;
     const when = periodText(from, to);
     const counts = OUTCOMES.map((outcome) => `${bar[outcome].toLocaleString()} ${outcome}`);
-    const kept = stillKept(bar.kept, total(bar));
+    const kept = bar.kept < total(bar) ? `${bar.kept.toLocaleString()} in the list` : "";
     const reading = `${when}: ${counts.join(", ")}${kept && `; ${kept}`}`;
     const pieces = OUTCOMES.filter((outcome) => bar[outcome]).map((outcome) => {
       const piece = h("span", { class: `fill ${outcome}` });
@@ -91,7 +95,7 @@ export function chart(activity, bars, filters) {
       "button",
       {
         type: "button",
-        "data-key": from,
+        "data-key": bar.at,
         tabindex: bar === tabStop ? 0 : -1,
         onclick,
         onpointermove: takeFocus,
@@ -101,12 +105,14 @@ export function chart(activity, bars, filters) {
     );
   }
 
+  const all = sum(bars);
+  const fewer = listedNote(all.kept, total(all));
   const title = `Runs per ${unit}`;
   const group = { class: "bars", role: "toolbar", "aria-label": title, onkeydown: moveFocus };
   return h(
     "section",
     { class: "card padded chart" },
-    h("div", { class: "spread" }, h("h2", {}, title), legend(sum(bars))),
+    h("div", { class: "spread" }, h("h2", {}, title), legend(all)),
     h("div", group, bars.map(column)),
     axis(bars, step),
     h(
@@ -115,6 +121,7 @@ export function chart(activity, bars, filters) {
       h("span", {}, periodText(bars[0].from, last.to)),
       h("span", {}, `Ended runs, children too · up to ${tallest.toLocaleString()} · ${timezone}`),
     ),
+    fewer && h("p", { class: "quiet" }, fewer),
     partialNote(activity),
   );
 }
@@ -127,10 +134,10 @@ export function chart(activity, bars, filters) {
 function axis(bars, step) {
   const least = bars.length / MOST_TICKS;
   const apart = step === "day" ? Math.ceil(least) : ([1, 2, 3, 6].find((n) => n >= least) ?? 12);
-  const ticks = bars.map(({ from }, index) => {
-    const hour = new Date(from).getHours();
+  const ticks = bars.map(({ at }, index) => {
+    const hour = new Date(at).getHours();
     const isNamed = (step === "day" ? index : hour) % apart === 0;
-    return h("span", {}, isNamed && TICKS[step === "hour" && hour ? "hour" : "day"].format(from));
+    return h("span", {}, isNamed && TICKS[step === "hour" && hour ? "hour" : "day"].format(at));
   });
   return h("div", { class: "ticks", "aria-hidden": true }, ticks);
 }

@@ -15,14 +15,27 @@ import { redraw } from "../shared/redraw.js";
 
 /** @type {Record<string, string>} */
 const TITLES = {
+  q: "Search",
+  trigger: "Trigger",
+  topic: "Topic",
+  minDuration: "At least",
+  error: "Error contains",
+  roots: "Hide child runs",
   label: "Label",
-  status: "Or status",
+  status: "Status",
   errorGroup: "Error group",
   causedBy: "Caused by",
   pinned: "Pinned",
   maxDuration: "At most",
+  unhandled: "Unhandled failures",
+  failedHere: "Where and when it failed",
   limit: "Rows",
 };
+const REPEATABLE = ["label", "status"];
+const NOT_FILTERS = ["cursor", "limit", "in"];
+
+/** @param {string} name */
+export const titleOf = (name) => (Object.hasOwn(TITLES, name) ? TITLES[name] : name);
 
 export class Filters {
   #section;
@@ -36,6 +49,8 @@ export class Filters {
     ["cursor", null],
     ["owner", null],
   ]);
+  /** @type {string[]} The filters that the page takes without a control. */
+  #others = [];
 
   /**
    * @param {string} section
@@ -49,6 +64,9 @@ export class Filters {
     this.#defaults = defaults;
     const absent = Object.entries(defaults).filter(([name]) => !query.has(name));
     this.#query = new URLSearchParams([...query, ...absent].filter(([, value]) => value.trim()));
+    // The service takes the last of a repeated filter, so that is the one to show.
+    for (const name of this.names())
+      if (!REPEATABLE.includes(name)) this.#query.set(name, this.all(name).at(-1) ?? "");
   }
 
   /** @param {string} name */
@@ -58,6 +76,12 @@ export class Filters {
   all = (name) => this.#query.getAll(name);
 
   names = () => [...new Set(this.#query.keys())];
+
+  /** @param {string} name */
+  #isKnown = (name) => this.#controlled.has(name) || this.#others.includes(name);
+
+  /** The names of the filters that narrow the page's list. */
+  applied = () => this.names().filter((name) => this.#isKnown(name) && !NOT_FILTERS.includes(name));
 
   /** @param {Changes} changes */
   #with(changes) {
@@ -176,8 +200,12 @@ export class Filters {
     return field(label, list);
   }
 
-  /** The filters that no control shows. Call it after making the controls. */
-  chips() {
+  /**
+   * The filters that no control shows. Call it after making the controls.
+   * @param {string[]} others Those that the page takes. Any other is shown as ignored.
+   */
+  chips(others) {
+    this.#others = others;
     const place = h("div", { class: "chips" });
     this.watch(() =>
       redraw(
@@ -197,11 +225,25 @@ export class Filters {
    * @param {string} value
    */
   #chip(name, value) {
-    const text = `${Object.hasOwn(TITLES, name) ? TITLES[name] : name}: ${value}`;
+    const isKnown = this.#isKnown(name);
+    const text = isKnown
+      ? chipText(name, value)
+      : `Ignored, since this page has no such filter: ${name}=${value}`;
     const remove = () => this.set({ [name]: this.all(name).filter((other) => other !== value) });
-    const attributes = { class: "chip", "aria-label": `Remove ${text}`, "data-key": text };
+    const attributes = {
+      class: isKnown ? "chip" : "chip ignored",
+      "aria-label": `Remove ${text}`,
+      "data-key": text,
+    };
     return button(h("span", {}, text), remove, attributes);
   }
+}
+
+/** @type {(name: string, value: string) => string} */
+function chipText(name, value) {
+  if (name === "status") return `Or status: ${value}`; // The control shows the first.
+  const isFlag = value === "true" && ["pinned", "unhandled", "failedHere"].includes(name);
+  return isFlag ? titleOf(name) : `${titleOf(name)}: ${value}`;
 }
 
 export const timezone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;

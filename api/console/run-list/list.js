@@ -20,6 +20,7 @@ import { nodeSearchOffer, noRuns, runTable } from "./rows.js";
  */
 
 const WITH_PARENTS = "Its group counts a failure once. Each parent that it ended is listed too.";
+const ONCE = "A run is listed once, however many of its attempts failed.";
 
 export class RunList {
   element = h("div", { class: "run-list" });
@@ -97,7 +98,8 @@ export class RunList {
       { class: "offers" },
       h("strong", {}, this.#countText(page, isSearching)),
       ids.has(id) && h("a", { href: runUrl(id) }, "Open run ", code(id)),
-      filters.get("errorGroup") && h("span", { class: "quiet" }, WITH_PARENTS),
+      filters.get("errorGroup") &&
+        h("span", { class: "quiet" }, filters.get("failedHere") === "true" ? ONCE : WITH_PARENTS),
       nodeSearchOffer(filters),
       waiting > 0 && `${counted(waiting, "new run")}${more}, shown when you move away`,
     );
@@ -117,7 +119,7 @@ export class RunList {
    */
   #countText({ items, nextCursor, totalCount, cancelled }, isSearching) {
     if (totalCount != null) {
-      const isFiltered = this.#filters.names().some((name) => name !== "cursor");
+      const isFiltered = this.#filters.applied().length > 0;
       const verb = totalCount === 1 ? " matches" : " match";
       const aside = cancelled ? `, ${cancelled.toLocaleString()} of them cancelled` : "";
       return counted(totalCount, "run") + (isFiltered ? verb : "") + aside;

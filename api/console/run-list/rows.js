@@ -37,9 +37,11 @@ export function runTable(runs, filters) {
 function cells(run, filters) {
   const { silent, lastHeardAt, openNode, matchedNode } = run.derived;
   const group = filters.get("errorGroup");
-  const isForEarlierAttempt = group && run.derived.errorGroup !== group;
+  const isForEarlierAttempt = group
+    ? run.derived.errorGroup !== group
+    : filters.get("unhandled") === "true" && stateOf(run) !== "failed";
   const error = isForEarlierAttempt
-    ? "An earlier attempt failed this way"
+    ? `An earlier attempt failed${group ? " this way" : ""}`
     : errorSentence(run.error);
   const remark = silent
     ? h(

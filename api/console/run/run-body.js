@@ -55,17 +55,9 @@ export function runBody({ id, query, signal }, first) {
     const failedChildId = runs.find(
       (run) => run.id === childOf(row) && run.status === "failed" && !run.derived.outOfScope,
     )?.id;
-    // Payloads may be large, so they are fetched again only when the node may have changed.
-    // A running node gains log lines, which its row does not show.
-    const progress = row.state === "running" ? overview.version : row.endedAt;
-    const version = JSON.stringify([
-      keyOf(row),
-      row.node,
-      row.state,
-      row.startedAt,
-      progress,
-      failedChildId,
-    ]);
+    // Any commit may rewrite the node, for example to mask a secret, and leave its row as it was.
+    // Asking again for a payload that has not changed costs a 304.
+    const version = JSON.stringify([overview.version, keyOf(row), row.state, failedChildId]);
     if (inspected?.version === version) return { ...inspected, ...located };
     const [entry, failedChild] = await Promise.all([
       get(`${runPath(row.executionId)}/nodes/${row.seq}`),

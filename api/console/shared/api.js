@@ -175,6 +175,16 @@ export async function get(path, query = {}) {
 }
 
 /**
+ * Makes a read that may take minutes.
+ * @param {string} path
+ * @param {Query} query
+ * @returns {Promise<any>}
+ */
+export async function getSlowly(path, query) {
+  return answerOf(await request(path + queryString(query), { timeout: LONG_TIMEOUT_MS }));
+}
+
+/**
  * @param {string} path
  * @param {Query} query
  */
@@ -227,7 +237,8 @@ export async function send(method, path, query, { body, revision, etag, key } = 
 }
 
 /**
- * Saves an answer as a file, and shows how much has come. A plain link could not carry the token.
+ * Saves an answer as a file, and gives its bytes. Meanwhile it shows how much has come.
+ * A plain link could not carry the token.
  * @param {string} path
  * @param {Query} query
  * @param {string} name
@@ -243,6 +254,7 @@ export async function download(path, query, name) {
   const href = URL.createObjectURL(new Blob([body]));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  return body;
 }
 
 /** @param {string} id */

@@ -127,6 +127,16 @@ export const counted = (count, noun) =>
 export const stillKept = (kept, count) =>
   kept < count ? `${kept ? kept.toLocaleString() : "none"} still kept` : "";
 
+/**
+ * Explains a count of runs that is above that of its list, which shows a kept run once.
+ * @param {number} listed
+ * @param {number} count
+ */
+export const listedNote = (listed, count) =>
+  listed < count
+    ? `The list holds ${listed.toLocaleString()} of these ${counted(count, "run")}. The rest were pruned, or are earlier attempts.`
+    : "";
+
 /** @param {number} bytes */
 export const size = (bytes) =>
   bytes >= 1e9 ? `${+(bytes / 1e9).toFixed(1)} GB` : `${+(bytes / 1e6).toFixed(1)} MB`;

@@ -25,14 +25,16 @@ export class Live {
   #options;
   #loads = 0;
   #hasAnswer = false;
+  #restedAt = 0;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #timer;
 
   /**
-   * @param {{place: HTMLElement, signal: AbortSignal, every?: number,
+   * @param {{place: HTMLElement, signal: AbortSignal, every?: number, rest?: number,
    *   load: () => Promise<T>, draw: (answer: T) => Child | Child[],
    *   onWithdrawn?: () => void}} options
    * `every` is the pause between loads, in milliseconds; without it one success is enough.
+   * `rest` is for a costly load: the pause is at least that many times as long as the load took.
    * Remember a version in `draw`, never in `load`: only `draw` follows a load that counts.
    * If `draw` gives undefined, `place` is left as it is.
    */
@@ -53,9 +55,16 @@ export class Live {
     return this.refresh();
   }
 
+  /** Asks again now, unless a load is under way or its rest is not over. */
+  hurry() {
+    if (performance.now() >= this.#restedAt) this.refresh();
+  }
+
   /** Asks the same question again, now. It never rejects on a failed request. */
   async refresh() {
-    const { place, signal, every, load, draw } = this.#options;
+    const { place, signal, every, rest = 0, load, draw } = this.#options;
+    const began = performance.now();
+    this.#restedAt = Infinity;
     const own = ++this.#loads;
     const counts = () => own === this.#loads && !signal.aborted;
     clearTimeout(this.#timer);
@@ -88,7 +97,9 @@ export class Live {
         this.#report(`${messageOf(error)}. Showing what was last seen, and retrying.`);
       else redraw(place, errorState(error));
     } finally {
-      if (counts() && pause) this.#timer = setTimeout(() => this.#tick(), pause);
+      const least = rest * (performance.now() - began);
+      if (counts()) this.#restedAt = performance.now() + least;
+      if (counts() && pause) this.#timer = setTimeout(() => this.#tick(), Math.max(pause, least));
     }
   }
 

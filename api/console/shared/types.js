@@ -29,7 +29,7 @@
  * @typedef {{execution: Run, rows: Row[], offset: number, totalRows: number,
  *   derived: TreeFacts}} TreePage
  * @typedef {{workflow: string, total: number, failed: number, failureRate: number | null,
- *   done: number, kept: number, keptFailed: number, timed: number,
+ *   done: number, kept: number, keptUnhandled: number, timed: number,
  *   cancelled: number, handled: number, medianMs: number | null, p95Ms: number | null,
  *   otherRuns?: number,
  *   failingNodes: {node: string, failures: number}[]}} Figures
