@@ -55,7 +55,7 @@ def median(histogram: Histogram) -> float | None:
     return _rounded(sum(milliseconds_of(bisect_left(totals, rank)) for rank in middle) / 2)
 
 
-def percentile(histogram: Histogram, percent: int) -> float | None:
+def percentile(histogram: Histogram, percent: float) -> float | None:
     """The percentile in milliseconds, by the nearest-rank method."""
     totals = list(accumulate(counts_of(histogram)))
     if not totals:

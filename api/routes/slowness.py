@@ -24,6 +24,7 @@ from projections.slowness.run_time import run_time
 
 class TimeQuery(msgspec.Struct):
     critical_path: Annotated[bool, Param("With false, only the sums are given.")] = True
+    rows: Annotated[bool, Param("With true, the rows to highlight are given too.")] = False
 
 
 class DiffQuery(msgspec.Struct):
@@ -45,7 +46,7 @@ class Time(Resource):
         service = self.service
         behind = service.lag.wait()
         with service.eraser.reporting_erasure(id):
-            answer = run_time(service.trees, id, query.critical_path)
+            answer = run_time(service.trees, id, query.critical_path, query.rows)
         send_read(req, resp, answer | behind)
 
 

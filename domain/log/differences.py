@@ -83,6 +83,7 @@ class Calls:
     example: tuple[str, int, str]  # Run id, seq, name: the last to fail, or else the longest.
     states: Counter[str] = field(default_factory=Counter)
     ms: float = 0.0  # The total time of the nodes that have ended.
+    spans: list[tuple[float, float]] = field(default_factory=list)  # Their starts and ends.
 
 
 Change = Literal["ended", "added", "missing", "time", "calls"]
@@ -90,12 +91,19 @@ _ORDER: tuple[Change, ...] = ("ended", "added", "missing", "time", "calls")
 
 
 def step_differences(
-    own: Mapping[Kind, Calls], other: Mapping[Kind, Calls], longer_run_ms: float
+    own: Mapping[Kind, Calls],
+    other: Mapping[Kind, Calls],
+    longer_run_ms: float,
+    blamed: Kind | None,
 ) -> list[tuple[Kind, Change]]:
-    """The differences, most telling first, without those that only follow from another."""
-    least_ms = max(longer_run_ms * _LEAST_SHARE, _LEAST_MS)
+    """The differences, most telling first, without those that only follow from another.
+
+    The `blamed` step is always among them.
+    """
     kinds = {**other, **own}
-    changes = {kind: _change(own.get(kind), other.get(kind), least_ms) for kind in kinds}
+    changes = {kind: _change(own.get(kind), other.get(kind), longer_run_ms) for kind in kinds}
+    if blamed in changes and changes[blamed] in (None, "calls"):
+        changes[blamed] = "time"
     gained = {
         kind: (own[kind].ms if kind in own else 0) - (other[kind].ms if kind in other else 0)
         for kind in kinds
@@ -107,7 +115,7 @@ def step_differences(
 
     def is_implied(kind: Kind, change: Change) -> bool:
         if change == "time":
-            return gained_inside.get(kind, 0) / gained[kind] >= _MOSTLY
+            return kind != blamed and gained_inside.get(kind, 0) / gained[kind] >= _MOSTLY
         above = kinds[kind].above
         return (
             change != "ended"
@@ -120,12 +128,17 @@ def step_differences(
     return sorted(found, key=lambda item: (_ORDER.index(item[1]), -abs(gained[item[0]])))
 
 
-def _change(own: Calls | None, other: Calls | None, least_ms: float) -> Change | None:
+def _change(own: Calls | None, other: Calls | None, longer_run_ms: float) -> Change | None:
     if own is None or other is None:
         return "missing" if own is None else "added"
     if own.states.keys() != other.states.keys() or own.states["failed"] != other.states["failed"]:
         return "ended"
-    shorter, longer = sorted((own.ms, other.ms))
-    if longer - shorter >= least_ms and longer >= shorter * _LEAST_RATIO:
+    if is_time_far_off(own.ms, other.ms, longer_run_ms):
         return "time"
     return "calls" if own.states != other.states else None
+
+
+def is_time_far_off(own_ms: float, other_ms: float, longer_run_ms: float) -> bool:
+    shorter, longer = sorted((own_ms, other_ms))
+    least_ms = max(longer_run_ms * _LEAST_SHARE, _LEAST_MS)
+    return longer - shorter >= least_ms and longer >= shorter * _LEAST_RATIO

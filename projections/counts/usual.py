@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from domain import histogram
+from domain.log.delay import UsualStep
 from domain.slowdown import HOURS_COMPARED, HOURS_READ
 from domain.text import column_text
 from projections.counts import model
@@ -33,11 +34,6 @@ from projections.sql import Session
 FEWEST_FOR_USUAL = 5
 
 _WEEK_HOURS = 7 * 24
-
-
-class UsualStep(NamedTuple):
-    calls: float | None  # How many a run makes. None if steps were not counted for all of the runs.
-    median_ms: float  # How long one call takes.
 
 
 class Usual(NamedTuple):
@@ -91,7 +87,10 @@ def usual_at(
         own = _within(history.by_hour, hours)
         if kind != model.OTHER and _timed(own) >= FEWEST_FOR_USUAL:
             calls = _ended(own) / _ended(whole) if has_all_steps else None
-            usual_steps[kind] = UsualStep(calls, histogram.median(own.durations) or 0.0)
+            # In half of the runs, every call is below this percentile.
+            rank = 100 * 0.5 ** (1 / max(_ended(own) / _ended(whole), 1))
+            longest = histogram.percentile(own.durations, rank) or 0.0
+            usual_steps[kind] = UsualStep(calls, histogram.median(own.durations) or 0.0, longest)
     median, quartile = histogram.median(whole.durations), histogram.percentile(whole.durations, 75)
     return Usual(timed, median, quartile, usual_steps, slower_since)
 

@@ -3,17 +3,16 @@
 from collections import defaultdict
 from itertools import islice
 
-from domain.errors import InvalidError
-from domain.log.tree.critical_path import critical_path, timed_runs
-from domain.log.tree.facts import TreeFacts
-from domain.log.tree.run import Run
-from domain.log.tree.tree import Tree
+from domain.errors import InvalidError, NotFoundError
+from domain.log.delay import usual_of_counts, usual_of_run
+from domain.log.tree.time_profile import Profile, is_whole, rows_on_path
 from projections.counts.usual import Usual, share_of, usual_at
-from projections.slowness.sentence import Timing, sentence
+from projections.slowness.ordinary import most_usual_run
+from projections.slowness.sentence import Delay, against_usual_sentence
 from projections.slowness.shares import KindOnPath, against_usual, sum_by_kind
+from projections.slowness.timed_tree import TimedTree
 from projections.sql import Database
 from projections.tree.reader import TreeReader
-from projections.tree.whole import MAX_WHOLE_ROWS
 
 MOST_SUSPECTS = 5  # The longest kinds of a workflow, which are checked for a slowdown.
 
@@ -21,62 +20,83 @@ _MOST_ITEMS = 100
 _MOST_WORKFLOWS = 10
 _SLOW_RATIO = 1.5
 _SLOW_BY_MS = 100
+_ONLY_COUNTS = (
+    " No ordinary run is kept whole, so rp-dag cannot know which steps usually overlap, "
+    "or how much time usually lies outside them."
+)
 
 
-def run_time(reader: TreeReader, run_id: str, with_path: bool) -> dict[str, object]:
-    with reader.open(run_id) as (session, cached):
-        refuse_if_huge(tree := cached.tree)
-        timing, until = _timing(reader.facts(session, cached), reader.silence.clock())
-    timed, workflow = timed_runs(tree), tree.root.head.workflow or ""
-    root = timed[run_id]
-    end = max(root.last_time, until)
-    path = critical_path(timed, run_id, end)
-    kinds = sum_by_kind(tree, timed, path)
-    usuals = _usuals(reader.database, run_id, workflow, root.start, kinds)
-
-    ms, usual = end - root.start, usuals[workflow]
-    is_slow = _is_slow(ms, usual)
-    shares = against_usual(kinds, usuals, None if usual.median_ms is None else ms - usual.median_ms)
-    # In an ordinary run, what is most over its usual is noise.
-    named = (shares[0] if is_slow else kinds[0].share) if kinds else None
-    is_complete = all(_is_whole(tree.runs[i]) for i in set[str]().union(*(k.runs for k in kinds)))
-    return {
+def run_time(
+    reader: TreeReader, run_id: str, with_path: bool, with_rows: bool
+) -> dict[str, object]:
+    run = _timed_tree(reader, run_id)
+    kinds = sum_by_kind(run.tree, run.runs, run.path)
+    usuals = _usuals(reader.database, run_id, run.workflow, run.start, kinds)
+    usual = usuals[run.workflow]
+    is_slow = _is_slow(run.ms, usual)
+    shares = against_usual(
+        kinds, usuals, None if usual.median_ms is None else run.ms - usual.median_ms
+    )
+    delay = ordinary = None
+    # In an ordinary run, whatever is over its usual is noise.
+    if is_slow and usual.median_ms is not None:
+        ordinary = _ordinary(reader, run, usual.median_ms)
+        delay = Delay.of(run, _baseline(run, ordinary, usual.median_ms, usuals))
+    on_path = set[str]().union(*(kind.runs for kind in kinds))
+    is_complete = all(is_whole(run.tree.runs[each]) for each in on_path)
+    longest = kinds[0].share if kinds else None
+    summary = against_usual_sentence(run, usual, longest, delay, is_complete)
+    if delay and not ordinary and not (delay.cause and delay.cause.steps):
+        summary += _ONLY_COUNTS
+    answer: dict[str, object] = {
         "executionId": run_id,
-        "workflow": workflow,
-        "timing": timing,
-        "durationMs": ms,
+        "workflow": run.workflow,
+        "timing": run.timing,
+        "durationMs": run.ms,
         "usualMs": usual.median_ms,
         "usualRuns": usual.runs,
         "slow": is_slow,
+        "cause": delay.described_cause() if delay else None,
+        "comparedWith": ordinary.head.id if ordinary else None,
         "complete": is_complete,
-        "summary": sentence(timing, ms, usual, workflow, named, is_complete),
+        "summary": summary,
         "items": shares[:_MOST_ITEMS],
         "totalCount": len(shares),
-    } | ({"criticalPath": path} if with_path else {})
+    }
+    if with_path:
+        answer["criticalPath"] = run.path
+    if with_rows:
+        answer["rows"] = list(rows_on_path(run.calls))
+    return answer
 
 
-def refuse_if_huge(tree: Tree) -> None:
-    if (rows := len(tree.rows)) > MAX_WHOLE_ROWS:
-        raise InvalidError(
-            f"This tree has {rows:,} nodes, and at most {MAX_WHOLE_ROWS:,} are timed or compared. "
-            "Ask about one of its child runs"
-        )
+def _timed_tree(reader: TreeReader, run_id: str) -> TimedTree:
+    with reader.open(run_id) as (session, cached):
+        facts = reader.facts(session, cached)
+    return TimedTree(facts, reader.silence.clock())
 
 
-def _is_whole(run: Run) -> bool:
-    """Whether it has its record, all its nodes and, if it has ended, their ends."""
-    expected = run.head.node_count or (run.own[-1].seq if run.own else 0)
-    lacks_an_end = run.head.has_closed and any(node.ended_at is None for node in run.unusual)
-    return run.head.status is not None and len(run.own) >= expected and not lacks_an_end
+def _ordinary(reader: TreeReader, run: TimedTree, usual_ms: float) -> TimedTree | None:
+    with reader.database.session() as session:
+        other_id = most_usual_run(session, run.head, usual_ms)
+    try:
+        other = _timed_tree(reader, other_id) if other_id else None
+    except (NotFoundError, InvalidError):  # It has just been pruned, or it is too large.
+        return None
+    return other if other and other.profile.is_complete else None
 
 
-def _timing(facts: TreeFacts, now: float) -> tuple[Timing, float]:
-    """And, for a run without an end, the service's time until which it is known to have run."""
-    head = facts.tree.root.head
-    if head.status != "running":
-        is_timed = head.ended_at is not None and head.ended_at >= (head.started_at or 0)
-        return "ended" if is_timed else "untimed", 0.0
-    return ("silent", facts.silent[head.id]) if head.id in facts.silent else ("running", now)
+def _baseline(
+    run: TimedTree, ordinary: TimedTree | None, usual_ms: float, usuals: dict[str | None, Usual]
+) -> Profile:
+    if ordinary:
+        return usual_of_run(ordinary.profile, usual_ms)
+    known = {}
+    for step in run.profile.steps:
+        usual = usuals.get(run.workflow if step.workflow is None else step.workflow)
+        if usual and step.node in usual.steps:
+            known[step] = usual.steps[step.node]
+    return usual_of_counts(run.profile, usual_ms, known)
 
 
 def _usuals(

@@ -8,12 +8,12 @@ from math import inf
 import msgspec
 
 from domain.log.tree.critical_path import Segment, TimedRun
+from domain.log.tree.time_profile import SLIVER
 from domain.log.tree.tree import Tree
 from projections.counts.model import counted_kind
 from projections.counts.usual import UNKNOWN, Usual
 
 _WHOLE = 0.9  # With this much of its calls on the path, a kind compares with whole calls.
-_SLIVER = 0.1  # With less of it on the path, a call only started a little before another.
 
 
 class Share(msgspec.Struct, rename="camel"):
@@ -60,7 +60,7 @@ def sum_by_kind(tree: Tree, timed: Mapping[str, TimedRun], path: list[Segment]) 
                 continue
             share = kind.share
             whole = call.ended_at - call.started_at if call and call.ended_at is not None else ms
-            if ms < whole * _SLIVER and seq not in enclosing:
+            if ms < whole * SLIVER and seq not in enclosing:
                 kind.calls_off_path += 1
                 whole = ms
             elif seq:

@@ -4,7 +4,7 @@ import re
 import time
 
 from tests.support.callers import SCRIPT
-from tests.support.entries import run
+from tests.support.entries import T0, node, run
 from tests.support.servers import wait_for
 from tests.support.timed_runs import in_series, slowdown, usual_runs
 
@@ -27,10 +27,25 @@ def test_slow_and_diff(api, cli):
     assert "No other successful run" in cli.fails("runs", "diff", "r")
     api.store(*usual_runs(("load", 700), ("\x1b[2Jfetch", 400), params={"n": 1}))
     said, *rows = cli("runs", "slow", "r").splitlines()
-    assert said == "9.7 s, usually 1.1 s. 9.0 s of that is `\\x1b[2Jfetch`, usually 404 ms."
+    assert said == (
+        "9.7 s, usually 1.1 s. The extra 8.6 s comes from a slower step: "
+        "`\\x1b[2Jfetch` took 9.0 s, usually 400 ms."
+    )
     assert rows[0].split("\t")[1:] == ["1", "9.0s", "404ms", "r 2"]
-    assert cli("runs", "diff", "r").splitlines()[3:] == [
+    assert cli("runs", "diff", "r").splitlines()[2:] == [
+        "This run: 9.7 s. The other: 1.1 s. The extra 8.6 s comes from a slower step: "
+        "`\\x1b[2Jfetch` took 9.0 s, against 400 ms.",
+        "",
         "params.n\t\t2\t1",
         "\\x1b[2Jfetch\ttime\tdone, 9.0s\tdone, 400ms",
     ]
     assert "They have the same" in cli("runs", "diff", "u1", "u2")
+
+
+def test_diff_labels_a_parallel_sum_and_has_a_row_for_time_outside_any_step(api, cli):
+    api.store(*in_series("o", ("a", 100)), run("r", endedAt=T0 + 5100))
+    api.store(*(node("r", seq, node="a", endedAt=T0 + 100) for seq in range(1, 6)))
+    assert cli("runs", "diff", "r").splitlines()[4:] == [
+        "a\ttime\t5 done, 500ms summed over parallel calls, longest 100ms\tdone, 100ms",
+        "(outside any step)\ttime\t5.0s\t0ms",
+    ]

@@ -29,7 +29,7 @@ def test_a_workflows_page_marks_a_slowdown_and_leads_to_a_slow_run(api, page):
     expect(store.locator(".notice, .slower")).to_have_count(0)
     check_accessibility(page)
     page.get_by_role("link", name="r399").click()
-    expect(page.locator(".run-time")).to_contain_text("of that is fetch:*, usually")
+    expect(page.locator(".run-time")).to_contain_text("a slower step: fetch:* took")
     expect(page.locator(".on-path")).to_have_count(2)
 
 
@@ -78,3 +78,23 @@ def test_a_diff_follows_its_runs_until_one_is_erased(api, page):
     poll_now(page)
     expect(page.get_by_role("heading", name="Erased")).to_be_visible()
     expect(page.get_by_role("main")).not_to_contain_text("a secret")
+
+
+def test_the_path_marks_a_folded_parent_and_dims_slivers_and_the_diff_says_why(api, page):
+    api.store(*in_series("o", ("fetch:1", 200)), run("r", endedAt=T0 + 9000))
+    for seq, ms in enumerate((200, 200, 2200), 1):
+        child, times = f"c{seq}", {"started": T0 + seq, "endedAt": T0 + seq + ms}
+        api.store(node("r", seq, node=f"fetch:{seq}", childExecutionId=child, **times))
+        api.store(*in_series(child, (f"get:{seq}", ms), started=T0 + seq, workflow="child.js"))
+    page.goto(f"{api.url}/#/runs/r?path=true")
+    on_path, off_path = page.locator(".on-path .label"), page.locator(".off-path .label")
+    expect(on_path).to_contain_text(["fetch:3", "get:3"])
+    expect(off_path).to_have_count(4)
+    page.locator(".on-path .twisty").first.click()
+    expect(on_path).to_have_count(1)
+    expect(on_path).to_contain_text("fetch:3")
+
+    page.goto(f"{api.url}/#/runs/r/diff?with=o")
+    expect(page.locator(".diff .notice")).to_contain_text("6.8 s is outside any step")
+    expect(page.get_by_role("row", name="Outside any step")).to_contain_text("6.8")
+    expect(page.get_by_role("row", name="fetch:*")).to_contain_text("summed over parallel calls")

@@ -1,6 +1,7 @@
 // How one run differs from another.
 
 /** @import {Edit, Visit} from "../shared/types.js" */
+import { withCode } from "../run/run-time.js";
 import { Filters, filterForm } from "../run-list/filters.js";
 import { get, runPath } from "../shared/api.js";
 import { field, h, table } from "../shared/dom.js";
@@ -12,11 +13,13 @@ import { emptyState } from "../shared/states.js";
 /**
  * @typedef {{id: string, workflow: string, state: string, startedAt: number,
  *   durationMs: number | null, complete: boolean}} Compared
- * @typedef {{states: Record<string, number>, ms: number,
+ * @typedef {{states: Record<string, number>, ms: number, parallel: boolean, longestMs: number,
  *   example: {executionId: string, seq: number, node: string}}} Calls
  * @typedef {{workflow: string | null, node: string, change: string, run: Calls | null,
  *   other: Calls | null}} StepDifference
  * @typedef {{run: Compared, other: Compared | null, steps: StepDifference[], truncated: boolean,
+ *   summary: string | null, slower: string | null,
+ *   outsideSteps: {run: number, other: number} | null,
  *   values: {field: string, run: string | null, other: string | null}[], triggerEdit?: Edit}} Diff
  */
 
@@ -69,7 +72,8 @@ async function isCurrent({ run, other }) {
 }
 
 /** @param {Diff} diff */
-function differences({ run, other, values, steps, truncated, triggerEdit }) {
+function differences(diff) {
+  const { run, other, summary, slower, outsideSteps, values, steps, truncated, triggerEdit } = diff;
   if (!other)
     return emptyState(
       "No run to compare with",
@@ -87,24 +91,26 @@ function differences({ run, other, values, steps, truncated, triggerEdit }) {
         code(step.node),
         step.workflow !== null && ` in ${step.workflow || "a child run"}`,
         " ",
-        h("span", { class: `badge ${CHANGES[step.change][1]}` }, CHANGES[step.change][0]),
+        changeBadge(step.change),
       ],
       step.run ? callsLink(run.id, step.run) : none(),
       step.other ? callsLink(other.id, step.other) : none(),
     ]),
   ];
+  if (outsideSteps)
+    rows.push([
+      ["Outside any step ", changeBadge("time")],
+      duration(outsideSteps.run),
+      duration(outsideSteps.other),
+    ]);
   return [
+    slower && summary && h("p", { class: "notice" }, withCode(summary)),
     table(
       "Differences",
       ["What", "This run", "Other run"],
       rows.map((cells) => ({ cells })),
     ),
-    rows.length === 1 &&
-      h(
-        "p",
-        {},
-        "They have the same params, labels, trigger and steps, and no step's time is far off.",
-      ),
+    rows.length === 1 && h("p", {}, "They have the same params, labels, trigger and steps."),
     triggerEdit && h("p", { class: "quiet" }, "The trigger's later edit: ", editLink(triggerEdit)),
     truncated && h("p", { class: "warning" }, "There are more differences than these."),
     ...[run, other].map(
@@ -119,6 +125,10 @@ function differences({ run, other, values, steps, truncated, triggerEdit }) {
   ];
 }
 
+/** @param {string} change */
+const changeBadge = (change) =>
+  h("span", { class: `badge ${CHANGES[change][1]}` }, CHANGES[change][0]);
+
 /** @param {Compared} run */
 const described = ({ id, state, durationMs, startedAt }) => [
   h("p", {}, link(runUrl(id), id), " ", badge(state)),
@@ -129,12 +139,13 @@ const described = ({ id, state, durationMs, startedAt }) => [
  * @param {string} runId
  * @param {Calls} calls
  */
-function callsLink(runId, { states, ms, example }) {
+function callsLink(runId, { states, ms, parallel, longestMs, example }) {
   const counts = Object.entries(states);
   const isOne = counts.length === 1 && counts[0][1] === 1;
   const parts = counts.map(([state, count]) =>
     isOne ? state : `${count.toLocaleString()} ${state}`,
   );
-  const text = [...parts, ...(ms ? [duration(ms)] : [])].join(", ");
+  const sum = parallel ? ` summed over parallel calls, longest ${duration(longestMs)}` : "";
+  const text = [...parts, ...(ms ? [duration(ms) + sum] : [])].join(", ");
   return link(runUrl(runId, { node: `${example.executionId}:${example.seq}` }), text);
 }

@@ -12,8 +12,8 @@ import { keyOf } from "./tree-source.js";
 
 /**
  * @typedef {{executionId: string, seq: number | null, ms: number}} Segment
- * @typedef {{summary: string, slow?: boolean | null, workflow?: string, criticalPath?: Segment[],
- *   items?: {longest: Segment}[], behind?: object}} Time
+ * @typedef {{summary: string, slow?: boolean | null, workflow?: string, rows?: Segment[],
+ *   cause?: {example: Segment | null} | null, behind?: object}} Time
  */
 
 const REFRESH_MS = 3000;
@@ -35,8 +35,9 @@ export function runTime(view, overview, { isOn, onToggle, signal }) {
     const question = `${checkbox.checked} ${run.status}`;
     const isCurrent = version === shown.version && stateOf(run) !== "running";
     if (question === shown.question && (isCurrent || Date.now() < shown.restsUntil)) return null;
+    const query = { criticalPath: false, rows: checkbox.checked };
     /** @type {Time} */
-    const time = await get(`${runPath(run.id)}/time`, { criticalPath: checkbox.checked }).catch(
+    const time = await get(`${runPath(run.id)}/time`, query).catch(
       (error) => {
         // The tree is too large, or has just gone.
         if (error instanceof ApiError && [400, 404, 410].includes(error.status))
@@ -52,20 +53,16 @@ export function runTime(view, overview, { isOn, onToggle, signal }) {
   /** @param {Awaited<ReturnType<typeof load>>} answer */
   function draw(answer) {
     if (!answer) return undefined;
-    const { summary, slow, workflow, criticalPath = [], items = [] } = answer.time;
+    const { summary, slow, workflow, rows, cause } = answer.time;
     shown = answer.asked;
-    view.criticalPath = checkbox.checked && criticalPath.length ? byRow(criticalPath) : null;
+    view.criticalPath = checkbox.checked && rows ? byRow(rows) : null;
     view.render();
-    const worst = items[0]?.longest;
+    const worst = cause?.example;
     notice.hidden = !slow && !checkbox.checked;
     redraw(
       notice,
-      h(
-        "span",
-        {},
-        summary.split("`").map((text, index) => (index % 2 ? code(text) : text)),
-      ),
-      slow && worst?.seq && button("Show", () => view.reveal(keyOf(worst)), { class: "plain" }),
+      h("span", {}, withCode(summary)),
+      worst && button("Show", () => view.reveal(keyOf(worst)), { class: "plain" }),
       workflow && can("stats") && link(workflowUrl(workflow), "Steps over time"),
     );
     return undefined;
@@ -79,11 +76,9 @@ export function runTime(view, overview, { isOn, onToggle, signal }) {
   return { notice, checkbox, start: () => live.restart() };
 }
 
-/** @param {Segment[]} path */
-function byRow(path) {
-  /** @type {Map<string, number>} */
-  const rows = new Map();
-  for (const segment of path)
-    rows.set(keyOf(segment), (rows.get(keyOf(segment)) ?? 0) + segment.ms);
-  return rows;
-}
+/** @param {string} sentence The service puts the names of steps between backticks. */
+export const withCode = (sentence) =>
+  sentence.split("`").map((text, index) => (index % 2 ? code(text) : text));
+
+/** @param {Segment[]} rows */
+const byRow = (rows) => new Map(rows.map((row) => [keyOf(row), row.ms]));

@@ -18,6 +18,8 @@ from domain.log.tree.tree import Tree
 _RUN = 0  # In place of a seq: the run itself.
 _HANDOVER = 0.1  # A pause after a node, as a share of its length, that still follows on from it.
 _MOST_NODES_OUTLIVED = 100
+_ROUNDING_MS = 2  # An inner node may end this much after its outer one, or by this share of itself.
+_ROUNDING = 0.01
 
 
 class TimedRun(NamedTuple):
@@ -86,11 +88,24 @@ class _Level:
         self.passed: list[_Span] = []  # These end after the cursor.
         self.child_shift = 0.0
 
+    def take_plain_nodes(self, cursor: float, path: list[Segment]) -> float:
+        """The usual case, done quickly: nodes that overlap no later one, with nothing inside."""
+        ahead, first = self.ahead, self.start
+        run_id, inside, awaited = self.run.id, self.run.inside, self.run.awaited
+        while ahead and not self.passed:
+            end, minus_start, seq = ahead[-1]
+            if end > cursor or -minus_start < first or seq in inside or seq in awaited or not seq:
+                break
+            if end < cursor:
+                path.append(Segment(run_id, self.seq or None, cursor - end))
+            path.append(Segment(run_id, seq, end + minus_start))
+            cursor = -minus_start
+            ahead.pop()
+        return cursor
+
     def take(self, cursor: float) -> _Span | None:
         """What finished last before the cursor or, across a long pause, what ran meanwhile."""
         ahead, passed = self.ahead, self.passed
-        if ahead and not passed and self.start < ahead[-1][0] <= cursor:
-            return ahead.pop()  # Nothing overlaps, which is usual.
         while ahead and ahead[-1][0] > cursor:
             passed.append(ahead.pop())
         while passed and -passed[-1][1] >= cursor:
@@ -116,6 +131,7 @@ def critical_path(runs: Mapping[str, TimedRun], root_id: str, end: float) -> lis
     while levels:  # An explicit stack, because depth is not limited.
         level = levels[-1]
         run = level.run
+        cursor = level.take_plain_nodes(cursor, path)
         span = level.take(cursor) if cursor > level.start else None
         if (until := span[0] if span else level.start) < cursor:
             path.append(Segment(run.id, level.seq or None, cursor - until))
@@ -156,12 +172,19 @@ def _by_enclosing_node(spans: list[_Span], parents: Mapping[int, int]) -> dict[i
     """A node that outlived the one that started it stands beside that one, not inside it."""
     inside, ends, around = defaultdict(list), {_RUN: inf}, dict[int, int]()
     for span in spans:
-        end, _, seq = span
+        end, minus_start, seq = span
         outer = parents.get(seq, _RUN)
         for _ in range(_MOST_NODES_OUTLIVED):
             if outer in ends and (end <= ends[outer] or end == inf):
                 break
+            if outer in ends and _is_rounding(end - ends[outer], end + minus_start):
+                end = ends[outer]
+                break
             outer = around.get(outer, _RUN)
-        inside[outer].append(span)
+        inside[outer].append((end, minus_start, seq))
         ends[seq], around[seq] = end, outer
     return inside
+
+
+def _is_rounding(late_ms: float, length: float) -> bool:
+    return late_ms <= min(max(_ROUNDING_MS, length * _ROUNDING), length * _HANDOVER)

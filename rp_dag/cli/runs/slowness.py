@@ -24,7 +24,7 @@ _CHANGES = {
 @run_argument
 @with_session
 def slow(session: Session, run_id: str) -> None:
-    """Say where a run's time went, against what is usual for its workflow.
+    """Say where a run's time went and, if it was slower than usual, why.
 
     \b
     Example:
@@ -67,6 +67,8 @@ def diff(session: Session, run_id: str, other_id: str | None) -> None:
     for title, side in ("This run ", run), ("Other run", other):
         facts = [side["state"], duration_text(side["durationMs"]), when(side["startedAt"])]
         line((f"{title}  ", "dim"), (side["id"], "bold"), "  ", "  ".join(filter(None, facts)))
+    if answer["slower"]:
+        line((answer["summary"], "bold"))
     line()
     rows = [
         [v["field"], "", v["run"] or "(none)", v["other"] or "(none)"] for v in answer["values"]
@@ -75,9 +77,12 @@ def diff(session: Session, run_id: str, other_id: str | None) -> None:
         [_name(s, None), _CHANGES[s["change"]], _calls(s["run"]), _calls(s["other"])]
         for s in answer["steps"]
     ]
+    if outside := answer["outsideSteps"]:
+        times = (duration_text(outside[side]) for side in ("run", "other"))
+        rows.append(["(outside any step)", _CHANGES["time"], *times])
     table(("WHAT", "CHANGE", "THIS RUN", "OTHER RUN"), rows)
     if not rows:
-        line("They have the same params, labels, trigger and steps, and no step's time is far off.")
+        line("They have the same params, labels, trigger and steps.")
     if edit := answer.get("triggerEdit"):
         line(("The trigger's later edit: " + edit_summary(edit), "dim"))
     if answer["truncated"]:
@@ -115,4 +120,9 @@ def _calls(side: dict[str, Any] | None) -> str:
     states = side["states"]
     counts = ", ".join(f"{count:,} {state}" for state, count in states.items())
     text = next(iter(states)) if sum(states.values()) == 1 else counts
-    return f"{text}, {duration_text(side['ms'])}" if side["ms"] else text
+    if not side["ms"]:
+        return text
+    text += f", {duration_text(side['ms'])}"
+    if side["parallel"]:
+        text += f" summed over parallel calls, longest {duration_text(side['longestMs'])}"
+    return text

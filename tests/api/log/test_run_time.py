@@ -2,7 +2,7 @@
 
 import pytest
 
-from projections.slowness import run_time
+from projections.slowness import timed_tree
 from tests.support.callers import run_path
 from tests.support.databases import on_both
 from tests.support.entries import T0, chain, node, run, sub
@@ -24,7 +24,10 @@ def test_the_step_most_over_its_usual_is_named_and_not_the_longest(api):
     api.store(*usual_runs(("render", 5000), ("fetch:1", 400)))
     api.store(*in_series("r", ("render", 5000), (None, 0.25), ("fetch:7", 3900.5)))
     answer = time_of(api)
-    assert answer["summary"] == "8.9 s, usually 5.4 s. 3.9 s of that is `fetch:*`, usually 404 ms."
+    assert answer["summary"] == (
+        "8.9 s, usually 5.4 s. The extra 3.5 s comes from a slower step: "
+        "`fetch:*` took 3.9 s, usually 400 ms."
+    )
     assert path(answer) == [("r", 1, 5000), ("r", None, 0.25), ("r", 2, 3900.5)]
     assert (answer["slow"], answer["usualRuns"]) == (True, 6)
     assert answer["items"][0]["usualMs"] == pytest.approx(400, rel=0.01)
@@ -46,7 +49,7 @@ def test_a_run_is_no_part_of_its_own_usual(api):
 
 def test_more_calls_in_series_are_slow_by_their_number_and_parallel_ones_are_not(api):
     api.store(*usual_runs(*[("page", 100)] * 2), *in_series("r", *[("page", 100)] * 30))
-    assert time_of(api)["summary"].endswith("is 30 calls of `page`, usually 2 of 101 ms.")
+    assert time_of(api)["summary"].endswith("more calls: 30 of `page`, usually 2.")
     api.store(run("wide", endedAt=T0 + 100))
     api.store(*(node("wide", seq, node="page", endedAt=T0 + 100) for seq in range(1, 31)))
     [item] = time_of(api, "wide")["items"]
@@ -77,7 +80,7 @@ def test_a_childs_step_is_held_against_the_childs_workflow(api):
     api.store(*in_series("c", ("fetch", 19_000), workflow="child.js", started=T0 - 7 * HOUR))
     answer = time_of(api)
     assert path(answer) == [("c", 1, 19_000), ("r", 1, 1000)]
-    assert answer["summary"].endswith("19.0 s of that is `fetch` in child.js, usually 50 ms.")
+    assert (answer["items"][0]["workflow"], answer["items"][0]["usualMs"]) == ("child.js", 50.4)
 
 
 @on_both
@@ -126,7 +129,7 @@ def test_earlier_attempts_are_left_out_and_holes_are_admitted(api):
 def test_cycles_end_and_what_is_too_large_or_unknown_is_refused(api, monkeypatch):
     api.store(*chain(3), sub("c2", 1, "c0"))
     assert time_of(api, "c0")["durationMs"] == 500
-    monkeypatch.setattr(run_time, "MAX_WHOLE_ROWS", 2)
+    monkeypatch.setattr(timed_tree, "MAX_WHOLE_ROWS", 2)
     for route in ("/time", "/diff"):
         assert "has 3 nodes" in api.request("GET", run_path("c0", route)).json["detail"]
         assert api.request("GET", run_path("nobody", route)).status == 404
@@ -137,4 +140,6 @@ def test_calls_that_started_just_before_the_slow_one_are_not_blamed_with_it(api)
     for seq in range(1, 31):
         ended = T0 + (9000 if seq == 25 else 400 + seq)
         api.store(node("r", seq, started=T0 + seq, node=f"fetch:{seq}", endedAt=ended))
-    assert time_of(api)["summary"].endswith("9.0 s of that is `fetch:*`, usually 404 ms.")
+    answer = time_of(api)
+    assert "`fetch:25` took 9.0 s" in answer["summary"]
+    assert answer["items"][0]["calls"] == 1
