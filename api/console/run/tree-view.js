@@ -16,7 +16,7 @@ export class TreeView {
   axis = new TimeAxis();
   /** @type {string | undefined} It stays selected while it is folded away or filtered out. */
   selectedKey;
-  /** @type {Map<string, number> | null} While it is highlighted: each row's own time on it. */
+  /** @type {Map<string, number> | null} While it is highlighted: the time of each row on it. */
   criticalPath = null;
   /** This is called when the filters are cleared to show a row. */
   onUnfilter = () => {};
@@ -287,14 +287,13 @@ export class TreeView {
     if (!row) return h("div", { class: "row pending", role: "treeitem", "aria-label": "Loading" });
     const [key, isOpen] = [keyOf(row), this.#isOpen(row)];
     const waited = this.criticalPath?.get(key);
-    // The path may lead through a row with rows under it, and spend no time in that row itself.
-    const onPath = this.criticalPath && (waited ? "on-path" : isOpen === null && "off-path");
+    const onPath = this.criticalPath && (waited ? "on-path" : "off-path");
     const attributes = {
       id: isCursor && CURSOR_ID,
       class: ["row", row.derived.earlierAttempt && "earlier-attempt", onPath]
         .filter(Boolean)
         .join(" "),
-      title: waited && `${duration(waited)} of its own on the critical path`,
+      title: waited && `${duration(waited)} on the critical path`,
       role: "treeitem",
       "data-key": key,
       "aria-level": levelOf(row) + 1,
