@@ -37,14 +37,12 @@ export function runTime(view, overview, { isOn, onToggle, signal }) {
     if (question === shown.question && (isCurrent || Date.now() < shown.restsUntil)) return null;
     const query = { criticalPath: false, rows: checkbox.checked };
     /** @type {Time} */
-    const time = await get(`${runPath(run.id)}/time`, query).catch(
-      (error) => {
-        // The tree is too large, or has just gone.
-        if (error instanceof ApiError && [400, 404, 410].includes(error.status))
-          return { summary: error.message };
-        throw error;
-      },
-    );
+    const time = await get(`${runPath(run.id)}/time`, query).catch((error) => {
+      // The tree is too large, or has just gone.
+      if (error instanceof ApiError && [400, 404, 410].includes(error.status))
+        return { summary: error.message };
+      throw error;
+    });
     // While counts are behind, what is usual may still change.
     const restsUntil = Date.now() + facts.rows * REST_MS_PER_ROW;
     return { time, asked: { question, version: time.behind ? null : version, restsUntil } };
