@@ -1509,15 +1509,35 @@ components:
         executionId: {type: string}
         seq: {type: [integer, "null"], description: Null for time that the run spent in no node.}
         ms: {type: number, exclusiveMinimum: 0}
+    DelayCause:
+      type: [object, "null"]
+      required: [kind, ms, steps, example]
+      properties:
+        kind: {enum: [slower_step, straggler, more_calls, less_overlap, outside_steps]}
+        ms: {type: number, description: "How much of the delay it explains, which is at least 60%."}
+        steps:
+          type: array
+          maxItems: 100
+          description: The largest first. Empty if it is not known which steps usually overlap.
+          items:
+            type: object
+            required: [workflow, node]
+            properties:
+              workflow: {type: [string, "null"], description: "Null for the run's own steps, and otherwise the child run's."}
+              node: {type: [string, "null"], description: "Its kind. Null for time in no node, or in a child run outside the token's workflows."}
+        example: {type: [object, "null"], required: [executionId, seq, node], description: The longest call of the first step.}
     RunTime:
       type: object
-      required: [executionId, workflow, timing, durationMs, usualMs, usualRuns, slow, complete, summary, items, totalCount]
+      required: [executionId, workflow, timing, durationMs, usualMs, usualRuns, slow, cause, comparedWith, complete, summary, items, totalCount]
       properties:
         timing: {enum: [ended, running, silent, untimed], description: "What durationMs runs to: the run's end, now, when it was last heard from, or the last time that it logged."}
         durationMs: {type: number}
         usualMs: {type: [number, "null"], description: The median of usualRuns other runs. Null if those are fewer than five.}
         usualRuns: {type: integer}
         slow: {type: [boolean, "null"], description: "At least 1.5 times the usual, 100 ms over it, and in the slowest quarter."}
+        cause: {$ref: "#/components/schemas/DelayCause", description: "Null if the run is not slow, or if nothing explains most of its delay."}
+        comparedWith: {type: [string, "null"], description: "The ordinary run that stood for the usual in finding the cause. Null if the run is not slow, or if none is kept."}
+        rows: {type: array, items: {$ref: "#/components/schemas/Segment"}, description: "With rows=true: each node on the path once, with the time of what ran inside it. A node is left out if under a tenth of it is on the path."}
         complete: {type: boolean, description: "False if a run on the path lacks its record, a node, or a node's end."}
         summary: {type: string, description: "The answer in words, for people. The wording may change."}
         criticalPath: {type: array, items: {$ref: "#/components/schemas/Segment"}, description: "In order of time. It adds up to durationMs, and a node may come more than once."}
@@ -1550,17 +1570,23 @@ components:
         complete: {type: boolean, description: "If its log is not, a step may only seem absent."}
     ComparedCalls:
       type: object
-      required: [states, ms, example]
+      required: [states, ms, parallel, longestMs, example]
       properties:
         states: {type: object, additionalProperties: {type: integer}, description: "How many are done, failed, cancelled, running or unclosed."}
         ms: {type: number, description: The sum over those that ended.}
+        parallel: {type: boolean, description: "Whether calls overlapped, so that their sum is more than the time that passed."}
+        longestMs: {type: number}
         example: {type: object, required: [executionId, seq, node], description: "The last that did not succeed, or else the longest."}
     RunDiff:
       type: object
-      required: [run, other, values, steps, truncated]
+      required: [run, other, summary, slower, cause, outsideSteps, values, steps, truncated]
       properties:
         run: {$ref: "#/components/schemas/ComparedRun"}
         other: {$ref: "#/components/schemas/ComparedRun", description: Null if none was named and no other successful run of the workflow is kept.}
+        summary: {type: [string, "null"], description: "The two durations and why they differ, for people. The wording may change."}
+        slower: {type: [string, "null"], description: "The id of the run that took longer, if by 1.25 times and 20 ms, and if the other has ended."}
+        cause: {$ref: "#/components/schemas/DelayCause", description: "Of the slower run's delay. Null if neither is slower, or if nothing explains most of it."}
+        outsideSteps: {type: [object, "null"], required: [run, other], additionalProperties: {type: number}, description: "The milliseconds of each critical path that are in no node, if they differ."}
         values:
           type: array
           maxItems: 50
@@ -1575,7 +1601,7 @@ components:
             properties:
               workflow: {type: [string, "null"], description: "Null for the run's own steps, and otherwise the child run's."}
               node: {type: string, description: Its kind.}
-              change: {enum: [ended, added, missing, time, calls], description: "The first that applies. A time differs by 1.5 times, 20 ms and 5% of the longer run."}
+              change: {enum: [ended, added, missing, time, calls], description: "The first that applies. A time differs by 1.5 times, 20 ms and 5% of the longer run, or is the cause."}
               run: {anyOf: [{$ref: "#/components/schemas/ComparedCalls"}, {type: "null"}]}
               other: {anyOf: [{$ref: "#/components/schemas/ComparedCalls"}, {type: "null"}]}
         truncated: {type: boolean}
