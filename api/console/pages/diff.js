@@ -96,13 +96,8 @@ function differences(diff) {
       step.run ? callsLink(run.id, step.run) : none(),
       step.other ? callsLink(other.id, step.other) : none(),
     ]),
+    ...(outsideSteps ? [outsideRow(outsideSteps)] : []),
   ];
-  if (outsideSteps)
-    rows.push([
-      ["Outside any step ", changeBadge("time")],
-      duration(outsideSteps.run),
-      duration(outsideSteps.other),
-    ]);
   return [
     slower && summary && h("p", { class: "notice" }, withCode(summary)),
     table(
@@ -128,6 +123,13 @@ function differences(diff) {
 /** @param {string} change */
 const changeBadge = (change) =>
   h("span", { class: `badge ${CHANGES[change][1]}` }, CHANGES[change][0]);
+
+/** @param {{run: number, other: number}} ms */
+const outsideRow = (ms) => [
+  ["Outside any step ", changeBadge("time")],
+  duration(ms.run),
+  duration(ms.other),
+];
 
 /** @param {Compared} run */
 const described = ({ id, state, durationMs, startedAt }) => [
