@@ -39,7 +39,7 @@ def type_into(page, label, text):
 
 def test_runs_are_found_by_words_labels_nodes_and_id_and_every_filter_shows(api, page):
     page.goto(f"{api.url}/#/runs")
-    expect(page.locator("pre")).to_contain_text("LogWriter()")
+    expect(page.locator("pre").last).to_contain_text("LogWriter()")
     api.store(
         run("paid", labels={"order": 48213}),
         run("other", started=T0 + 1, labels={"order": "7"}),
