@@ -69,7 +69,7 @@ def test_a_diff_follows_its_runs_until_one_is_erased(api, page):
     page.expected = ["410"]
     api.store(run("r", "running"), run("other", params="a secret"))
     page.goto(f"{api.url}/#/runs/r/diff?with=other")
-    expect(page.locator("tbody .badge")).to_have_text(["▸running", "✓done"])
+    expect(page.locator("tbody .badge")).to_have_text(["▸running", "✓done", "time"])
     api.store(run("r"))
     poll_now(page)
     expect(page.locator("tbody .badge")).to_have_text(["✓done", "✓done"])
@@ -97,4 +97,4 @@ def test_the_path_marks_a_folded_parent_and_dims_slivers_and_the_diff_says_why(a
     page.goto(f"{api.url}/#/runs/r/diff?with=o")
     expect(page.locator(".diff .notice")).to_contain_text("6.8 s is outside any step")
     expect(page.get_by_role("row", name="Outside any step")).to_contain_text("6.8")
-    expect(page.get_by_role("row", name="fetch:*")).to_contain_text("summed over parallel calls")
+    expect(page.get_by_role("row", name="get:*")).to_contain_text("summed over parallel calls")
