@@ -103,7 +103,8 @@ def test_a_client_is_cut_off_only_to_make_room_and_can_tell(api):
 def test_twelve_clients_that_read_all_get_the_whole_answer(api):
     def size(_):
         # Not through `api`, whose check of one answer would keep the other threads from reading.
-        answer = urllib3.request("POST", api.url + WHOLE[1], body=WHOLE[2], retries=False)
+        url = api.url + WHOLE[1]
+        answer = urllib3.request("POST", url, body=WHOLE[2], retries=False, timeout=60)
         assert answer.status == 200
         return len(answer.data)
 

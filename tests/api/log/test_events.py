@@ -30,6 +30,7 @@ def fired(run_id, publisher, status="done", started=T0, **fields):
 
 
 def chain_of(api, run_id):
+    api.get("/v1/errors")  # This read waits longer for the projector than the next two do.
     chain = api.get(run_path(run_id, "/why"))["chain"]
     assert api.get(run_path(run_id))["derived"].get("chain") == chain
     return chain

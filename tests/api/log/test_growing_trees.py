@@ -93,7 +93,7 @@ def test_following_commits_gives_what_a_fresh_read_gives(
             ) | rng.choice([{}, {"order": "nested"}, {"level": 1}])
             reads = [
                 ("GET", run_path(name, "/tree"), None, query),
-                ("GET", run_path(name, "/why"), None, {}),
+                ("GET", run_path(name, "/why"), None, {"chain": "false"}),
                 ("POST", "/services/dag/executionTree", {"id": name}, {}),
             ]
             answers = contents(follower, reads)

@@ -30,7 +30,11 @@ def ways_to_save(api, fields):
         return api.create(**CLEAN)["id"]
 
     def deleted():
-        api.delete(trigger := api.create(**fields))
+        trigger = api.create(**fields)
+        # A restore beside a like trigger has a warning of its own.
+        for other in api.get("/v1/triggers")["items"]:
+            if other["name"] in (trigger["name"], CLEAN["name"]):
+                api.delete(other)
         return trigger["id"]
 
     yield "POST", "/v1/triggers", fields, {}
