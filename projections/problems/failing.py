@@ -78,8 +78,10 @@ def failing_problems(
         sentences = [_rates(workflow, own), *_callers(callers[workflow])]
         if own.usual.parts:
             # A change is suspect if it came shortly before, or since the last run that went well.
-            began = own.now.since
-            since = min(began - _RECENT_CHANGE_MS, own.usual.parts[-1].last_at)
+            since = min(own.now.since - _RECENT_CHANGE_MS, own.usual.parts[-1].last_at)
+            # The stretch may open with an unrelated failure, from before the change.
+            with_main_error = (p for p in own.now.parts if main_errors[workflow] in p.groups)
+            began = next(with_main_error, own.now.parts[0]).first_at
             sentences += _new_release(session, workflow, since, began)
             sentences += _trigger_edit(events, concerned, since, began)
         yield Problem(

@@ -263,3 +263,12 @@ def test_a_new_error_counts_only_the_failures_that_stand(api, clock):
     clock.advance(5)
     [problem] = listed(api)
     assert "has failed once with a new error" in problem["message"]
+
+
+def test_an_edit_is_named_although_an_unrelated_failure_came_just_before_it(api, runs):
+    trigger = api.create("Orders")
+    runs("." * 200 + "y")
+    api.update(trigger, "", name="Edited")
+    runs("x" * 20)
+    [problem] = listed(api)
+    assert "edited the trigger 'Edited' 1m00s before" in problem["message"]
