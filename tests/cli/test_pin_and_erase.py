@@ -4,7 +4,7 @@ import pty
 import re
 import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -152,7 +152,11 @@ def test_an_erasure_that_is_stopped_says_how_many_had_gone(api, cli):
         api.store(run("joined", parentExecutionId="r0"))
         keyboard.write(b"y\n")
         until_question(process)
-        process.send_signal(signal.SIGINT)
+        # Python overlooks a signal that comes between its printing a prompt and reading the answer.
+        while process.poll() is None:
+            process.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(5)
         assert "Stopped after erasing 2 runs in 2 trees" in process.communicate()[1].decode()
     assert process.returncode == 130
 

@@ -190,7 +190,7 @@ def test_a_last_run_that_is_silent_or_cancelled_says_so(serve, page):
         api.store(run(state, status, trigger=fired, **fields))
     page.goto(f"{api.url}/#/triggers")
     states = [re.compile(f"{state}$") for state in ("silent", "cancelled", "failed")]
-    expect(page.locator(".triggers .badge")).to_have_text(states)
+    expect(page.locator(".triggers .last-run .badge")).to_have_text(states)
     for width in (1280, 390):
         page.set_viewport_size({"width": width, "height": 900})
         assert page.locator(".triggers time").first.evaluate(IS_UNCOVERED), width

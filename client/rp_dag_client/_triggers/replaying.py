@@ -11,7 +11,6 @@ from rp_dag_client._http.client import Client
 from rp_dag_client._http.transport import ApiError, Document
 from rp_dag_client._shared.events import Event, Trigger, trigger_from
 from rp_dag_client._triggers.firings import LoggedCallback
-from rp_dag_client.bus_urls import connect_options
 
 log = logging.getLogger("rp_dag_client")
 
@@ -104,6 +103,8 @@ async def _from_stream(
     # The import is late, so that programs that only call the API start without nats.
     from nats.aio.client import Client as Bus
     from nats.js.errors import NotFoundError
+
+    from rp_dag_client.bus_urls import connect_options
 
     async def ignore(error: Exception) -> None:
         """The call that fails says so."""
