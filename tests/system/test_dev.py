@@ -103,7 +103,8 @@ def test_the_demo_fires_from_a_stream_that_lasts(tmp_path):
         service.start()
         assert first_sequence_in_flight() > before
         kinds = {item["kind"] for item in api.get("/v1/problems")["items"]}
-        assert {"failing", "overdue"} <= kinds <= {"failing", "overdue", "new_error", "run_silent"}
+        by_the_hour = {"new_error", "run_silent", "step_slower"}  # These depend on the time of day.
+        assert kinds - by_the_hour == {"failing", "overdue"}
         interrupt(service)
 
 
