@@ -1509,6 +1509,12 @@ components:
         executionId: {type: string}
         seq: {type: [integer, "null"], description: Null for time that the run spent in no node.}
         ms: {type: number, exclusiveMinimum: 0}
+    DelayedStep:
+      type: object
+      required: [workflow, node]
+      properties:
+        workflow: {type: [string, "null"], description: "Null for the run's own steps, and otherwise the child run's."}
+        node: {type: [string, "null"], description: "Its kind. Null for time in no node, or in a child run outside the token's workflows."}
     DelayCause:
       type: [object, "null"]
       required: [kind, ms, steps, example]
@@ -1519,12 +1525,7 @@ components:
           type: array
           maxItems: 100
           description: The largest first. Empty if it is not known which steps usually overlap.
-          items:
-            type: object
-            required: [workflow, node]
-            properties:
-              workflow: {type: [string, "null"], description: "Null for the run's own steps, and otherwise the child run's."}
-              node: {type: [string, "null"], description: "Its kind. Null for time in no node, or in a child run outside the token's workflows."}
+          items: {$ref: "#/components/schemas/DelayedStep"}
         example: {type: [object, "null"], required: [executionId, seq, node], description: The longest call of the first step.}
     RunTime:
       type: object

@@ -12,6 +12,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.exceptions import OutOfMemoryError, ReadOnlyError, RedisClusterException
 from redis.retry import Retry
+from redis.utils import get_lib_version
 
 # A hash that all writers share: batch name to that batch's keys. rp-dag never reads it.
 JOURNAL = "dag:log:unconfirmed"
@@ -24,6 +25,8 @@ _TIMEOUT_SECONDS = 3
 
 class Staging:
     def __init__(self, url: str, ttl: int) -> None:
+        # Its first call imports modules, which must not be half loaded if the program forks.
+        get_lib_version()
         self._url = url
         self._ttl = ttl
         self._options: dict[str, Any] = {
