@@ -1516,7 +1516,7 @@ components:
         workflow: {type: [string, "null"], description: "Null for the run's own steps, and otherwise the child run's."}
         node: {type: [string, "null"], description: "Its kind. Null for time in no node, or in a child run outside the token's workflows."}
     DelayCause:
-      type: [object, "null"]
+      type: object
       required: [kind, ms, steps, example]
       properties:
         kind: {enum: [slower_step, straggler, more_calls, less_overlap, outside_steps]}
@@ -1536,7 +1536,7 @@ components:
         usualMs: {type: [number, "null"], description: The median of usualRuns other runs. Null if those are fewer than five.}
         usualRuns: {type: integer}
         slow: {type: [boolean, "null"], description: "At least 1.5 times the usual, 100 ms over it, and in the slowest quarter."}
-        cause: {$ref: "#/components/schemas/DelayCause", description: "Null if the run is not slow, or if nothing explains most of its delay."}
+        cause: {oneOf: [{$ref: "#/components/schemas/DelayCause"}, {type: "null"}], description: "Null if the run is not slow, or if nothing explains most of its delay."}
         comparedWith: {type: [string, "null"], description: "The ordinary run that stood for the usual in finding the cause. Null if the run is not slow, or if none is kept."}
         rows: {type: array, items: {$ref: "#/components/schemas/Segment"}, description: "With rows=true: each node on the path once, with the time of what ran inside it. A node is left out if under a tenth of it is on the path."}
         complete: {type: boolean, description: "False if a run on the path lacks its record, a node, or a node's end."}
@@ -1586,7 +1586,7 @@ components:
         other: {$ref: "#/components/schemas/ComparedRun", description: Null if none was named and no other successful run of the workflow is kept.}
         summary: {type: [string, "null"], description: "The two durations and why they differ, for people. The wording may change."}
         slower: {type: [string, "null"], description: "The id of the run that took longer, if by 1.25 times and 20 ms, and if the other has ended."}
-        cause: {$ref: "#/components/schemas/DelayCause", description: "Of the slower run's delay. Null if neither is slower, or if nothing explains most of it."}
+        cause: {oneOf: [{$ref: "#/components/schemas/DelayCause"}, {type: "null"}], description: "Of the slower run's delay. Null if neither is slower, or if nothing explains most of it."}
         outsideSteps: {type: [object, "null"], required: [run, other], additionalProperties: {type: number}, description: "The milliseconds of each critical path that are in no node, if they differ."}
         values:
           type: array
